@@ -1,0 +1,146 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/ext"
+	"github.com/google/cel-go/interpreter"
+	"k8s.io/apiserver/pkg/cel/library"
+)
+
+// CostLimit is the most that one evaluation may spend, in CEL's units of about one operation.
+const CostLimit = 100_000
+
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.Variable("object", cel.DynType),
+		cel.OptionalTypes(),
+		cel.DefaultUTCTimeZone(true),
+		cel.CrossTypeNumericComparisons(true),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		ext.Strings(ext.StringsVersion(2)),
+		ext.TwoVarComprehensions(),
+		library.Quantity(),
+		library.Lists(),
+		library.Regex(),
+	)
+})
+
+// CEL is a compiled expression over the variable `object`.
+type CEL struct {
+	text         string
+	program      cel.Program
+	output       *cel.Type
+	metadataOnly bool
+}
+
+// CompileCEL compiles an expression. It has no clock, so its result follows from the object alone.
+func CompileCEL(text string) (*CEL, error) {
+	if len(text) > MaxLength {
+		return nil, errTooLong
+	}
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	checked, issues := env.Compile(text)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, fmt.Errorf("it is not valid CEL over `object`: column %d: %s", first.Location.Column()+1, first.Message)
+	}
+	program, err := env.Program(checked, cel.CostLimit(CostLimit), cel.CostTracking(&library.CostEstimator{}))
+	if err != nil {
+		return nil, fmt.Errorf("it is not valid CEL over `object`: %w", err)
+	}
+	return &CEL{text: text, program: program, output: checked.OutputType(), metadataOnly: readsOnlyMetadata(checked.NativeRep())}, nil
+}
+
+// CompileCondition compiles an expression that must give true or false.
+func CompileCondition(text string) (*CEL, error) {
+	compiled, err := CompileCEL(text)
+	if err == nil && !compiled.MayGive(cel.BoolType) {
+		return nil, fmt.Errorf("it gives %s; write a condition that is true or false", compiled.output)
+	}
+	return compiled, err
+}
+
+func readsOnlyMetadata(tree *ast.AST) bool {
+	for _, variable := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
+		if variable.AsIdent() != "object" {
+			continue
+		}
+		parent, ok := variable.Parent()
+		if !ok || parent.Kind() != ast.SelectKind || parent.AsSelect().FieldName() != "metadata" {
+			return false
+		}
+	}
+	return true
+}
+
+func (c *CEL) String() string { return c.text }
+
+// MetadataOnly reports whether the expression reads nothing but object.metadata.
+func (c *CEL) MetadataOnly() bool { return c.metadataOnly }
+
+// MayGive reports whether the result can be of one of these kinds, as far as compiling can tell.
+func (c *CEL) MayGive(wanted ...*cel.Type) bool {
+	return c.output.Kind() == types.DynKind ||
+		slices.ContainsFunc(wanted, func(t *cel.Type) bool { return t.Kind() == c.output.Kind() })
+}
+
+// Eval evaluates the expression. An optional result is unwrapped, and an empty one is null.
+func (c *CEL) Eval(object map[string]any) (ref.Val, error) {
+	value, _, err := c.program.Eval(map[string]any{"object": object})
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	if optional, ok := value.(*types.Optional); ok {
+		if !optional.HasValue() {
+			return types.NullValue, nil
+		}
+		return optional.GetValue(), nil
+	}
+	return value, nil
+}
+
+// Holds evaluates a condition.
+func (c *CEL) Holds(object map[string]any) (bool, error) {
+	value, err := c.Eval(object)
+	if err != nil {
+		return false, err
+	}
+	holds, ok := value.(types.Bool)
+	if !ok {
+		return false, fmt.Errorf("CEL gave %s, not true or false", value.Type().TypeName())
+	}
+	return bool(holds), nil
+}
+
+// harmless matches the CEL errors that hold nothing from the object.
+var harmless = regexp.MustCompile(`^(no such overload|division by zero|modulus by zero|integer overflow|type conversion error from '\w+' to '[\w.]+')`)
+
+// explain says why evaluation failed, without the values that CEL's own messages may quote.
+func (c *CEL) explain(err error) error {
+	if _, ok := errors.AsType[interpreter.EvalCancelledError](err); ok {
+		return fmt.Errorf("CEL passed its cost limit of %d; simplify the expression", CostLimit)
+	}
+	if key, ok := strings.CutPrefix(err.Error(), "no such key: "); ok {
+		if !strings.Contains(c.text, key) {
+			key = "a computed key"
+		}
+		return fmt.Errorf("CEL found no %s; guard it with has(), or write .?field.orValue(default)", key)
+	}
+	if reason := harmless.FindString(err.Error()); reason != "" {
+		return errors.New("CEL failed: " + reason + "; check the types of the fields it reads")
+	}
+	return errors.New("CEL failed on a value of the object; check the fields it converts or indexes")
+}

@@ -1,0 +1,154 @@
+// Package expr compiles and evaluates the expressions that rules and quotas apply to objects:
+// JSONPath, field selectors and CEL. Compiled expressions are safe for concurrent use.
+//
+// Evaluation errors never quote the object's values, which may come from a Secret.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"k8s.io/client-go/util/jsonpath"
+)
+
+// MaxLength is the most bytes in an expression of any kind.
+const MaxLength = 4096
+
+var (
+	errTooLong = fmt.Errorf("it is longer than %d bytes", MaxLength)
+
+	// A key with a domain prefix, such as nvidia.com/gpu, whose dots were not escaped.
+	bracketedKey = regexp.MustCompile(`\[\s*['"]([^'"]*)['"]\s*\]`)
+	unescapedDot = regexp.MustCompile(`([^\\])\.`)
+	prefixedKey  = regexp.MustCompile(`((?:\.[\w-]+)+)\.([\w-]+/(?:[\w-]|\\?\.)+)`)
+	metadataKey  = regexp.MustCompile(`(metadata\.(?:labels|annotations)\.)((?:[\w/-]|\\?\.)+)`)
+	mapOfKeys    = regexp.MustCompile(`^(.*\.(?:labels|annotations|limits|requests|nodeSelector|matchLabels|capacity|allocatable|overhead|hard|used|data))\.(.+)$`)
+	quotedText   = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+)
+
+// Path is a compiled JSONPath.
+type Path struct {
+	text string
+	path *jsonpath.JSONPath
+}
+
+// ParsePath compiles a JSONPath such as .spec.containers[*].name; kubectl's braces are optional.
+func ParsePath(text string) (*Path, error) {
+	if len(text) > MaxLength {
+		return nil, errTooLong
+	}
+	text = strings.TrimSpace(text)
+	if strings.HasPrefix(text, "{") && strings.HasSuffix(text, "}") {
+		text = strings.TrimSpace(text[1 : len(text)-1])
+	}
+	text = strings.TrimPrefix(text, "$")
+	if !strings.HasPrefix(text, ".") || text == "." {
+		return nil, errors.New("a path starts with a dot and a field, as in .spec.replicas")
+	}
+	if escaped := escapeKeys(text); escaped != text {
+		return nil, fmt.Errorf("JSONPath would read a key with dots as missing; escape them: %s", escaped)
+	}
+	tree, err := jsonpath.Parse("", "{"+text+"}")
+	if err == nil && (len(tree.Root.Nodes) != 1 || !onlySteps(tree.Root)) {
+		err = errors.New("it has text that is not a field, an index or a filter")
+	}
+	path := jsonpath.New("").AllowMissingKeys(true)
+	if err == nil {
+		err = path.Parse("{" + text + "}")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is not a JSONPath like .spec.containers[*].name: %w", err)
+	}
+	return &Path{text: text, path: path}, nil
+}
+
+// onlySteps refuses literals and template words such as range, which also make evaluation stateful.
+func onlySteps(node jsonpath.Node) bool {
+	switch node := node.(type) {
+	case *jsonpath.ListNode:
+		for _, step := range node.Nodes {
+			if !onlySteps(step) {
+				return false
+			}
+		}
+		return true
+	case *jsonpath.UnionNode:
+		for _, branch := range node.Nodes {
+			if !onlySteps(branch) {
+				return false
+			}
+		}
+		return true
+	case *jsonpath.FilterNode:
+		literal := len(node.Right.Nodes) == 1 && node.Right.Nodes[0].Type() != jsonpath.NodeIdentifier
+		return onlySteps(node.Left) && (literal || onlySteps(node.Right))
+	case *jsonpath.FieldNode:
+		return node.Value != "" && !strings.ContainsAny(node.Value, `=!<>()"'`)
+	case *jsonpath.ArrayNode, *jsonpath.WildcardNode, *jsonpath.RecursiveNode:
+		return true
+	}
+	return false
+}
+
+// escapeKeys rewrites the keys that JSONPath would split at their dots.
+func escapeKeys(text string) string {
+	text = bracketedKey.ReplaceAllStringFunc(text, func(match string) string {
+		key := bracketedKey.FindStringSubmatch(match)[1]
+		if escapeDots(key) == key {
+			return match
+		}
+		return "." + escapeDots(key)
+	})
+	// Quoted text is a filter's value, where dots and slashes mean nothing.
+	var out strings.Builder
+	last := 0
+	for _, span := range quotedText.FindAllStringIndex(text, -1) {
+		out.WriteString(escapeBareKeys(text[last:span[0]]) + text[span[0]:span[1]])
+		last = span[1]
+	}
+	return out.String() + escapeBareKeys(text[last:])
+}
+
+func escapeBareKeys(text string) string {
+	text = metadataKey.ReplaceAllStringFunc(text, func(match string) string {
+		parts := metadataKey.FindStringSubmatch(match)
+		return parts[1] + escapeDots(parts[2])
+	})
+	return prefixedKey.ReplaceAllStringFunc(text, func(match string) string {
+		parts := prefixedKey.FindStringSubmatch(match)
+		if known := mapOfKeys.FindStringSubmatch(match); known != nil {
+			return known[1] + "." + escapeDots(known[2])
+		}
+		// Nothing shows where the key starts; the shortest domain is the likeliest.
+		return parts[1] + `\.` + parts[2]
+	})
+}
+
+func escapeDots(key string) string { return unescapedDot.ReplaceAllString(key, `$1\.`) }
+
+func (p *Path) String() string { return p.text }
+
+// MetadataOnly reports whether the path can be evaluated on an object's metadata alone.
+func (p *Path) MetadataOnly() bool { return strings.HasPrefix(p.text, ".metadata.") }
+
+// Values returns what the path finds: nothing for a field that is missing or null.
+func (p *Path) Values(object map[string]any) ([]any, error) {
+	results, err := p.path.FindResults(object)
+	if err != nil {
+		if strings.HasPrefix(err.Error(), "array index out of bounds") && !strings.ContainsAny(p.text, "*:?,") {
+			return nil, nil
+		}
+		return nil, fmt.Errorf("%s does not fit the object: a step indexes or compares a value of another type or length", p.text)
+	}
+	var values []any
+	for _, found := range results {
+		for _, value := range found {
+			if value.IsValid() && value.Interface() != nil {
+				values = append(values, value.Interface())
+			}
+		}
+	}
+	return values, nil
+}

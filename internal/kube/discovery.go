@@ -1,0 +1,140 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tidemark/tidemark/internal/suggest"
+)
+
+const (
+	// discoveryShelfLife lets many rules share one answer without hiding a change for long.
+	discoveryShelfLife = time.Second
+	discoveryPatience  = 10 * time.Second
+)
+
+// KindMissingError means that the server answered, and does not serve the kind.
+type KindMissingError struct {
+	APIVersion, Kind string
+	// Nearest is a served kind with a similar name, if there is one.
+	Nearest string
+}
+
+func (e *KindMissingError) Error() string {
+	cure := "install its CRD, or correct apiVersion and kind"
+	if e.Nearest != "" {
+		cure = "did you mean " + e.Nearest + "?"
+	}
+	return fmt.Sprintf("the cluster serves no kind %s in %s; %s", e.Kind, e.APIVersion, cure)
+}
+
+// IsKindMissing reports whether err is a KindMissingError.
+func IsKindMissing(err error) bool {
+	_, ok := errors.AsType[*KindMissingError](err)
+	return ok
+}
+
+// Served is a resource with the other names it goes by and the verbs it supports.
+type Served struct {
+	Resource
+	Singular   string
+	ShortNames []string
+	Verbs      []string
+}
+
+// Named reports whether name is the kind, its plural, singular or a short name, in any case.
+func (s Served) Named(name string) bool {
+	name = strings.ToLower(name)
+	return name == strings.ToLower(s.Kind) || name == s.Name || name == s.Singular || slices.Contains(s.ShortNames, name)
+}
+
+// Discovery finds resources. It asks about one API group at a time, so a dead group stops no other.
+type Discovery struct {
+	client *Client
+
+	mu     sync.Mutex
+	groups map[schema.GroupVersion]*groupAnswer
+}
+
+type groupAnswer struct {
+	mu        sync.Mutex
+	at        time.Time
+	resources []metav1.APIResource
+	err       error
+}
+
+// Resolve finds the resource that kind names in apiVersion; see Served.Named.
+func (d *Discovery) Resolve(ctx context.Context, apiVersion, kind string) (Resource, error) {
+	gv, err := schema.ParseGroupVersion(apiVersion)
+	if err != nil {
+		return Resource{}, err
+	}
+	resources, err := d.group(ctx, gv)
+	if err != nil {
+		return Resource{}, err
+	}
+	var kinds []string
+	for _, r := range resources {
+		if strings.Contains(r.Name, "/") {
+			continue
+		}
+		served := Served{
+			Resource: Resource{Group: gv.Group, Version: gv.Version, Name: r.Name, Kind: r.Kind, Namespaced: r.Namespaced},
+			Singular: r.SingularName, ShortNames: r.ShortNames,
+		}
+		if served.Named(kind) {
+			return served.Resource, nil
+		}
+		kinds = append(kinds, r.Kind)
+	}
+	return Resource{}, &KindMissingError{APIVersion: apiVersion, Kind: kind, Nearest: suggest.Nearest(kind, kinds)}
+}
+
+// Subresources are the names after the slash, such as "scale" and "status".
+func (d *Discovery) Subresources(ctx context.Context, resource Resource) ([]string, error) {
+	resources, err := d.group(ctx, schema.GroupVersion{Group: resource.Group, Version: resource.Version})
+	var names []string
+	for _, r := range resources {
+		if name, ok := strings.CutPrefix(r.Name, resource.Name+"/"); ok {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// group lists what a group version serves: nothing, if it does not exist.
+func (d *Discovery) group(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {
+	d.mu.Lock()
+	answer := d.groups[gv]
+	if answer == nil {
+		answer = &groupAnswer{}
+		d.groups[gv] = answer
+	}
+	d.mu.Unlock()
+
+	answer.mu.Lock()
+	defer answer.mu.Unlock()
+	if time.Since(answer.at) < discoveryShelfLife {
+		return answer.resources, answer.err
+	}
+	var list metav1.APIResourceList
+	err := d.client.do(ctx, request{method: http.MethodGet, path: groupVersionPath(gv.Group, gv.Version), patience: discoveryPatience}, &list)
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	answer.at, answer.resources, answer.err = time.Now(), list.APIResources, nil
+	if err != nil && !apierrors.IsNotFound(err) {
+		answer.err = fmt.Errorf("cannot discover %s: %w", gv, WithCure(err))
+	}
+	return answer.resources, answer.err
+}

@@ -1,0 +1,80 @@
+package kube
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// ErrReadOnly is the answer to any write during a dry run.
+var ErrReadOnly = errors.New("nothing is written in a dry run")
+
+// UnreachableError means that a request got no answer. A write may have landed all the same.
+type UnreachableError struct {
+	Server string
+	Err    error
+}
+
+func (e *UnreachableError) Error() string {
+	return fmt.Sprintf("cannot reach the API server at %s: %v", e.Server, e.Err)
+}
+
+func (e *UnreachableError) Unwrap() error { return e.Err }
+
+// IsUnreachable reports whether err is an UnreachableError.
+func IsUnreachable(err error) bool {
+	_, ok := errors.AsType[*UnreachableError](err)
+	return ok
+}
+
+// IsGone reports whether the API server said that this very object does not exist. A bare 404,
+// which a missing kind or a proxy also gives, is not enough.
+func IsGone(err error, resource Resource, name string) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || status.ErrStatus.Reason != metav1.StatusReasonNotFound || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	details := status.ErrStatus.Details
+	return details != nil && details.Name == name && details.Kind == resource.Name
+}
+
+// statusError turns a refusal into the error that apimachinery's predicates understand.
+func statusError(response *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	retryAfter, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+
+	var status metav1.Status
+	if json.Unmarshal(body, &status) != nil || status.Status != metav1.StatusFailure {
+		text := strings.TrimSpace(string(body[:min(len(body), 200)]))
+		return apierrors.NewGenericServerResponse(response.StatusCode, response.Request.Method,
+			schema.GroupResource{}, "", text, retryAfter, true)
+	}
+	if retryAfter > 0 {
+		if status.Details == nil {
+			status.Details = &metav1.StatusDetails{}
+		}
+		status.Details.RetryAfterSeconds = int32(min(retryAfter, 3600))
+	}
+	return &apierrors.StatusError{ErrStatus: status}
+}
+
+// WithCure adds what to do about the refusals that an operator can mend.
+func WithCure(err error) error {
+	switch {
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("%w; grant what `tidemark rbac` prints", err)
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("%w; renew the credentials in the kubeconfig", err)
+	case apierrors.IsServiceUnavailable(err):
+		return fmt.Errorf("%w; check `kubectl get apiservices`", err)
+	}
+	return err
+}

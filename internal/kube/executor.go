@@ -1,0 +1,165 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// lastWords is how long a request that is already sent may go on after its context has ended, so
+// that a deletion which lands during shutdown is still logged and counted.
+const lastWords = 2 * time.Second
+
+// ErrWithdrawn means that a deletion was no longer wanted when its turn came.
+var ErrWithdrawn = errors.New("the deletion was withdrawn")
+
+// Fence admits a deletion only while this replica may act, and ends the returned context when that
+// right runs out.
+type Fence func(context.Context) (context.Context, context.CancelFunc, error)
+
+// Executor carries out every deletion on an endpoint. Dry run, the delete rate, Retry-After and the
+// leader's fence live here alone.
+//
+// Its methods report whether the deletion was done: false with no error is a dry run.
+type Executor struct {
+	client  *Client
+	dryRun  bool
+	limiter *rate.Limiter
+	fence   Fence
+	// pausedUntil is the end of the latest Retry-After.
+	pausedUntil atomic.Pointer[time.Time]
+}
+
+func newExecutor(client *Client, options Options) *Executor {
+	limit := rate.Inf
+	if options.DeleteRate > 0 {
+		limit = rate.Limit(options.DeleteRate)
+	}
+	burst := int(min(math.Ceil(options.DeleteRate), math.MaxInt32))
+	return &Executor{client: client, dryRun: options.DryRun, limiter: rate.NewLimiter(limit, burst), fence: options.Fence}
+}
+
+// Deletion is the removal of one object as it was last seen.
+type Deletion struct {
+	Resource        Resource
+	Key             Key
+	UID             types.UID
+	ResourceVersion string
+	Propagation     metav1.DeletionPropagation
+	// DryRun is the rule's own setting.
+	DryRun bool
+	// Confirm, if set, is asked after any waiting, just before the request is sent.
+	Confirm func() bool
+}
+
+// Delete sends one DELETE, which the server refuses with a conflict if the object has changed.
+func (x *Executor) Delete(ctx context.Context, d Deletion) (done bool, err error) {
+	if err := checkKey(d.Resource, d.Key); err != nil {
+		return false, err
+	}
+	if d.UID == "" || d.ResourceVersion == "" {
+		return false, fmt.Errorf("refusing to delete %s %s without its UID and resourceVersion", d.Resource, d.Key)
+	}
+	options := deleteOptions(d.Propagation)
+	options.Preconditions = &metav1.Preconditions{UID: &d.UID, ResourceVersion: &d.ResourceVersion}
+	return x.execute(ctx, d.DryRun, lastWords, func(ctx context.Context) error {
+		if d.Confirm != nil && !d.Confirm() {
+			return ErrWithdrawn
+		}
+		return x.client.do(ctx, request{
+			method: http.MethodDelete, workspace: d.Key.Workspace, path: d.Resource.path(d.Key),
+			body: options, accept: acceptMetadata,
+		}, nil)
+	})
+}
+
+// BulkDeletion is the removal of whatever a query selects, with background propagation.
+type BulkDeletion struct {
+	Resource Resource
+	// Query must have a selector. Its PageSize, if set, is the most objects that the request deletes.
+	Query              Query
+	GracePeriodSeconds *int64
+	DryRun             bool
+}
+
+// DeleteCollection sends one deletecollection, and calls visit for each object that the server names
+// as deleted. It takes one turn of the delete rate, however many those are.
+func (x *Executor) DeleteCollection(ctx context.Context, d BulkDeletion, visit func(*Object)) (done bool, err error) {
+	if d.Query.LabelSelector == "" && d.Query.FieldSelector == "" {
+		return false, fmt.Errorf("refusing to delete %s without a selector", d.Resource)
+	}
+	options := deleteOptions(metav1.DeletePropagationBackground)
+	options.GracePeriodSeconds = d.GracePeriodSeconds
+	r := d.Query.request(http.MethodDelete, d.Resource)
+	r.body = options
+	if d.Query.PageSize > 0 {
+		r.query.Set("limit", strconv.Itoa(d.Query.PageSize))
+	}
+	return x.execute(ctx, d.DryRun, lastWords, func(ctx context.Context) error {
+		_, err := x.client.page(ctx, d.Resource, r, func(object *Object) error {
+			visit(object)
+			return nil
+		})
+		return err
+	})
+}
+
+// Remove runs a deletion of data outside the cluster.
+func (x *Executor) Remove(ctx context.Context, dryRun bool, remove func(context.Context) error) (done bool, err error) {
+	return x.execute(ctx, dryRun, 0, remove)
+}
+
+func (x *Executor) execute(ctx context.Context, dryRun bool, grace time.Duration, act func(context.Context) error) (bool, error) {
+	if dryRun || x.dryRun {
+		return false, nil
+	}
+	if err := x.awaitTurn(ctx); err != nil {
+		return false, err
+	}
+	acting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(grace, cancel) })()
+	if x.fence != nil {
+		fenced, release, err := x.fence(acting)
+		if err != nil {
+			return false, err
+		}
+		defer release()
+		acting = fenced
+	}
+	err := act(acting)
+	if pause := retryAfter(err); pause > 0 {
+		x.pausedUntil.Store(new(time.Now().Add(pause)))
+	}
+	return err == nil, err
+}
+
+func (x *Executor) awaitTurn(ctx context.Context) error {
+	for {
+		if err := x.limiter.Wait(ctx); err != nil {
+			return err
+		}
+		until := x.pausedUntil.Load()
+		if until == nil || !time.Now().Before(*until) {
+			return nil
+		}
+		Sleep(ctx, time.Until(*until))
+	}
+}
+
+func deleteOptions(propagation metav1.DeletionPropagation) metav1.DeleteOptions {
+	return metav1.DeleteOptions{
+		TypeMeta:          metav1.TypeMeta{APIVersion: "v1", Kind: "DeleteOptions"},
+		PropagationPolicy: new(cmp.Or(propagation, metav1.DeletePropagationBackground)),
+	}
+}

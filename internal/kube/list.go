@@ -1,0 +1,156 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+const defaultPageSize = 500
+
+// Query selects objects of a resource. The zero value is the metadata of all of them.
+type Query struct {
+	// Workspace and Namespace are all of them when empty.
+	Workspace, Namespace         string
+	LabelSelector, FieldSelector string
+	// Content asks for whole objects.
+	Content  bool
+	PageSize int
+}
+
+func (q Query) request(method string, resource Resource) request {
+	values := url.Values{}
+	if q.LabelSelector != "" {
+		values.Set("labelSelector", q.LabelSelector)
+	}
+	if q.FieldSelector != "" {
+		values.Set("fieldSelector", q.FieldSelector)
+	}
+	r := request{method: method, workspace: q.Workspace, path: resource.path(Key{Namespace: q.Namespace}), query: values}
+	if !q.Content {
+		r.accept = acceptMetadataList
+	}
+	return r
+}
+
+// List calls visit for each object of one consistent snapshot, and returns its resourceVersion.
+// After an error the objects visited so far are only a part of it. An error from visit ends the list.
+func (c *Client) List(ctx context.Context, resource Resource, query Query, visit func(*Object) error) (string, error) {
+	r := query.request(http.MethodGet, resource)
+	r.query.Set("limit", strconv.Itoa(cmp.Or(query.PageSize, defaultPageSize)))
+	for {
+		page, err := c.page(ctx, resource, r, visit)
+		if err != nil {
+			return "", err
+		}
+		if page.ResourceVersion == "" {
+			// kcp answers so before a shard has a consumer, and a watch from there stays silent for good.
+			return "", fmt.Errorf("the list of %s has no resourceVersion: the server is not ready to serve it", resource)
+		}
+		if page.Continue == "" {
+			return page.ResourceVersion, nil
+		}
+		r.query.Set("continue", page.Continue)
+	}
+}
+
+// ResourceVersion is the resource's current revision, by a consistent read of at most one object.
+func (c *Client) ResourceVersion(ctx context.Context, resource Resource) (string, error) {
+	r := Query{}.request(http.MethodGet, resource)
+	r.query.Set("limit", "1")
+	page, err := c.page(ctx, resource, r, func(*Object) error { return nil })
+	return page.ResourceVersion, err
+}
+
+func (c *Client) page(ctx context.Context, resource Resource, r request, visit func(*Object) error) (metav1.ListMeta, error) {
+	body, err := c.open(ctx, r)
+	if err != nil {
+		return metav1.ListMeta{}, err
+	}
+	defer body.Close()
+	return decodeList(body, func(raw []byte) error {
+		object, err := c.parse(resource, raw)
+		if err != nil {
+			return err
+		}
+		return visit(object)
+	})
+}
+
+// decodeList reads a list item by item. It fails unless the document is a whole list.
+func decodeList(body io.Reader, visit func(raw []byte) error) (meta metav1.ListMeta, err error) {
+	decoder := json.NewDecoder(body)
+	if err := expect(decoder, '{'); err != nil {
+		return meta, err
+	}
+	hasItems := false
+	for decoder.More() {
+		key, err := decoder.Token()
+		if err != nil {
+			return meta, brokenList(err)
+		}
+		switch key {
+		case "metadata":
+			err = brokenList(decoder.Decode(&meta))
+		case "items":
+			hasItems = true
+			err = decodeItems(decoder, visit)
+		default:
+			err = brokenList(decoder.Decode(new(json.RawMessage)))
+		}
+		if err != nil {
+			return meta, err
+		}
+	}
+	if err := expect(decoder, '}'); err != nil {
+		return meta, err
+	}
+	if !hasItems {
+		return meta, brokenList(errors.New("it has no items"))
+	}
+	return meta, nil
+}
+
+func decodeItems(decoder *json.Decoder, visit func(raw []byte) error) error {
+	switch token, err := decoder.Token(); {
+	case err != nil:
+		return brokenList(err)
+	case token == nil:
+		return nil
+	case token != json.Delim('['):
+		return brokenList(errors.New("its items are not an array"))
+	}
+	for decoder.More() {
+		var raw json.RawMessage
+		if err := decoder.Decode(&raw); err != nil {
+			return brokenList(err)
+		}
+		if err := visit(raw); err != nil {
+			return err
+		}
+	}
+	return expect(decoder, ']')
+}
+
+func expect(decoder *json.Decoder, delimiter json.Delim) error {
+	token, err := decoder.Token()
+	if err == nil && token != delimiter {
+		err = fmt.Errorf("expected %v", delimiter)
+	}
+	return brokenList(err)
+}
+
+func brokenList(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("the server's list is broken: %w", err)
+}
