@@ -1,0 +1,7 @@
+//go:build !unix
+
+package command
+
+import "os/exec"
+
+func killGroupOnCancel(*exec.Cmd) {}

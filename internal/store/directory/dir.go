@@ -1,0 +1,156 @@
+package directory
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// maxDepth bounds the descriptors that one deletion holds open.
+const maxDepth = 512
+
+var (
+	errMount  = errors.New("is a mount point, which is never entered; unmount it")
+	errNotDir = errors.New("is not a directory")
+)
+
+func isAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotDir) }
+
+// dir is an open directory. Every step is one name relative to a descriptor,
+// so swapping a path for a symlink halfway leads nowhere.
+type dir struct {
+	root  *os.Root
+	path  string
+	mount uint64
+	depth int
+}
+
+func openRoot(path string) (*dir, error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return nil, fmt.Errorf("the root must exist; create or mount it: %w", err)
+	}
+	if !info.IsDir() {
+		return nil, fmt.Errorf("the root %s is a file or a symlink; name the directory itself", path)
+	}
+	if top, err := os.Stat("/"); err == nil && os.SameFile(info, top) {
+		return nil, fmt.Errorf("the root %s is the whole file system; name a directory that holds only this data", path)
+	}
+	root, err := os.OpenRoot(path)
+	if err != nil {
+		return nil, err
+	}
+	return verified(root, path, info)
+}
+
+// verified makes sure that what was opened is what Lstat saw.
+func verified(root *os.Root, path string, seen fs.FileInfo) (d *dir, err error) {
+	d = &dir{root: root, path: path}
+	defer func() {
+		if err != nil {
+			_ = root.Close()
+		}
+	}()
+	f, err := root.Open(".")
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	defer f.Close()
+	opened, err := f.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !os.SameFile(seen, opened) {
+		return nil, fmt.Errorf("%s was replaced while it was being opened", path)
+	}
+	if d.mount, err = mountID(f); err != nil {
+		return nil, fmt.Errorf("cannot tell whether %s is a mount point: %w", path, err)
+	}
+	return d, nil
+}
+
+func (d *dir) close() { _ = d.root.Close() }
+
+// enter opens a subdirectory that is neither a symlink nor a mount point.
+func (d *dir) enter(name string) (*dir, error) {
+	path := filepath.Join(d.path, name)
+	info, err := d.root.Lstat(name)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("in %s: %w", d.path, err)
+	case !info.IsDir():
+		return nil, errNotDir
+	case d.depth >= maxDepth:
+		return nil, fmt.Errorf("directories are nested more than %d deep; remove them yourself", maxDepth)
+	}
+	root, err := d.root.OpenRoot(name)
+	if err != nil {
+		return nil, fmt.Errorf("in %s: %w", d.path, err)
+	}
+	child, err := verified(root, path, info)
+	if err != nil {
+		return nil, err
+	}
+	if child.mount != d.mount {
+		child.close()
+		return nil, fmt.Errorf("%s %w", path, errMount)
+	}
+	child.depth = d.depth + 1
+	return child, nil
+}
+
+// each reads the entries a batch at a time.
+func (d *dir) each(ctx context.Context, do func(fs.DirEntry) error) error {
+	f, err := d.root.Open(".")
+	if err != nil {
+		return fmt.Errorf("%s: %w", d.path, err)
+	}
+	defer f.Close()
+	for ctx.Err() == nil {
+		entries, err := f.ReadDir(512)
+		if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) && d.depth > 0 {
+			return nil // the second is a directory that was removed meanwhile
+		} else if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			if err := do(e); err != nil {
+				return err
+			}
+		}
+	}
+	return ctx.Err()
+}
+
+// walk calls do for everything below name, and last for name itself.
+func (d *dir) walk(ctx context.Context, name string, do func(parent *dir, name string) error) error {
+	child, err := d.enter(name)
+	if isAbsent(err) {
+		return do(d, name)
+	} else if err != nil {
+		return err
+	}
+	err = child.each(ctx, func(e fs.DirEntry) error {
+		if e.IsDir() {
+			return child.walk(ctx, e.Name(), do)
+		}
+		return do(child, e.Name())
+	})
+	child.close()
+	if err != nil {
+		return err
+	}
+	return do(d, name)
+}
+
+// remove takes a file, a symlink (not its target) or an empty directory.
+func (d *dir) remove(name string) error {
+	if err := d.root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("in %s: %w", d.path, err)
+	}
+	return nil
+}

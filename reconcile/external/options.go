@@ -1,0 +1,94 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+)
+
+// Options configure a Runner.
+type Options struct {
+	// Grace is how long an owner must be absent before its items go. It must be positive.
+	Grace time.Duration
+	// Every is the pause between rounds. With 0 there are none, and only
+	// deletions passed to [Runner.OwnerDeleted] are followed.
+	Every time.Duration
+	// StartupDelay comes before the first round.
+	StartupDelay time.Duration
+	// Brake is [DefaultBrake] when nil.
+	Brake *Brake
+	// DryRun logs what would be deleted, and never calls Delete, Ensure or WriteMarker.
+	DryRun bool
+	// Ignore, if set, picks owners whose items are neither counted, ensured nor deleted.
+	Ignore func(Owner) bool
+	// Gate, if set, wraps each deletion. It may wait before it calls remove, as
+	// a rate limit does, or return an error in its place.
+	Gate func(ctx context.Context, item Item, remove func(context.Context) error) error
+	// ForceHint tells a person how to have [Runner.Force] called. It goes into
+	// the explanation of a halt.
+	ForceHint string
+	// OnError, if set, hears of every failure. It must not block.
+	OnError func(step Step, err error)
+	// Log is slog.Default() when nil.
+	Log *slog.Logger
+}
+
+// Step says what the Runner was doing when something failed.
+type Step string
+
+// The steps that can fail.
+const (
+	StepList   Step = "list"   // listing items or owners
+	StepMarker Step = "marker" // reading or writing the marker, or reading the cluster's identity
+	StepDelete Step = "delete" // the live read of an owner, or a deletion
+	StepEnsure Step = "ensure"
+)
+
+// Brake halts a Runner when so many items look ownerless that the likelier
+// cause is a wrong cluster, a wrong kind or a restore under way. It trips when
+// both limits are exceeded. Owners whose deletion was watched do not count.
+type Brake struct {
+	// Percent is a share of all items, from 0 to 100. 100 never trips.
+	Percent int
+	// Items is a number of items.
+	Items int
+}
+
+// DefaultBrake trips when over half the items, and more than ten, look ownerless.
+func DefaultBrake() Brake { return Brake{Percent: 50, Items: 10} }
+
+func (b Brake) trips(ownerless, items int) bool {
+	return ownerless > b.Items && ownerless*100 > items*b.Percent
+}
+
+func (o Options) withDefaults() (Options, error) {
+	if o.Grace <= 0 {
+		return o, errors.New("the grace period must be positive: it is what protects an owner that is being replaced")
+	}
+	if o.Every < 0 || o.StartupDelay < 0 {
+		return o, errors.New("the time between rounds and the startup delay must not be negative")
+	}
+	brake := DefaultBrake()
+	if o.Brake != nil {
+		brake = *o.Brake
+	}
+	if brake.Percent < 0 || brake.Percent > 100 || brake.Items < 0 {
+		return o, fmt.Errorf("a brake needs a percentage from 0 to 100 and a count from 0, not %d%% and %d", brake.Percent, brake.Items)
+	}
+	o.Brake = &brake
+	o.Log = cmp.Or(o.Log, slog.Default())
+	o.ForceHint = cmp.Or(o.ForceHint, "force one pass")
+	if o.Ignore == nil {
+		o.Ignore = func(Owner) bool { return false }
+	}
+	if o.Gate == nil {
+		o.Gate = func(ctx context.Context, _ Item, remove func(context.Context) error) error { return remove(ctx) }
+	}
+	if o.OnError == nil {
+		o.OnError = func(Step, error) {}
+	}
+	return o, nil
+}

@@ -1,0 +1,206 @@
+package external
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// watchLag is the time that a watch gets to deliver deletions which a list
+	// has already shown, before they trip the brake.
+	watchLag = 2 * time.Second
+	// claimLifetime is how long one check of the marker and the cluster's identity is trusted.
+	claimLifetime = time.Second
+	// haltRecheck is how often a halt is looked at between rounds.
+	haltRecheck = time.Minute
+)
+
+// round surveys the root, judges it, and starts the grace period of new orphans.
+func (l *loop) round(ctx context.Context) error {
+	err := l.review(ctx, true)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err != nil {
+		l.status.FailedRounds++
+		return err
+	}
+	l.status.Rounds++
+	l.status.LastRound = time.Now()
+	return nil
+}
+
+// review judges the root. Outside a round it only settles adoption and an
+// earlier halt: it takes on no orphans, so it has no need of the brake.
+func (l *loop) review(ctx context.Context, round bool) error {
+	s, step, err := l.survey(ctx)
+	if err != nil {
+		return l.failed(ctx, step, err)
+	}
+	l.heal(StepList)
+	brake := Brake{Percent: 100}
+	// A halt that could not be stored, as in a dry run, must not end for want of a brake.
+	if round || l.isBraked() {
+		brake = *l.opts.Brake
+	}
+	t := l.tally(s)
+	v := judge(s.claim, t, brake, l.force, time.Now())
+	if v.cause == braked && v.write && !l.once {
+		select {
+		case <-time.After(watchLag):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		t = l.tally(s)
+		v = judge(s.claim, t, brake, l.force, time.Now())
+	}
+	if v.write {
+		err = l.writeMarker(ctx, v.marker)
+	}
+	if err == nil || v.cause != running {
+		l.setHalt(v.cause, l.explain(v, s.claim, t))
+	}
+	l.recheckAt = time.Now().Add(haltRecheck)
+	if err != nil {
+		return l.failed(ctx, StepMarker, err)
+	}
+	l.heal(StepMarker)
+	if v.write && s.claim.marker == nil && !l.opts.DryRun {
+		l.opts.Log.Info("Adopted the root", "marker", l.markers.MarkerLocation(), "items", t.items())
+	}
+	l.meet(s.claim.identity)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.status.Items = t.items()
+	if round {
+		l.recordKept(s)
+		l.recordOrphans(s)
+		l.recordOwners(s)
+	}
+	return nil
+}
+
+// checkClaim confirms, just before work, that the root is still this
+// cluster's: a volume can be swapped, and a kubeconfig pointed elsewhere.
+func (l *loop) checkClaim(ctx context.Context) error {
+	c, err := l.readClaim(ctx)
+	if err != nil {
+		return l.failed(ctx, StepMarker, err)
+	}
+	unmarked := c.marker == nil && (!l.opts.DryRun || l.identity != c.identity)
+	objects := c.marker != nil && (c.marker.Cluster != c.identity || c.marker.Halted != nil && !l.force)
+	if unmarked || objects || l.halted() {
+		if err := l.review(ctx, false); err != nil {
+			return err
+		}
+	}
+	l.heal(StepMarker)
+	l.meet(c.identity)
+	l.claimedAt = time.Now()
+	return nil
+}
+
+// meet notes which cluster answered.
+func (l *loop) meet(identity string) {
+	if l.identity != "" && l.identity != identity {
+		l.Reset() // what is known of absent owners was true of another cluster
+	}
+	l.identity = identity
+}
+
+func (l *loop) isBraked() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.cause == braked
+}
+
+// liftHalt ends a forced pass.
+func (l *loop) liftHalt(ctx context.Context) error {
+	c, err := l.readClaim(ctx)
+	if err != nil || c.marker == nil || c.marker.Cluster != c.identity || c.marker.Halted == nil {
+		return err
+	}
+	c.marker.Halted = nil
+	return l.writeMarker(ctx, *c.marker)
+}
+
+func (l *loop) failed(ctx context.Context, step Step, err error) error {
+	if ctx.Err() == nil {
+		l.fault(step, err)
+	}
+	return err
+}
+
+func (l *loop) recordKept(s *survey) {
+	known := l.held
+	l.held = make(map[string]Item, len(s.held))
+	for _, item := range s.held {
+		l.hold(item, known)
+	}
+	if len(s.refused) > 0 {
+		first := s.refused[0]
+		err := fmt.Errorf("%d listed items are unfit to delete; the first, %q, is %s", len(s.refused), first.Item.ID, first.Reason)
+		if !slices.Equal(s.refused, l.refused) {
+			l.opts.Log.Warn("Leaving items alone; correct the listing", "err", err)
+		}
+		if l.once {
+			l.failures = errors.Join(l.failures, err)
+		}
+	}
+	l.refused = s.refused
+}
+
+func (l *loop) recordOrphans(s *survey) {
+	now := time.Now()
+	for name, a := range l.absent {
+		// A watched deletion ends by itself, when its items are looked up.
+		if _, items := itemsOf(s.orphans, name); len(items) == 0 && len(a.uids) == 0 && !l.busy[name] {
+			delete(l.absent, name)
+		}
+	}
+	for rest := s.orphans; len(rest) > 0; {
+		name := nameOf(rest[0].Owner)
+		_, items := itemsOf(rest, name)
+		rest = rest[len(items):]
+		if l.busy[name] {
+			continue // the listing may be older than the deletion
+		}
+		a := l.absent[name]
+		if a == nil {
+			a = &absence{}
+			l.absent[name] = a
+		}
+		// Each item gets the whole grace period, also one that joins late.
+		if slices.ContainsFunc(items, func(item Item) bool { return !a.watched(item) && !slices.Contains(a.items, item) }) {
+			a.since, a.announced = now, false
+		}
+		a.items = slices.Clone(items)
+	}
+}
+
+func (l *loop) recordOwners(s *survey) {
+	for name := range l.ensured {
+		if _, live := s.owners[name]; !live {
+			delete(l.ensured, name)
+		}
+	}
+	for name, w := range l.wanted {
+		if _, live := s.owners[name]; !live && w.since.Before(s.ownersAt) {
+			delete(l.wanted, name)
+		}
+	}
+	for name, o := range s.owners {
+		if a := l.absent[name]; l.busy[name] || a != nil && a.returned == nil && !a.since.Before(s.ownersAt) {
+			continue
+		}
+		if uid, done := l.ensured[name]; !done || uid != o.uid || !o.hasItem {
+			l.want(Owner{name.namespace, name.name, o.uid})
+		}
+	}
+}

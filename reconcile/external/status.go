@@ -1,0 +1,123 @@
+package external
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Status is a Runner's state at one moment.
+type Status struct {
+	// Items is the count of the last listing, less what was deleted since.
+	Items int
+	// Orphans are items that wait for their grace period, a retry or the end of a halt.
+	Orphans int
+	// Held are items whose owner's name is now that of an object with another UID.
+	Held int
+	// Failing counts items that could not be deleted or were refused, and owners that could not be ensured.
+	Failing int
+	// Problems shows the held and failing ones, at most 20.
+	Problems []Problem
+	// Deleted, Rounds and FailedRounds count from the Runner's creation.
+	// Rounds are those that listed both sides, whether or not they halted.
+	Deleted, Rounds, FailedRounds uint64
+	// LastRound is when the last of Rounds ended.
+	LastRound time.Time
+	// Halted gives the cause and cure of a halt, or is empty.
+	Halted string
+	// Err is why the root cannot be listed or its marker checked, or nil.
+	Err error
+}
+
+// Problem is an item that needs a person. The ID is empty when the owner could not be ensured.
+type Problem struct {
+	Item   Item   `json:"item"`
+	Reason string `json:"reason"`
+}
+
+const (
+	maxProblems = 20
+	heldReason  = "held: an object of the owner's name has another UID, as after a restore; move the data to that UID, or delete it yourself"
+)
+
+// Status returns the present state, without any request.
+func (r *Runner) Status() Status {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.status
+	s.Err = cmp.Or(r.faults[StepMarker], r.faults[StepList])
+	problems := slices.Clone(r.refused)
+	for _, a := range r.absent {
+		s.Orphans += len(a.items)
+		if a.retry.err != nil {
+			for _, item := range a.items {
+				problems = append(problems, Problem{item, a.retry.err.Error()})
+			}
+		}
+	}
+	for _, w := range r.wanted {
+		if w.retry.err != nil {
+			problems = append(problems, Problem{Item{Owner: w.owner}, w.retry.err.Error()})
+		}
+	}
+	s.Failing, s.Held = len(problems), len(r.held)
+	for _, item := range r.held {
+		problems = append(problems, Problem{item, heldReason})
+	}
+	slices.SortFunc(problems, func(a, b Problem) int {
+		return cmp.Or(strings.Compare(a.Item.ID, b.Item.ID), nameOf(a.Item.Owner).compare(nameOf(b.Item.Owner)))
+	})
+	s.Problems = slices.Clone(problems[:min(len(problems), maxProblems)])
+	return s
+}
+
+// fault records a failure that stops the whole root, and logs it when it is news.
+func (r *Runner) fault(step Step, err error) {
+	r.mu.Lock()
+	last := r.faults[step]
+	r.faults[step] = err
+	r.mu.Unlock()
+	r.opts.OnError(step, err)
+	if last == nil || last.Error() != err.Error() {
+		r.opts.Log.Error("Cannot compare outside data with its owners", "err", err)
+	}
+}
+
+func (r *Runner) heal(step Step) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.faults, step)
+}
+
+func (r *Runner) setHalt(cause haltCause, explanation string) {
+	r.mu.Lock()
+	last := r.cause
+	r.cause, r.status.Halted = cause, explanation
+	r.mu.Unlock()
+	switch cause {
+	case last:
+	case running:
+		r.opts.Log.Info("The halt is lifted")
+	default:
+		r.opts.Log.Error("Halted, and deleting nothing", "reason", explanation)
+	}
+}
+
+// hold needs r.mu.
+func (r *Runner) hold(item Item, known map[string]Item) {
+	if _, ok := known[item.ID]; !ok {
+		r.opts.Log.Warn("Keeping outside data", "item", item.ID, "owner", item.Owner.String(), "reason", heldReason)
+	}
+	r.held[item.ID] = item
+}
+
+// ownerReturned ends an absence. It needs r.mu.
+func (r *Runner) ownerReturned(a *absence, owner Owner) {
+	for _, item := range a.items {
+		if !belongs(item, owner.UID) {
+			r.hold(item, r.held)
+		}
+	}
+	delete(r.absent, nameOf(owner))
+}

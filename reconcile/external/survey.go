@@ -1,0 +1,194 @@
+package external
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// ownerName is an owner without its UID: what a live read asks for.
+type ownerName struct{ namespace, name string }
+
+func nameOf(o Owner) ownerName { return ownerName{o.Namespace, o.Name} }
+
+func (n ownerName) compare(m ownerName) int {
+	return cmp.Or(strings.Compare(n.namespace, m.namespace), strings.Compare(n.name, m.name))
+}
+
+func (n ownerName) String() string { return Owner{Namespace: n.namespace, Name: n.name}.String() }
+
+// belongs reports whether an item is the data of the namesake with this UID.
+func belongs(item Item, uid string) bool { return item.Owner.UID == "" || item.Owner.UID == uid }
+
+// survey is one look at both sides.
+type survey struct {
+	claim claim
+	// ownersAt is when the list of owners began. It knows nothing of later events.
+	ownersAt time.Time
+	live     int
+	held     []Item
+	orphans  []Item
+	refused  []Problem
+	// owners has every live owner, for an Ensurer only.
+	owners map[ownerName]liveOwner
+}
+
+type liveOwner struct {
+	uid     string
+	hasItem bool
+}
+
+// survey lists the outside first. The other way round, an owner created
+// between the two lists would leave an item that looks ownerless.
+func (r *Runner) survey(ctx context.Context) (*survey, Step, error) {
+	var s survey
+	var err error
+	if s.claim, err = r.readClaim(ctx); err != nil {
+		return nil, StepMarker, err
+	}
+	var items []Item
+	if items, s.refused, err = r.listItems(ctx); err != nil {
+		return nil, StepList, err
+	}
+
+	if r.ensurer != nil {
+		s.owners = map[ownerName]liveOwner{}
+	}
+	named, owned := make([]bool, len(items)), make([]bool, len(items))
+	s.ownersAt = time.Now()
+	err = r.cluster.List(ctx, func(o Owner) {
+		hasItem := false
+		first, mine := itemsOf(items, nameOf(o))
+		for i, item := range mine {
+			named[first+i], owned[first+i] = true, belongs(item, o.UID)
+			hasItem = hasItem || owned[first+i]
+		}
+		if s.owners != nil && !r.opts.Ignore(o) {
+			s.owners[nameOf(o)] = liveOwner{o.UID, hasItem}
+		}
+	})
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, StepList, fmt.Errorf("list the owners: %w", err)
+	}
+
+	for i, item := range items {
+		switch {
+		case owned[i]:
+			s.live++
+		case named[i]:
+			s.held = append(s.held, item)
+		default:
+			s.orphans = append(s.orphans, item)
+		}
+	}
+	return &s, "", nil
+}
+
+// listItems returns the provider's items, sorted by owner.
+func (r *Runner) listItems(ctx context.Context) ([]Item, []Problem, error) {
+	var items []Item
+	err := r.provider.List(ctx, func(item Item) { items = append(items, item) })
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, nil, fmt.Errorf("list the items: %w", err)
+	}
+	items, refused := r.screen(items)
+	return items, refused, nil
+}
+
+// screen drops, in place, what must never reach Delete, and sorts the rest by owner.
+func (r *Runner) screen(items []Item) (fit []Item, refused []Problem) {
+	slices.SortFunc(items, func(a, b Item) int { return strings.Compare(a.ID, b.ID) })
+	items = slices.Compact(items)
+	shared := map[string]bool{}
+	for i := 1; i < len(items); i++ {
+		if items[i].ID == items[i-1].ID {
+			shared[items[i].ID] = true
+		}
+	}
+	fit = slices.DeleteFunc(items, func(item Item) bool {
+		reason := flaw(item)
+		if shared[item.ID] {
+			reason = "it is listed with more than one owner"
+		}
+		if reason != "" {
+			refused = append(refused, Problem{item, "refused: " + reason})
+		}
+		return reason != "" || r.opts.Ignore(item.Owner)
+	})
+	slices.SortFunc(fit, func(a, b Item) int {
+		return cmp.Or(nameOf(a.Owner).compare(nameOf(b.Owner)), strings.Compare(a.ID, b.ID))
+	})
+	return fit, refused
+}
+
+func flaw(item Item) string {
+	if strings.Trim(item.ID, "/ \t\r\n") == "" {
+		return "its ID is empty, or names the root"
+	}
+	for part := range strings.SplitSeq(item.ID, "/") {
+		if part == "." || part == ".." {
+			return "its ID has . or .. as a path element"
+		}
+	}
+	o := item.Owner
+	// No object has such a name, so a live read would always call it gone.
+	if o.Name == "" || o.Name == "." || o.Name == ".." || strings.ContainsAny(o.Namespace+o.Name, "/%") ||
+		o.Name != strings.TrimSpace(o.Name) || o.Namespace != strings.TrimSpace(o.Namespace) {
+		return "its owner is not the name of a Kubernetes object"
+	}
+	return ""
+}
+
+// itemsOf finds one owner's part of items, which are sorted by owner.
+func itemsOf(items []Item, name ownerName) (first int, mine []Item) {
+	first, _ = slices.BinarySearchFunc(items, name, func(item Item, n ownerName) int { return nameOf(item.Owner).compare(n) })
+	end := first
+	for end < len(items) && nameOf(items[end].Owner) == name {
+		end++
+	}
+	return first, items[first:end]
+}
+
+// Plan is what a round would do.
+type Plan struct {
+	// Items counts all items, owned or not.
+	Items int
+	// Orphans would be deleted after the grace period, unless Halted is set.
+	Orphans []Item
+	// Kept are left alone although their owner is not there.
+	Kept []Problem
+	// Halted gives the cause and cure of a halt, or is empty.
+	Halted string
+}
+
+// Plan looks at both sides and changes nothing.
+func (r *Runner) Plan(ctx context.Context) (Plan, error) {
+	s, _, err := r.survey(ctx)
+	if err != nil {
+		return Plan{}, err
+	}
+	t := r.tally(s)
+	p := Plan{Items: t.items(), Orphans: s.orphans, Kept: s.refused}
+	p.Halted = r.explain(judge(s.claim, t, *r.opts.Brake, false, time.Now()), s.claim, t)
+	for _, item := range s.held {
+		p.Kept = append(p.Kept, Problem{item, heldReason})
+	}
+	return p, nil
+}
+
+func (r *Runner) tally(s *survey) tally {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := tally{live: s.live, held: len(s.held)}
+	for _, item := range s.orphans {
+		if a := r.absent[nameOf(item.Owner)]; a != nil && a.watched(item) {
+			t.watched++
+		} else {
+			t.ownerless++
+		}
+	}
+	return t
+}

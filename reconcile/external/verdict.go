@@ -1,0 +1,90 @@
+package external
+
+import (
+	"fmt"
+	"time"
+)
+
+// tally sorts a root's items by the state of their owners.
+type tally struct {
+	live      int
+	watched   int // the owner's deletion was seen
+	held      int // an object of that name has another UID
+	ownerless int // none of the above
+}
+
+func (t tally) items() int { return t.live + t.watched + t.held + t.ownerless }
+
+// looksOurs counts watched owners as ours, since they lived in this cluster.
+// A namesake with another UID is what a different cluster would have.
+func (t tally) looksOurs() bool { return t.items() == 0 || 2*(t.live+t.watched) > t.items() }
+
+type haltCause int
+
+const (
+	running haltCause = iota
+	foreignRoot
+	unmarkedRoot
+	braked
+)
+
+// verdict says whether a root may be changed.
+type verdict struct {
+	cause haltCause
+	// marker is what the root should hold, and write whether it has to be stored.
+	marker marker
+	write  bool
+}
+
+// judge is the whole policy on roots.
+func judge(c claim, t tally, brake Brake, force bool, now time.Time) verdict {
+	v := verdict{marker: marker{Version: markerVersion, Cluster: c.identity}}
+	switch {
+	case c.marker == nil && !t.looksOurs() && !force:
+		v.cause = unmarkedRoot
+		return v
+	case c.marker == nil:
+		v.write = true
+	case c.marker.Cluster != c.identity:
+		return verdict{cause: foreignRoot, marker: *c.marker}
+	default:
+		v.marker = *c.marker
+	}
+
+	switch halted := v.marker.Halted != nil; {
+	case force:
+		// The stored halt is lifted when the pass has ended, so that an interrupted one leaves it.
+	case halted && t.ownerless == 0:
+		v.marker.Halted, v.write = nil, true
+	case halted:
+		// Falling below the limits is not enough: a restore that is half done does that.
+		v.cause = braked
+	case brake.trips(t.ownerless, t.items()):
+		v.marker.Halted = &markerHalt{At: now.UTC().Truncate(time.Second), Ownerless: t.ownerless, Items: t.items()}
+		v.cause, v.write = braked, true
+	}
+	return v
+}
+
+// explain names the cause of a halt and its cure. It is empty when there is no halt.
+func (r *Runner) explain(v verdict, c claim, t tally) string {
+	ours := marker{Version: markerVersion, Cluster: c.identity}.encode()
+	switch v.cause {
+	case foreignRoot:
+		return fmt.Sprintf("the root belongs to cluster %s, and this is cluster %s. If the data has moved here for good, adopt it: replace the marker (%s) with %s",
+			v.marker.Cluster, c.identity, r.markers.MarkerLocation(), ours)
+	case unmarkedRoot:
+		cure := r.opts.ForceHint
+		if _, stored := r.provider.(Marker); stored {
+			cure += fmt.Sprintf(", or write %s to the marker (%s)", ours, r.markers.MarkerLocation())
+		}
+		return fmt.Sprintf("the root has no marker, and only %d of its %d items have an owner in this cluster. If it is this cluster's, adopt it: %s",
+			t.live+t.watched, t.items(), cure)
+	case braked:
+		h := v.marker.Halted
+		return fmt.Sprintf("%d of %d items looked ownerless at %s. Bring the owners back or, if they are gone for good, %s",
+			h.Ownerless, h.Items, h.At.Format(time.RFC3339), r.opts.ForceHint)
+	default:
+		return ""
+	}
+}
