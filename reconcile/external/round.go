@@ -35,8 +35,7 @@ func (l *loop) round(ctx context.Context) error {
 	return nil
 }
 
-// review judges the root. Outside a round it only settles adoption and an
-// earlier halt: it takes on no orphans, so it has no need of the brake.
+// review judges the root. Outside a round it takes on no new orphans.
 func (l *loop) review(ctx context.Context, round bool) error {
 	s, step, err := l.survey(ctx)
 	if err != nil {
@@ -44,9 +43,8 @@ func (l *loop) review(ctx context.Context, round bool) error {
 	}
 	l.heal(StepList)
 	brake := Brake{Percent: 100}
-	// A halt that could not be stored, as in a dry run, must not end for want of a brake.
-	if round || l.isBraked() {
-		brake = *l.opts.Brake
+	if l.once || l.opts.Every > 0 {
+		brake = *l.opts.Brake // without rounds, only watched owners' items are ever deleted
 	}
 	t := l.tally(s)
 	v := judge(s.claim, t, brake, l.force, time.Now())
@@ -112,12 +110,6 @@ func (l *loop) meet(identity string) {
 		l.Reset() // what is known of absent owners was true of another cluster
 	}
 	l.identity = identity
-}
-
-func (l *loop) isBraked() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.cause == braked
 }
 
 // liftHalt ends a forced pass.
