@@ -1,15 +1,24 @@
 package kube
 
 import (
+	"context"
+	"fmt"
 	"maps"
 	"sync"
+	"time"
 )
 
+// lookupPatience is how far the watch on APIBindings may trail a workspace's first write.
+const lookupPatience = 3 * time.Second
+
 // Workspaces holds the kcp workspaces that are in scope on a virtual workspace, by logical cluster
-// name. Objects of any other are left alone. It stays empty on a plain cluster.
+// name. Objects of any other are left alone. On the provider's endpoint it holds those of all its
+// virtual workspaces, and on a plain cluster it stays empty.
 type Workspaces struct {
-	mu    sync.RWMutex
-	paths map[string]string
+	mu       sync.RWMutex
+	paths    map[string]string
+	excluded map[string]bool
+	complete bool
 
 	notifying sync.Mutex
 	listeners map[*func(workspace string)]struct{}
@@ -23,6 +32,22 @@ func (w *Workspaces) Path(workspace string) (string, bool) {
 	return path, ok
 }
 
+// Lookup is Path for a workspace that may be newer than this view. It waits
+// briefly for one that it has not heard of, and never takes that for out of scope.
+func (w *Workspaces) Lookup(ctx context.Context, workspace string) (path string, inScope bool, err error) {
+	for deadline := time.Now().Add(lookupPatience); ; {
+		w.mu.RLock()
+		path, excluded := w.paths[workspace], w.excluded[workspace]
+		w.mu.RUnlock()
+		if path != "" || excluded {
+			return path, !excluded, nil
+		}
+		if time.Now().After(deadline) || !Sleep(ctx, 20*time.Millisecond) {
+			return "", false, fmt.Errorf("no APIBinding of the logical cluster %q has been seen yet; try again", workspace)
+		}
+	}
+}
+
 // All maps each workspace in scope to its path.
 func (w *Workspaces) All() map[string]string {
 	w.mu.RLock()
@@ -30,19 +55,47 @@ func (w *Workspaces) All() map[string]string {
 	return maps.Clone(w.paths)
 }
 
-// Set brings a workspace into scope under a path. An empty path takes it out.
-func (w *Workspaces) Set(workspace, path string) {
+// Complete reports whether All is known to be all. Until then, absence from it proves nothing.
+func (w *Workspaces) Complete() bool {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	return w.complete
+}
+
+// Set brings a workspace into scope under a path. An empty path forgets it.
+func (w *Workspaces) Set(workspace, path string) { w.set(workspace, path, false) }
+
+// Exclude records that a workspace exists, and is out of scope.
+func (w *Workspaces) Exclude(workspace string) { w.set(workspace, "", true) }
+
+func (w *Workspaces) set(workspace, path string, excluded bool) {
 	w.mu.Lock()
 	changed := w.paths[workspace] != path
-	if path == "" {
-		delete(w.paths, workspace)
-	} else {
+	delete(w.paths, workspace)
+	delete(w.excluded, workspace)
+	if excluded {
+		w.excluded[workspace] = true
+	} else if path != "" {
 		w.paths[workspace] = path
 	}
 	w.mu.Unlock()
-	if !changed {
-		return
+	if changed {
+		w.notify(workspace)
 	}
+}
+
+// SetComplete sets what Complete reports.
+func (w *Workspaces) SetComplete(complete bool) {
+	w.mu.Lock()
+	became := complete && !w.complete
+	w.complete = complete
+	w.mu.Unlock()
+	if became {
+		w.notify("")
+	}
+}
+
+func (w *Workspaces) notify(workspace string) {
 	w.notifying.Lock()
 	defer w.notifying.Unlock()
 	for listener := range w.listeners {
@@ -50,7 +103,8 @@ func (w *Workspaces) Set(workspace, path string) {
 	}
 }
 
-// OnChange calls changed after a workspace has joined or left, until stop is called.
+// OnChange calls changed after a workspace has joined or left, and with "" when
+// the set has become complete, until stop is called.
 func (w *Workspaces) OnChange(changed func(workspace string)) (stop func()) {
 	w.notifying.Lock()
 	defer w.notifying.Unlock()
@@ -63,5 +117,5 @@ func (w *Workspaces) OnChange(changed func(workspace string)) (stop func()) {
 }
 
 func newWorkspaces() *Workspaces {
-	return &Workspaces{paths: map[string]string{}, listeners: map[*func(string)]struct{}{}}
+	return &Workspaces{paths: map[string]string{}, excluded: map[string]bool{}, listeners: map[*func(string)]struct{}{}}
 }

@@ -1,0 +1,135 @@
+// Package webhook is the plumbing under an admission webhook: one TLS listener
+// for all clusters, its certificates, and each cluster's registration.
+// It knows nothing of what the handlers decide.
+package webhook
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const (
+	// DefaultDrain outlasts the time a Service takes to drop a stopping Pod.
+	DefaultDrain = 5 * time.Second
+	// DefaultConfiguration names the ValidatingWebhookConfiguration that the daemon creates.
+	DefaultConfiguration = "tidemark"
+	// SecretName names the Secret through which replicas share their authority.
+	SecretName = "tidemark-webhook"
+)
+
+// Options holds the --webhook.* flags.
+type Options struct {
+	ListenAddress string
+	// URL and Service say how an API server reaches the listener. Exactly one is set.
+	URL     string
+	Service string // [NAMESPACE/]NAME[:PORT]
+	// CertDir holds tls.crt, tls.key and perhaps ca.crt. If it is empty, the server makes its own.
+	CertDir string
+	// ClientCA is a file of the authorities that must have signed a caller's certificate.
+	ClientCA string
+	// Configuration names a ValidatingWebhookConfiguration that someone else
+	// owns. It is filled but never created, so that removing it is final.
+	Configuration string
+	// Namespace holds the Secret, and the Service unless that names another.
+	Namespace string
+	// Drain is how long the server goes on answering once it is told to stop.
+	Drain time.Duration
+}
+
+// Validate reports flags that are malformed or contradict each other.
+func (o Options) Validate() error {
+	if o.ListenAddress == "" {
+		if o.URL+o.Service+o.CertDir+o.ClientCA+o.Configuration != "" {
+			return errors.New("the --webhook.* flags have no effect without --webhook.listen-address: set it, or remove them")
+		}
+		return nil
+	}
+	if o.Drain < 0 {
+		return errors.New("--webhook.drain must not be negative")
+	}
+	if o.Configuration != "" && len(validation.IsDNS1123Subdomain(o.Configuration)) > 0 {
+		return fmt.Errorf("--webhook.configuration: %q is not the name of a Kubernetes object", o.Configuration)
+	}
+	_, err := o.address()
+	return err
+}
+
+func (o Options) configuration() string { return cmp.Or(o.Configuration, DefaultConfiguration) }
+
+// address is where API servers find the listener.
+type address struct {
+	host    string // the name that the certificate must carry
+	url     *url.URL
+	service admissionv1.ServiceReference
+}
+
+func (o Options) address() (address, error) {
+	switch {
+	case o.URL != "" && o.Service != "":
+		return address{}, errors.New("--webhook.url and --webhook.service exclude each other: keep one")
+	case o.URL != "":
+		return parseURL(o.URL)
+	case o.Service != "":
+		return parseService(o.Service, o.Namespace)
+	}
+	return address{}, errors.New("--webhook.listen-address needs --webhook.url or --webhook.service, to tell the API server where to call")
+}
+
+func parseURL(text string) (address, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+		return address{}, errors.New("--webhook.url must be https://HOST[:PORT][/PATH], with no user, query or fragment")
+	}
+	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), ""
+	return address{host: u.Hostname(), url: u}, nil
+}
+
+func parseService(text, namespace string) (address, error) {
+	name, portText, hasPort := strings.Cut(text, ":")
+	if before, after, ok := strings.Cut(name, "/"); ok {
+		namespace, name = before, after
+	}
+	if !hasPort {
+		portText = "443"
+	}
+	port, err := strconv.ParseUint(portText, 10, 16)
+	if err != nil || port == 0 || len(validation.IsDNS1123Label(name)) > 0 || len(validation.IsDNS1123Label(namespace)) > 0 {
+		return address{}, fmt.Errorf("--webhook.service: %q is not [NAMESPACE/]NAME[:PORT], such as tidemark-system/tidemark:443", text)
+	}
+	return address{
+		host:    name + "." + namespace + ".svc",
+		service: admissionv1.ServiceReference{Namespace: namespace, Name: name, Port: new(int32(port))},
+	}, nil
+}
+
+// prefix is the part of every path that comes from --webhook.url.
+func (a address) prefix() string {
+	if a.url == nil {
+		return ""
+	}
+	return a.url.Path
+}
+
+// clientConfig tells a cluster where to call one hook.
+func (a address) clientConfig(cluster, hook string, bundle []byte) admissionv1.WebhookClientConfig {
+	path := "/admit/" + hook
+	if cluster != "" {
+		path = "/clusters/" + cluster + path
+	}
+	if a.url != nil {
+		u := *a.url
+		u.Path += path
+		return admissionv1.WebhookClientConfig{URL: new(u.String()), CABundle: bundle}
+	}
+	service := a.service
+	service.Path = &path
+	return admissionv1.WebhookClientConfig{Service: &service, CABundle: bundle}
+}

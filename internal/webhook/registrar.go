@@ -1,0 +1,173 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+const (
+	// The configuration is polled, so that the daemon needs rights on this one alone.
+	repairInterval = 5 * time.Second
+	retryInterval  = time.Second
+	requestTimeout = 10 * time.Second
+)
+
+var configurations = kube.Resource{
+	Group: "admissionregistration.k8s.io", Version: "v1",
+	Name: "validatingwebhookconfigurations", Kind: "ValidatingWebhookConfiguration",
+}
+
+// ErrPending means that the latest webhooks have not been written yet.
+var ErrPending = errors.New("the webhook is not registered yet")
+
+// Registrar keeps one cluster's ValidatingWebhookConfiguration equal to the webhooks it was last given.
+type Registrar struct {
+	server   *Server
+	endpoint *kube.Endpoint
+	wake     chan struct{}
+
+	mu      sync.Mutex
+	hooks   []admissionv1.ValidatingWebhook
+	version int // counts the changes of hooks
+	err     error
+
+	// The API server fills in defaults, so what it stores never equals what was
+	// sent. It is up to date if neither side has changed since the last write.
+	sent      []admissionv1.ValidatingWebhook
+	writtenAt string
+}
+
+// Registrar returns a registrar for the endpoint's cluster.
+func (s *Server) Registrar(endpoint *kube.Endpoint) *Registrar {
+	return &Registrar{server: s, endpoint: endpoint, wake: make(chan struct{}, 1), err: ErrPending}
+}
+
+// Set states the webhooks that the cluster should have, without their
+// ClientConfig. It does not wait. The caller must not change hooks afterwards.
+func (r *Registrar) Set(hooks []admissionv1.ValidatingWebhook) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.version > 0 && reflect.DeepEqual(hooks, r.hooks) {
+		return
+	}
+	r.hooks = hooks
+	r.version++
+	if r.err == nil {
+		r.err = ErrPending
+	}
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Err is nil once the latest Set is stored, and otherwise says why it is not.
+func (r *Registrar) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}
+
+// Run writes and repairs the configuration until ctx ends. Only the leader runs it.
+// It writes nothing before the first Set, and leaves the configuration in place.
+func (r *Registrar) Run(ctx context.Context) {
+	problem := lastProblem{log: r.endpoint.Log, failure: "Cannot register the webhook", recovery: "The webhook is registered"}
+	for {
+		bundle, known, bundleChanged := r.server.keys.bundle()
+		r.mu.Lock()
+		hooks, version := r.hooks, r.version
+		r.mu.Unlock()
+
+		wait := repairInterval
+		if known && version > 0 {
+			err := r.write(ctx, hooks, bundle)
+			if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
+				err = r.write(ctx, hooks, bundle)
+			}
+			if ctx.Err() != nil {
+				return
+			}
+			problem.report(err)
+			r.mu.Lock()
+			if err != nil {
+				r.err, wait = err, retryInterval
+			} else if version == r.version {
+				r.err = nil
+			}
+			r.mu.Unlock()
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-r.wake:
+		case <-bundleChanged:
+		case <-time.After(wait):
+		}
+	}
+}
+
+func (r *Registrar) write(ctx context.Context, hooks []admissionv1.ValidatingWebhook, bundle []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	client, key := r.endpoint.Client, kube.Key{Name: r.server.options.configuration()}
+
+	var stored admissionv1.ValidatingWebhookConfiguration
+	err := get(ctx, client, configurations, key, &stored)
+	absent := apierrors.IsNotFound(err)
+	switch {
+	case absent && r.server.options.Configuration != "":
+		return fmt.Errorf("the ValidatingWebhookConfiguration %s does not exist, so no quota is enforced: reinstall the chart that owns it, or remove --webhook.configuration to let the daemon create one", key.Name)
+	case err != nil && !absent:
+		return fmt.Errorf("reading the ValidatingWebhookConfiguration %s: %w", key.Name, err)
+	}
+
+	if len(bundle) == 0 {
+		// Without a ca.crt, the bundle is for someone else to inject.
+		for _, hook := range stored.Webhooks {
+			if len(hook.ClientConfig.CABundle) > 0 {
+				bundle = hook.ClientConfig.CABundle
+			}
+		}
+	}
+	hooks = slices.Clone(hooks)
+	for i := range hooks {
+		hooks[i].ClientConfig = r.server.address.clientConfig(r.endpoint.Name, hooks[i].Name, bundle)
+	}
+	if !absent && stored.ResourceVersion == r.writtenAt && reflect.DeepEqual(hooks, r.sent) {
+		return nil
+	}
+
+	stored.TypeMeta = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: configurations.Kind}
+	stored.Webhooks = hooks
+	var result admissionv1.ValidatingWebhookConfiguration
+	if absent {
+		stored.ObjectMeta = metav1.ObjectMeta{Name: key.Name, Labels: managedBy()}
+		err = client.Create(ctx, configurations, key, &stored, &result)
+	} else {
+		err = client.Update(ctx, configurations, key, &stored, &result)
+	}
+	if err != nil {
+		return fmt.Errorf("writing the ValidatingWebhookConfiguration %s: %w", key.Name, err)
+	}
+	r.sent, r.writtenAt = hooks, result.ResourceVersion
+	return nil
+}
+
+func get(ctx context.Context, client *kube.Client, resource kube.Resource, key kube.Key, into any) error {
+	object, err := client.Get(ctx, resource, key)
+	if err != nil {
+		return err
+	}
+	return object.Decode(into)
+}
