@@ -1,0 +1,152 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+// The directory is polled, which sees a mounted Secret's swap of symbolic links as well as a plain write.
+const scanInterval = time.Second
+
+// Directory is a fleet with a cluster for each kubeconfig in a directory.
+type Directory struct {
+	options Options
+	path    string
+	files   map[string]*kubeconfig // by cluster; only scan touches it
+
+	mu       sync.Mutex
+	monitor  *monitor
+	problems []string
+}
+
+// NewDirectory returns the fleet of the kubeconfigs in path.
+func NewDirectory(path string, options Options) *Directory {
+	return &Directory{options: options, path: path, files: map[string]*kubeconfig{}}
+}
+
+// Run implements Fleet.
+func (d *Directory) Run(ctx context.Context, serve Serve) {
+	monitor := newMonitor(d.options.Log)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { monitor.run(ctx) })
+	for {
+		problems := texts(d.scan())
+		members := map[string]member{}
+		for name, config := range d.configs() {
+			members[name] = member{config: config, serve: serve, connect: func(config *rest.Config) (*kube.Endpoint, error) {
+				return d.options.Connect(config, name, nil)
+			}}
+		}
+		monitor.want(members)
+
+		d.mu.Lock()
+		logChanges(d.options.Log, d.problems, problems)
+		d.monitor, d.problems = monitor, problems
+		d.mu.Unlock()
+		if !kube.Sleep(ctx, scanInterval) {
+			return
+		}
+	}
+}
+
+// Open implements Fleet.
+func (d *Directory) Open(context.Context) ([]*kube.Endpoint, error) {
+	problems := d.scan()
+	configs := d.configs()
+	var endpoints []*kube.Endpoint
+	for _, name := range slices.Sorted(maps.Keys(configs)) {
+		endpoint, err := d.options.Connect(configs[name], name, nil)
+		if err != nil {
+			problems = append(problems, fmt.Errorf("cluster %s: %w", name, err))
+			continue
+		}
+		endpoints = append(endpoints, endpoint)
+	}
+	return endpoints, errors.Join(problems...)
+}
+
+// Snapshot implements Fleet.
+func (d *Directory) Snapshot() Snapshot {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.monitor == nil {
+		return newSnapshot(nil, nil)
+	}
+	return newSnapshot(d.monitor.status(), d.problems)
+}
+
+func (d *Directory) configs() map[string]*rest.Config {
+	configs := map[string]*rest.Config{}
+	for name, file := range d.files {
+		if file.config != nil {
+			configs[name] = file.config
+		}
+	}
+	return configs
+}
+
+// scan brings files up to date. Only a file that is known to be gone takes its cluster away.
+func (d *Directory) scan() (problems []error) {
+	paths, err := d.list()
+	if err != nil {
+		return []error{fmt.Errorf("cannot read clusters.kubeconfigDir: %w", err)}
+	}
+	maps.DeleteFunc(d.files, func(name string, _ *kubeconfig) bool { return paths[name] == nil })
+	for _, name := range slices.Sorted(maps.Keys(paths)) {
+		if len(paths[name]) > 1 {
+			problems = append(problems, fmt.Errorf("%s name the same cluster: keep one", strings.Join(paths[name], " and ")))
+			continue
+		}
+		path := paths[name][0]
+		if !utf8.ValidString(name) {
+			problems = append(problems, fmt.Errorf("skipping %q: rename it, since a cluster's name must be UTF-8", path))
+			continue
+		}
+		if d.files[name] == nil {
+			d.files[name] = &kubeconfig{}
+		}
+		file := d.files[name]
+		if file.reload(path); file.err != nil && file.config != nil {
+			problems = append(problems, fmt.Errorf("keeping the last good contents of %s: %w", path, file.err))
+		} else if file.err != nil {
+			problems = append(problems, fmt.Errorf("skipping %s: %w", path, file.err))
+		}
+	}
+	return problems
+}
+
+// list returns this shard's files by cluster. It leaves out hidden files, editors' backups and directories.
+func (d *Directory) list() (map[string][]string, error) {
+	entries, err := os.ReadDir(d.path)
+	if err != nil {
+		return nil, err
+	}
+	paths := map[string][]string{}
+	for _, entry := range entries {
+		file := entry.Name()
+		name := strings.TrimSuffix(file, filepath.Ext(file))
+		if strings.HasPrefix(file, ".") || strings.HasSuffix(file, "~") || !d.options.Shard.Owns(name) {
+			continue
+		}
+		path := filepath.Join(d.path, file)
+		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+			continue
+		}
+		paths[name] = append(paths[name], path)
+	}
+	return paths, nil
+}

@@ -1,0 +1,124 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// maxKubeconfig is the most that a Secret can hold.
+const maxKubeconfig = 1 << 20
+
+// kubeconfig is one file of the directory, parsed only when it changes.
+type kubeconfig struct {
+	// config is the last good reading, or nil; err is what is wrong with the latest.
+	config *rest.Config
+	err    error
+
+	digest     [sha256.Size]byte
+	references []string // certificate files that it names
+}
+
+// reload reads path again. After an error config stays, since the file may be half written.
+func (k *kubeconfig) reload(path string) {
+	content, err := readSmallFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		*k = kubeconfig{}
+	}
+	if err != nil {
+		k.err = err
+		return
+	}
+	digest := digestOf(content, k.references)
+	if digest == k.digest && k.err == nil {
+		return
+	}
+	config, err := parseKubeconfig(path, content)
+	if err == nil {
+		k.references = slices.DeleteFunc([]string{config.CAFile, config.CertFile, config.KeyFile}, func(path string) bool { return path == "" })
+		digest = digestOf(content, k.references)
+		err = inlineCertificates(config)
+	}
+	if k.err = err; err == nil && digest != k.digest {
+		k.config, k.digest = config, digest
+	}
+}
+
+func digestOf(content []byte, references []string) (digest [sha256.Size]byte) {
+	hash := sha256.New()
+	hash.Write(content)
+	for _, path := range references {
+		// An unreadable file changes the digest, and parsing then reports it.
+		referenced, _ := readSmallFile(path)
+		hash.Write(referenced)
+	}
+	hash.Sum(digest[:0])
+	return digest
+}
+
+func readSmallFile(path string) ([]byte, error) {
+	file, err := os.Open(path) //nolint:gosec // The admin chooses the directory.
+	if errors.Is(err, fs.ErrNotExist) {
+		// A kubelet may have removed the old files while the links to them were being followed.
+		file, err = os.Open(path) //nolint:gosec // As above.
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxKubeconfig+1))
+	if len(content) > maxKubeconfig {
+		return nil, errors.New("it is larger than 1 MiB, too large for a kubeconfig")
+	}
+	return content, err
+}
+
+// parseKubeconfig uses the file alone. Unlike kubectl, it never falls back on the environment or a Pod's own cluster.
+func parseKubeconfig(path string, content []byte) (*rest.Config, error) {
+	file, err := clientcmd.Load(content)
+	if err != nil {
+		// The parser's error may quote the file, and so a credential.
+		return nil, errors.New("it is not a kubeconfig; `kubectl config view --kubeconfig` shows where it is malformed")
+	}
+	if contexts := slices.Collect(maps.Keys(file.Contexts)); file.CurrentContext == "" {
+		if len(contexts) != 1 {
+			return nil, fmt.Errorf("it has %d contexts and no current-context; it must name one cluster", len(contexts))
+		}
+		file.CurrentContext = contexts[0]
+	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err == nil {
+		err = clientcmd.ResolveConfigPaths(file, dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, fmt.Errorf("its context %q names no cluster with a server", file.CurrentContext)
+	}
+	if err == nil && config.ExecProvider != nil {
+		config.ExecProvider.StdinUnavailable = true
+	}
+	return config, err
+}
+
+// inlineCertificates reads and checks the files that config names. Left to
+// client-go, each would be reloaded by a goroutine that outlives the cluster.
+func inlineCertificates(config *rest.Config) error {
+	if err := rest.LoadTLSFiles(config); err != nil {
+		return err
+	}
+	config.CAFile, config.CertFile, config.KeyFile = "", "", ""
+	_, err := rest.TLSConfigFor(config)
+	return err
+}
