@@ -1,0 +1,71 @@
+version: "2"
+
+run:
+  allow-serial-runners: true
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - exptostd
+    - gocheckcompilerdirectives
+    - gocognit
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilnesserr
+    - nolintlint
+    - reassign
+    - revive
+    - sloglint
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+
+  settings:
+    depguard:
+      rules:
+        slim:
+          deny:
+            - {pkg: k8s.io/client-go/kubernetes, desc: &heavy "links every API group, which costs minutes of build and tens of MB"}
+            - {pkg: k8s.io/client-go/discovery, desc: *heavy}
+            - {pkg: k8s.io/client-go/informers, desc: *heavy}
+            - {pkg: k8s.io/client-go/tools/leaderelection, desc: *heavy}
+            - {pkg: k8s.io/client-go/tools/record, desc: *heavy}
+            - {pkg: sigs.k8s.io/controller-runtime, desc: *heavy}
+    gocognit:
+      min-complexity: 30
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    sloglint:
+      no-mixed-args: true
+      # The log library renames these.
+      forbidden-keys: [level, msg, source, time]
+
+  exclusions:
+    presets:
+      # Unchecked Close, Flush and printing.
+      - std-error-handling
+    rules:
+      # Only the API that we offer must document every exported name.
+      - path-except: ^(api|reconcile/external)/
+        linters: [revive]
+        text: "^exported: exported .* should have comment"
+      - path: _test\.go$
+        linters: [gocognit]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/tidemark/tidemark]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

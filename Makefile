@@ -1,0 +1,59 @@
+# `make help` lists the targets. docs/development.md explains them.
+
+VERSION  ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+REVISION := $(shell git rev-parse HEAD 2>/dev/null)
+BRANCH   := $(shell git rev-parse --abbrev-ref HEAD 2>/dev/null)
+# The commit's date, not the build's, so that a build can be reproduced.
+DATE     := $(shell git log -1 --format=%cI 2>/dev/null)
+
+STAMP    := -X github.com/prometheus/common/version
+LDFLAGS  := -s -w $(STAMP).Version=$(VERSION) $(STAMP).Revision=$(REVISION) $(STAMP).Branch=$(BRANCH) $(STAMP).BuildDate=$(DATE)
+GO_BUILD  = CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
+
+# Every module with code of its own. Those under tools/ only pin versions.
+MODULES := $(patsubst %/go.mod,%,$(shell find . \( -name '.?*' -o -name tools \) -prune -o -name go.mod -print))
+in_each_module = set -e; for module in $(MODULES); do (cd $$module && $(1)); done
+
+FUZZTIME ?= 30s
+
+.PHONY: build test lint generate demo bench soak fuzz clean help
+
+build: ## Build the static binary bin/tidemark
+	$(GO_BUILD) -o bin/tidemark .
+
+test: ## Run unit, property and end-to-end tests with the race detector
+	go build -race -o .cache/race/tidemark .
+	export TIDEMARK_BINARY='$(CURDIR)/.cache/race/tidemark'; $(call in_each_module,go test -race -timeout 30m ./...)
+
+lint: ## Run golangci-lint and go vet
+	linter=$$(go run ./test/rig/fetch golangci-lint) || exit; $(call in_each_module,"$$linter" run --config '$(CURDIR)/.golangci.yml' ./...)
+	$(call in_each_module,go vet ./...)
+
+generate: ## Rewrite the generated files
+	$(call in_each_module,go generate ./...)
+
+demo: ## Show Tidemark at work on a throwaway cluster; HOLD=1 keeps it up
+	@go build -o .cache/demo ./test/demo
+	@exec .cache/demo $(if $(filter-out 0,$(HOLD)),-hold)
+
+bench: build ## Measure against the baselines; ONLY=name,... picks, SCALE=0.1 shrinks
+	@go build -o .cache/bench ./test/bench
+	@TIDEMARK_BINARY=bin/tidemark exec .cache/bench $(if $(ONLY),-only=$(ONLY)) $(if $(SCALE),-scale=$(SCALE))
+
+soak: ## Run the robustness test for 15 minutes; SEED=n replays its faults
+	go test ./test/robustness -run UnderFaults -count 1 -v -timeout 0 -duration $(or $(DURATION),15m) $(if $(SEED),-seed $(SEED))
+
+fuzz: ## Run each fuzzer for FUZZTIME
+	@set -e; for package in $$(go list ./...); do \
+		for fuzzer in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$package $$fuzzer"; go test $$package -run '^$$' -fuzz "^$$fuzzer\$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done
+
+clean: ## Remove what was built in this clone
+	rm -rf bin dist .cache
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+-include deploy/*.mk
