@@ -44,6 +44,7 @@ type Plane struct {
 	Dynamic    dynamic.Interface
 
 	owner     T
+	etcdURL   string
 	key       []byte // of the serving certificate
 	command   Command
 	apiServer *Process
@@ -57,7 +58,7 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 	etcdURL := startEtcd(t, cmp.Or(options.Etcd, "etcd"))
 	port := Port(t)
 
-	c := &Cluster{t: t, Plane: &Plane{owner: t, URL: "https://" + loopback(port), Token: rand.Text()}}
+	c := &Cluster{t: t, Plane: &Plane{owner: t, etcdURL: etcdURL, URL: "https://" + loopback(port), Token: rand.Text()}}
 	var err error
 	c.CA, c.key, err = cert.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{"localhost"})
 	Must(t, err)

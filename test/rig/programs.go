@@ -16,7 +16,7 @@ type source struct {
 	conda   string   // package on conda-forge
 	binary  string   // name within that package, where it is not the program's
 	envtest bool     // setup-envtest has it
-	tool    []string // module directory, then the arguments that name it to `go tool`
+	tool    []string // module directory, then the arguments to `go build`
 	glob    string   // where Debian puts it, if not on PATH
 	hint    string   // how to get it by hand
 
@@ -34,7 +34,7 @@ var sources = map[string]source{
 	"helm":                    {conda: "kubernetes-helm=4"},
 	"prometheus":              {conda: "prometheus"},
 	"weed":                    {conda: "seaweedfs=4"},
-	"promtool":                {tool: []string{"tools/promtool", "-tags=remove_all_sd", "promtool"}},
+	"promtool":                {tool: []string{"tools/promtool", "-tags=remove_all_sd", "github.com/prometheus/prometheus/cmd/promtool"}},
 	"postgres":                {glob: "/usr/lib/postgresql/*/bin/postgres", hint: "install PostgreSQL (Debian: apt-get install postgresql)"},
 	"chromium":                {hint: "install Chromium (Debian: apt-get install chromium)"},
 	"buildah":                 {hint: "install buildah (Debian: apt-get install buildah)"},
@@ -159,9 +159,13 @@ func fromEnvtest(name string) (string, error) {
 	return filepath.Join(dir, name), err
 }
 
-// goTool builds a tool that a side module pins. Go keeps the binary in its build cache.
+// goTool builds a tool that a side module pins.
 func goTool(name, module string, args []string) (string, error) {
 	root, err := repositoryRoot()
+	if err != nil {
+		return "", err
+	}
+	cache, err := cacheDir()
 	if err != nil {
 		return "", err
 	}
@@ -170,7 +174,9 @@ func goTool(name, module string, args []string) (string, error) {
 		return "", err
 	}
 	defer unlock()
-	return output(filepath.Join(root, module), "go", append([]string{"tool", "-n"}, args...)...)
+	path := filepath.Join(cache, "bin", name)
+	_, err = output(filepath.Join(root, module), "go", append([]string{"build", "-buildvcs=false", "-o", path}, args...)...)
+	return path, err
 }
 
 // output runs a build or fetch command in the user's own environment.

@@ -55,6 +55,21 @@ func TestFixturesStandInForControllers(t *testing.T) {
 	c.WaitGone(pod)
 }
 
+func TestMultipliedObjectsAreDistinctAndKeepTheirStatus(t *testing.T) {
+	c := rig.Shared(t)
+	ns := c.Namespace()
+	c.Multiply(c.FinishJob(c.Create(rig.Job(ns, "job"+rig.First)), rig.Succeeded, time.Now()), 300)
+	uids := map[string]bool{}
+	for _, job := range c.List("batch/v1", "Job", ns) {
+		if rig.IsTrue(&job, "Complete") {
+			uids[string(job.GetUID())] = true
+		}
+	}
+	if len(uids) != 300 {
+		t.Errorf("%d distinct complete Jobs, want 300", len(uids))
+	}
+}
+
 func TestUserMayDoOnlyWhatItsRulesAllow(t *testing.T) {
 	c := rig.Shared(t)
 	user := c.User(`[{apiGroups: [""], resources: [configmaps], verbs: [list]}]`)
