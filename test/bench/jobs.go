@@ -1,0 +1,93 @@
+package main
+
+import (
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/metadata"
+
+	"github.com/tidemark/tidemark/test/rig"
+)
+
+// jobRule does what the built-in controller does.
+const jobRule = "ttl: [{name: jobs, preset: job, afterField: .spec.ttlSecondsAfterFinished}]"
+
+const (
+	jobBytes = 2 * kib
+	// distant is a TTL that no benchmark outlasts.
+	distant = 24 * time.Hour
+)
+
+// storeJobs stores n finished Jobs of at least size bytes, all due at one whole second.
+func storeJobs(t rig.T, c *rig.Cluster, namespace string, n, size int, due time.Time) *rig.Object {
+	first := c.Create(rig.Parse(t, `
+apiVersion: batch/v1
+kind: Job
+metadata: {namespace: %s, name: %s, labels: {app: pipeline}}
+spec:
+  ttlSecondsAfterFinished: %d
+  template:
+    spec:
+      restartPolicy: Never
+      containers: [{name: main, image: example.invalid/work, args: [%s]}]`,
+		namespace, rig.UniqueName("job")+rig.First, int(2*distant/time.Second), strings.Repeat("x", size)))
+	first = c.FinishJob(first, rig.Succeeded, due.Add(-2*distant))
+	c.Multiply(first, n)
+	return first
+}
+
+// awaitCollector returns once whatever collects Jobs has deleted one, and so has finished starting.
+func awaitCollector(t rig.T, c *rig.Cluster) {
+	c.WaitGone(storeJobs(t, c, "default", 1, 1, time.Now().Add(-time.Minute)))
+}
+
+func jobClient(t rig.T, c *rig.Cluster, namespace string) metadata.ResourceInterface {
+	client, err := metadata.NewForConfig(c.Config)
+	rig.Must(t, err)
+	return client.Resource(schema.GroupVersionResource{Group: "batch", Version: "v1", Resource: "jobs"}).Namespace(namespace)
+}
+
+// departure is when a watch showed a Job's deletion begin and end. The
+// built-in controller deletes in the foreground, so for it the two differ.
+type departure struct{ begun, gone time.Time }
+
+// watchDepartures starts watching, and returns a function that waits until n Jobs have gone.
+func watchDepartures(t rig.T, c *rig.Cluster, namespace string, n int) (wait func() map[string]departure) {
+	client := jobClient(t, c, namespace)
+	list, err := client.List(t.Context(), metav1.ListOptions{Limit: 1})
+	rig.Must(t, err)
+	events, err := client.Watch(t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(600))})
+	rig.Must(t, err)
+
+	departures, left, done := map[string]departure{}, n, make(chan struct{})
+	go func() {
+		defer close(done)
+		defer events.Stop()
+		for event := range events.ResultChan() {
+			job, ok := event.Object.(*metav1.PartialObjectMetadata)
+			if !ok || event.Type != watch.Deleted && job.DeletionTimestamp == nil {
+				continue
+			}
+			d := departures[job.Name]
+			if d.gone = time.Now(); d.begun.IsZero() {
+				d.begun = d.gone
+			}
+			departures[job.Name] = d
+			if event.Type == watch.Deleted {
+				if left--; left == 0 {
+					return
+				}
+			}
+		}
+	}()
+	return func() map[string]departure {
+		<-done
+		if left > 0 {
+			t.Fatalf("the watch ended with %d of %d Jobs left", left, n)
+		}
+		return departures
+	}
+}

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidemark/tidemark/test/rig"
+)
+
+func init() {
+	register(benchmark{order: 10, name: "memory", title: "peak RSS with 20,000 finished Jobs of over 2 KB", run: benchMemory})
+	register(benchmark{order: 13, name: "growth", title: "from 10,000 to 100,000 tracked Jobs of over 2 KB", run: benchGrowth})
+	register(benchmark{order: 14, name: "large", title: "from 1,000 to 11,000 tracked Jobs of over 100 KB", run: benchLargeObjects})
+}
+
+// afterSync is how long a process runs on before its peak is read.
+const afterSync = 2 * time.Second
+
+func benchMemory(b *bench) {
+	n := b.size(20_000)
+	storeJobs(b, b.cluster, b.cluster.Namespace(), n, jobBytes, time.Now().Add(distant))
+
+	peak := func(t rig.T, c *rig.Cluster, p *rig.Process) figures {
+		awaitCollector(t, c)
+		time.Sleep(afterSync)
+		return figures{"peak MiB": p.PeakRSS() / mib}
+	}
+	r := b.turns(
+		contender{"Tidemark", func(t rig.T, c *rig.Cluster) figures {
+			d := c.Daemon(rig.DaemonOptions{Config: jobRule})
+			d.WaitMetric(float64(n), "tidemark_ttl_tracked_objects")
+			return peak(t, c, d.Process)
+		}},
+		contender{"built-in", func(t rig.T, c *rig.Cluster) figures {
+			return peak(t, c, c.ControllerManager("ttl-after-finished-controller"))
+		}},
+	)
+	b.atMost("peak RSS ÷ built-in", r.ratio("peak MiB", "Tidemark", "built-in"), 0.25)
+}
+
+func benchGrowth(b *bench) {
+	few, many := b.size(10_000), b.size(100_000)
+	before, after := grow(b, few, many, jobBytes)
+	b.atMost("sync time per object, 100,000 ÷ 10,000", after("sync s")/float64(many)/(before("sync s")/float64(few)), 1.5)
+	b.atMost("scrape time, 100,000 ÷ 10,000", after("scrape ms")/before("scrape ms"), 1.5)
+}
+
+// 100,000 objects of this size would not fit into etcd.
+func benchLargeObjects(b *bench) { grow(b, b.size(1_000), b.size(11_000), 100*kib) }
+
+// grow measures the daemon with few Jobs and then with many, and returns the medians of each.
+func grow(b *bench, few, many, size int) (before, after func(figure string) float64) {
+	namespace, stored := b.cluster.Namespace(), 0
+	measure := func(n int) func(string) float64 {
+		storeJobs(b, b.cluster, namespace, n-stored, size, time.Now().Add(distant))
+		stored = n
+		name := fmt.Sprintf("%d Jobs", n)
+		r := b.turns(contender{name, func(t rig.T, c *rig.Cluster) figures { return track(t, c, n) }})
+		return func(figure string) float64 { return r.median(name, figure) }
+	}
+	before, after = measure(few), measure(many)
+	b.atMost("KiB of peak RSS for each further object", (after("peak MiB")-before("peak MiB"))*(mib/kib)/float64(many-few), 1)
+	return before, after
+}
+
+func track(t rig.T, c *rig.Cluster, n int) figures {
+	start := time.Now()
+	d := c.Daemon(rig.DaemonOptions{Config: jobRule})
+	d.WaitMetric(float64(n), "tidemark_ttl_tracked_objects")
+	synced := time.Since(start)
+	time.Sleep(afterSync)
+
+	scrapes := make([]float64, 101)
+	for i := range scrapes {
+		start := time.Now()
+		_, err := rig.Fetch(t, d.URL+"/metrics")
+		rig.Must(t, err)
+		scrapes[i] = time.Since(start).Seconds() * 1000
+	}
+	return figures{"sync s": synced.Seconds(), "peak MiB": d.PeakRSS() / mib, "scrape ms": quantile(scrapes, 0.5)}
+}
