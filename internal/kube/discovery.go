@@ -75,29 +75,43 @@ type groupAnswer struct {
 
 // Resolve finds the resource that kind names in apiVersion; see Served.Named.
 func (d *Discovery) Resolve(ctx context.Context, apiVersion, kind string) (Resource, error) {
+	served, err := d.Served(ctx, apiVersion)
+	if err != nil {
+		return Resource{}, err
+	}
+	found, err := Find(served, apiVersion, kind)
+	return found.Resource, err
+}
+
+// Find picks kind from what apiVersion serves, or returns a KindMissingError.
+func Find(served []Served, apiVersion, kind string) (Served, error) {
+	var kinds []string
+	for _, s := range served {
+		if s.Named(kind) {
+			return s, nil
+		}
+		kinds = append(kinds, s.Kind)
+	}
+	return Served{}, &KindMissingError{APIVersion: apiVersion, Kind: kind, Nearest: suggest.Nearest(kind, kinds)}
+}
+
+// Served lists the resources of an apiVersion: none, if it does not exist.
+func (d *Discovery) Served(ctx context.Context, apiVersion string) ([]Served, error) {
 	gv, err := schema.ParseGroupVersion(apiVersion)
 	if err != nil {
-		return Resource{}, err
+		return nil, err
 	}
 	resources, err := d.group(ctx, gv)
-	if err != nil {
-		return Resource{}, err
-	}
-	var kinds []string
+	var served []Served
 	for _, r := range resources {
-		if strings.Contains(r.Name, "/") {
-			continue
+		if !strings.Contains(r.Name, "/") {
+			served = append(served, Served{
+				Resource: Resource{Group: gv.Group, Version: gv.Version, Name: r.Name, Kind: r.Kind, Namespaced: r.Namespaced},
+				Singular: r.SingularName, ShortNames: r.ShortNames, Verbs: r.Verbs,
+			})
 		}
-		served := Served{
-			Resource: Resource{Group: gv.Group, Version: gv.Version, Name: r.Name, Kind: r.Kind, Namespaced: r.Namespaced},
-			Singular: r.SingularName, ShortNames: r.ShortNames,
-		}
-		if served.Named(kind) {
-			return served.Resource, nil
-		}
-		kinds = append(kinds, r.Kind)
 	}
-	return Resource{}, &KindMissingError{APIVersion: apiVersion, Kind: kind, Nearest: suggest.Nearest(kind, kinds)}
+	return served, err
 }
 
 // Subresources are the names after the slash, such as "scale" and "status".
@@ -112,7 +126,6 @@ func (d *Discovery) Subresources(ctx context.Context, resource Resource) ([]stri
 	return names, err
 }
 
-// group lists what a group version serves: nothing, if it does not exist.
 func (d *Discovery) group(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {
 	d.mu.Lock()
 	answer := d.groups[gv]

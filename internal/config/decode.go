@@ -1,0 +1,190 @@
+package config
+
+import (
+	"encoding"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/tidemark/tidemark/internal/suggest"
+)
+
+// A config type is a struct whose keys are `yaml` tags; embedded structs lend theirs. A type with
+// UnmarshalText is read from a scalar. These methods are called if the type has them:
+type (
+	// defaulter is called before the keys are read.
+	defaulter interface{ setDefaults() }
+	// locator is called after the keys were read without a problem, and then validated.
+	locator   interface{ locate(validator) }
+	validated interface{ validate(validator) }
+)
+
+// decoder fills config types from YAML and gathers every problem on the way.
+type decoder struct {
+	file     string
+	problems Problems
+	warnings []Problem
+}
+
+func (d *decoder) decodeRoot(root *yaml.Node, config *Config) {
+	decode(validator{decoder: d, node: root}, reflect.ValueOf(config).Elem())
+}
+
+func decode(at validator, into reflect.Value) {
+	if into.Kind() == reflect.Pointer {
+		into.Set(reflect.New(into.Type().Elem()))
+		into = into.Elem()
+	}
+	node := at.node
+	if isEmpty(node) && at.path != "" {
+		at.fail("", "is empty, which is often a template gone wrong; give it a value or remove it%s", tagHint(node))
+		return
+	}
+	text, readsText := into.Addr().Interface().(encoding.TextUnmarshaler)
+	switch {
+	case node.Kind == yaml.ScalarNode && !strings.HasPrefix(node.Tag, "!!"):
+		at.fail("", "YAML takes %s for a tag and drops it; put the whole value in quotes", node.Tag)
+	case node.Kind == yaml.ScalarNode && readsText:
+		if err := text.UnmarshalText([]byte(node.Value)); err != nil {
+			at.fail("", "%s: %v", quote(node.Value), err)
+		}
+	case node.Kind == yaml.MappingNode && len(fields(into.Type())) > 0:
+		decodeStruct(at, into)
+	case node.Kind == yaml.MappingNode && into.Kind() == reflect.Map:
+		into.Set(reflect.MakeMap(into.Type()))
+		eachEntry(at, func(key string, child validator) {
+			value := reflect.New(into.Type().Elem()).Elem()
+			decode(child, value)
+			into.SetMapIndex(reflect.ValueOf(key), value)
+		})
+	case node.Kind == yaml.SequenceNode && into.Kind() == reflect.Slice:
+		into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
+		for i, item := range node.Content {
+			decode(validator{at.decoder, resolve(item), fmt.Sprintf("%s[%d]", at.path, i)}, into.Index(i))
+		}
+	case node.Kind != yaml.ScalarNode || !decodeScalar(node.Value, into):
+		at.fail("", "must be %s", shape(into.Type()))
+	}
+}
+
+func decodeStruct(at validator, into reflect.Value) {
+	target := into.Addr().Interface()
+	if t, ok := target.(defaulter); ok {
+		t.setDefaults()
+	}
+	before := len(at.decoder.problems)
+	known := fields(into.Type())
+	eachEntry(at, func(key string, child validator) {
+		for _, field := range known {
+			if field.Tag.Get("yaml") == key {
+				decode(child, into.FieldByIndex(field.Index))
+				return
+			}
+		}
+		// Top-level keys that start with x- are a place for anchors.
+		if at.path != "" || !strings.HasPrefix(key, "x-") {
+			at.fail(key, "unknown key; %s", suggest.Among(key, keys(into.Type())))
+		}
+	})
+	if t, ok := target.(locator); ok && len(at.decoder.problems) == before {
+		t.locate(at)
+	}
+	if t, ok := target.(validated); ok && len(at.decoder.problems) == before {
+		t.validate(at)
+	}
+}
+
+func eachEntry(at validator, visit func(key string, child validator)) {
+	lines := map[string]int{}
+	for _, e := range entries(at.node) {
+		key, path := e.key.Value, join(at.path, e.key.Value)
+		if first, repeated := lines[key]; repeated {
+			validator{at.decoder, e.key, path}.fail("", "is already given on line %d; keep one of the two", first)
+			continue
+		}
+		lines[key] = e.key.Line
+		visit(key, validator{at.decoder, e.value, path})
+	}
+}
+
+func decodeScalar(text string, into reflect.Value) bool {
+	switch {
+	case into.Kind() == reflect.String:
+		into.SetString(text)
+		return true
+	case into.Kind() == reflect.Bool:
+		value, known := map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(text)]
+		into.SetBool(value)
+		return known
+	case into.CanInt():
+		value, err := strconv.ParseInt(text, 10, into.Type().Bits())
+		into.SetInt(value)
+		return err == nil
+	case into.CanFloat():
+		value, err := strconv.ParseFloat(text, 64)
+		into.SetFloat(value)
+		return err == nil && value-value == 0 // Neither NaN nor infinite.
+	}
+	return false
+}
+
+func isEmpty(node *yaml.Node) bool {
+	if node.Kind == yaml.ScalarNode {
+		return isNull(node) || strings.TrimSpace(node.Value) == ""
+	}
+	return len(node.Content) == 0
+}
+
+func tagHint(node *yaml.Node) string {
+	if strings.HasPrefix(node.Tag, "!!") {
+		return ""
+	}
+	return " (a value that starts with ! needs quotes)"
+}
+
+// shape says how a value of the type is written.
+func shape(t reflect.Type) string {
+	switch names := keys(t); {
+	case len(names) > 0:
+		return "a mapping with keys such as " + strings.Join(names[:min(len(names), 5)], ", ")
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) || t.Kind() == reflect.String:
+		return "one piece of text; put it in quotes if it has brackets or braces"
+	case t.Kind() == reflect.Slice:
+		return "a list; write [a, b], or start each item with a dash"
+	case t.Kind() == reflect.Map:
+		return "a mapping, such as {key: value}"
+	case t.Kind() == reflect.Bool:
+		return "true or false"
+	case t.Kind() == reflect.Float64:
+		return "a number"
+	default:
+		return "a whole number"
+	}
+}
+
+// fields are the fields of a struct that have a key.
+func fields(t reflect.Type) []reflect.StructField {
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	return slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("yaml") == "" })
+}
+
+func keys(t reflect.Type) []string {
+	var names []string
+	for _, field := range fields(t) {
+		names = append(names, field.Tag.Get("yaml"))
+	}
+	return names
+}
+
+func quote(value string) string {
+	if len(value) > 80 {
+		value = value[:80] + "..."
+	}
+	return strconv.Quote(value)
+}

@@ -1,0 +1,6 @@
+package config
+
+// External is outside data that belongs to Kubernetes objects.
+type External struct {
+	Rule
+}

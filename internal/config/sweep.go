@@ -1,0 +1,6 @@
+package config
+
+// Sweep is a periodic bulk deletion.
+type Sweep struct {
+	Rule
+}

@@ -1,0 +1,56 @@
+package plan
+
+import "time"
+
+// Change is how a new config treats an item differently from an old one.
+type Change string
+
+// The changes.
+const (
+	NewlyDeleted Change = "newly deleted"
+	Spared       Change = "spared"
+	Sooner       Change = "sooner"
+	Later        Change = "later"
+)
+
+type identity struct{ cluster, kind, namespace, name string }
+
+func (i Item) identity() identity { return identity{i.Cluster, i.Kind, i.Namespace, i.Name} }
+
+// Compare narrows p's items to those that old treats differently. Totals stay those of p. Leaving
+// dry run counts as newly deleting, and entering it as sparing.
+func (p *Plan) Compare(old *Plan) {
+	before := map[identity]Item{}
+	for _, item := range old.Items {
+		if item.goes() {
+			before[item.identity()] = item
+		}
+	}
+	changes := []Item{}
+	for _, item := range p.Items {
+		was, went := before[item.identity()]
+		delete(before, item.identity())
+		item.Was = was.Deadline
+		switch {
+		case item.goes() && (!went || was.DryRun && !item.DryRun):
+			item.Change = NewlyDeleted
+		case went && (!item.goes() || item.DryRun && !was.DryRun):
+			item.Change = Spared
+		case !went || item.State == Due && was.State == Due || item.Deadline.Sub(was.Deadline).Abs() < time.Second:
+			continue
+		case item.Deadline.Before(was.Deadline):
+			item.Change = Sooner
+		default:
+			item.Change = Later
+		}
+		changes = append(changes, item)
+	}
+	for _, was := range before {
+		was.Change, was.Was, was.Deadline = Spared, was.Deadline, time.Time{}
+		was.State, was.Reason, was.DryRun = Held, "the old config deletes it: "+was.Reason, false
+		changes = append(changes, was)
+	}
+	sortItems(changes)
+	p.Items, p.compared = changes, true
+	p.Errors = append(p.Errors, old.Errors...)
+}

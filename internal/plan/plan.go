@@ -1,0 +1,96 @@
+// Package plan holds the answer to "what goes, when and why", and prints it.
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// State is what will happen to an item.
+type State string
+
+// The states.
+const (
+	// Due goes as soon as its rule runs.
+	Due State = "due"
+	// Scheduled goes at its deadline.
+	Scheduled State = "scheduled"
+	// Held would go, but something stops it; the reason says what.
+	Held State = "held"
+	// Invalid is kept because a value on it cannot be read.
+	Invalid State = "invalid"
+)
+
+// Item is one object, or one piece of outside data.
+type Item struct {
+	Cluster   string    `json:"cluster,omitempty"`
+	Rule      string    `json:"rule"`
+	Kind      string    `json:"kind"`
+	Namespace string    `json:"namespace,omitempty"`
+	Name      string    `json:"name"`
+	State     State     `json:"state"`
+	Deadline  time.Time `json:"deadline,omitzero"`
+	Reason    string    `json:"reason"`
+	// DryRun says that the item's rule only logs.
+	DryRun bool `json:"dryRun,omitempty"`
+
+	// Change and Was are set by Compare: what the new config does differently, and the old deadline.
+	Change Change    `json:"change,omitempty"`
+	Was    time.Time `json:"was,omitzero"`
+}
+
+func (i Item) goes() bool { return i.State == Due || i.State == Scheduled }
+
+// Total counts one rule's items.
+type Total struct {
+	Rule      string `json:"rule"`
+	Due       int    `json:"due"`
+	Scheduled int    `json:"scheduled"`
+	Held      int    `json:"held"`
+	Invalid   int    `json:"invalid"`
+}
+
+// Plan is what the rules would do, as of one moment.
+type Plan struct {
+	At time.Time `json:"at"`
+	// Until is the horizon, if there is one.
+	Until  time.Time `json:"until,omitzero"`
+	Items  []Item    `json:"items"`
+	Totals []Total   `json:"totals"`
+	// Errors say what could not be read. With any, the plan is incomplete.
+	Errors []string `json:"errors,omitempty"`
+
+	compared bool
+}
+
+// New sorts items by deadline, drops those after until (unless that is zero), and totals the rest
+// for each of rules.
+func New(at, until time.Time, rules []string, items []Item) *Plan {
+	p := &Plan{At: at, Until: until, Items: []Item{}, Totals: make([]Total, len(rules))}
+	totals := map[string]*Total{}
+	for i, rule := range rules {
+		p.Totals[i].Rule, totals[rule] = rule, &p.Totals[i]
+	}
+	for _, item := range items {
+		if item.goes() && !until.IsZero() && item.Deadline.After(until) {
+			continue
+		}
+		p.Items = append(p.Items, item)
+		if total := totals[item.Rule]; total != nil {
+			*map[State]*int{Due: &total.Due, Scheduled: &total.Scheduled, Held: &total.Held, Invalid: &total.Invalid}[item.State]++
+		}
+	}
+	sortItems(p.Items)
+	return p
+}
+
+func sortItems(items []Item) {
+	rank := map[State]int{Scheduled: 1, Held: 2, Invalid: 3}
+	slices.SortFunc(items, func(a, b Item) int {
+		return cmp.Or(
+			cmp.Compare(rank[a.State], rank[b.State]), a.Deadline.Compare(b.Deadline), cmp.Compare(a.Cluster, b.Cluster),
+			cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
+		)
+	})
+}
