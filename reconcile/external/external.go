@@ -57,7 +57,8 @@ type Ensurer interface {
 }
 
 // Finder is a Provider that can look up one owner's items. It spares the
-// Runner a List after a watched deletion.
+// Runner a List after a watched deletion. It also has the last word on whether
+// a listed orphan exists, so it must return items exactly as List gives them.
 type Finder interface {
 	Find(ctx context.Context, owner Owner) ([]Item, error)
 }

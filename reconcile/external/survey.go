@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // ownerName is an owner without its UID: what a live read asks for.
@@ -84,7 +86,37 @@ func (r *Runner) survey(ctx context.Context) (*survey, Step, error) {
 			s.orphans = append(s.orphans, item)
 		}
 	}
-	return &s, "", nil
+	if m := s.claim.marker; m == nil || m.Cluster == s.claim.identity {
+		s.orphans = r.withoutPhantoms(ctx, s.orphans)
+	}
+	return &s, StepList, ctx.Err()
+}
+
+// withoutPhantoms asks a Finder about each new orphan. Some stores go on listing
+// a prefix that has been emptied, and those would add up until they tripped the brake.
+func (r *Runner) withoutPhantoms(ctx context.Context, orphans []Item) []Item {
+	finder, ok := r.provider.(Finder)
+	if !ok {
+		return orphans
+	}
+	var group errgroup.Group
+	group.SetLimit(workers)
+	for i, item := range orphans {
+		r.mu.Lock()
+		a := r.absent[nameOf(item.Owner)]
+		known := a != nil && slices.Contains(a.items, item)
+		r.mu.Unlock()
+		if !known && ctx.Err() == nil {
+			group.Go(func() error {
+				if found, err := finder.Find(ctx, item.Owner); err == nil && !slices.Contains(found, item) {
+					orphans[i] = Item{}
+				}
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // an orphan that could not be looked up stands
+	return slices.DeleteFunc(orphans, func(item Item) bool { return item == Item{} })
 }
 
 // listItems returns the provider's items, sorted by owner.

@@ -87,12 +87,7 @@ func New(c Config, l *layout.Layout) (*Provider, error) {
 		return nil, err
 	}
 	if c.Credentials == nil {
-		c.Credentials = credentials.NewChainCredentials([]credentials.Provider{
-			&credentials.EnvAWS{},
-			&credentials.EnvMinio{},
-			&credentials.FileAWSCredentials{},
-			&credentials.IAM{Client: &http.Client{Timeout: 10 * time.Second}},
-		})
+		c.Credentials = credentials.NewChainCredentials(chain(os.Getenv))
 	}
 	u, _ := url.Parse(cmp.Or(c.Endpoint, defaultEndpoint)) // checked above
 	client, err := minio.New(u.Host, &minio.Options{
@@ -105,6 +100,17 @@ func New(c Config, l *layout.Layout) (*Provider, error) {
 		return nil, err
 	}
 	return &Provider{client, c.Bucket, strings.TrimSuffix(c.Prefix, "/") + "/", l}, nil
+}
+
+// chain is where credentials are looked for, in order.
+func chain(getenv func(string) string) []credentials.Provider {
+	providers := []credentials.Provider{&credentials.EnvAWS{}, &credentials.EnvMinio{}, &credentials.FileAWSCredentials{}}
+	// One provider serves web identity, containers and, failing those, the instance's metadata.
+	role := getenv("AWS_WEB_IDENTITY_TOKEN_FILE") + getenv("AWS_CONTAINER_CREDENTIALS_FULL_URI") + getenv("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI")
+	if role != "" || !strings.EqualFold(getenv("AWS_EC2_METADATA_DISABLED"), "true") {
+		providers = append(providers, &credentials.IAM{Client: &http.Client{Timeout: 10 * time.Second}})
+	}
+	return providers
 }
 
 // List descends one level of the layout at a time, so it never reads the keys inside an item.

@@ -1,0 +1,95 @@
+package external_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/tidemark/tidemark/internal/store/layout"
+	"github.com/tidemark/tidemark/internal/store/s3"
+	"github.com/tidemark/tidemark/reconcile/external"
+	"github.com/tidemark/tidemark/test/rig"
+)
+
+func (b bucket) provider(text string) *s3.Provider {
+	l, err := layout.Parse(text, "")
+	rig.Must(b.t, err)
+	p, err := s3.New(s3.Config{Endpoint: b.client.EndpointURL().String(), Bucket: b.name, Prefix: "runs", Credentials: staticKeys}, l)
+	rig.Must(b.t, err)
+	return p
+}
+
+func expectItems(t *testing.T, p external.Provider, want ...string) {
+	t.Helper()
+	var got []string
+	rig.Must(t, p.List(t.Context(), func(item external.Item) { got = append(got, item.ID) }))
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("listed %q, want %q", got, want)
+	}
+}
+
+type emptyCluster struct{ external.Cluster }
+
+func (emptyCluster) Identity(context.Context) (string, error)         { return "empty", nil }
+func (emptyCluster) List(context.Context, func(external.Owner)) error { return nil }
+
+func TestS3(t *testing.T) {
+	t.Parallel()
+	client := startSeaweed(t)
+	run1 := external.Item{ID: "a/run-1", Owner: external.Owner{Namespace: "a", Name: "run-1"}}
+
+	t.Run("a prefix of thousands of keys goes, and its neighbours stay", func(t *testing.T) {
+		b := newBucket(t, client)
+		others := []string{"runs/a/run-10/f", "runs/a/run-1-old/f", "runs/a/run-1.txt", "runs/a/Notes/f", "runs/readme", "runs-old/a/run-1/f"}
+		keys := []string{"runs/a/run-1/with space & <more>+%"}
+		for i := range 3100 {
+			keys = append(keys, fmt.Sprintf("runs/a/run-1/%d/part-%d", i%3, i))
+		}
+		b.put(append(keys, others...)...)
+		p := b.provider("{namespace}/{name}")
+		expectItems(t, p, "a/run-1", "a/run-1-old", "a/run-10")
+		rig.Must(t, p.Delete(t.Context(), run1))
+		rig.Must(t, b.holds(others...))
+		rig.Must(t, p.Delete(t.Context(), run1))
+	})
+
+	t.Run("a single object is an item when the layout gives its ending", func(t *testing.T) {
+		b := newBucket(t, client)
+		b.put("runs/a.tar", "runs/a.tar.sum", "runs/b.tar")
+		p := b.provider("{name}.tar")
+		expectItems(t, p, "a.tar", "b.tar")
+		items, err := p.Find(t.Context(), external.Owner{Name: "a"})
+		rig.Must(t, err)
+		rig.Must(t, p.Delete(t.Context(), items[0]))
+		rig.Must(t, b.holds("runs/a.tar.sum", "runs/b.tar"))
+	})
+
+	t.Run("a versioned bucket keeps every version behind a delete marker", func(t *testing.T) {
+		b := newBucket(t, client)
+		rig.Must(t, client.EnableVersioning(t.Context(), b.name))
+		b.put("runs/a/run-1/f")
+		b.put("runs/a/run-1/f")
+		p := b.provider("{namespace}/{name}")
+		rig.Must(t, p.Delete(t.Context(), run1))
+		rig.Must(t, b.holds())
+		// The server still lists the prefix, which must not pass for an orphan.
+		runner, err := external.NewRunner(p, emptyCluster{}, external.Options{Grace: time.Second})
+		rig.Must(t, err)
+		if plan, err := runner.Plan(t.Context()); err != nil || plan.Items != 0 {
+			t.Errorf("the plan is %+v, %v", plan, err)
+		}
+		versions := 0
+		for object := range client.ListObjectsIter(t.Context(), b.name, minio.ListObjectsOptions{Recursive: true, WithVersions: true}) {
+			if rig.Must(t, object.Err); object.Key == "runs/a/run-1/f" && !object.IsDeleteMarker {
+				versions++
+			}
+		}
+		if versions != 2 {
+			t.Errorf("%d versions are left, want 2", versions)
+		}
+	})
+}
