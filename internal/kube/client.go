@@ -16,7 +16,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 )
@@ -43,17 +42,7 @@ type Client struct {
 
 func newClient(config *rest.Config, options Options) (*Client, error) {
 	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
-	config = rest.CopyConfig(config)
-	config.Dial = dialer.DialContext
-	config.DisableCompression = true
-	if config.Proxy == nil {
-		// Naming a proxy function keeps the transport out of client-go's process-wide cache,
-		// where it would outlive a cluster that has left.
-		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
-	}
-	if config.UserAgent == "" {
-		config.UserAgent = "tidemark"
-	}
+	config = transportConfig(config, dialer)
 	base, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err

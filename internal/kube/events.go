@@ -38,6 +38,8 @@ type Events struct {
 	client *Client
 	log    *slog.Logger
 	wake   chan struct{}
+	// failing keeps a lasting fault to one log line.
+	failing bool
 
 	mu sync.Mutex
 	// pending holds the latest warning for each object and reason; order is their queue.
@@ -82,22 +84,24 @@ func (e *Events) next() (Warning, bool) {
 }
 
 func (e *Events) run(ctx context.Context) {
-	failing := false
-	for ctx.Err() == nil {
-		w, ok := e.next()
-		if !ok {
-			select {
-			case <-ctx.Done():
-			case <-e.wake:
-			}
-			continue
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-e.wake:
+			e.Flush(ctx)
 		}
+	}
+}
+
+// Flush raises what is queued. It is for an endpoint on which Run is not called.
+func (e *Events) Flush(ctx context.Context) {
+	for w, ok := e.next(); ok && Sleep(ctx, eventInterval); w, ok = e.next() {
 		err := e.raise(ctx, w)
-		if err != nil && !failing && ctx.Err() == nil {
+		if err != nil && !e.failing && ctx.Err() == nil {
 			e.log.Warn("Cannot raise Events; they are dropped until it works again", "err", WithCure(err))
 		}
-		failing = err != nil
-		Sleep(ctx, eventInterval)
+		e.failing = err != nil
 	}
 }
 

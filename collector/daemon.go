@@ -1,0 +1,54 @@
+package collector
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidemark/tidemark/internal/health"
+)
+
+// DaemonSnapshot is the state of the process and of its rules.
+type DaemonSnapshot struct {
+	Leader bool
+	// OnNode is true with --node. Such a process leads nothing, and must not hide a missing leader.
+	OnNode           bool
+	ReloadSuccessful bool
+	Rules            []health.Status
+	// Skew is by cluster.
+	Skew map[string]time.Duration
+}
+
+type daemon struct {
+	families
+	snapshot                              func() DaemonSnapshot
+	leader, reloaded, skew, ready, errors family
+}
+
+// NewDaemon returns the collector of what all areas have in common.
+func NewDaemon(clustered bool, snapshot func() DaemonSnapshot) prometheus.Collector {
+	c := &daemon{families: families{clustered: clustered}, snapshot: snapshot}
+	c.leader = c.perProcess("leader", "1 if this replica deletes and settles, 0 on a standby. Absent with --node.")
+	c.reloaded = c.perProcess("config_last_reload_successful", "0 if the config file was refused and an older one is in force.")
+	c.skew = c.perCluster("clock_skew_seconds", "How far this machine's clock is provably ahead of the API server's; negative when behind.")
+	c.ready = c.perCluster("rule_ready", "1 if the rule can do its work.", "rule")
+	c.errors = c.perCluster("errors_total", "Failed steps of the rule.", "rule", "reason")
+	return c
+}
+
+func (c *daemon) Collect(ch chan<- prometheus.Metric) {
+	s := c.snapshot()
+	if !s.OnNode {
+		ch <- c.leader.gauge(oneIf(s.Leader), "")
+	}
+	ch <- c.reloaded.gauge(oneIf(s.ReloadSuccessful), "")
+	for cluster, skew := range s.Skew {
+		ch <- c.skew.gauge(skew.Seconds(), cluster)
+	}
+	for _, rule := range s.Rules {
+		ch <- c.ready.gauge(oneIf(rule.Ready), rule.Cluster, rule.Rule)
+		for reason, count := range rule.Errors {
+			ch <- c.errors.counter(float64(count), rule.Cluster, rule.Rule, reason)
+		}
+	}
+}
