@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -56,9 +57,8 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 	t.Helper()
 	apiServer, dir := Program(t, "kube-apiserver"), t.TempDir()
 	etcdURL := startEtcd(t, cmp.Or(options.Etcd, "etcd"))
-	port := Port(t)
 
-	c := &Cluster{t: t, Plane: &Plane{owner: t, etcdURL: etcdURL, URL: "https://" + loopback(port), Token: rand.Text()}}
+	c := &Cluster{t: t, Plane: &Plane{owner: t, etcdURL: etcdURL, Token: rand.Text()}}
 	var err error
 	c.CA, c.key, err = cert.GenerateSelfSignedCertKey("127.0.0.1", nil, []string{"localhost"})
 	Must(t, err)
@@ -72,12 +72,11 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 		"--bind-address=127.0.0.1",
 		"--advertise-address=127.0.0.1",
 		"--endpoint-reconciler-type=none",
-		"--secure-port=" + strconv.Itoa(port),
 		"--tls-cert-file=" + file("serving.crt", string(c.CA)),
 		"--tls-private-key-file=" + file("serving.key", string(c.key)),
 		"--token-auth-file=" + file("tokens.csv", c.Token+",admin,admin,system:masters\n"),
 		"--authorization-mode=RBAC",
-		"--service-account-issuer=" + c.URL,
+		"--service-account-issuer=https://issuer.invalid",
 		"--service-account-key-file=" + signingKeyFile,
 		"--service-account-signing-key-file=" + signingKeyFile,
 		"--service-cluster-ip-range=10.96.0.0/16",
@@ -86,17 +85,34 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 		"--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
 	}, options.Flags...)}
 
-	c.Kubeconfig = c.KubeconfigFor(c.Token)
-	c.Config = c.ConfigFor(c.Token)
-	c.HTTP, err = rest.HTTPClientFor(c.Config)
-	Must(t, err)
-	c.Dynamic, err = dynamic.NewForConfigAndClient(c.Config, c.HTTP)
-	Must(t, err)
-
-	c.StartAPIServer()
+	c.launch()
 	c.Create(Ref("v1", "Namespace", "", SystemNamespace))
 	c.WaitFor(Ref("v1", "Namespace", "", "default"), "to exist", func(*Object) bool { return true })
 	return c
+}
+
+// AddAPIServer starts another API server on the same etcd, and returns the cluster as seen through it.
+func (c *Cluster) AddAPIServer() *Cluster {
+	c.t.Helper()
+	other := &Cluster{t: c.t, Plane: &Plane{owner: c.t, etcdURL: c.etcdURL, Token: c.Token, CA: c.CA, key: c.key, command: c.command}}
+	other.launch()
+	return other
+}
+
+// launch gives the API server its address and clients, and starts it.
+func (c *Cluster) launch() {
+	c.t.Helper()
+	port := Port(c.t)
+	c.URL = "https://" + loopback(port)
+	// Of two such flags the last counts.
+	c.command.Args = append(slices.Clip(c.command.Args), "--secure-port="+strconv.Itoa(port))
+	c.Kubeconfig, c.Config = c.KubeconfigFor(c.Token), c.ConfigFor(c.Token)
+	var err error
+	c.HTTP, err = rest.HTTPClientFor(c.Config)
+	Must(c.t, err)
+	c.Dynamic, err = dynamic.NewForConfigAndClient(c.Config, c.HTTP)
+	Must(c.t, err)
+	c.StartAPIServer()
 }
 
 func startEtcd(t T, program string) (url string) {
