@@ -6,23 +6,26 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-var webhookCertificateExpiry = prometheus.NewDesc("tidemark_webhook_certificate_expiry_timestamp_seconds",
-	"When the certificate that this replica serves expires.", nil, nil)
-
 // Certificate is what the webhook collector reads.
 type Certificate interface {
 	CertificateExpiry() (expiry time.Time, loaded bool)
 }
 
-type webhookCollector struct{ certificate Certificate }
+type webhookCollector struct {
+	families
+	certificate Certificate
+	expiry      family
+}
 
-// NewWebhook exports the expiry of the webhook's certificate. Every replica has its own.
-func NewWebhook(certificate Certificate) prometheus.Collector { return webhookCollector{certificate} }
+// NewWebhook returns the collector of the webhook's certificate. Every replica has its own.
+func NewWebhook(certificate Certificate) prometheus.Collector {
+	c := &webhookCollector{certificate: certificate}
+	c.expiry = c.perProcess("webhook_certificate_expiry_timestamp_seconds", "When the certificate that this replica serves expires.")
+	return c
+}
 
-func (webhookCollector) Describe(ch chan<- *prometheus.Desc) { ch <- webhookCertificateExpiry }
-
-func (c webhookCollector) Collect(ch chan<- prometheus.Metric) {
+func (c *webhookCollector) Collect(ch chan<- prometheus.Metric) {
 	if expiry, loaded := c.certificate.CertificateExpiry(); loaded {
-		ch <- prometheus.MustNewConstMetric(webhookCertificateExpiry, prometheus.GaugeValue, float64(expiry.Unix()))
+		ch <- c.expiry.gauge(float64(expiry.Unix()), "")
 	}
 }
