@@ -1,0 +1,80 @@
+package outside
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/external"
+)
+
+// owners is an external.Cluster on an endpoint.
+type owners struct {
+	endpoint *kube.Endpoint
+	rule     *config.External
+}
+
+func (o owners) Identity(ctx context.Context) (string, error) {
+	system, err := o.endpoint.Client.GetMeta(ctx, kube.Namespaces, kube.Key{Name: "kube-system"})
+	if err != nil {
+		return "", kube.WithCure(err)
+	}
+	return string(system.UID), nil
+}
+
+// resolve also refuses a rule whose items could never name an owner of the kind.
+func (o owners) resolve(ctx context.Context) (kube.Resource, error) {
+	owner, layout := o.rule.Owner, o.rule.Layout
+	resource, err := o.endpoint.Discovery.Resolve(ctx, string(owner.APIVersion), owner.Kind)
+	named := owner.Namespace != "" || layout != nil && layout.HasNamespace()
+	switch {
+	case err != nil:
+		return resource, err
+	case resource.Namespaced && !named && layout != nil:
+		return resource, fmt.Errorf("%s is a namespaced kind; add {namespace} to the layout, or set owner.namespace", resource.Kind)
+	case !resource.Namespaced && named:
+		return resource, fmt.Errorf("%s is not in any namespace; remove {namespace} and owner.namespace (a Namespace goes by {name})", resource.Kind)
+	}
+	return resource, nil
+}
+
+func (o owners) List(ctx context.Context, found func(external.Owner)) error {
+	resource, err := o.resolve(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = o.endpoint.Client.List(ctx, resource, kube.Query{Namespace: o.rule.Owner.Namespace}, func(object *kube.Object) error {
+		found(ownerOf(object))
+		return nil
+	})
+	return kube.WithCure(err)
+}
+
+func (o owners) Get(ctx context.Context, namespace, name string) (external.Owner, bool, error) {
+	resource, err := o.resolve(ctx)
+	if err != nil {
+		return external.Owner{}, false, err
+	}
+	if resource.Namespaced != (namespace != "") {
+		return external.Owner{}, false, fmt.Errorf("the listing must give a namespace exactly when the kind has one, and gave %q for a %s", namespace, resource.Kind)
+	}
+	object, err := o.endpoint.Client.GetMeta(ctx, resource, kube.Key{Namespace: namespace, Name: name})
+	switch {
+	case err == nil:
+		return ownerOf(object), true, nil
+	case kube.IsGone(err, resource, name):
+		return external.Owner{}, false, nil
+	default:
+		return external.Owner{}, false, kube.WithCure(err)
+	}
+}
+
+func ownerOf(o *kube.Object) external.Owner {
+	return external.Owner{Namespace: o.Namespace, Name: o.Name, UID: string(o.UID)}
+}
+
+// kindIsGone reads the error of a watch.
+func kindIsGone(err error) bool { return kube.IsKindMissing(err) || apierrors.IsNotFound(err) }

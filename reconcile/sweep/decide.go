@@ -1,0 +1,126 @@
+package sweep
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/plan"
+)
+
+// policy is the decisions of one rule, without any request.
+type policy struct {
+	*config.Sweep
+	protected config.Globs
+}
+
+func (p policy) retention() time.Duration { return time.Duration(p.After) }
+
+func (p policy) covers(namespace string) bool {
+	return (p.Namespaces == nil || p.Namespaces.Match(namespace)) && !p.ExcludeNamespaces.Match(namespace) && !p.protected.Match(namespace)
+}
+
+// scopes are the namespaces to list, "" being all. Plain names are listed one
+// by one, so that rights in those namespaces are enough.
+func (p policy) scopes() []string {
+	if p.Namespaces == nil || slices.ContainsFunc(p.Namespaces, func(g config.Glob) bool { return !g.Literal() }) {
+		return []string{""}
+	}
+	var scopes []string
+	for _, namespace := range p.Namespaces {
+		if p.covers(string(namespace)) {
+			scopes = append(scopes, string(namespace))
+		}
+	}
+	slices.Sort(scopes)
+	return slices.Compact(scopes)
+}
+
+// group is objects that one selector can pick by their label's value. No
+// selector says "without the keep label, or with the value false", hence two groups.
+type group struct {
+	label     int // in Labels
+	keepFalse bool
+}
+
+// decision is what becomes of one object.
+type decision struct {
+	state    plan.State
+	deadline time.Time
+	group    group
+	value    string
+	// flaw says why the state is Invalid.
+	flaw flaw
+}
+
+type flaw int
+
+const (
+	unlabelled flaw = iota + 1
+	garbled
+	undated
+)
+
+// decide reports false for an object that the rule has nothing to say about.
+func (p policy) decide(o *kube.Object, now time.Time) (decision, bool) {
+	if o.Terminating || !p.covers(o.Namespace) || !p.Selector.Selects(o.Labels) {
+		return decision{}, false
+	}
+	for i, l := range p.Labels {
+		value, labelled := o.Labels[string(l.Label)]
+		if !labelled {
+			continue
+		}
+		d := decision{state: plan.Scheduled, group: group{i, o.Labels[kube.KeepKey] == "false"}, value: value}
+		switch end, readable := l.Layout.End(value, now); {
+		case o.Kept():
+			d.state = plan.Held
+		case !readable:
+			d.state, d.flaw = plan.Invalid, garbled
+		case !l.Layout.Proves(p.retention()):
+			d.state, d.flaw = plan.Invalid, undated
+		default:
+			if d.deadline = end.Add(p.retention()); l.Layout.Due(value, p.retention(), now) {
+				d.state = plan.Due
+			}
+		}
+		return d, true
+	}
+	// With no selector to say that it has ended, an object without the label is still running.
+	return decision{state: plan.Invalid, flaw: unlabelled}, p.Selector != nil && !o.Kept()
+}
+
+// selector picks the objects of a group that have one of values, and are due
+// at now. It reports false if none of the values is.
+func (p policy) selector(g group, values []string, now time.Time) (string, bool) {
+	label := p.Labels[g.label]
+	// An hour without a date stops being old when it comes round again.
+	values = slices.DeleteFunc(slices.Clone(values), func(v string) bool { return !label.Layout.Due(v, p.retention(), now) })
+
+	selector, valid := labels.NewSelector(), true
+	if p.Selector != nil {
+		own, _ := p.Selector.Requirements()
+		selector = selector.Add(own...)
+	}
+	require := func(key string, op selection.Operator, values ...string) {
+		if r, err := labels.NewRequirement(key, op, values); err == nil {
+			selector = selector.Add(*r)
+		} else {
+			valid = false
+		}
+	}
+	require(string(label.Label), selection.In, values...)
+	for _, stronger := range p.Labels[:g.label] {
+		require(string(stronger.Label), selection.DoesNotExist)
+	}
+	if g.keepFalse {
+		require(kube.KeepKey, selection.Equals, "false")
+	} else {
+		require(kube.KeepKey, selection.DoesNotExist)
+	}
+	return selector.String(), valid
+}

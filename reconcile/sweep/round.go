@@ -1,0 +1,165 @@
+package sweep
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/health"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/plan"
+)
+
+// round is one pass over all namespaces.
+type round struct {
+	*Sweeper
+	health   *health.Rule
+	resource kube.Resource
+	// listed is whether any list succeeded.
+	listed bool
+
+	backlog            map[string]*backlog // by namespace
+	due, kept, invalid int
+	firstInvalid       string
+	failures           []error
+	failed             int
+	// unready is the first failure that only an operator can mend.
+	unready error
+}
+
+// backlog is what is due in one namespace.
+type backlog struct {
+	objects int
+	values  map[group]map[string]bool
+}
+
+func (s *Sweeper) newRound(rule *health.Rule) *round {
+	return &round{Sweeper: s, health: rule, backlog: map[string]*backlog{}}
+}
+
+func (r *round) run(ctx context.Context) error {
+	began := time.Now()
+	var err error
+	if r.resource, err = r.resolve(ctx); err != nil {
+		if ctx.Err() == nil {
+			r.health.Report("list", err)
+		}
+		return err
+	}
+	for _, scope := range r.scopes() {
+		// What a broken list has shown is due all the same.
+		if err := r.survey(ctx, scope, r.note); err != nil {
+			r.fail(ctx, reasonList, scope, err)
+		} else {
+			r.listed = true
+		}
+	}
+	r.listed = r.listed || r.failed == 0
+	if ctx.Err() == nil {
+		r.health.Report("list", r.unready)
+	}
+	r.unready = nil
+
+	for _, namespace := range slices.Sorted(maps.Keys(r.backlog)) {
+		if err := r.sweep(ctx, namespace); err != nil {
+			r.fail(ctx, reasonDelete, namespace, err)
+		}
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	r.health.Report("delete", r.unready)
+	if r.failed > maxFailures {
+		r.failures = append(r.failures, fmt.Errorf("and %d more namespaces", r.failed-maxFailures))
+	}
+	r.finish(began)
+	return errors.Join(r.failures...)
+}
+
+func (s *Sweeper) resolve(ctx context.Context) (kube.Resource, error) {
+	resource, err := s.endpoint.Discovery.Resolve(ctx, string(s.APIVersion), s.Kind)
+	if err == nil && !resource.Namespaced && s.Namespaces != nil {
+		err = fmt.Errorf("%s is not in any namespace; remove namespaces from the sweep", resource.Kind)
+	}
+	return resource, err
+}
+
+// survey decides on each object of a namespace, or of all for "".
+func (r *round) survey(ctx context.Context, scope string, visit func(*kube.Object, decision)) error {
+	query := kube.Query{Namespace: scope}
+	if r.Selector != nil {
+		query.LabelSelector = r.Selector.String()
+	}
+	_, err := r.endpoint.Client.List(ctx, r.resource, query, func(o *kube.Object) error {
+		if d, ok := r.decide(o, r.endpoint.Now()); ok {
+			visit(o, d)
+		}
+		return nil
+	})
+	return kube.WithCure(err)
+}
+
+func (r *round) note(o *kube.Object, d decision) {
+	switch d.state {
+	case plan.Held:
+		r.kept++
+	case plan.Invalid:
+		if r.invalid++; r.invalid == 1 {
+			r.firstInvalid = o.Key.String() + ": " + r.reason(d)
+		}
+	case plan.Due:
+		b := r.backlog[o.Namespace]
+		if b == nil {
+			b = &backlog{values: map[group]map[string]bool{}}
+			r.backlog[o.Namespace] = b
+		}
+		if b.values[d.group] == nil {
+			b.values[d.group] = map[string]bool{}
+		}
+		b.values[d.group][d.value] = true
+		b.objects++
+		r.due++
+	case plan.Scheduled:
+	}
+}
+
+func (r *round) fail(ctx context.Context, reason, namespace string, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	r.health.CountError(reason)
+	if namespace != "" {
+		r.log.Warn("Cannot sweep a namespace; going on with the others", "namespace", namespace, "err", err)
+		err = fmt.Errorf("namespace %s: %w", namespace, err)
+	} else if reason == reasonDelete {
+		r.log.Warn("Cannot sweep everything that is due", "err", err)
+	}
+	if r.unready == nil && (reason == reasonList || errors.Is(err, errNotAllowed)) {
+		r.unready = err
+	}
+	if r.failed++; r.failed <= maxFailures {
+		r.failures = append(r.failures, err)
+	}
+}
+
+func (r *round) finish(began time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := &r.status
+	if r.invalid > 0 && r.invalid != s.Invalid {
+		r.log.Warn("Keeping objects that no label dates; `tidemark plan` lists them", "objects", r.invalid, "first", r.firstInvalid)
+	}
+	if r.failed == 0 {
+		s.Rounds++
+	} else {
+		s.FailedRounds++
+	}
+	s.LastRound, s.Seconds = time.Now(), time.Since(began).Seconds()
+	s.Due, s.Kept, s.Invalid, s.Failures = r.due, r.kept, r.invalid, nil
+	for _, err := range r.failures {
+		s.Failures = append(s.Failures, err.Error())
+	}
+}

@@ -1,0 +1,111 @@
+// Package sweep deletes finished objects in bulk, by the hour in their label.
+// It caches nothing: memory follows the namespaces and hours that are due, not the objects.
+package sweep
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+// The reasons in errors_total.
+const (
+	reasonList   = "list"
+	reasonDelete = "delete"
+)
+
+const (
+	// maxRetryPause is the longest wait after a round that could list nothing.
+	maxRetryPause = time.Minute
+	// maxFailures is how many failed namespaces a status and an error name.
+	maxFailures = 20
+)
+
+// Status is one sweep on one cluster.
+type Status struct {
+	Cluster string `json:"cluster,omitempty"`
+	Rule    string `json:"rule"`
+	Kind    string `json:"kind"`
+	DryRun  bool   `json:"dryRun"`
+	Off     bool   `json:"off"`
+
+	Deleted      uint64 `json:"deletedTotal"`
+	Rounds       uint64 `json:"succeededRounds"`
+	FailedRounds uint64 `json:"failedRounds"`
+
+	// The rest is of the last round.
+	LastRound time.Time `json:"lastRoundAt,omitzero"`
+	Seconds   float64   `json:"durationSeconds"`
+	Due       int       `json:"due"`
+	Kept      int       `json:"kept"`
+	Invalid   int       `json:"invalid"`
+	Failures  []string  `json:"failures,omitempty"`
+}
+
+// Sweeper runs one sweep on one endpoint.
+type Sweeper struct {
+	policy
+	endpoint *kube.Endpoint
+	log      *slog.Logger
+	dryRun   bool
+
+	mu     sync.Mutex
+	status Status
+}
+
+// New makes no request.
+func New(endpoint *kube.Endpoint, rule *config.Sweep, protected config.Globs) *Sweeper {
+	dryRun := rule.DryRun || endpoint.DryRun
+	return &Sweeper{
+		policy: policy{rule, protected}, endpoint: endpoint, log: endpoint.Log.With("rule", rule.Name), dryRun: dryRun,
+		status: Status{Cluster: endpoint.Name, Rule: rule.Name, Kind: rule.Kind, DryRun: dryRun, Off: rule.Off()},
+	}
+}
+
+// Status makes no request.
+func (s *Sweeper) Status() Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.status
+}
+
+// Run makes a round at once, and then one after each pause, until ctx ends.
+func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
+	rule := board.Add(s.Name, reasonList, reasonDelete)
+	defer rule.Remove()
+	if s.Off() {
+		rule.Report("list", nil)
+		<-ctx.Done()
+		return
+	}
+	for failures := 0; ; {
+		r := s.newRound(rule)
+		err := r.run(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		pause := time.Duration(s.Every)
+		if failures++; r.listed {
+			failures = 0
+		} else {
+			pause = max(kube.Backoff(failures, min(pause, maxRetryPause), err), time.Second)
+		}
+		if !kube.Sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+// Once makes one round, and returns what failed in it.
+func (s *Sweeper) Once(ctx context.Context) error {
+	if s.Off() {
+		return nil
+	}
+	return s.newRound(health.NewBoard(slog.New(slog.DiscardHandler)).Add(s.Name)).run(ctx)
+}
+
