@@ -74,6 +74,19 @@ func (e *External) validate(v validator) {
 	}
 }
 
+// checkExternals makes the checks that need more than one rule's keys.
+func (c *Config) checkExternals() {
+	inFleet := c.Clusters != nil && c.Clusters.KubeconfigDir != ""
+	for _, e := range c.Externals {
+		if inFleet && e.Cluster == "" {
+			e.at.fail("cluster", "is missing; in a fleet, name the one cluster that has the owners of this data")
+		} else if !inFleet && e.Cluster != "" {
+			e.at.fail("cluster", "names a file of clusters.kubeconfigDir, which this config lacks; remove it")
+		}
+	}
+	checkExternalRoots(c.Externals)
+}
+
 // checkExternalRoots refuses two rules on one root, or one inside the other. They
 // would share a marker, and could take each other's items for orphans.
 func checkExternalRoots(rules []External) {

@@ -26,20 +26,21 @@ const healthInterval = time.Second
 type Rule struct {
 	rule     *config.External
 	endpoint *kube.Endpoint
+	owners   owners
 	runner   *external.Runner
 	// health is set by Run, before the runner starts.
 	health *health.Rule
 }
 
-// New makes no request.
-func New(endpoint *kube.Endpoint, rule *config.External, protected config.Globs) (*Rule, error) {
+// New makes no request. node is the one whose disk this process cleans, or empty.
+func New(endpoint *kube.Endpoint, rule *config.External, protected config.Globs, node string) (*Rule, error) {
 	log := endpoint.Log.With("rule", rule.Name)
 	provider, err := newProvider(rule, log)
 	if err != nil {
 		return nil, err
 	}
-	r := &Rule{rule: rule, endpoint: endpoint}
-	r.runner, err = external.NewRunner(provider, owners{endpoint, rule}, external.Options{
+	r := &Rule{rule: rule, endpoint: endpoint, owners: owners{endpoint, rule, node}}
+	r.runner, err = external.NewRunner(provider, r.owners, external.Options{
 		Grace:        time.Duration(rule.Grace),
 		Every:        time.Duration(rule.Every),
 		StartupDelay: time.Duration(rule.StartupDelay),
@@ -88,11 +89,8 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 	defer wg.Wait()
 	wg.Go(func() { _ = r.runner.Run(ctx) }) // It only returns the context's error.
 
-	owner, want := r.rule.Owner, kube.Want{}
-	if owner.Namespace != "" {
-		want.FieldSelector = "metadata.namespace=" + owner.Namespace
-	}
-	following := r.endpoint.Follow(ctx, string(owner.APIVersion), owner.Kind, want, r.handle)
+	want := kube.Want{FieldSelector: r.owners.watchSelector()}
+	following := r.endpoint.Follow(ctx, string(r.rule.Owner.APIVersion), r.rule.Owner.Kind, want, r.handle)
 	defer following.Close()
 
 	for kube.Sleep(ctx, healthInterval) {

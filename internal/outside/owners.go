@@ -3,8 +3,10 @@ package outside
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
@@ -15,6 +17,23 @@ import (
 type owners struct {
 	endpoint *kube.Endpoint
 	rule     *config.External
+	node     string
+}
+
+// nodeSelector spares each Pod of a DaemonSet the Pods of all other nodes. The live read has no such limit.
+func (o owners) nodeSelector() string {
+	pods := kube.Served{Resource: kube.Pods, ShortNames: []string{"po"}}
+	if o.node == "" || o.rule.Owner.APIVersion != "v1" || !pods.Named(o.rule.Owner.Kind) {
+		return ""
+	}
+	return fields.OneTermEqualSelector("spec.nodeName", o.node).String()
+}
+
+func (o owners) watchSelector() string {
+	if o.rule.Owner.Namespace == "" {
+		return o.nodeSelector()
+	}
+	return strings.TrimPrefix(o.nodeSelector()+",metadata.namespace="+o.rule.Owner.Namespace, ",")
 }
 
 func (o owners) Identity(ctx context.Context) (string, error) {
@@ -46,7 +65,8 @@ func (o owners) List(ctx context.Context, found func(external.Owner)) error {
 	if err != nil {
 		return err
 	}
-	_, err = o.endpoint.Client.List(ctx, resource, kube.Query{Namespace: o.rule.Owner.Namespace}, func(object *kube.Object) error {
+	query := kube.Query{Namespace: o.rule.Owner.Namespace, FieldSelector: o.nodeSelector()}
+	_, err = o.endpoint.Client.List(ctx, resource, query, func(object *kube.Object) error {
 		found(ownerOf(object))
 		return nil
 	})

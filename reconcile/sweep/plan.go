@@ -12,7 +12,7 @@ import (
 )
 
 // Plan says what becomes of each object. With an error, it is what could be read.
-func (s *Sweeper) Plan(ctx context.Context) (items []plan.Item, err error) {
+func (s *Sweeper) Plan(ctx context.Context, seen func()) (items []plan.Item, err error) {
 	if s.Off() {
 		return nil, nil
 	}
@@ -22,6 +22,7 @@ func (s *Sweeper) Plan(ctx context.Context) (items []plan.Item, err error) {
 	}
 	for _, scope := range s.scopes() {
 		err = errors.Join(err, r.survey(ctx, scope, func(o *kube.Object, d decision) {
+			seen()
 			items = append(items, s.item(r.resource, o, d))
 		}))
 	}
