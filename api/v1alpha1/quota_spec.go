@@ -1,0 +1,152 @@
+package v1alpha1
+
+import (
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// QuotaSpec says what is counted, and how much of it there may be.
+type QuotaSpec struct {
+	// Limit is the most that may be in use. It may be 0, or below today's usage.
+	//
+	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 0 : !self.startsWith('-')",message="must not be negative"
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || (size(self) <= 64 && !self.matches('[eE][-+]?[0-9]*([.]|[0-9]{3})'))",message="is out of range"
+	Limit resource.Quantity `json:"limit"`
+
+	// Enforcement is what happens to a request that would pass the limit.
+	//
+	// +kubebuilder:default=Deny
+	// +optional
+	Enforcement Enforcement `json:"enforcement,omitempty"`
+
+	// ScopeSelectors narrows the quota to objects whose labels match any of them.
+	//
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	ScopeSelectors []metav1.LabelSelector `json:"scopeSelectors,omitempty"`
+
+	// Sources are the terms of an object's usage. Their total is never below 0.
+	//
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	Sources []Source `json:"sources"`
+
+	// +optional
+	Options Options `json:"options,omitzero"`
+}
+
+// GlobalQuotaSpec is a QuotaSpec that spans namespaces.
+type GlobalQuotaSpec struct {
+	QuotaSpec `json:",inline"`
+
+	// NamespaceSelectors picks the namespaces whose labels match any of them. None means all.
+	//
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	NamespaceSelectors []metav1.LabelSelector `json:"namespaceSelectors,omitempty"`
+
+	// Workspaces holds globs of kcp workspace paths. Each matching workspace gets the whole
+	// limit to itself. It is required on kcp, and refused elsewhere.
+	//
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Workspaces []string `json:"workspaces,omitempty"`
+}
+
+// Enforcement is what happens to a request that would pass the limit.
+//
+// +kubebuilder:validation:Enum=Deny;Warn;Audit
+type Enforcement string
+
+const (
+	// Deny refuses the request.
+	Deny Enforcement = "Deny"
+	// Warn allows the request, with a warning to the client.
+	Warn Enforcement = "Warn"
+	// Audit allows the request, with an annotation in the API server's audit log.
+	Audit Enforcement = "Audit"
+)
+
+// Op is how a source enters an object's usage.
+//
+// +kubebuilder:validation:Enum=add;sub;count
+type Op string
+
+const (
+	// OpAdd adds the source's value.
+	OpAdd Op = "add"
+	// OpSub subtracts the source's value, within the same object.
+	OpSub Op = "sub"
+	// OpCount adds 1.
+	OpCount Op = "count"
+)
+
+// Source is one term of the usage of objects of one kind.
+//
+// +kubebuilder:validation:XValidation:rule="self.op == 'count' || (has(self.path) && size(self.path) > 0) != (has(self.cel) && size(self.cel) > 0)",message="add and sub need either path or cel"
+// +kubebuilder:validation:XValidation:rule="self.op != 'count' || !((has(self.path) && size(self.path) > 0) || (has(self.cel) && size(self.cel) > 0))",message="count takes neither path nor cel"
+type Source struct {
+	// APIVersion is the group and version in which objects are read.
+	//
+	// +kubebuilder:default=v1
+	// +kubebuilder:validation:MaxLength=317
+	// +optional
+	APIVersion string `json:"apiVersion,omitempty"`
+
+	// Kind is a namespaced kind other than Lease and Event.
+	//
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
+
+	// +kubebuilder:default=add
+	// +optional
+	Op Op `json:"op,omitempty"`
+
+	// Path is a JSONPath. Its matches are summed; none is 0.
+	//
+	// +kubebuilder:validation:MaxLength=1024
+	// +optional
+	Path string `json:"path,omitempty"`
+
+	// CEL is an expression over `object` that gives a number, a quantity, or a list of them to sum.
+	//
+	// +kubebuilder:validation:MaxLength=4096
+	// +optional
+	CEL string `json:"cel,omitempty"`
+
+	// Selectors narrows this source to objects that match any of them.
+	//
+	// +kubebuilder:validation:MaxItems=32
+	// +optional
+	Selectors []Selector `json:"selectors,omitempty"`
+}
+
+// Selector matches an object that meets all of its parts.
+type Selector struct {
+	metav1.LabelSelector `json:",inline"`
+
+	// FieldSelectors are PATH=VALUE, PATH!=VALUE, or a bare PATH, which is false when the
+	// field is missing, empty, false or 0.
+	//
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=1024
+	// +optional
+	FieldSelectors []string `json:"fieldSelectors,omitempty"`
+
+	// CELExpressions are conditions over `object`.
+	//
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=4096
+	// +optional
+	CELExpressions []string `json:"celExpressions,omitempty"`
+}
+
+// Options holds settings that do not change what is admitted.
+type Options struct {
+	// EmitMetricPerClaimUsage exports a series for each of the 1,000 largest claims.
+	//
+	// +optional
+	EmitMetricPerClaimUsage bool `json:"emitMetricPerClaimUsage,omitempty"`
+}

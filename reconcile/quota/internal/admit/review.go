@@ -1,0 +1,188 @@
+package admit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admission/v1"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/book"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+)
+
+// review is one request on its way through the quotas.
+type review struct {
+	*Handler
+	subject
+	role     hooks.Role
+	request  *admissionv1.AdmissionRequest
+	patience time.Time
+	// duplicated is set if another webhook's review does this one's work.
+	duplicated       bool
+	namespaceVersion string
+}
+
+// item is what a request means for one quota.
+type item struct {
+	quota *spec.Quota
+	book  *book.Book
+	entry v1alpha1.Reservation
+}
+
+// decide returns nil to allow the request, a refusal, or the reason why it could not decide.
+func (r *review) decide(ctx context.Context, response *admissionv1.AdmissionResponse) error {
+	var err error
+	if r.subject, err = readSubject(r.request, r.Catalog.KCP()); err != nil {
+		return err
+	}
+	quotas, err := r.quotas(ctx)
+	if err != nil || len(quotas) == 0 {
+		return err
+	}
+	if err := r.identifiable(); err != nil {
+		return err
+	}
+	if r.duplicated = r.role == hooks.Advise && slices.ContainsFunc(quotas, r.enforces); r.duplicated {
+		return nil
+	}
+	growing, shrinking, err := r.price(ctx, quotas, response)
+	if err == nil {
+		err = r.reserve(ctx, growing, response)
+	}
+	if err == nil && !r.dryRun() {
+		r.release(ctx, shrinking)
+	}
+	return err
+}
+
+func (r *review) dryRun() bool { return r.request.DryRun != nil && *r.request.DryRun }
+
+// enforces reports whether a quota has this request sent to an Enforce webhook.
+func (r *review) enforces(q *spec.Quota) bool {
+	return q.Enforcement == v1alpha1.Deny && hooks.Reviews(q.Meter(r.kind), r.before != nil, r.request.SubResource != "")
+}
+
+// quotas returns those that count the subject's kind in its namespace.
+func (r *review) quotas(ctx context.Context) ([]*spec.Quota, error) {
+	namespace, workspace := r.identity.Namespace, r.identity.Workspace
+	if namespace == "" || r.Catalog.Exempt().Has(namespace) {
+		return nil, nil
+	}
+	if err := r.awaitQuotas(ctx); err != nil {
+		return nil, err
+	}
+	var path string
+	if r.Catalog.KCP() {
+		var inScope bool
+		var err error
+		if path, inScope, err = r.Home.Workspaces.Lookup(ctx, workspace); err != nil || !inScope {
+			return nil, err
+		}
+	}
+	set := r.Catalog.Set()
+	if r.request.SubResource == "scale" {
+		var err error
+		if r.kind, err = r.parentKind(ctx, set); err != nil {
+			return nil, err
+		}
+	}
+	r.resource.Kind = r.kind.Kind
+	if !set.SelectsNamespaces(r.kind) {
+		return set.Counting(r.kind, path, namespace, nil), nil
+	}
+
+	site, err := r.Sites.Find(ctx, workspace, r.kind)
+	if err != nil {
+		return nil, err
+	}
+	found, cached, err := site.Namespace(ctx, workspace, namespace)
+	quotas := set.Counting(r.kind, path, namespace, found.Labels)
+	if cached && len(quotas) == 0 {
+		// The API server takes the namespace to be in scope, so its labels may be newer than ours.
+		found, err = site.ReadNamespace(ctx, workspace, namespace)
+		quotas = set.Counting(r.kind, path, namespace, found.Labels)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the namespace: %w", kube.WithCure(err))
+	}
+	r.namespaceVersion = found.ResourceVersion
+	return quotas, nil
+}
+
+// price finds the quotas in which the request grows usage, and those in which it shrinks it.
+func (r *review) price(ctx context.Context, quotas []*spec.Quota, response *admissionv1.AdmissionResponse) (growing, shrinking []item, err error) {
+	before, after := reading(r.before), reading(r.after)
+	if r.request.SubResource == "scale" {
+		if before, after, err = r.scaleReadings(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, q := range quotas {
+		meter := q.Meter(r.kind)
+		was, will := before.Measure(meter), after.Measure(meter)
+		if fault, isNew := will.NewFault(was); isNew {
+			if err := r.object(q, fmt.Sprintf("%s cannot count this %s: %s", q, r.kind.Kind, fault.Message), response); err != nil {
+				return nil, nil, err
+			}
+		}
+		switch amount.Compare(will.Amount, was.Amount) {
+		case 1:
+			growing = append(growing, r.item(q, amount.Sub(will.Amount, was.Amount)))
+		case -1:
+			if q.Enforcement == v1alpha1.Deny {
+				shrinking = append(shrinking, r.item(q, amount.Sub(was.Amount, will.Amount)))
+			}
+		}
+	}
+	return growing, shrinking, nil
+}
+
+func (r *review) item(q *spec.Quota, size amount.Amount) item {
+	id := r.identity
+	entry := v1alpha1.Reservation{Change: v1alpha1.Change{
+		ID: r.request.UID, Source: q.Meter(r.kind).Source, Namespace: id.Namespace, Name: id.Name, UID: id.UID, Amount: size,
+	}}
+	if r.before != nil && r.after != nil {
+		entry.ResourceVersion = id.ResourceVersion
+	}
+	if q.SelectsNamespaces() {
+		entry.NamespaceVersion = r.namespaceVersion
+	}
+	return item{q, r.Shelf.Book(q.LedgerKey(r.Namespace, id.Workspace)), entry}
+}
+
+// object raises a quota's objection in the way that its enforcement asks for.
+func (r *review) object(q *spec.Quota, message string, response *admissionv1.AdmissionResponse) error {
+	if q.Enforcement == v1alpha1.Deny {
+		r.Counters.count(q, r.identity.Workspace, Denied)
+		return refusal{forbidden(message)}
+	}
+	r.Counters.count(q, r.identity.Workspace, Exceeded)
+	if q.Enforcement == v1alpha1.Warn {
+		response.Warnings = append(response.Warnings, message)
+	}
+	if earlier := response.AuditAnnotations[auditKey]; earlier != "" {
+		message = earlier + " | " + message
+	}
+	response.AuditAnnotations = map[string]string{auditKey: message}
+	return nil
+}
+
+// auditKey follows the webhook's name in the audit log.
+const auditKey = "exceeded"
+
+// release tells ledgers that room is about to be free. It is a courtesy: the request passes without it.
+func (r *review) release(ctx context.Context, items []item) {
+	ctx, cancel := context.WithTimeout(ctx, advising.deadline)
+	defer cancel()
+	for _, it := range items {
+		_, _ = it.book.Ask(ctx, ledger.Request{Op: ledger.Release, Entry: it.entry})
+	}
+}

@@ -1,0 +1,131 @@
+// Package amount does exact arithmetic on quantities, as values: unlike the methods of
+// resource.Quantity, nothing here changes or shares memory with its arguments.
+package amount
+
+import (
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Amount is an exact quantity. The zero value is 0.
+type Amount = resource.Quantity
+
+// The ways in which a value is no amount. None repeats the value, which may be a secret.
+var (
+	ErrGarbled  = errors.New("is not a number or a quantity such as 500m or 2Gi")
+	ErrNegative = errors.New("is negative")
+	ErrAbsurd   = errors.New("is out of range")
+)
+
+const (
+	maxText     = 64
+	maxExponent = 99
+)
+
+// Of returns n as an Amount.
+func Of(n int64) Amount { return *resource.NewQuantity(n, resource.DecimalSI) }
+
+// Parse reads a quantity from 0 to 2^63-1.
+func Parse(text string) (Amount, error) {
+	// ParseQuantity expands an exponent into digits, which for 1e-999999999 takes hours.
+	if len(text) > maxText {
+		return Amount{}, ErrAbsurd
+	}
+	if i := strings.IndexAny(text, "eE"); i >= 0 {
+		exponent, err := strconv.Atoi(text[i+1:])
+		if errors.Is(err, strconv.ErrRange) || exponent > maxExponent || exponent < -maxExponent {
+			return Amount{}, ErrAbsurd
+		}
+	}
+	// ParseQuantity reads a bare sign, point or suffix as 0.
+	if !strings.ContainsAny(text, "0123456789") {
+		return Amount{}, ErrGarbled
+	}
+	a, err := resource.ParseQuantity(text)
+	if err != nil {
+		return Amount{}, ErrGarbled
+	}
+	return a, Check(a)
+}
+
+// Check reports whether a lies from 0 to 2^63-1.
+func Check(a Amount) error {
+	switch {
+	case a.Sign() < 0:
+		return ErrNegative
+	// The approximation comes first because an exact comparison expands the exponent.
+	case a.AsApproximateFloat64() > 2*math.MaxInt64 || Less(Of(math.MaxInt64), a):
+		return ErrAbsurd
+	}
+	return nil
+}
+
+// Add returns a + b.
+func Add(a, b Amount) Amount {
+	sum := a.DeepCopy()
+	sum.Add(b)
+	return sum
+}
+
+// Sub returns a - b.
+func Sub(a, b Amount) Amount {
+	difference := a.DeepCopy()
+	difference.Sub(b)
+	return difference
+}
+
+// Excess returns a - b, or 0 if that is negative.
+func Excess(a, b Amount) Amount {
+	if !Less(b, a) {
+		return Amount{}
+	}
+	return Sub(a, b)
+}
+
+// Times returns a × n.
+func Times(a Amount, n int64) Amount {
+	product := a.DeepCopy()
+	product.Mul(n)
+	return product
+}
+
+// Compare returns -1, 0 or 1 as a is less than, equal to or greater than b.
+func Compare(a, b Amount) int { return a.Cmp(b) }
+
+// Less reports whether a < b.
+func Less(a, b Amount) bool { return a.Cmp(b) < 0 }
+
+// Min returns the smaller of a and b.
+func Min(a, b Amount) Amount {
+	if Less(b, a) {
+		return b
+	}
+	return a
+}
+
+// Like returns a in the notation of model, so that usage reads like its limit.
+func Like(a, model Amount) Amount {
+	// Adding to zero drops the text that a remembers from being parsed.
+	var styled Amount
+	styled.Add(a)
+	styled.Format = model.Format
+	if Check(a) == ErrAbsurd { //nolint:errorlint // Check does not wrap.
+		// The other notations lose digits up here.
+		styled.Format = resource.DecimalExponent
+	}
+	return styled
+}
+
+// Text returns a as Kubernetes would print it.
+func Text(a Amount) string { return a.String() }
+
+// Float returns a for use in a metric, and for nothing else.
+func Float(a Amount) float64 {
+	// AsApproximateFloat64 multiplies by a power of ten, and so turns 300m into 0.30000000000000004.
+	f, _ := strconv.ParseFloat(a.AsDec().String(), 64)
+	return f
+}

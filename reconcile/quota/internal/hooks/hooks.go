@@ -1,0 +1,194 @@
+// Package hooks derives the admission webhooks that a set of quotas needs. They match as little as
+// they can, since what they match under a Deny quota stops while the daemon is down.
+package hooks
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+)
+
+// Role is what a webhook is called for. It is the start of the webhook's name.
+type Role string
+
+const (
+	// Enforce reviews creates and updates where a Deny quota applies, for all quotas there.
+	Enforce Role = "enforce"
+	// Advise reviews them where a Warn or Audit quota applies.
+	Advise Role = "advise"
+	// Release hears of deletes.
+	Release Role = "release"
+	// Validate checks quotas as they are written.
+	Validate Role = "validate"
+	// Probe answers the leader's dry run, which shows that the API server has these webhooks and reaches them.
+	Probe Role = "probe"
+)
+
+// The API server's timeouts, in seconds. Only Enforce may keep a request waiting for long.
+const (
+	EnforceTimeout = 15
+	ShortTimeout   = 3
+)
+
+const (
+	// ProbeLabel carries the digest of the webhooks on the object of a probe.
+	ProbeLabel = "tidemark.dev/probe"
+	// ProbeAnswer is in the message with which a probe is refused.
+	ProbeAnswer = "the probe reached Tidemark"
+)
+
+// changesUsage lets finalizers be cleared while the daemon is down.
+const changesUsage = `!(has(oldObject.metadata.deletionTimestamp)
+  && object.metadata.?labels.orValue({}) == oldObject.metadata.?labels.orValue({})
+  && object.metadata.?annotations.orValue({}) == oldObject.metadata.?annotations.orValue({})
+  && oldObject.all(key, key in object)
+  && object.all(key, key == 'metadata' || (key in oldObject && object[key] == oldObject[key])))`
+
+// RoleOf returns the role of the webhook with that name.
+func RoleOf(name string) Role {
+	return Role(name[:max(0, strings.IndexAny(name, "-."))])
+}
+
+// Input is what webhooks are derived from.
+type Input struct {
+	Quotas []*spec.Quota
+	// Plurals has the resource of each kind to be reviewed.
+	Plurals  map[schema.GroupVersionKind]string
+	Exempt   spec.Exempt
+	FailOpen bool
+}
+
+// Derive returns the webhooks, and a digest of them for the probe.
+func Derive(in Input) (hooks []admissionv1.ValidatingWebhook, digest string) {
+	validate := newHook(Validate, "")
+	validate.Rules = []admissionv1.RuleWithOperations{
+		ownRule([]string{spec.CustomQuotas.Name, spec.GlobalCustomQuotas.Name}, admissionv1.Create, admissionv1.Update),
+	}
+	hooks = append(hooks, validate)
+	for _, purpose := range []purpose{
+		{Enforce, admissionv1.Create}, {Enforce, admissionv1.Update},
+		{Advise, admissionv1.Create}, {Advise, admissionv1.Update},
+		{Release, admissionv1.Delete},
+	} {
+		hooks = append(hooks, purpose.derive(in)...)
+	}
+
+	digest = spec.Digest(hooks)
+	probe := newHook(Probe, "")
+	probe.FailurePolicy, probe.TimeoutSeconds = new(admissionv1.Fail), new(int32(EnforceTimeout))
+	probe.Rules = []admissionv1.RuleWithOperations{ownRule([]string{spec.Ledgers.Name}, admissionv1.Create)}
+	probe.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{ProbeLabel: digest}}
+	return append(hooks, probe), digest
+}
+
+// purpose is a role and an operation. Creates have webhooks of their own to spare them the match
+// condition of updates, for which the API server converts the whole object.
+type purpose struct {
+	role      Role
+	operation admissionv1.OperationType
+}
+
+func (p purpose) needs(q *spec.Quota, meter *spec.Meter) bool {
+	return (p.role == Advise) == (q.Enforcement != v1alpha1.Deny) && Reviews(meter, p.operation == admissionv1.Update, false)
+}
+
+// Reviews reports whether a meter needs to see a create or an update, of an object or through a subresource.
+func Reviews(meter *spec.Meter, update, subresource bool) bool {
+	return !update || (!meter.Constant && (!subresource || meter.ReadsContent))
+}
+
+func (p purpose) derive(in Input) []admissionv1.ValidatingWebhook {
+	scopes, subresources := map[schema.GroupVersionKind]*scope{}, map[schema.GroupVersionKind]bool{}
+	for _, q := range in.Quotas {
+		for _, meter := range q.Meters {
+			if in.Plurals[meter.Kind] == "" || !p.needs(q, meter) {
+				continue
+			}
+			scopes[meter.Kind] = cmp.Or(scopes[meter.Kind], &scope{})
+			scopes[meter.Kind].add(q)
+			subresources[meter.Kind] = subresources[meter.Kind] || (p.operation == admissionv1.Update && Reviews(meter, true, true))
+		}
+	}
+
+	// Kinds share a webhook if their namespaces are the same. Versions do not: the API server
+	// calls a webhook once, and each version needs the object converted to it.
+	var hooks []admissionv1.ValidatingWebhook
+	shared := map[string]int{}
+	for _, kind := range slices.SortedFunc(maps.Keys(scopes), func(a, b schema.GroupVersionKind) int { return cmp.Compare(a.String(), b.String()) }) {
+		rule := newRule(kind.GroupVersion(), resources(kind, in.Plurals[kind], subresources[kind]), p.operation)
+		for _, selector := range scopes[kind].selectors() {
+			key := spec.Digest(kind.Version, selector)
+			if _, exists := shared[key]; !exists {
+				shared[key] = len(hooks)
+				hooks = append(hooks, p.hook(in, len(hooks)+1, selector))
+			}
+			hooks[shared[key]].Rules = append(hooks[shared[key]].Rules, rule)
+		}
+	}
+	return hooks
+}
+
+// resources names a resource and perhaps the subresources that can change its spec. A rule for one
+// that does not exist is harmless, and is in place if a CRD gains it.
+func resources(kind schema.GroupVersionKind, plural string, subresources bool) []string {
+	switch {
+	case !subresources:
+		return []string{plural}
+	case kind.Group == kube.Pods.Group && kind.Kind == kube.Pods.Kind:
+		return []string{plural, plural + "/resize", plural + "/ephemeralcontainers"}
+	}
+	return []string{plural, plural + "/scale"}
+}
+
+func (p purpose) hook(in Input, number int, namespaces metav1.LabelSelector) admissionv1.ValidatingWebhook {
+	hook := newHook(p.role, fmt.Sprintf("-%s-%d", strings.ToLower(string(p.operation)), number))
+	hook.SideEffects = new(admissionv1.SideEffectClassNoneOnDryRun)
+	hook.NamespaceSelector = &namespaces
+	exempt(&hook, in.Exempt)
+	if p.operation == admissionv1.Update {
+		hook.MatchConditions = append(hook.MatchConditions, admissionv1.MatchCondition{Name: "may-change-usage", Expression: changesUsage})
+	}
+	if p.role == Enforce {
+		hook.TimeoutSeconds = new(int32(EnforceTimeout))
+		if !in.FailOpen {
+			hook.FailurePolicy = new(admissionv1.Fail)
+		}
+	}
+	return hook
+}
+
+func newHook(role Role, suffix string) admissionv1.ValidatingWebhook {
+	return admissionv1.ValidatingWebhook{
+		Name:                    string(role) + suffix + ".quota.tidemark.dev",
+		AdmissionReviewVersions: []string{"v1"},
+		SideEffects:             new(admissionv1.SideEffectClassNone),
+		MatchPolicy:             new(admissionv1.Equivalent),
+		FailurePolicy:           new(admissionv1.Ignore),
+		TimeoutSeconds:          new(int32(ShortTimeout)),
+	}
+}
+
+func ownRule(resources []string, operations ...admissionv1.OperationType) admissionv1.RuleWithOperations {
+	rule := newRule(v1alpha1.GroupVersion, resources, operations...)
+	rule.Scope = nil
+	return rule
+}
+
+func newRule(gv schema.GroupVersion, resources []string, operations ...admissionv1.OperationType) admissionv1.RuleWithOperations {
+	return admissionv1.RuleWithOperations{
+		Operations: operations,
+		Rule: admissionv1.Rule{
+			APIGroups: []string{gv.Group}, APIVersions: []string{gv.Version}, Resources: resources, Scope: new(admissionv1.NamespacedScope),
+		},
+	}
+}

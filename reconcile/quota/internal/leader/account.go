@@ -1,0 +1,139 @@
+package leader
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/book"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/tally"
+)
+
+// account is the leader's side of one ledger: a quota in one workspace. It is the Settler's World.
+type account struct {
+	leader  *Leader
+	tracker *tracker
+	book    *book.Book
+	settler *ledger.Settler
+	// newcomer means that no ledger of this workspace can have admitted anything before this account.
+	newcomer bool
+
+	assignment atomic.Pointer[assignment]
+	// firstSeen is the UID of the first ledger that this account has met.
+	firstSeen atomic.Pointer[types.UID]
+	survey    atomic.Pointer[survey]
+	// moved is set when objects have changed since the survey.
+	moved     atomic.Bool
+	readiness atomic.Pointer[readiness]
+}
+
+// assignment is what an account counts, and where.
+type assignment struct {
+	tally.Scope
+	placement
+}
+
+func (l *Leader) open(q *quota, workspace string) *account {
+	a := &account{leader: l, tracker: q.tracker, book: l.Shelf.Book(q.LedgerKey(l.Namespace, workspace))}
+	a.settler = ledger.NewSettler(a, l.ReservationTTL)
+	a.survey.Store(&survey{})
+	if workspace != "" {
+		// Status has no room to record each workspace's first ledger. A workspace that was there
+		// before this leader, and lacks one, may therefore have lost it.
+		_, usedLately := l.closed[a.book.Key()]
+		entry := l.Catalog.Entry(q.UID)
+		a.newcomer = !usedLately && (l.acquainted || (entry != nil && entry.Status.FirstLedger == ""))
+	}
+	return a
+}
+
+func (a *account) assign(to assignment) {
+	if a.assignment.Swap(&to) == nil {
+		a.book.Lead(a.settler, func() { a.leader.touch(a.tracker) })
+	}
+}
+
+func (a *account) viewChanged() {
+	a.book.Unsettle()
+	if !a.moved.Swap(true) {
+		a.leader.touch(a.tracker)
+	}
+}
+
+// Consult implements ledger.World.
+func (a *account) Consult(uid types.UID, use func(ledger.Facts)) {
+	at := a.assignment.Load()
+	facts := ledger.Facts{Terms: at.Quota.Terms, Origin: a.origin(uid), Forecast: a.survey.Load().forecast}
+	if len(at.Quota.Meters) == 0 {
+		use(facts)
+		return
+	}
+	at.tally.Read(at.Scope, func(view *tally.View, err error) {
+		if err == nil {
+			facts.View = view
+		}
+		use(facts)
+	})
+}
+
+// origin keeps every ledger closed until the quota's status shows that it has had one.
+func (a *account) origin(uid types.UID) ledger.Origin {
+	a.firstSeen.CompareAndSwap(nil, &uid)
+	switch first := a.tracker.firstLedger.Load(); {
+	case first == nil:
+		return ledger.OriginUnknown
+	case *first == uid || (a.newcomer && *a.firstSeen.Load() == uid):
+		return ledger.OriginFirst
+	}
+	return ledger.OriginReplacement
+}
+
+// Relist implements ledger.World.
+func (a *account) Relist(after time.Time) {
+	at := a.assignment.Load()
+	go at.tally.Relist(at.Quota, after)
+}
+
+// LookUp implements ledger.World.
+func (a *account) LookUp(change v1alpha1.Change) {
+	go func() {
+		select {
+		case a.leader.lookUps <- struct{}{}:
+			defer func() { <-a.leader.lookUps }()
+		case <-a.leader.ctx.Done():
+			return
+		}
+		if found, known := a.find(change); known {
+			a.settler.Found(change, found)
+			a.book.Unsettle()
+		}
+	}()
+}
+
+func (a *account) find(change v1alpha1.Change) (found ledger.Object, known bool) {
+	ctx, cancel := context.WithTimeout(a.leader.ctx, callTimeout)
+	defer cancel()
+	at := a.assignment.Load()
+	for _, meter := range at.Quota.Meters {
+		resource, _ := at.tally.Resource(meter.Kind)
+		if meter.Source != change.Source || resource.Name == "" {
+			continue
+		}
+		object, err := at.site.Client.GetMeta(ctx, resource, kube.Key{Workspace: at.Workspace, Namespace: change.Namespace, Name: change.Name})
+		if err == nil {
+			return ledger.Object{UID: object.UID, Version: ledger.ParseVersion(object.ResourceVersion)}, true
+		}
+		if kube.IsGone(err, resource, change.Name) || kube.IsGone(err, kube.Namespaces, change.Namespace) {
+			return ledger.Object{}, true
+		}
+		if ctx.Err() == nil && !kube.IsUnreachable(err) && !a.tracker.lookUpFailed.Swap(true) {
+			a.leader.Home.Log.Error("A quota cannot check on an expired reservation, and keeps it", "quota", at.Quota.Key, "err", kube.WithCure(err))
+		}
+	}
+	return ledger.Object{}, false
+}

@@ -1,0 +1,195 @@
+package leader
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/book"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/site"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/tally"
+)
+
+// discoverWithin is how long a new leader leaves the webhooks as they are, while it finds the kinds.
+const discoverWithin = 15 * time.Second
+
+// placement is a workspace at a site.
+type placement struct {
+	site    *site.Site
+	tally   *tally.Tally
+	cluster string
+}
+
+// arrange gives each quota its counts, its webhooks and an account in each of its workspaces.
+func (l *Leader) arrange(background *sync.WaitGroup) {
+	// This is read first: a set that is complete now holds every workspace that is seen below.
+	complete := len(l.Sites.All()) > 0 && (!l.Catalog.KCP() || l.Home.Workspaces.Complete())
+	previous, set, exempt := l.arrangement.Load(), l.Catalog.Set(), l.Catalog.Exempt()
+	placements := l.count(set)
+	revision := l.register(set, exempt, complete)
+
+	next := &arrangement{set: set, quotas: make(map[types.UID]*quota, len(set.All()))}
+	for _, compiled := range set.All() {
+		old := previous.quotas[compiled.UID]
+		if old == nil {
+			old = &quota{tracker: &tracker{}}
+		}
+		q := &quota{Quota: compiled, tracker: old.tracker, accounts: map[string]*account{}, coverage: l.coverage(compiled), revision: old.revision}
+		if q.coverage != old.coverage || q.revision == 0 {
+			q.revision = revision
+		}
+		for workspace, candidates := range placements {
+			at := choose(candidates, compiled)
+			if !compiled.CoversWorkspace(at.cluster) {
+				continue
+			}
+			a := old.accounts[workspace]
+			if a == nil {
+				a = l.open(q, workspace)
+			}
+			a.assign(assignment{tally.Scope{Quota: compiled, Workspace: workspace, Exempt: exempt}, at})
+			q.accounts[workspace] = a
+		}
+		next.quotas[compiled.UID] = q
+	}
+	l.arrangement.Store(next)
+	l.acquainted = l.acquainted || complete
+
+	var unwanted []*book.Book
+	for uid, old := range previous.quotas {
+		for workspace, a := range old.accounts {
+			if q := next.quotas[uid]; q == nil || q.accounts[workspace] == nil {
+				a.book.Lead(nil, nil)
+				l.closed[a.book.Key()] = time.Now()
+				if q == nil {
+					unwanted = append(unwanted, a.book)
+				}
+			}
+		}
+	}
+	maps.DeleteFunc(l.closed, func(_ kube.Key, at time.Time) bool { return time.Since(at) > 2*l.ReservationTTL })
+	if unwanted = append(unwanted, l.departed(next)...); len(unwanted) > 0 {
+		background.Go(func() { l.discard(unwanted) })
+	}
+	for _, q := range next.quotas {
+		l.touch(q.tracker)
+		for _, a := range q.accounts {
+			a.viewChanged()
+		}
+	}
+}
+
+// count has each site count the quotas of its workspaces, and returns where each workspace is.
+func (l *Leader) count(set *spec.Set) map[string][]placement {
+	sites := l.Sites.All()
+	for s, t := range l.tallies {
+		if !slices.Contains(sites, s) {
+			t.Count(l.ctx, nil)
+			delete(l.tallies, s)
+		}
+	}
+	placements := map[string][]placement{}
+	for _, s := range sites {
+		if l.tallies[s] == nil {
+			l.tallies[s] = tally.New(s.Follow, l)
+		}
+		l.tallies[s].Count(l.ctx, set.All())
+		for workspace, cluster := range s.Workspaces() {
+			placements[workspace] = append(placements[workspace], placement{s, l.tallies[s], cluster})
+		}
+	}
+	return placements
+}
+
+// choose picks the site that serves a quota's kinds, for a workspace that binds several exports.
+func choose(candidates []placement, q *spec.Quota) placement {
+	for _, at := range candidates[1:] {
+		if !slices.ContainsFunc(q.Meters, func(m *spec.Meter) bool {
+			resource, _ := at.tally.Resource(m.Kind)
+			return resource.Name == ""
+		}) {
+			return at
+		}
+	}
+	return candidates[0]
+}
+
+// register states the webhooks, and returns their revision, or 0 if it is too early to know them.
+func (l *Leader) register(set *spec.Set, exempt spec.Exempt, complete bool) uint64 {
+	plurals := map[schema.GroupVersionKind]string{}
+	for kind := range set.Kinds() {
+		// With a guess, the first objects of a new CRD are usually reviewed, before discovery has shown it.
+		guess, _ := meta.UnsafeGuessKindToResource(kind)
+		if plurals[kind] = l.plurals[kind]; plurals[kind] == "" {
+			plurals[kind] = guess.Resource
+		}
+		for _, t := range l.tallies {
+			resource, asked := t.Resource(kind)
+			complete = complete && asked
+			if resource.Name != "" {
+				plurals[kind] = resource.Name
+			}
+		}
+	}
+	l.plurals = plurals
+	if wait := discoverWithin - time.Since(l.started); !l.registered && !complete && wait > 0 {
+		time.AfterFunc(min(wait, gatherChanges), l.rearrange.raise)
+		return 0
+	}
+	l.registered = true
+	webhooks, digest := hooks.Derive(hooks.Input{Quotas: set.All(), Plurals: plurals, Exempt: exempt, FailOpen: l.FailOpen})
+	l.Registrar.Set(webhooks)
+	return l.prober.expect(digest)
+}
+
+func (l *Leader) coverage(q *spec.Quota) string {
+	coverage := q.Basis + string(q.Enforcement)
+	for _, meter := range q.Meters {
+		coverage += " " + l.plurals[meter.Kind]
+	}
+	return coverage
+}
+
+// departed returns the ledgers of kcp workspaces that are gone.
+func (l *Leader) departed(current *arrangement) (books []*book.Book) {
+	if !l.Catalog.KCP() || !l.Home.Workspaces.Complete() {
+		return nil
+	}
+	for _, b := range l.Shelf.Books() {
+		stored, _ := b.State()
+		if stored == nil || len(stored.OwnerReferences) == 0 {
+			continue
+		}
+		q := current.quotas[stored.OwnerReferences[0].UID]
+		if _, present := l.Home.Workspaces.Path(stored.Spec.Workspace); q != nil && !present && q.accounts[stored.Spec.Workspace] == nil {
+			books = append(books, b)
+		}
+	}
+	return books
+}
+
+// discard deletes ledgers. Those that it misses go with their quota, by the garbage collector.
+func (l *Leader) discard(books []*book.Book) {
+	for _, b := range books {
+		stored, _ := b.State()
+		if stored == nil {
+			continue
+		}
+		ctx, cancel := context.WithTimeout(l.ctx, callTimeout)
+		_, err := l.Home.Executor.Delete(ctx, kube.Deletion{Resource: spec.Ledgers, Key: b.Key(), UID: stored.UID, ResourceVersion: stored.ResourceVersion})
+		cancel()
+		if err != nil && !apierrors.IsNotFound(err) {
+			l.Home.Log.Debug("Could not delete a ledger that is no longer needed", "ledger", b.Key(), "err", err)
+		}
+	}
+}

@@ -1,0 +1,218 @@
+package leader
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/catalog"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/tally"
+)
+
+const (
+	// statusEvery spaces the writes of a status in which only figures have changed.
+	statusEvery = time.Second
+	// deadlinesEvery is how often forecasts are compared with the TTL rules' deadlines.
+	deadlinesEvery = 2 * time.Second
+	publishers     = 8
+)
+
+// tracker is what the leader keeps about a quota from one generation to the next.
+type tracker struct {
+	dirty atomic.Bool
+	// firstLedger is status.firstLedger, once that is stored.
+	firstLedger  atomic.Pointer[types.UID]
+	lookUpFailed atomic.Bool
+	// readiness is that of the quota as a whole.
+	readiness atomic.Pointer[readiness]
+
+	// Only the publisher touches these.
+	writtenAt time.Time
+	// writtenOver is the resourceVersion that the last write replaced.
+	writtenOver string
+	retryAt     time.Time
+	logged      map[string]string
+}
+
+// runPublisher creates missing ledgers and keeps each quota's status up to date.
+func (l *Leader) runPublisher() {
+	select {
+	case <-l.Shelf.Synced():
+	case <-time.After(callTimeout): // status can still say that there are no ledgers
+	case <-l.ctx.Done():
+	}
+	ticker := time.NewTicker(deadlinesEvery)
+	defer ticker.Stop()
+	for l.ctx.Err() == nil {
+		var group errgroup.Group
+		group.SetLimit(publishers)
+		for _, q := range l.arrangement.Load().quotas {
+			if q.dirty.Swap(false) || q.forecastIsOld() {
+				group.Go(func() error {
+					if done := l.refresh(q); !done {
+						l.touch(q.tracker)
+					}
+					return nil
+				})
+			}
+		}
+		_ = group.Wait()
+		kube.Sleep(l.ctx, gatherChanges)
+		l.publish.wait(l.ctx, ticker.C)
+	}
+}
+
+func (q *quota) forecastIsOld() (old bool) {
+	for _, a := range q.accounts {
+		s, deadlines := a.survey.Load(), a.assignment.Load().site.Deadlines()
+		if deadlines != nil && len(s.claims) > 0 && deadlines.Revision() != s.deadlines {
+			a.moved.Store(true)
+			old = true
+		}
+	}
+	return old
+}
+
+// refresh brings one quota's status up to date, and reports whether it got there.
+func (l *Leader) refresh(q *quota) (done bool) {
+	entry := l.Catalog.Entry(q.UID)
+	switch {
+	case entry == nil || entry.Quota != q.Quota:
+		return entry == nil // it is about to be rearranged
+	case time.Now().Before(q.retryAt):
+		return false
+	}
+	ctx, cancel := context.WithTimeout(l.ctx, callTimeout)
+	defer cancel()
+	l.noteFirstLedger(q, entry.Status.FirstLedger)
+
+	done = true
+	states := make([]accountState, 0, len(q.accounts))
+	for _, a := range q.accounts {
+		state := l.inspect(ctx, a)
+		done = done && !state.pending
+		states = append(states, state)
+		if state.createErr != nil {
+			q.retryAt = time.Now().Add(statusEvery)
+		}
+	}
+	status, known := l.status(q, entry, states)
+	if !known {
+		return false
+	}
+	l.logChanges(q, &status, states)
+	return l.write(ctx, q, entry, status) && done
+}
+
+func (l *Leader) noteFirstLedger(q *quota, uid types.UID) {
+	if uid != "" && q.firstLedger.Swap(&uid) == nil {
+		for _, a := range q.accounts {
+			a.book.Unsettle()
+		}
+	}
+}
+
+// accountState is an account at one moment.
+type accountState struct {
+	*account
+	cluster string
+	ledger  *v1alpha1.QuantityLedger
+	// Why there is no count, why the ledger cannot be used, and why it cannot be made.
+	viewErr, ledgerErr, createErr error
+	// pending means that the account has to be looked at again.
+	pending bool
+}
+
+// inspect creates an account's ledger if it has none, and surveys its objects if that is due.
+func (l *Leader) inspect(ctx context.Context, a *account) accountState {
+	at := a.assignment.Load()
+	state := accountState{account: a, cluster: at.cluster}
+	state.ledger, state.ledgerErr = a.book.State()
+	if len(at.Quota.Meters) == 0 || (!at.Quota.Global() && at.Exempt.Has(at.Quota.Namespace)) {
+		return state
+	}
+	if state.ledger == nil {
+		state.createErr = a.book.Create(ctx, at.Quota, at.Workspace)
+		state.ledger, state.ledgerErr = a.book.State()
+		state.pending = state.ledger == nil
+	}
+
+	previous := a.survey.Load()
+	at.tally.Read(at.Scope, func(view *tally.View, err error) {
+		switch state.viewErr = err; {
+		case err != nil || !a.moved.Load():
+		case time.Now().Before(previous.notUntil):
+			state.pending = true
+		default:
+			a.moved.Store(false)
+			a.survey.Store(takeSurvey(view, at.site.Deadlines()))
+		}
+	})
+	if !equality.Semantic.DeepEqual(previous.forecast, a.survey.Load().forecast) {
+		a.book.Unsettle()
+	}
+	return state
+}
+
+// write stores a status if it differs, and reports whether there is nothing left to do.
+func (l *Leader) write(ctx context.Context, q *quota, entry *catalog.Entry, status v1alpha1.QuotaStatus) bool {
+	old := &entry.Status
+	urgent := status.ObservedGeneration != old.ObservedGeneration || status.FirstLedger != old.FirstLedger ||
+		!equality.Semantic.DeepEqual(status.Conditions, old.Conditions)
+	switch {
+	case entry.ResourceVersion == q.writtenOver && time.Since(q.writtenAt) < callTimeout:
+		return false // the watch has yet to bring what was written
+	case !urgent && equality.Semantic.DeepEqual(&status, old):
+		return true
+	case !urgent && time.Since(q.writtenAt) < statusEvery:
+		return false
+	}
+	resource := q.Resource()
+	err := l.Home.Client.UpdateStatus(ctx, resource, q.Key, struct {
+		metav1.PartialObjectMetadata `json:",inline"`
+
+		Status v1alpha1.QuotaStatus `json:"status"`
+	}{metav1.PartialObjectMetadata{
+		TypeMeta:   metav1.TypeMeta{APIVersion: resource.APIVersion(), Kind: resource.Kind},
+		ObjectMeta: metav1.ObjectMeta{Namespace: q.Namespace, Name: q.Name, UID: q.UID, ResourceVersion: entry.ResourceVersion},
+	}, status}, nil)
+
+	switch {
+	case err == nil:
+		q.writtenAt, q.writtenOver = time.Now(), entry.ResourceVersion
+		l.noteFirstLedger(q, status.FirstLedger)
+		l.logOnce(q, "status", "", nil)
+	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+		q.retryAt = time.Now().Add(2 * gatherChanges)
+	default:
+		q.retryAt = time.Now().Add(statusEvery)
+		if ctx.Err() == nil && !kube.IsUnreachable(err) {
+			l.logOnce(q, "status", "failed", func() {
+				l.Home.Log.Error("Cannot write a quota's status", "quota", q.Key, "err", kube.WithCure(err))
+			})
+		}
+	}
+	return err == nil
+}
+
+// logOnce calls log, if set, when a topic's state differs from the one last seen.
+func (l *Leader) logOnce(q *quota, topic, state string, log func()) {
+	if q.logged[topic] == state {
+		return
+	}
+	if q.logged == nil {
+		q.logged = map[string]string{}
+	}
+	q.logged[topic] = state
+	if log != nil {
+		log()
+	}
+}

@@ -1,0 +1,205 @@
+package leader
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/catalog"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/tally"
+)
+
+// maxMessage keeps a condition short, whatever an API server put in an error.
+const maxMessage = 1024
+
+// readiness is the Ready condition of a quota or an account.
+type readiness struct {
+	reason, message string
+	// passing is set for what ends by itself within moments, and is not worth a log line.
+	passing bool
+}
+
+var enforcing = readiness{reason: v1alpha1.ReasonEnforcing, message: "The quota is counted and being enforced"}
+
+func (r readiness) ready() bool { return r.reason == v1alpha1.ReasonEnforcing }
+
+// counted reports whether a ledger has a count of the quota's present sources.
+func counted(l *v1alpha1.QuantityLedger, terms ledger.Terms) bool {
+	return l != nil && l.Status.Phase == v1alpha1.LedgerOpen && l.Status.Basis == terms.Basis
+}
+
+// ofSpec is the readiness that follows from the spec alone.
+func (l *Leader) ofSpec(q *quota) readiness {
+	switch {
+	case len(q.Problems) > 0:
+		return readiness{reason: v1alpha1.ReasonInvalidSpec, message: "The quota is not enforced: " + q.Problems.ToAggregate().Error()}
+	case !q.Global() && l.Catalog.Exempt().Has(q.Namespace):
+		return readiness{reason: v1alpha1.ReasonExemptNamespace, message: "No quota applies in a protected or exempt namespace"}
+	}
+	return enforcing
+}
+
+func (s *accountState) judge(q *quota) readiness {
+	_, misfit := errors.AsType[tally.MisfitError](s.viewErr)
+	switch ledgerErr := cmp.Or(s.ledgerErr, s.createErr); {
+	case misfit:
+		return readiness{reason: v1alpha1.ReasonInvalidSpec, message: "The quota cannot be counted: " + s.viewErr.Error()}
+	case kube.IsKindMissing(s.viewErr):
+		return readiness{reason: v1alpha1.ReasonWaitingForKind, message: "The quota is waiting: " + s.viewErr.Error()}
+	case s.viewErr != nil && !errors.Is(s.viewErr, tally.ErrCounting):
+		return readiness{reason: v1alpha1.ReasonSourceUnavailable, message: "No room is freed: " + s.viewErr.Error(), passing: kube.IsUnreachable(s.viewErr)}
+	case ledgerErr != nil:
+		return readiness{reason: v1alpha1.ReasonLedgerUnavailable, message: "Growth is refused: " + ledgerErr.Error(), passing: kube.IsUnreachable(ledgerErr)}
+	case s.ledger != nil && s.ledger.Status.Phase == v1alpha1.LedgerRebuilding:
+		return readiness{reason: v1alpha1.ReasonRebuilding, message: "The ledger was lost. Growth is refused until all that it admitted must have ended, which takes --quota.reservation-ttl"}
+	case !counted(s.ledger, q.Terms):
+		return readiness{reason: v1alpha1.ReasonCounting, message: "Growth is refused until earlier requests have ended and the objects are counted", passing: true}
+	}
+	return enforcing
+}
+
+func (l *Leader) ofWebhooks(q *quota, entry *catalog.Entry) readiness {
+	confirmed, problem := l.prober.state()
+	old := meta.FindStatusCondition(entry.Status.Conditions, v1alpha1.ConditionReady)
+	switch {
+	case problem != nil:
+		return readiness{reason: v1alpha1.ReasonWebhookUnconfirmed, message: "The quota may not be enforced: " + problem.Error(), passing: kube.IsUnreachable(problem)}
+	case q.revision != 0 && confirmed >= q.revision:
+		return enforcing
+	case confirmed == 0 && old != nil && old.Status == metav1.ConditionTrue && old.ObservedGeneration == q.Generation:
+		return enforcing // the last leader's finding stands until this one has its own
+	}
+	return readiness{reason: v1alpha1.ReasonWebhookUnconfirmed, message: "The API server does not call the webhook for this quota yet", passing: true}
+}
+
+// status returns what a quota's status should be, unless a ledger has yet to take over the latest spec.
+func (l *Leader) status(q *quota, entry *catalog.Entry, states []accountState) (status v1alpha1.QuotaStatus, known bool) {
+	status = v1alpha1.QuotaStatus{ObservedGeneration: q.Generation, FirstLedger: entry.Status.FirstLedger, Conditions: slices.Clone(entry.Status.Conditions)}
+	slices.SortFunc(states, func(a, b accountState) int { return cmp.Compare(a.cluster, b.cluster) })
+
+	ofSpec, ofWebhooks := l.ofSpec(q), l.ofWebhooks(q, entry)
+	overall := ofSpec
+	var fullest *accountState
+	for i := range states {
+		s := &states[i]
+		own := firstProblem(ofSpec, s.judge(q))
+		if own.ready() && s.ledger.Status.Generation < q.Generation {
+			return status, false
+		}
+		s.readiness.Store(new(firstProblem(own, ofWebhooks)))
+		if overall.ready() && !own.ready() {
+			overall = own
+			overall.message = l.inWorkspace(s) + own.message
+		}
+		if s.ledger != nil {
+			status.FirstLedger = cmp.Or(status.FirstLedger, s.ledger.UID)
+		}
+		if ofSpec.ready() && counted(s.ledger, q.Terms) && (fullest == nil || amount.Less(fullest.ledger.Status.Used, s.ledger.Status.Used)) {
+			fullest = s
+		}
+	}
+	if len(states) == 0 && ofSpec.ready() && !(l.Catalog.KCP() && l.Home.Workspaces.Complete()) {
+		return status, false // the sites have yet to come
+	}
+	overall = firstProblem(overall, ofWebhooks)
+	if count, fault := unreadable(states); overall.ready() && count > 0 {
+		overall.message += fmt.Sprintf(". Unreadable values count as 0 in %d of its objects, such as %s", count, fault)
+	}
+	q.readiness.Store(&overall)
+	setCondition(&status, v1alpha1.ConditionReady, conditionStatus(overall.ready()), overall.reason, overall.message)
+	l.describe(&status, fullest, &entry.Status)
+	return status, true
+}
+
+// describe fills in the figures of one account, which is nil if none has a count.
+func (l *Leader) describe(status *v1alpha1.QuotaStatus, s *accountState, old *v1alpha1.QuotaStatus) {
+	if s == nil {
+		setCondition(status, v1alpha1.ConditionExceeded, metav1.ConditionUnknown, v1alpha1.ReasonNotCounted, "There is no count")
+		return
+	}
+	figures := &s.ledger.Status
+	status.Usage, status.Forecast, status.Claims = new(ledger.Usage(figures)), figures.Forecast, old.Claims
+	if found := s.survey.Load(); found.taken {
+		status.Claims = found.claims[:min(len(found.claims), statusClaims)]
+	}
+	if l.Catalog.KCP() {
+		status.Workspace = s.cluster
+	}
+	if amount.Less(figures.Limit, figures.Used) {
+		setCondition(status, v1alpha1.ConditionExceeded, metav1.ConditionTrue, v1alpha1.ReasonOverLimit,
+			l.inWorkspace(s)+"More is used than the limit allows; delete or shrink objects, or raise the limit")
+	} else {
+		setCondition(status, v1alpha1.ConditionExceeded, metav1.ConditionFalse, v1alpha1.ReasonWithinLimit, "Usage is within the limit")
+	}
+}
+
+func (l *Leader) inWorkspace(s *accountState) string {
+	if !l.Catalog.KCP() {
+		return ""
+	}
+	return s.cluster + ": "
+}
+
+func firstProblem(a, b readiness) readiness {
+	if a.ready() {
+		return b
+	}
+	return a
+}
+
+func unreadable(states []accountState) (count int, fault string) {
+	for _, s := range states {
+		found := s.survey.Load()
+		count, fault = count+found.unreadable, cmp.Or(fault, found.fault)
+	}
+	return count, fault
+}
+
+func conditionStatus(holds bool) metav1.ConditionStatus {
+	if holds {
+		return metav1.ConditionTrue
+	}
+	return metav1.ConditionFalse
+}
+
+func setCondition(status *v1alpha1.QuotaStatus, name string, holds metav1.ConditionStatus, reason, message string) {
+	if runes := []rune(message); len(runes) > maxMessage {
+		message = string(runes[:maxMessage]) + "…"
+	}
+	meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+		Type: name, Status: holds, Reason: reason, Message: message, ObservedGeneration: status.ObservedGeneration,
+	})
+}
+
+// logChanges writes one line when a problem begins, and one when the quota is ready again.
+func (l *Leader) logChanges(q *quota, status *v1alpha1.QuotaStatus, states []accountState) {
+	log := l.Home.Log
+	switch r := q.readiness.Load(); {
+	case r.ready():
+		l.logOnce(q, "ready", "", func() { log.Info("Quota is ready again", "quota", q.Key) })
+	case !r.passing:
+		l.logOnce(q, "ready", r.reason, func() { log.Error("Quota is not ready", "quota", q.Key, "reason", r.reason, "err", r.message) })
+	}
+	if exceeded := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionExceeded); exceeded.Status == metav1.ConditionTrue {
+		l.logOnce(q, "exceeded", "yes", func() {
+			log.Warn("Quota is exceeded; delete or shrink objects, or raise the limit", "quota", q.Key, "used", amount.Text(status.Usage.Used), "limit", amount.Text(q.Limit))
+		})
+	} else {
+		l.logOnce(q, "exceeded", "", nil)
+	}
+	if count, fault := unreadable(states); count > 0 {
+		l.logOnce(q, "unreadable", "yes", func() {
+			log.Warn("A quota counts unreadable values as 0; mend or delete the objects", "quota", q.Key, "objects", count, "example", fault)
+		})
+	} else {
+		l.logOnce(q, "unreadable", "", nil)
+	}
+}

@@ -1,0 +1,151 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+)
+
+// Op is what a Request asks of a ledger.
+type Op int
+
+const (
+	// Reserve asks for room.
+	Reserve Op = iota
+	// Check asks whether there is room, and takes none.
+	Check
+	// Release announces that usage is about to fall.
+	Release
+	// Withdraw gives back the room of the Reserve with the same ID.
+	Withdraw
+)
+
+// Request is one admission review's business with one ledger.
+type Request struct {
+	Op    Op
+	Entry v1alpha1.Reservation
+	// Terms are those by which the entry was priced.
+	Terms Terms
+	// Patience is the moment until which the request would rather wait than be refused.
+	Patience time.Time
+	// Reply is called once, from a method of the Clerk, unless the request is abandoned first.
+	Reply func(Answer)
+
+	arrival uint64
+	// written is set once a write, which may have landed whatever its outcome, held the entry.
+	written bool
+}
+
+// Verdict is a ledger's decision on a Request.
+type Verdict int
+
+const (
+	undecided Verdict = iota
+	// Admitted means that the request was carried out.
+	Admitted
+	// OverLimit means that there is no room.
+	OverLimit
+	// Uncounted means that the ledger has no count on the request's terms.
+	Uncounted
+	// Full means that the ledger has reached MaxBytes.
+	Full
+)
+
+// Answer is a Verdict and what it rests on.
+type Answer struct {
+	Verdict Verdict
+	// Status is the ledger that refused the request, and nil if there is none.
+	Status *v1alpha1.LedgerStatus
+}
+
+// batch decides requests one after the other against a draft.
+type batch struct {
+	*draft
+	ids map[types.UID]bool
+	// all holds every reservation; firm only those that will not go away soon.
+	all, firm holds
+	releasing amount.Amount
+	size      int
+}
+
+func newBatch(d *draft) *batch {
+	b := &batch{draft: d, ids: d.ids(), size: d.bytes()}
+	for i := range d.Reservations {
+		r := &d.Reservations[i]
+		b.all.add(r)
+		if r.Examined {
+			b.firm.add(r)
+		}
+	}
+	for i := range d.Releases {
+		b.releasing = amount.Add(b.releasing, d.Releases[i].Amount)
+	}
+	return b
+}
+
+func (b *batch) decide(r *Request, now time.Time) Verdict {
+	switch r.Op {
+	case Withdraw:
+		return Admitted
+	case Release:
+		b.announce(&r.Entry.Change)
+		return Admitted
+	}
+	verdict, hopeful := b.weigh(r)
+	if hopeful && now.Before(r.Patience) {
+		if verdict == OverLimit && r.Op == Reserve {
+			b.recallGrants()
+		}
+		return undecided
+	}
+	if verdict == Admitted && r.Op == Reserve && !b.ids[r.Entry.ID] {
+		b.Reservations = append(b.Reservations, r.Entry)
+		b.ids[r.Entry.ID] = true
+		b.all.add(&r.Entry)
+		b.size += bytesOf(&r.Entry.Change)
+	}
+	return verdict
+}
+
+// weigh returns the verdict of this moment, and whether a refusal may soon turn into admission.
+func (b *batch) weigh(r *Request) (verdict Verdict, hopeful bool) {
+	if r.written && b.ids[r.Entry.ID] {
+		return Admitted, false
+	}
+	if b.Phase != v1alpha1.LedgerOpen || b.Basis != r.Terms.Basis {
+		return Uncounted, b.Phase != v1alpha1.LedgerRebuilding
+	}
+	room := amount.Sub(b.Limit, b.Used)
+	wanted := amount.Add(amount.Add(b.all.total, b.granted()), b.all.extra(&r.Entry))
+	if amount.Less(room, wanted) {
+		atBest := amount.Add(b.firm.total, b.firm.extra(&r.Entry))
+		hopeful = len(b.Releases) >= maxReleases || !amount.Less(amount.Add(room, b.releasing), atBest)
+		return OverLimit, hopeful
+	}
+	if b.size+bytesOf(&r.Entry.Change) > MaxBytes {
+		return Full, true
+	}
+	return Admitted, false
+}
+
+func (b *batch) announce(c *v1alpha1.Change) {
+	known := slices.ContainsFunc(b.Releases, func(other v1alpha1.Change) bool {
+		return other.UID == c.UID && other.ResourceVersion == c.ResourceVersion
+	})
+	if known || b.Phase != v1alpha1.LedgerOpen || len(b.Releases) >= maxReleases || b.size+bytesOf(c) > MaxBytes {
+		return
+	}
+	b.Releases = append(b.Releases, *c)
+	b.releasing = amount.Add(b.releasing, c.Amount)
+	b.size += bytesOf(c)
+}
+
+func (b *batch) recallGrants() {
+	for i := range b.Grants {
+		b.Grants[i].Recalled = true
+	}
+}

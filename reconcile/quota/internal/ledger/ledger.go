@@ -1,0 +1,187 @@
+// Package ledger is the protocol by which replicas share a quota without passing its limit.
+//
+// It does no I/O and reads no clock. A Clerk decides what one replica reads from and writes to
+// one ledger; a Settler is the leader's part in those writes. Both keep one invariant:
+//
+//	used + reserved is never below the usage that admission let in.
+//
+// docs/ledger.md explains the rules.
+package ledger
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+)
+
+const (
+	// MaxBytes bounds the JSON of a ledger's reservations, grants and releases.
+	MaxBytes = 512 << 10
+	// maxReleases keeps a mass deletion from filling the ledger. That many are reason enough to wait.
+	maxReleases = 256
+	// entryOverhead bounds the JSON of an entry, less its names and identifiers.
+	entryOverhead = 220
+)
+
+// Terms is what one generation of a quota's spec means for its ledger.
+type Terms struct {
+	Generation int64
+	Basis      string
+	Limit      amount.Amount
+}
+
+// Version is a resourceVersion. Versions of different resources do not compare.
+type Version uint64
+
+// ParseVersion reads a resourceVersion. One that is absent or not a number gives 0.
+func ParseVersion(text string) Version {
+	v, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return 0
+	}
+	return Version(v)
+}
+
+func (v Version) String() string { return strconv.FormatUint(uint64(v), 10) }
+
+// Start returns the status of a ledger that is about to be created.
+func Start(terms Terms) v1alpha1.LedgerStatus {
+	return v1alpha1.LedgerStatus{Phase: v1alpha1.LedgerNew, Generation: terms.Generation, Basis: terms.Basis, Limit: terms.Limit}
+}
+
+// Usage returns the figures of a ledger, in the notation of its limit.
+func Usage(status *v1alpha1.LedgerStatus) v1alpha1.Usage {
+	allocated := amount.Add(status.Used, status.Reserved)
+	return v1alpha1.Usage{
+		Used:      amount.Like(status.Used, status.Limit),
+		Reserved:  amount.Like(status.Reserved, status.Limit),
+		Allocated: amount.Like(allocated, status.Limit),
+		Available: amount.Like(amount.Excess(status.Limit, allocated), status.Limit),
+	}
+}
+
+// draft is the next state of a ledger, while it is being decided.
+type draft struct {
+	v1alpha1.LedgerStatus
+}
+
+func newDraft(status *v1alpha1.LedgerStatus) *draft {
+	d := &draft{*status}
+	d.Reservations = slices.Clone(d.Reservations)
+	d.Grants = slices.Clone(d.Grants)
+	d.Releases = slices.Clone(d.Releases)
+	return d
+}
+
+// adopt takes over newer terms. Older ones, from a cache that lags, change nothing.
+func (d *draft) adopt(terms Terms) {
+	if terms.Generation <= d.Generation {
+		return
+	}
+	if terms.Basis != d.Basis && d.Phase == v1alpha1.LedgerOpen {
+		d.Phase = v1alpha1.LedgerRecounting
+	}
+	d.Generation, d.Basis, d.Limit = terms.Generation, terms.Basis, terms.Limit
+}
+
+func (d *draft) withdraw(ids map[types.UID]bool) {
+	d.Reservations = slices.DeleteFunc(d.Reservations, func(r v1alpha1.Reservation) bool { return ids[r.ID] })
+}
+
+func (d *draft) ids() map[types.UID]bool {
+	ids := make(map[types.UID]bool, len(d.Reservations))
+	for i := range d.Reservations {
+		ids[d.Reservations[i].ID] = true
+	}
+	return ids
+}
+
+func (d *draft) granted() amount.Amount {
+	var sum amount.Amount
+	for i := range d.Grants {
+		sum = amount.Add(sum, d.Grants[i].Amount)
+	}
+	return sum
+}
+
+// reserved returns the room that reservations and grants hold.
+func (d *draft) reserved() amount.Amount {
+	var all holds
+	for i := range d.Reservations {
+		all.add(&d.Reservations[i])
+	}
+	return amount.Add(all.total, d.granted())
+}
+
+func (d *draft) bytes() int {
+	n := len(d.Grants) * grantBytes
+	for i := range d.Reservations {
+		n += bytesOf(&d.Reservations[i].Change)
+	}
+	for i := range d.Releases {
+		n += bytesOf(&d.Releases[i])
+	}
+	return n
+}
+
+func bytesOf(c *v1alpha1.Change) int {
+	return entryOverhead + len(c.ID) + len(c.Source) + len(c.Namespace) + len(c.Name) + len(c.UID)
+}
+
+// differs reports whether the draft is worth a write. Newer versions in CountedAt alone
+// are not, or an idle quota would write whenever any object of its kinds changed.
+func (d *draft) differs(old *v1alpha1.LedgerStatus) bool {
+	if len(d.Reservations) != len(old.Reservations) || !d.Used.Equal(old.Used) {
+		return true
+	}
+	same := d.LedgerStatus
+	if slices.Equal(slices.Sorted(maps.Keys(same.CountedAt)), slices.Sorted(maps.Keys(old.CountedAt))) {
+		same.CountedAt = old.CountedAt
+	}
+	return !equality.Semantic.DeepEqual(&same, old)
+}
+
+// rivalry names a set of changes of which only one can be in effect: the creates of one
+// name, or the updates of one version of an object.
+type rivalry struct {
+	source, namespace, name string
+	uid                     types.UID
+	version                 string
+}
+
+func rivalryOf(r *v1alpha1.Reservation) rivalry {
+	if r.ResourceVersion == "" {
+		return rivalry{source: r.Source, namespace: r.Namespace, name: r.Name}
+	}
+	return rivalry{uid: r.UID, version: r.ResourceVersion}
+}
+
+// holds sums reservations, counting rivals as their maximum.
+type holds struct {
+	largest map[rivalry]amount.Amount
+	total   amount.Amount
+}
+
+// extra returns what r would add to the total.
+func (h *holds) extra(r *v1alpha1.Reservation) amount.Amount {
+	held := r.Amount
+	if r.Offset != nil {
+		held = amount.Excess(held, *r.Offset)
+	}
+	return amount.Excess(held, h.largest[rivalryOf(r)])
+}
+
+func (h *holds) add(r *v1alpha1.Reservation) {
+	if h.largest == nil {
+		h.largest = map[rivalry]amount.Amount{}
+	}
+	extra, key := h.extra(r), rivalryOf(r)
+	h.largest[key] = amount.Add(h.largest[key], extra)
+	h.total = amount.Add(h.total, extra)
+}

@@ -1,0 +1,203 @@
+package spec
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/cel-go/cel"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+	apiservercel "k8s.io/apiserver/pkg/cel"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/expr"
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+// Meter gives the usage of an object of one kind. Quotas that ask the same question share one.
+type Meter struct {
+	// ID is equal for meters that give equal answers.
+	ID   string
+	Kind schema.GroupVersionKind
+	// Source names the kind in a ledger.
+	Source string
+	// ReadsContent is false if an object's metadata is enough.
+	ReadsContent bool
+	// Constant is true if every object has the same usage, so that no update can change it.
+	Constant bool
+
+	scope []labels.Selector
+	terms []term
+}
+
+// term is one source. It has a path, a program, or neither for a count.
+type term struct {
+	subtracts bool
+	path      *expr.Path
+	program   *expr.CEL
+	selectors []selector
+}
+
+type selector struct {
+	labels     labels.Selector
+	fields     []fieldSelector
+	conditions []*expr.CEL
+}
+
+type fieldSelector struct {
+	*expr.FieldSelector
+	text string
+}
+
+// uncountable are the kinds that the cluster or the daemon cannot work without writing.
+var uncountable = []schema.GroupKind{
+	{Group: "coordination.k8s.io", Kind: "Lease"},
+	{Kind: "Event"},
+	{Group: "events.k8s.io", Kind: "Event"},
+	{Group: Ledgers.Group, Kind: Ledgers.Kind},
+}
+
+// Misfit says why the resource that discovery found for the meter's kind cannot be counted, or gives nil.
+func (m *Meter) Misfit(resource kube.Resource) error {
+	switch {
+	case resource.Kind != m.Kind.Kind:
+		return fmt.Errorf("%s is not a kind; write %s", m.Kind.Kind, resource.Kind)
+	case !resource.Namespaced:
+		return fmt.Errorf("%s is cluster-scoped; a quota counts only namespaced kinds", resource.Kind)
+	}
+	return nil
+}
+
+// meters groups the sources by kind, and compiles each group.
+func (c Compiler) meters(spec *v1alpha1.QuotaSpec, root *field.Path, problems *field.ErrorList) (meters []*Meter, firstSource []int) {
+	at := root.Child("sources")
+	if len(spec.Sources) == 0 {
+		*problems = append(*problems, field.Required(at, "say what to count"))
+	}
+	scope := labelSelectors(spec.ScopeSelectors, root.Child("scopeSelectors"), problems)
+
+	var kinds []schema.GroupVersionKind
+	indexes := map[schema.GroupVersionKind][]int{}
+	for i := range spec.Sources {
+		source := &spec.Sources[i]
+		source.APIVersion, source.Op = cmp.Or(source.APIVersion, "v1"), cmp.Or(source.Op, v1alpha1.OpAdd)
+		kind, problem := kindOf(source, kinds, at.Index(i))
+		if problem != nil {
+			*problems = append(*problems, problem)
+			continue
+		}
+		if indexes[kind] == nil {
+			kinds, firstSource = append(kinds, kind), append(firstSource, i)
+		}
+		indexes[kind] = append(indexes[kind], i)
+	}
+
+	for _, kind := range kinds {
+		var sources []v1alpha1.Source
+		for _, i := range indexes[kind] {
+			sources = append(sources, spec.Sources[i])
+		}
+		meter := &Meter{ID: Digest(spec.ScopeSelectors, sources), Kind: kind, Source: kind.GroupKind().String(), Constant: len(scope) == 0, scope: scope}
+		if c.Known != nil {
+			if known := c.Known(meter.ID); known != nil {
+				meters = append(meters, known)
+				continue
+			}
+		}
+		for _, i := range indexes[kind] {
+			meter.add(&spec.Sources[i], at.Index(i), problems)
+		}
+		has := func(op v1alpha1.Op) int {
+			return slices.IndexFunc(sources, func(s v1alpha1.Source) bool { return s.Op == op })
+		}
+		if sub := has(v1alpha1.OpSub); sub >= 0 && has(v1alpha1.OpAdd) < 0 {
+			*problems = append(*problems, invalid(at.Index(indexes[kind][sub]).Child("op"),
+				"sub acts within one object, so it needs a source with op add on "+kind.Kind))
+		}
+		meters = append(meters, meter)
+	}
+	return meters, firstSource
+}
+
+func kindOf(source *v1alpha1.Source, earlier []schema.GroupVersionKind, at *field.Path) (schema.GroupVersionKind, *field.Error) {
+	gv, err := schema.ParseGroupVersion(source.APIVersion)
+	kind := gv.WithKind(source.Kind)
+	switch {
+	case err != nil || len(validation.IsDNS1035Label(gv.Version)) > 0 || (gv.Group != "" && len(validation.IsDNS1123Subdomain(gv.Group)) > 0):
+		return kind, invalid(at.Child("apiVersion"), "write one version, such as v1 or apps/v1")
+	case len(validation.IsDNS1035Label(strings.ToLower(kind.Kind))) > 0:
+		return kind, invalid(at.Child("kind"), "write one kind, such as Pod")
+	case slices.Contains(uncountable, kind.GroupKind()):
+		return kind, invalid(at.Child("kind"), kind.Kind+" cannot be counted: refusing one could stop the cluster or the daemon")
+	}
+	for _, other := range earlier {
+		if other.GroupKind() == kind.GroupKind() && other != kind {
+			return kind, invalid(at.Child("apiVersion"), "an earlier source reads this kind as "+other.GroupVersion().String()+"; use one version")
+		}
+	}
+	return kind, nil
+}
+
+func (m *Meter) add(source *v1alpha1.Source, at *field.Path, problems *field.ErrorList) {
+	// compiled reports whether an expression is usable, and notes the problem if not.
+	compiled := func(at *field.Path, err error) bool {
+		if err != nil {
+			*problems = append(*problems, invalid(at, err.Error()))
+		}
+		return err == nil
+	}
+	reads := func(e interface{ MetadataOnly() bool }) { m.ReadsContent = m.ReadsContent || !e.MetadataOnly() }
+
+	t := term{subtracts: source.Op == v1alpha1.OpSub}
+	var err error
+	switch {
+	case source.Op == v1alpha1.OpCount:
+		if source.Path != "" || source.CEL != "" {
+			*problems = append(*problems, invalid(at, "count takes neither path nor cel"))
+		}
+	case source.Op != v1alpha1.OpAdd && source.Op != v1alpha1.OpSub:
+		*problems = append(*problems, invalid(at.Child("op"), "write add, sub or count"))
+	case (source.Path == "") == (source.CEL == ""):
+		*problems = append(*problems, invalid(at, "add and sub need either path or cel"))
+	case source.Path != "":
+		if t.path, err = expr.ParsePath(source.Path); compiled(at.Child("path"), err) {
+			reads(t.path)
+		}
+	default:
+		if t.program, err = compileAmount(source.CEL); compiled(at.Child("cel"), err) {
+			reads(t.program)
+		}
+	}
+
+	for i, written := range source.Selectors {
+		at := at.Child("selectors").Index(i)
+		s := selector{labels: labelSelector(&written.LabelSelector, at, problems)}
+		for j, text := range written.FieldSelectors {
+			if test, err := expr.ParseFieldSelector(text); compiled(at.Child("fieldSelectors").Index(j), err) {
+				s.fields = append(s.fields, fieldSelector{test, text})
+				reads(test.Path())
+			}
+		}
+		for j, text := range written.CELExpressions {
+			if condition, err := expr.CompileCondition(text); compiled(at.Child("celExpressions").Index(j), err) {
+				s.conditions = append(s.conditions, condition)
+				reads(condition)
+			}
+		}
+		t.selectors = append(t.selectors, s)
+	}
+	m.Constant = m.Constant && source.Op == v1alpha1.OpCount && len(t.selectors) == 0
+	m.terms = append(m.terms, t)
+}
+
+func compileAmount(text string) (*expr.CEL, error) {
+	program, err := expr.CompileCEL(text)
+	if err == nil && !program.MayGive(cel.IntType, cel.UintType, cel.DoubleType, cel.StringType, cel.ListType(cel.DynType), apiservercel.QuantityType, cel.OptionalType(cel.DynType)) {
+		return nil, errNoAmount
+	}
+	return program, err
+}

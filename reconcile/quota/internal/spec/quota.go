@@ -1,0 +1,198 @@
+// Package spec turns what an admin wrote into something that can price objects.
+package spec
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
+)
+
+// The resources of Tidemark's own API.
+var (
+	CustomQuotas       = own("customquotas", v1alpha1.KindCustomQuota, true)
+	GlobalCustomQuotas = own("globalcustomquotas", v1alpha1.KindGlobalCustomQuota, false)
+	Ledgers            = own("quantityledgers", v1alpha1.KindQuantityLedger, true)
+)
+
+func own(name, kind string, namespaced bool) kube.Resource {
+	return kube.Resource{Group: v1alpha1.GroupVersion.Group, Version: v1alpha1.GroupVersion.Version, Name: name, Kind: kind, Namespaced: namespaced}
+}
+
+// Quota is one generation of a CustomQuota or a GlobalCustomQuota, compiled. It never changes.
+type Quota struct {
+	// Key has no namespace for a GlobalCustomQuota.
+	kube.Key
+	UID types.UID
+	ledger.Terms
+	Enforcement v1alpha1.Enforcement
+	PerClaim    bool
+	// Meters has one for each kind.
+	Meters []*Meter
+	// FirstSource has the index in spec.sources at which each meter starts.
+	FirstSource        []int
+	NamespaceSelectors []metav1.LabelSelector
+	// Problems says what is wrong with the spec. A quota that has any has no meters.
+	Problems field.ErrorList
+
+	namespaces []labels.Selector
+	workspaces []string
+}
+
+// Compiler compiles quotas.
+type Compiler struct {
+	// KCP is true where quotas are kept in a kcp provider's workspace.
+	KCP bool
+	// Known, if set, returns a meter with the given ID that has been compiled before, or nil.
+	Known func(id string) *Meter
+}
+
+// Compile reads a quota of either kind.
+func (c Compiler) Compile(object *kube.Object) *Quota {
+	q := &Quota{Key: object.Key, UID: object.UID, Terms: ledger.Terms{Generation: object.Generation}}
+	root := field.NewPath("spec")
+	var document struct {
+		Spec struct {
+			v1alpha1.GlobalQuotaSpec
+			// This hides the spec's own field, which would try to parse any exponent.
+			Limit json.RawMessage `json:"limit"`
+		} `json:"spec"`
+	}
+	if err := object.Decode(&document); err != nil {
+		q.Problems = field.ErrorList{invalid(root, "does not fit the schema; apply this version's CRDs")}
+		return q
+	}
+	spec := document.Spec.GlobalQuotaSpec
+
+	var err error
+	if q.Limit, err = amount.Parse(strings.Trim(string(document.Spec.Limit), `"`)); err != nil {
+		q.Problems = append(q.Problems, invalid(root.Child("limit"), "the limit "+err.Error()))
+	}
+	q.Enforcement = cmp.Or(spec.Enforcement, v1alpha1.Deny)
+	q.PerClaim = spec.Options.EmitMetricPerClaimUsage
+	q.NamespaceSelectors, q.workspaces = spec.NamespaceSelectors, spec.Workspaces
+	q.namespaces = labelSelectors(spec.NamespaceSelectors, root.Child("namespaceSelectors"), &q.Problems)
+	q.Problems = append(q.Problems, c.checkWorkspaces(q, root.Child("workspaces"))...)
+	q.Meters, q.FirstSource = c.meters(&spec.QuotaSpec, root, &q.Problems)
+	if len(q.Problems) > 0 {
+		q.Meters = nil
+		return q
+	}
+	var ids []string
+	for _, meter := range q.Meters {
+		ids = append(ids, meter.ID)
+	}
+	q.Basis = Digest(ids, spec.NamespaceSelectors, spec.Workspaces)
+	return q
+}
+
+func (c Compiler) checkWorkspaces(q *Quota, at *field.Path) (problems field.ErrorList) {
+	switch {
+	case c.KCP && !q.Global():
+		return field.ErrorList{field.Forbidden(field.NewPath("kind"), "on kcp, write a GlobalCustomQuota with spec.workspaces")}
+	case c.KCP && len(q.workspaces) == 0:
+		return field.ErrorList{field.Required(at, `on kcp, say which workspaces get this limit, such as ["root:tenants:*"]`)}
+	case !c.KCP && len(q.workspaces) > 0:
+		return field.ErrorList{field.Forbidden(at, "only kcp has workspaces; remove the field, or set clusters.kcp in the daemon's config")}
+	}
+	for i, glob := range q.workspaces {
+		if _, err := path.Match(glob, ""); err != nil || glob == "" {
+			problems = append(problems, invalid(at.Index(i), "it is not a glob such as root:tenants:*"))
+		}
+	}
+	return problems
+}
+
+// Global reports whether this is a GlobalCustomQuota.
+func (q *Quota) Global() bool { return q.Namespace == "" }
+
+// Resource is the quota's own resource.
+func (q *Quota) Resource() kube.Resource {
+	if q.Global() {
+		return GlobalCustomQuotas
+	}
+	return CustomQuotas
+}
+
+func (q *Quota) String() string { return q.Resource().Kind + " " + q.Key.String() }
+
+// Meter returns the quota's meter for a kind, or nil.
+func (q *Quota) Meter(kind schema.GroupVersionKind) *Meter {
+	for _, meter := range q.Meters {
+		if meter.Kind == kind {
+			return meter
+		}
+	}
+	return nil
+}
+
+// SelectsNamespaces reports whether the quota's scope depends on the labels of namespaces.
+func (q *Quota) SelectsNamespaces() bool { return len(q.namespaces) > 0 }
+
+// Selects reports whether a namespace with these labels passes the namespace selectors.
+func (q *Quota) Selects(namespaceLabels map[string]string) bool {
+	return anyMatches(q.namespaces, namespaceLabels)
+}
+
+// CoversWorkspace reports whether the quota applies in the kcp workspace at a path. Off kcp it does.
+func (q *Quota) CoversWorkspace(workspacePath string) bool {
+	return len(q.workspaces) == 0 || slices.ContainsFunc(q.workspaces, func(glob string) bool {
+		matched, _ := path.Match(glob, workspacePath)
+		return matched
+	})
+}
+
+// LedgerKey names the quota's ledger for a workspace. A global quota's is in the home namespace.
+// The name follows the UID, so that a quota never inherits the ledger of a deleted namesake.
+func (q *Quota) LedgerKey(home, workspace string) kube.Key {
+	const maxPrefix = 200
+	sum := sha256.Sum256([]byte(string(q.UID) + "/" + workspace))
+	prefix := strings.TrimRight(q.Name[:min(len(q.Name), maxPrefix)], ".-")
+	return kube.Key{Namespace: cmp.Or(q.Namespace, home), Name: prefix + "-" + hex.EncodeToString(sum[:6])}
+}
+
+// Digest returns a short hash of the JSON of API values.
+func Digest(values ...any) string {
+	encoded, _ := json.Marshal(values) //nolint:errchkjson // API types always encode.
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:8])
+}
+
+func invalid(at *field.Path, detail string) *field.Error {
+	return field.Invalid(at, field.OmitValueType{}, detail)
+}
+
+func labelSelectors(selectors []metav1.LabelSelector, at *field.Path, problems *field.ErrorList) []labels.Selector {
+	var compiled []labels.Selector
+	for i := range selectors {
+		compiled = append(compiled, labelSelector(&selectors[i], at.Index(i), problems))
+	}
+	return compiled
+}
+
+func labelSelector(selector *metav1.LabelSelector, at *field.Path, problems *field.ErrorList) labels.Selector {
+	compiled, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		*problems = append(*problems, invalid(at, err.Error()))
+		return labels.Nothing()
+	}
+	return compiled
+}
+
+func anyMatches(selectors []labels.Selector, set labels.Set) bool {
+	return len(selectors) == 0 || slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(set) })
+}
