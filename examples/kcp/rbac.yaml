@@ -1,0 +1,16 @@
+# Apply this in the workspace that holds the APIExports. It needs no rights in any tenant's workspace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: tidemark}
+rules:
+  # Entering the workspace. Its own ServiceAccounts do not need this.
+  - {nonResourceURLs: ["/"], verbs: [access]}
+  - {apiGroups: [apis.kcp.io], resources: [apiexportendpointslices], verbs: [list, watch]}
+  # These verbs hold for whatever the exports' virtual workspaces serve. `create` is for Events.
+  - {apiGroups: [apis.kcp.io], resources: [apiexports/content], verbs: [get, list, watch, delete, create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: tidemark}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: tidemark}
+subjects: [{apiGroup: rbac.authorization.k8s.io, kind: User, name: tidemark}]

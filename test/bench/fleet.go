@@ -1,0 +1,105 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/tidemark/tidemark/test/rig"
+)
+
+func init() {
+	register(benchmark{order: 40, name: "failover", title: "From a signal to the leader until its successor deletes", run: benchFailover})
+	register(benchmark{order: 41, name: "fleet", title: "200 clusters join and leave, three times over", run: benchFleet})
+}
+
+const configMapRule = "ttl: [{name: maps, apiVersion: v1, kind: ConfigMap}]\n"
+
+func benchFailover(b *bench) {
+	r := b.turns(
+		contender{"SIGTERM", func(t rig.T, c *rig.Cluster) figures { return failover(c, syscall.SIGTERM) }},
+		contender{"SIGKILL", func(t rig.T, c *rig.Cluster) figures { return failover(c, syscall.SIGKILL) }},
+	)
+	b.atMost("seconds after SIGTERM, at worst", r.worst("SIGTERM", "seconds"), 6)
+	b.atMost("seconds after SIGKILL, at worst", r.worst("SIGKILL", "seconds"), 25)
+}
+
+func failover(c *rig.Cluster, signal os.Signal) figures {
+	options := rig.DaemonOptions{Config: configMapRule, Args: []string{"--leader-elect", "--namespace=" + c.Namespace()}}
+	leader := c.Daemon(options)
+	leader.WaitMetric(1, "tidemark_leader")
+	c.Daemon(options).WaitLog("Standing by")
+	due := rig.ConfigMap(c.Namespace(), "due")
+	due.SetAnnotations(map[string]string{"tidemark.dev/ttl": "0s"})
+
+	start := time.Now()
+	leader.Signal(signal)
+	leader.Wait()
+	c.WaitGone(c.Create(due))
+	return figures{"seconds": time.Since(start).Seconds()}
+}
+
+// footprint is what a daemon holds on to.
+type footprint struct{ goroutines, watches, series, heap, rss float64 }
+
+// benchFleet points every kubeconfig at one server. One cluster stays throughout, and is the baseline.
+func benchFleet(b *bench) {
+	n, dir := b.size(200), b.TempDir()
+	kubeconfig := rig.ReadFile(b, b.cluster.Kubeconfig)
+	rig.WriteFile(b, filepath.Join(dir, "resident"), kubeconfig)
+	idleWatches := configMapWatches(b.cluster)
+	d := rig.StartDaemon(b, rig.DaemonOptions{
+		Config: fmt.Sprintf("clusters: {kubeconfigDir: %q}\n", dir) + configMapRule,
+		// Frequent collections keep the heap close to what is live.
+		Env: []string{"GOGC=10"},
+	})
+	printHeader("", "goroutines", "watches", "series", "heap MiB", "RSS MiB")
+	measure := func(what string, clusters int) footprint {
+		d.WaitMetric(float64(clusters), "tidemark_clusters")
+		d.WaitMetric(float64(clusters), "tidemark_rule_ready")
+		d.WaitMetric(float64(clusters), "tidemark_cluster_up")
+		f := settledFootprint(d)
+		f.watches = configMapWatches(b.cluster) - idleWatches
+		printRow(what, number(f.goroutines), number(f.watches), number(f.series), number(f.heap/mib), number(f.rss/mib))
+		return f
+	}
+
+	baseline := measure("baseline", 1)
+	var full, last footprint
+	for round := 1; round <= 3; round++ {
+		path := func(i int) string { return filepath.Join(dir, fmt.Sprintf("round-%d-cluster-%d", round, i)) }
+		for i := range n {
+			rig.WriteFile(b, path(i), kubeconfig)
+		}
+		full = measure(fmt.Sprintf("joined %d", round), n+1)
+		for i := range n {
+			rig.Must(b, os.Remove(path(i)))
+		}
+		last = measure(fmt.Sprintf("left %d", round), 1)
+	}
+	b.atMost("goroutines over the baseline", last.goroutines-baseline.goroutines, 0)
+	b.atMost("watches over the baseline", last.watches-baseline.watches, 0)
+	b.atMost("series over the baseline", last.series-baseline.series, 0)
+	b.atMost("heap ÷ baseline", last.heap/baseline.heap, 1.1)
+	b.atMost("RSS MiB for each idle cluster", (full.rss-baseline.rss)/mib/float64(n), 1)
+}
+
+// settledFootprint takes the least of several seconds of scrapes, which leaves out garbage and passing goroutines.
+func settledFootprint(d *rig.Daemon) footprint {
+	f := footprint{goroutines: math.Inf(1), heap: math.Inf(1)}
+	for end := time.Now().Add(6 * time.Second); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+		metrics := d.Metrics()
+		f.goroutines = min(f.goroutines, metrics.Sum("go_goroutines"))
+		f.heap = min(f.heap, metrics.Sum("go_memstats_heap_alloc_bytes"))
+		f.series = float64(len(metrics))
+	}
+	f.rss = d.RSS()
+	return f
+}
+
+func configMapWatches(c *rig.Cluster) float64 {
+	return c.Metrics().Sum("apiserver_longrunning_requests", "verb=WATCH", "resource=configmaps")
+}
