@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -56,6 +57,9 @@ type Process struct {
 	done chan struct{}
 }
 
+// chatter is what Kubernetes' servers log when all is well.
+var chatter = regexp.MustCompile(`(?m)^(I\d{4} |W\d{4} .*(addrConn\.createTransport|Skipping API)).*\n`)
+
 // Start runs a program until t ends. If t fails, it shows the end of the output.
 func Start(t T, c Command) *Process {
 	t.Helper()
@@ -68,8 +72,11 @@ func Start(t T, c Command) *Process {
 	t.Cleanup(func() {
 		p.Kill()
 		logs := p.Logs()
-		if !failOnRace(t, logs) && t.Failed() {
-			t.Logf("last output of %s (pid %d):\n%s", p.name(), p.PID(), tail(logs, 40))
+		if failOnRace(t, logs) || !t.Failed() {
+			return
+		}
+		if last := tail(chatter.ReplaceAllString(logs, ""), 40); last != "" {
+			t.Logf("last output of %s (pid %d):\n%s", p.name(), p.PID(), last)
 		}
 	})
 	return p
