@@ -72,7 +72,7 @@ func (l *Leader) runPublisher() {
 
 func (q *quota) forecastIsOld() (old bool) {
 	for _, a := range q.accounts {
-		s, deadlines := a.survey.Load(), a.assignment.Load().site.Deadlines()
+		s, deadlines := a.survey.Load(), a.assignment.Load().site.Deadlines
 		if deadlines != nil && len(s.claims) > 0 && deadlines.Revision() != s.deadlines {
 			a.moved.Store(true)
 			old = true
@@ -153,7 +153,7 @@ func (l *Leader) inspect(ctx context.Context, a *account) accountState {
 			state.pending = true
 		default:
 			a.moved.Store(false)
-			a.survey.Store(takeSurvey(view, at.site.Deadlines()))
+			a.survey.Store(takeSurvey(view, at.site.Deadlines))
 		}
 	})
 	if !equality.Semantic.DeepEqual(previous.forecast, a.survey.Load().forecast) {

@@ -16,7 +16,7 @@ import (
 
 // Deadlines tells when TTL rules will delete objects.
 type Deadlines interface {
-	Deadline(kube.Resource, kube.Key) (time.Time, bool)
+	Deadline(schema.GroupResource, kube.Key) (time.Time, bool)
 	// Revision changes whenever a deadline does.
 	Revision() uint64
 }
@@ -24,13 +24,15 @@ type Deadlines interface {
 // Site is an endpoint that serves counted objects.
 type Site struct {
 	*kube.Endpoint
+	// Deadlines is nil if there are no forecasts.
+	Deadlines Deadlines
+
 	ctx    context.Context
 	follow sync.Once
 
 	mu         sync.RWMutex
 	namespaces map[kube.Key]Namespace
 	current    bool
-	deadlines  Deadlines
 }
 
 // Namespace is what admission needs to know of a namespace.
@@ -45,20 +47,6 @@ func (s *Site) Workspaces() map[string]string {
 		return map[string]string{"": s.Name}
 	}
 	return s.Endpoint.Workspaces.All()
-}
-
-// Deadlines returns what was last set, which may be nil.
-func (s *Site) Deadlines() Deadlines {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.deadlines
-}
-
-// SetDeadlines says where forecasts come from.
-func (s *Site) SetDeadlines(deadlines Deadlines) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.deadlines = deadlines
 }
 
 // Namespace returns a namespace from a cache, which starts with the first call, or else from the server.
@@ -109,8 +97,8 @@ type Sites struct {
 }
 
 // Add makes an endpoint a site until ctx ends.
-func (s *Sites) Add(ctx context.Context, endpoint *kube.Endpoint) *Site {
-	site := &Site{Endpoint: endpoint, ctx: ctx}
+func (s *Sites) Add(ctx context.Context, endpoint *kube.Endpoint, deadlines Deadlines) {
+	site := &Site{Endpoint: endpoint, Deadlines: deadlines, ctx: ctx}
 	s.update(func(sites []*Site) []*Site { return append(sites, site) })
 	stop := endpoint.Workspaces.OnChange(func(string) { s.notify() })
 	context.AfterFunc(ctx, func() {
@@ -119,7 +107,6 @@ func (s *Sites) Add(ctx context.Context, endpoint *kube.Endpoint) *Site {
 			return slices.DeleteFunc(sites, func(other *Site) bool { return other == site })
 		})
 	})
-	return site
 }
 
 func (s *Sites) update(change func([]*Site) []*Site) {

@@ -1,0 +1,139 @@
+package quota
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+)
+
+// Charge is what an object counts for under one quota.
+type Charge struct {
+	// Quota is the quota's kind and name.
+	Quota         string
+	Amount, Limit amount.Amount
+	Enforcement   v1alpha1.Enforcement
+	// Fault says what could not be read, and so counts 0.
+	Fault string
+}
+
+func (c Charge) String() string {
+	text := fmt.Sprintf("%s: %s of a limit of %s", c.Quota, amount.Text(amount.Like(c.Amount, c.Limit)), amount.Text(c.Limit))
+	if c.Enforcement != v1alpha1.Deny {
+		text += " (" + string(c.Enforcement) + ")"
+	}
+	if c.Fault != "" {
+		text += "; " + c.Fault
+	}
+	return text
+}
+
+// Charges reads the quotas, and returns those that a stored object counts against. It needs no running daemon.
+func Charges(ctx context.Context, endpoint *kube.Endpoint, resource kube.Resource, key kube.Key, exempt []string) ([]Charge, error) {
+	cluster, inScope := endpoint.Cluster(key.Workspace)
+	if !resource.Namespaced || !inScope || spec.Exempt(exempt).Has(key.Namespace) {
+		return nil, nil
+	}
+	set, err := list(ctx, endpoint, key.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	var charges []Charge
+	for kind := range set.Kinds() {
+		if kind.GroupKind() != (schema.GroupKind{Group: resource.Group, Kind: resource.Kind}) {
+			continue
+		}
+		var labels map[string]string
+		if set.SelectsNamespaces(kind) {
+			namespace, err := endpoint.Client.GetMeta(ctx, kube.Namespaces, kube.Key{Workspace: key.Workspace, Name: key.Namespace})
+			if err != nil {
+				return nil, fmt.Errorf("cannot read the namespace, by which quotas select: %w", err)
+			}
+			labels = namespace.Labels
+		}
+		resource.Version = kind.Version
+		object, err := endpoint.Client.Get(ctx, resource, key)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the object as %s, in which quotas count it: %w", resource.APIVersion(), err)
+		}
+		reading := spec.NewReading(object.Labels, object.Content)
+		for _, q := range set.Counting(kind, cluster, key.Namespace, labels) {
+			usage := reading.Measure(q.Meter(kind))
+			charge := Charge{Quota: q.String(), Amount: usage.Amount, Limit: q.Limit, Enforcement: q.Enforcement}
+			if len(usage.Faults) > 0 {
+				charge.Fault = usage.Faults[0].Message
+			}
+			if charge.Fault != "" || !charge.Amount.IsZero() {
+				charges = append(charges, charge)
+			}
+		}
+	}
+	return charges, nil
+}
+
+// list reads the global quotas, and the others of one namespace or of all. Without the CRDs there are none.
+func list(ctx context.Context, endpoint *kube.Endpoint, namespace string) (*spec.Set, error) {
+	compiler := spec.Compiler{KCP: endpoint.Provider != nil}
+	if compiler.KCP {
+		endpoint = endpoint.Provider
+	}
+	var quotas []*spec.Quota
+	for _, resource := range []kube.Resource{spec.CustomQuotas, spec.GlobalCustomQuotas} {
+		_, err := endpoint.Client.List(ctx, resource, kube.Query{Namespace: namespace, Content: true}, func(object *kube.Object) error {
+			quotas = append(quotas, compiler.Compile(object))
+			return nil
+		})
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("cannot list %s: %w", resource, err)
+		}
+	}
+	return spec.NewSet(quotas), nil
+}
+
+// PolicyRules returns the cluster-wide rights that quotas need, apart from those of the webhook's
+// plumbing. With an endpoint, which may be nil, they include reading the kinds that its quotas count.
+// The rules are of use even with an error.
+func PolicyRules(ctx context.Context, endpoint *kube.Endpoint) ([]rbacv1.PolicyRule, error) {
+	read := []string{"get", "list", "watch"}
+	rule := func(group string, verbs []string, resources ...string) rbacv1.PolicyRule {
+		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: slices.Clone(verbs)}
+	}
+	own := v1alpha1.GroupVersion.Group
+	rules := []rbacv1.PolicyRule{
+		rule(own, []string{"list", "watch"}, spec.CustomQuotas.Name, spec.GlobalCustomQuotas.Name),
+		rule(own, []string{"update"}, spec.CustomQuotas.Name+"/status", spec.GlobalCustomQuotas.Name+"/status"),
+		rule(own, slices.Concat(read, []string{"create", "update", "delete"}), spec.Ledgers.Name),
+		rule(kube.Namespaces.Group, read, kube.Namespaces.Name),
+		rule("apiextensions.k8s.io", []string{"get"}, "customresourcedefinitions"),
+	}
+	if endpoint == nil {
+		return rules, nil
+	}
+	set, err := list(ctx, endpoint, "")
+	if err != nil {
+		return rules, err
+	}
+	var errs []error
+	seen := map[schema.GroupResource]bool{}
+	for _, q := range set.All() {
+		for _, meter := range q.Meters {
+			resource, err := endpoint.Discovery.Resolve(ctx, meter.Kind.GroupVersion().String(), meter.Kind.Kind)
+			if err != nil {
+				errs = append(errs, fmt.Errorf("%s: %w", q, err))
+			} else if !seen[resource.GroupResource()] {
+				seen[resource.GroupResource()] = true
+				rules = append(rules, rule(resource.Group, read, resource.Name))
+			}
+		}
+	}
+	return rules, errors.Join(errs...)
+}

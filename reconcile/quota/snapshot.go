@@ -1,0 +1,127 @@
+package quota
+
+import (
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/admit"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/leader"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
+)
+
+// Snapshot is the state of one Service.
+type Snapshot struct {
+	Cluster string
+	// Quotas is empty unless this replica leads.
+	Quotas     []Status
+	Admissions []Admissions
+	// Durations and LedgerWrites are by result.
+	Durations    map[string]Histogram
+	LedgerWrites map[string]uint64
+}
+
+// Status is one quota in one cluster or workspace.
+type Status struct {
+	Cluster string `json:"cluster,omitempty"`
+	Kind    string `json:"kind"`
+	// Namespace is empty for a GlobalCustomQuota.
+	Namespace   string               `json:"namespace,omitempty"`
+	Name        string               `json:"name"`
+	Enforcement v1alpha1.Enforcement `json:"enforcement"`
+	Ready       bool                 `json:"ready"`
+	Reason      string               `json:"reason"`
+	// Cause says why the quota is not ready.
+	Cause string        `json:"cause,omitempty"`
+	Limit amount.Amount `json:"limit"`
+	// Usage is nil while the count is unknown, and then all that follows is zero.
+	*v1alpha1.Usage
+	Exceeded     bool               `json:"exceeded"`
+	Reservations int                `json:"reservations"`
+	Unreadable   int                `json:"unreadable"`
+	Forecast     *v1alpha1.Forecast `json:"forecast,omitempty"`
+	// Claims is empty unless the quota asks for a metric for each.
+	Claims []v1alpha1.Claim `json:"-"`
+}
+
+// Admissions counts one replica's decisions on growth under one quota.
+type Admissions struct {
+	Cluster, Namespace, Name string
+	ByResult                 map[string]uint64
+}
+
+// Histogram is a distribution of seconds, with cumulative counts by upper bound.
+type Histogram struct {
+	Count   uint64
+	Sum     float64
+	Buckets map[float64]uint64
+}
+
+// Float returns a quantity as a metric's value.
+func Float(quantity amount.Amount) float64 { return amount.Float(quantity) }
+
+// Snapshot returns the present state. It calls no API.
+func (s *Service) Snapshot() Snapshot {
+	writes := s.handler.Shelf.Writes()
+	snapshot := Snapshot{
+		Cluster:      s.handler.Home.Name,
+		LedgerWrites: map[string]uint64{"success": writes.Succeeded, "conflict": writes.Conflicted, "error": writes.Failed},
+	}
+	if term := s.leader.Load(); term != nil {
+		for _, standing := range term.Standings() {
+			snapshot.Quotas = append(snapshot.Quotas, statusOf(standing))
+		}
+	}
+	snapshot.Admissions, snapshot.Durations = s.admissions()
+	return snapshot
+}
+
+func statusOf(standing leader.Standing) Status {
+	q := standing.Quota
+	status := Status{
+		Cluster: standing.Cluster, Kind: q.Resource().Kind, Namespace: q.Namespace, Name: q.Name, Enforcement: q.Enforcement,
+		Ready: standing.Reason == v1alpha1.ReasonEnforcing, Reason: standing.Reason, Limit: q.Limit, Unreadable: standing.Unreadable,
+	}
+	if !status.Ready {
+		status.Cause = standing.Message
+	}
+	if l := standing.Ledger; l != nil {
+		status.Usage, status.Exceeded = new(ledger.Usage(l)), amount.Less(l.Limit, l.Used)
+		status.Reservations, status.Forecast = len(l.Reservations), l.Forecast
+	}
+	if q.PerClaim {
+		status.Claims = standing.Claims
+	}
+	return status
+}
+
+func (s *Service) admissions() ([]Admissions, map[string]Histogram) {
+	h := s.handler
+	workspaces := map[string]string{"": h.Home.Name}
+	if s.options.KCP {
+		workspaces = h.Home.Workspaces.All()
+	}
+	accounts := map[admit.Account]Admissions{}
+	for _, q := range h.Catalog.Set().All() {
+		for workspace, cluster := range workspaces {
+			if len(q.Meters) > 0 && q.CoversWorkspace(cluster) {
+				accounts[admit.Account{Quota: q.UID, Workspace: workspace}] = Admissions{cluster, q.Namespace, q.Name, map[string]uint64{}}
+			}
+		}
+	}
+	decisions, durations := h.Counters.Read(func(account admit.Account) bool { return accounts[account].Name != "" })
+
+	admissions, histograms := make([]Admissions, 0, len(accounts)), map[string]Histogram{}
+	for account, counts := range accounts {
+		for result := range admit.Results {
+			counts.ByResult[result.String()] = decisions[account][result]
+		}
+		admissions = append(admissions, counts)
+	}
+	for result := range admit.Results {
+		histogram := Histogram{durations[result].Count, durations[result].Seconds, map[float64]uint64{}}
+		for i, bound := range admit.Bounds {
+			histogram.Buckets[bound] = durations[result].Buckets[i]
+		}
+		histograms[result.String()] = histogram
+	}
+	return admissions, histograms
+}
