@@ -67,7 +67,9 @@ func TestScaleCannotPassTheLimit(t *testing.T) {
 	c.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, namespace: %s, labels: {billed: "yes"}},
 		spec: {replicas: 1, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}, {name: b, image: b}]}}}}`, ns)
 
-	scale := func(replicas string) rig.Result { return c.Kubectl("scale", "deployment/web", "-n", ns, "--replicas="+replicas) }
+	scale := func(replicas string) rig.Result {
+		return c.Kubectl("scale", "deployment/web", "-n", ns, "--replicas="+replicas)
+	}
 	mentions(t, scale("6").Output(), "Forbidden", "requested 10, used 2", "2 short")
 	scale("5").OK()
 	c.waitUsage(quota, "10", "0")
@@ -94,7 +96,9 @@ func TestResizeCannotPassTheLimit(t *testing.T) {
 	c := use(t)
 	ns := c.Namespace()
 	quota := c.enforce(ns, "limit: 2, sources: [{kind: Pod, path: '.spec.containers[*].resources.requests.cpu'}]")
-	containers := func(cpu string) string { return "containers: [{name: a, image: a, resources: {requests: {cpu: " + cpu + "}}}]" }
+	containers := func(cpu string) string {
+		return "containers: [{name: a, image: a, resources: {requests: {cpu: " + cpu + "}}}]"
+	}
 	pod := c.Apply("{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: %s}, spec: {%s}}", ns, containers("500m"))
 	resize := func(cpu string) rig.Result {
 		return c.Kubectl("patch", "pod", pod.GetName(), "-n", ns, "--subresource=resize", "-p", `{"spec":{"containers":[{"name":"a","resources":{"requests":{"cpu":"`+cpu+`"}}}]}}`)

@@ -237,4 +237,6 @@ func burst(total, clients int, create func(i int) error) outcome {
 	return result
 }
 
-func numbered(namespace string, i int) *rig.Object { return rig.ConfigMap(namespace, "n"+strconv.Itoa(i)) }
+func numbered(namespace string, i int) *rig.Object {
+	return rig.ConfigMap(namespace, "n"+strconv.Itoa(i))
+}
