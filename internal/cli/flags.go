@@ -51,8 +51,7 @@ func (p *program) checkFlags(command string) error {
 		return errors.New("--delete.rate must be 0, for unlimited, or more")
 	}
 	if o.Namespace == "" {
-		own, _ := os.ReadFile(podNamespaceFile)
-		o.Namespace = cmp.Or(strings.TrimSpace(string(own)), "tidemark-system")
+		o.Namespace = ownNamespace()
 	}
 	if len(validation.IsDNS1123Label(o.Namespace)) > 0 {
 		return fmt.Errorf("--namespace %q is not a namespace's name", o.Namespace)
@@ -65,4 +64,9 @@ func (p *program) checkFlags(command string) error {
 		o.Fleet.LeaderElect = false
 	}
 	return nil
+}
+
+func ownNamespace() string {
+	own, _ := os.ReadFile(podNamespaceFile) // Outside a Pod there is none.
+	return cmp.Or(strings.TrimSpace(string(own)), "tidemark-system")
 }

@@ -42,6 +42,7 @@ func (c *Config) validate(v validator) {
 	}
 	checkTTLVersions(c.TTL)
 	c.Clusters.admit(c, v)
+	c.checkExternals()
 }
 
 // Rules is what the rules of all sections have in common.

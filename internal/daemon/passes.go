@@ -35,7 +35,7 @@ func (d *Daemon) Plan(ctx context.Context, options PlanOptions) *plan.Plan {
 		mu    sync.Mutex
 		items []plan.Item
 	)
-	err := d.pass(ctx, func(ctx context.Context, s *site, a area) error {
+	err := d.pass(ctx, options.covers, func(ctx context.Context, s *site, a area) error {
 		found, err := a.plan(ctx, s, options)
 		mu.Lock()
 		defer mu.Unlock()
@@ -90,28 +90,36 @@ func (d *Daemon) Once(ctx context.Context, options OnceOptions) error {
 		return fmt.Errorf("the config has no rule %q; %s", options.Rule, suggest.Among(options.Rule, names))
 	}
 	d.logRules(d.config.current())
-	return d.pass(ctx, func(ctx context.Context, s *site, a area) error { return a.once(ctx, s, options) })
+	return d.pass(ctx, options.runs, func(ctx context.Context, s *site, a area) error { return a.once(ctx, s, options) })
 }
 
 // pass calls do for every area on every site at the same time, and joins the errors.
-func (d *Daemon) pass(ctx context.Context, do func(context.Context, *site, area) error) error {
-	return d.eachSite(ctx, func(s *site) error {
+func (d *Daemon) pass(ctx context.Context, wanted func(*config.Rule) bool, do func(context.Context, *site, area) error) error {
+	err := d.eachSite(ctx, func(s *site) error {
 		return gather(d.areas, func(a area) error { return do(ctx, s, a) })
 	})
+	var clusters []string
+	for _, s := range d.sites.all() {
+		clusters = append(clusters, s.Name)
+	}
+	return errors.Join(append(d.externals.stranded(clusters, wanted), err)...)
 }
 
-// eachSite calls do for each of today's sites that answers.
+// eachSite finds today's sites, and calls do for each that answers.
 func (d *Daemon) eachSite(ctx context.Context, do func(*site) error) error {
 	endpoints, missing := d.clusters.open(ctx)
 	defer each(endpoints, (*kube.Endpoint).Close)
-	return errors.Join(missing, gather(endpoints, func(endpoint *kube.Endpoint) error {
-		err := endpoint.Probe(ctx)
+	for _, endpoint := range endpoints {
+		d.sites.add(d.newSite(endpoint))
+	}
+	return errors.Join(missing, gather(d.sites.all(), func(s *site) error {
+		err := s.Probe(ctx)
 		if err == nil {
-			err = do(d.newSite(endpoint))
-			endpoint.Events.Flush(ctx)
+			err = do(s)
+			s.Events.Flush(ctx)
 		}
-		if err != nil && endpoint.Name != "" {
-			prefix := "cluster " + endpoint.Name + ": "
+		if err != nil && s.Name != "" {
+			prefix := "cluster " + s.Name + ": "
 			return errors.New(prefix + strings.ReplaceAll(err.Error(), "\n", "\n"+prefix))
 		}
 		return err

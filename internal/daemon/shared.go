@@ -72,6 +72,16 @@ func (m *members[T]) all() []T {
 	return slices.Clone(m.list)
 }
 
+// find returns the first member that matches, or the zero value.
+func (m *members[T]) find(matches func(T) bool) (found T) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if i := slices.IndexFunc(m.list, matches); i >= 0 {
+		found = m.list[i]
+	}
+	return found
+}
+
 // each calls do for all items at the same time, and waits for them.
 func each[T any](items []T, do func(T)) {
 	var wg sync.WaitGroup

@@ -112,11 +112,6 @@ func parseUnit(name string) (time.Duration, error) {
 	}
 }
 
-// Seconds converts a count of seconds, refusing one that is negative or does not fit.
-func Seconds(count int64) (time.Duration, error) {
-	return ParseDuration(fmt.Sprintf("%ds", count))
-}
-
 // FormatDuration writes the shortest text that ParseDuration reads back, such as "1d12h".
 func FormatDuration(d time.Duration) string {
 	if d == Forever {

@@ -1,0 +1,97 @@
+package ttl
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+const maxAccessPause = 3 * time.Second
+
+// access holds, for each rule, a namespace in which its right to delete is in doubt. The right is
+// asked about ahead of the first deadline, and while it is withheld. It never stops an attempt.
+type access map[*rule]*doubt
+
+type doubt struct {
+	namespace string
+	// denial is nil until the right is known to be withheld.
+	denial error
+}
+
+func (a access) denied(r *rule) error {
+	if d := a[r]; d != nil {
+		return d.denial
+	}
+	return nil
+}
+
+// checkAccess asks about each rule whose namespaces are known: all of them, or a first named one.
+func (t *tracker) checkAccess() {
+	for _, r := range t.book.activeRules() {
+		switch {
+		case r.wildcard() || r.rehearsal || t.engine.Endpoint.Provider != nil:
+		case !r.scoped():
+			t.investigate(r, &doubt{})
+		case t.book.resource.Namespaced && len(r.Namespaces) > 0 && r.Namespaces[0].Literal():
+			t.investigate(r, &doubt{namespace: string(r.Namespaces[0])})
+		}
+	}
+}
+
+// noteRefusal tells the authorizer's refusal, which is the rule's problem, from a webhook's, which is the object's.
+func (t *tracker) noteRefusal(a *attempt, err error) {
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot delete resource") && t.access.denied(a.rule) == nil {
+		namespace := a.scope.key.Namespace
+		t.investigate(a.rule, &doubt{namespace: namespace, denial: denial(a.resource, namespace)})
+		t.report()
+	}
+}
+
+func (t *tracker) noteDeletion(a *attempt) {
+	if d := t.access[a.rule]; d != nil && d.denial != nil && d.namespace == a.scope.key.Namespace {
+		delete(t.access, a.rule)
+		t.report()
+	}
+}
+
+// investigate asks until the right is granted, or the doubt is settled in another way.
+func (t *tracker) investigate(r *rule, d *doubt) {
+	t.access[r] = d
+	resource, refused := t.book.resource, d.denial != nil
+	t.requests.Go(func() {
+		// After a refusal the first question waits, so that an authorizer that says yes cannot make us spin.
+		if refused && !kube.Sleep(t.ctx, maxAccessPause) {
+			return
+		}
+		for failures, open := 1, true; open; failures++ {
+			allowed, err := t.engine.Endpoint.Client.Allowed(t.ctx, "delete", resource, d.namespace)
+			t.update(func(now instant) {
+				switch {
+				case t.access[r] != d || apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
+					open = false
+				case allowed:
+					open = false
+					if delete(t.access, r); d.denial != nil {
+						t.book.forgive(now)
+					}
+				case err == nil:
+					d.denial = denial(resource, d.namespace)
+				}
+				t.report()
+			})
+			open = open && kube.Sleep(t.ctx, kube.Backoff(failures, maxAccessPause, err))
+		}
+	})
+}
+
+func denial(resource kube.Resource, namespace string) error {
+	reason := "RBAC withholds the verb delete"
+	if namespace != "" {
+		reason += " in namespace " + namespace
+	}
+	return kube.WithCure(apierrors.NewForbidden(resource.GroupResource(), "", errors.New(reason)))
+}

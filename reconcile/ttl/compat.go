@@ -1,0 +1,116 @@
+package ttl
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/timetext"
+)
+
+// Other tools' keys. Each is read by its own tool's grammar and no wider one: a value that the tool
+// ignored must not start to delete on the day of the switch.
+const (
+	janitorTTLKey         = "janitor/ttl"
+	janitorExpiresKey     = "janitor/expires"
+	controllerTTLKey      = "k8s-ttl-controller.twin.sh/ttl"
+	controllerRefreshKey  = "k8s-ttl-controller.twin.sh/refreshed-at"
+	kyvernoTTLKey         = "cleanup.kyverno.io/ttl"
+	kyvernoPropagationKey = "cleanup.kyverno.io/propagation-policy"
+)
+
+var (
+	janitorDuration  = regexp.MustCompile(`^\d+[smhdw]$`)
+	extendedDuration = regexp.MustCompile(`^(0|((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h|d|w))+)$`)
+	// Kyverno takes only whole numbers once days or weeks are involved.
+	wholeDuration = regexp.MustCompile(`^(\d+(ns|us|ms|s|m|h|d|w))+$`)
+
+	janitorTime = inLayouts("2006-01-02T15:04:05Z", "2006-01-02T15:04", "2006-01-02")
+	refreshTime = inLayouts(time.RFC3339)
+	kyvernoTime = inLayouts("2006-01-02T150405Z", "2006-01-02")
+)
+
+func (r *reader) otherTools(tools []config.Tool, object *kube.Object) (terms []term) {
+	for _, tool := range tools {
+		switch tool {
+		case config.KubeJanitor:
+			terms = append(terms, r.length(object.Annotations, fromJanitorTTL, janitorTTL)...)
+			terms = append(terms, r.moment(object.Annotations, fromJanitorExpires, janitorTime)...)
+		case config.TTLController:
+			for _, t := range r.length(object.Annotations, fromTTLController, controllerTTL) {
+				t.notBefore, _ = value(r, object.Annotations, controllerRefreshKey, refreshTime)
+				terms = append(terms, t)
+			}
+		case config.Kyverno:
+			if t, present := value(r, object.Labels, kyvernoTTLKey, kyvernoTTL); present {
+				terms = append(terms, t)
+			}
+		}
+	}
+	// All three count from creation, which a rule's own clock may precede.
+	for i := range terms {
+		terms[i].notBefore = later(terms[i].notBefore, object.Created)
+	}
+	return terms
+}
+
+func janitorTTL(text string) (time.Duration, error) {
+	if !janitorDuration.MatchString(text) && !strings.EqualFold(text, "forever") {
+		return 0, errors.New("kube-janitor takes digits and one of s, m, h, d and w, or forever")
+	}
+	length, err := timetext.ParseDuration(text)
+	if err == nil && length == 0 {
+		return timetext.Forever, nil // kube-janitor never deletes by a TTL of 0.
+	}
+	return length, err
+}
+
+func controllerTTL(text string) (time.Duration, error) {
+	if !extendedDuration.MatchString(text) {
+		return 0, errors.New("k8s-ttl-controller takes a duration like 1h30m or 1.5d")
+	}
+	return timetext.ParseDuration(text)
+}
+
+func kyvernoTTL(text string) (term, error) {
+	if wholeDuration.MatchString(text) || extendedDuration.MatchString(text) && !strings.ContainsAny(text, "dw") {
+		length, err := timetext.ParseDuration(text)
+		return term{source: fromKyvernoTTL, length: length}, err
+	}
+	at, err := kyvernoTime(text)
+	if err != nil {
+		err = errors.New("write a duration like 2h or 7d, or a time like 2026-12-31T180000Z or 2026-12-31")
+	}
+	return term{source: fromKyvernoTime, at: at}, err
+}
+
+// kyvernoPropagation is the policy of an object that carries Kyverno's label.
+func (r *reader) kyvernoPropagation(tools []config.Tool, object *kube.Object) *config.Propagation {
+	if _, labelled := object.Labels[kyvernoTTLKey]; !labelled || !slices.Contains(tools, config.Kyverno) {
+		return nil
+	}
+	propagation, _ := value(r, object.Annotations, kyvernoPropagationKey, func(text string) (*config.Propagation, error) {
+		if text == "" {
+			return nil, nil
+		}
+		parsed := new(config.Propagation)
+		return parsed, parsed.UnmarshalText([]byte(text))
+	})
+	return propagation
+}
+
+func inLayouts(layouts ...string) func(string) (time.Time, error) {
+	return func(text string) (time.Time, error) {
+		for _, layout := range layouts {
+			if at, err := time.Parse(layout, text); err == nil {
+				return timetext.Plausible(at)
+			}
+		}
+		sample := time.Date(2026, 12, 31, 18, 0, 0, 0, time.UTC)
+		return time.Time{}, errors.New("it is not a time in that tool's format; write one like " + sample.Format(layouts[0]))
+	}
+}

@@ -1,0 +1,100 @@
+package ttl
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+// Explanation is what the rules make of one object.
+type Explanation struct {
+	// Passed are the rules for its kind that came first and did not match.
+	Passed []Passed `json:"passed,omitempty"`
+	// Rule is the one that decides, if any.
+	Rule   string `json:"rule,omitempty"`
+	DryRun bool   `json:"dryRun,omitempty"`
+	// Clock is what the rule counts from, and Since is when that was, if it has been.
+	Clock string    `json:"clock,omitempty"`
+	Since time.Time `json:"since,omitzero"`
+	// Renewed is when the clock was restarted, if it was.
+	Renewed time.Time `json:"renewed,omitzero"`
+	// Deadline is zero if there is none. Reason says where it came from, or what prevents one.
+	Deadline time.Time `json:"deadline,omitzero"`
+	Reason   string    `json:"reason"`
+}
+
+// Passed is a rule that did not match.
+type Passed struct {
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}
+
+// Explain judges one object as the engine would.
+func Explain(ctx context.Context, options Options, c *config.Config, kind kube.Served, key kube.Key) (Explanation, error) {
+	s := newSurvey(ctx, options, c)
+	var p *policy
+	for _, candidate := range s.policies {
+		if stored(candidate.resource) == stored(kind.Resource) {
+			p = candidate
+		}
+	}
+	if p == nil {
+		for _, r := range s.rules {
+			if problem := s.assignment.problems[r]; problem != nil && r.active && r.means(kind) {
+				return Explanation{Reason: fmt.Sprintf("rule %s is not ready: %v", r.Name, problem)}, nil
+			}
+		}
+		return Explanation{Reason: "no TTL rule covers " + kind.String()}, nil
+	}
+
+	object, err := s.Endpoint.Client.Get(ctx, p.resource, key)
+	if err == nil && p.needsNamespaces() {
+		err = s.readNamespaces()
+	}
+	if err != nil {
+		return Explanation{}, err
+	}
+	labels, known := s.namespaces.lookup(scopeOf(key))
+	x, v := p.explain(object, labels, known, s.Endpoint.Now())
+	if v.state != scheduled || !v.ranked() {
+		return x, nil
+	}
+	b, err := s.read(ctx, p, kube.Query{Workspace: key.Workspace, Namespace: key.Namespace}, func() {})
+	if err != nil {
+		return x, err
+	}
+	if e := b.get(key); e != nil && e.phase == phaseSpared {
+		x.Deadline, x.Reason = time.Time{}, fmt.Sprintf("%s; once displaced it goes %s", v.rule.sparing(), x.Reason)
+	}
+	return x, nil
+}
+
+func (p *policy) explain(object *kube.Object, labels map[string]string, known bool, now time.Time) (Explanation, verdict) {
+	if namespace := p.namespaceOf(object); p.protected.Match(namespace) {
+		return Explanation{Reason: "namespace " + namespace + " is protected"}, verdict{}
+	}
+	v := p.choose(p.judge(object, now), labels, known)
+	x := Explanation{Reason: v.reason()}
+	for _, r := range p.rules {
+		if r == v.rule {
+			x.Rule, x.DryRun, x.Clock = r.Name, r.DryRun, r.clockName()
+			break
+		}
+		_, mismatch := p.apply(r, object, now)
+		x.Passed = append(x.Passed, Passed{r.Name, cmp.Or(mismatch, namespaceMismatch)})
+	}
+	if v.since != 0 {
+		x.Since = v.since.time()
+	}
+	if v.start > v.since {
+		x.Renewed = v.start.time()
+	}
+	if v.state == scheduled {
+		x.Deadline = v.deadline.time()
+	}
+	return x, v
+}

@@ -1,0 +1,190 @@
+package ttl
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/timetext"
+)
+
+// The annotations that set a time.
+const (
+	expiresKey = "tidemark.dev/expires"
+	ttlKey     = "tidemark.dev/ttl"
+	renewedKey = "tidemark.dev/renewed-at"
+)
+
+// source is where a TTL was written.
+type source uint8
+
+const (
+	fromAfter source = iota
+	fromField
+	fromTTL
+	fromExpires
+	fromJanitorTTL
+	fromJanitorExpires
+	fromTTLController
+	fromKyvernoTTL
+	fromKyvernoTime
+)
+
+var sourceNames = [...]string{
+	fromAfter: "the rule", fromTTL: ttlKey, fromExpires: expiresKey,
+	fromJanitorTTL: janitorTTLKey, fromJanitorExpires: janitorExpiresKey, fromTTLController: controllerTTLKey,
+	fromKyvernoTTL: kyvernoTTLKey, fromKyvernoTime: kyvernoTTLKey,
+}
+
+func (s source) namesTime() bool {
+	return s == fromExpires || s == fromJanitorExpires || s == fromKyvernoTime
+}
+
+// term is one TTL: a time, or a length from the start of the clock.
+type term struct {
+	source source
+	at     time.Time
+	length time.Duration
+	// notBefore is a later start that only this term has.
+	notBefore time.Time
+}
+
+// lifetime is what the strongest source asks for. Only other tools' keys give several terms.
+type lifetime struct {
+	terms       []term
+	renewed     time.Time
+	propagation *config.Propagation
+}
+
+// lifetime reads all the values that the rule honours, so that a bad one never lets a weaker one decide.
+func (p *policy) lifetime(r *rule, object *kube.Object, now time.Time) (life lifetime, err error) {
+	read := &reader{}
+	var expires, ttl, others []term
+	if r.Overrides {
+		expires = read.moment(object.Annotations, fromExpires, timetext.ParseTime)
+		ttl = read.length(object.Annotations, fromTTL, timetext.ParseDuration)
+		life.renewed, _ = value(read, object.Annotations, renewedKey, timetext.ParseTime)
+		life.propagation = read.kyvernoPropagation(p.compat, object)
+		if expires == nil && ttl == nil {
+			others = read.otherTools(p.compat, object)
+		}
+	}
+	field := read.field(r.AfterField, object)
+	if read.err != nil {
+		return life, read.err
+	}
+	if r.MaxAfter != nil && life.renewed.After(now.Add(timetext.Day)) {
+		return life, fmt.Errorf("%s is in the future, which would get round maxAfter; write the time of the renewal", renewedKey)
+	}
+	for _, life.terms = range [][]term{expires, ttl, others, field} {
+		if life.terms != nil {
+			return life, nil
+		}
+	}
+	if r.After != nil {
+		life.terms = []term{{source: fromAfter, length: time.Duration(*r.After)}}
+	}
+	return life, nil
+}
+
+// settle gives the verdict the latest deadline of the terms, within the rule's cap.
+func (l lifetime) settle(v *verdict, since time.Time) {
+	const never = instant(math.MaxInt64)
+	start := later(since, l.renewed)
+	for _, t := range l.terms {
+		from, deadline := later(start, t.notBefore), never
+		if t.source.namesTime() {
+			deadline = ceil(later(t.at, since))
+		} else if t.length != timetext.Forever {
+			deadline = ceil(from.Add(t.length))
+		}
+		if deadline > v.deadline {
+			v.start, v.deadline, v.source = ceil(from), deadline, t.source
+		}
+	}
+	if limit := v.rule.MaxAfter; limit != nil && time.Duration(*limit) != timetext.Forever {
+		if last := ceil(v.start.time().Add(time.Duration(*limit))); last < v.deadline {
+			v.deadline, v.capped = last, true
+		}
+	}
+	v.state, v.propagation = scheduled, l.propagation
+	if v.deadline == never {
+		v.state, v.deadline = immortal, 0
+	}
+}
+
+// reader reads values from an object, and remembers the first that it cannot.
+type reader struct{ err error }
+
+func (r *reader) fail(where string, err error) {
+	if r.err == nil {
+		r.err = fmt.Errorf("%s: %w", where, err)
+	}
+}
+
+func value[T any](r *reader, metadata map[string]string, key string, parse func(string) (T, error)) (parsed T, present bool) {
+	text, present := metadata[key]
+	if present {
+		var err error
+		if parsed, err = parse(text); err != nil {
+			r.fail(fmt.Sprintf("%s is %.64q", key, text), err)
+		}
+	}
+	return parsed, present
+}
+
+func (r *reader) moment(metadata map[string]string, from source, parse func(string) (time.Time, error)) []term {
+	if at, present := value(r, metadata, sourceNames[from], parse); present {
+		return []term{{source: from, at: at}}
+	}
+	return nil
+}
+
+func (r *reader) length(metadata map[string]string, from source, parse func(string) (time.Duration, error)) []term {
+	if length, present := value(r, metadata, sourceNames[from], parse); present {
+		return []term{{source: from, length: length}}
+	}
+	return nil
+}
+
+// field reads afterField: a number of seconds, or a duration.
+func (r *reader) field(path *config.Path, object *kube.Object) []term {
+	if path == nil {
+		return nil
+	}
+	values, err := valuesAt(object, path)
+	if err == nil && len(values) == 0 {
+		return nil
+	}
+	var length time.Duration
+	if err == nil {
+		length, err = secondsOrDuration(values)
+	}
+	if err != nil {
+		r.fail(path.String(), err)
+	}
+	return []term{{source: fromField, length: length}}
+}
+
+func secondsOrDuration(values []any) (time.Duration, error) {
+	if len(values) > 1 {
+		return 0, errors.New("it finds several values; point afterField at one")
+	}
+	switch value := values[0].(type) {
+	case int64:
+		return timetext.ParseDuration(strconv.FormatInt(value, 10) + "s")
+	case float64:
+		return timetext.ParseDuration(strconv.FormatFloat(value, 'f', -1, 64) + "s")
+	case string:
+		if _, err := strconv.ParseUint(value, 10, 64); err == nil {
+			value += "s"
+		}
+		return timetext.ParseDuration(value)
+	default:
+		return 0, errors.New("it is neither a number of seconds nor a duration like 1d12h")
+	}
+}

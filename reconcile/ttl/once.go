@@ -1,0 +1,81 @@
+package ttl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+const (
+	settleCheck = 50 * time.Millisecond
+	// A single pass gives up on an object after onceAttempts, and on a kind after onceStreak failures in a row.
+	onceAttempts = 4
+	onceStreak   = 2 * troubleStreak
+)
+
+// Once runs an engine until nothing is due, and returns what it could not do.
+func Once(ctx context.Context, options Options, c *config.Config) error {
+	e := NewEngine(options)
+	configs := make(chan *config.Config, 1)
+	configs <- c
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+	running.Go(func() { e.Run(ctx, configs) })
+
+	for !e.settled() {
+		if !kube.Sleep(ctx, settleCheck) {
+			return errors.New("interrupted before everything that is due was deleted")
+		}
+	}
+	var errs []error
+	for _, status := range e.Health.Snapshot("") {
+		if !status.Ready && slices.ContainsFunc(c.TTL, func(r config.TTLRule) bool { return r.Name == status.Rule }) {
+			errs = append(errs, fmt.Errorf("rule %s: %s", status.Rule, status.Cause))
+		}
+	}
+	var skipped []string
+	for _, t := range e.allTrackers() {
+		_, problem := t.obstacles()
+		t.inspect(func(b *book) {
+			if b.optional() && apierrors.IsForbidden(problem) {
+				skipped = append(skipped, b.resource.String())
+			} else if left := len(b.retries); left > 0 {
+				errs = append(errs, fmt.Errorf("%d of %s could not be deleted; the log says why", left+len(b.due), b.resource))
+			}
+		})
+	}
+	logSkipped(e.Endpoint, skipped)
+	return errors.Join(errs...)
+}
+
+func (e *Engine) settled() bool {
+	e.mu.RLock()
+	discovering := e.discovering
+	e.mu.RUnlock()
+	return !discovering && !slices.ContainsFunc(e.allTrackers(), (*tracker).busy)
+}
+
+func (t *tracker) busy() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	b := t.book
+	switch {
+	case b.pace.flying > 0 || errors.Is(t.problem, health.ErrStarting):
+		return true
+	case t.problem != nil || b.pace.streak >= onceStreak:
+		return false
+	}
+	return !b.complete || errors.Is(t.namespaceProblem, health.ErrStarting) || len(b.due) > 0 ||
+		slices.ContainsFunc(b.retries, func(e *entry) bool { return e.failures < onceAttempts })
+}

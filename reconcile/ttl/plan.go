@@ -1,0 +1,158 @@
+package ttl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/plan"
+)
+
+// Plan lists each kind once, and returns the objects that have a deadline or an unreadable value.
+// It calls seen for each object that it reads. The items are good even with an error.
+func Plan(ctx context.Context, options Options, c *config.Config, seen func()) ([]plan.Item, error) {
+	s := newSurvey(ctx, options, c)
+	errs := s.problems()
+	var (
+		items   []plan.Item
+		skipped []string
+	)
+	for _, p := range s.policies {
+		b, err := s.read(ctx, p, kube.Query{}, seen)
+		switch {
+		case b != nil:
+			items = append(items, b.items(floor(options.Endpoint.Now()))...)
+		case p.optional() && apierrors.IsForbidden(err):
+			skipped, err = append(skipped, p.resource.String()), nil
+		}
+		errs = append(errs, err)
+	}
+	logSkipped(options.Endpoint, skipped)
+	return items, errors.Join(errs...)
+}
+
+// Need is a kind that the rules read and delete.
+type Need struct {
+	kube.Resource
+	// Namespaces is true if the rules also read the labels of namespaces.
+	Namespaces bool
+}
+
+// Needs finds the kinds that the rules cover on an endpoint. They are good even with an error.
+func Needs(ctx context.Context, options Options, c *config.Config) ([]Need, error) {
+	s := newSurvey(ctx, options, c)
+	var needs []Need
+	for _, p := range s.policies {
+		needs = append(needs, Need{p.resource, p.needsNamespaces()})
+	}
+	slices.SortFunc(needs, func(a, b Need) int { return strings.Compare(a.String(), b.String()) })
+	return needs, errors.Join(s.problems()...)
+}
+
+// survey is one look at an endpoint, with the engine's own decisions.
+type survey struct {
+	Options
+	assignment
+	rules      []*rule
+	namespaces *namespaces
+	// readNamespaces fills namespaces, the first time that it is called.
+	readNamespaces func() error
+}
+
+func newSurvey(ctx context.Context, options Options, c *config.Config) *survey {
+	// A survey's endpoint never writes, which is not the dry run that its items are to show.
+	s := &survey{Options: options, rules: newRules(c, options.Runs, false), namespaces: newNamespaces()}
+	l, answers := newLookups(options), offers{}
+	l.start(ctx, questions(s.rules))
+	for len(answers) < len(l.open) && ctx.Err() == nil {
+		select {
+		case r := <-l.replies:
+			answers[r.question] = r.offer
+		case <-ctx.Done():
+		}
+	}
+	s.assignment = assign(c, s.rules, answers)
+	s.readNamespaces = sync.OnceValue(func() error {
+		s.namespaces.apply(kube.Event{Type: kube.Listing})
+		err := s.list(ctx, kube.Namespaces, kube.Query{}, func(object *kube.Object) {
+			s.namespaces.apply(kube.Event{Type: kube.Changed, Object: object})
+		})
+		s.namespaces.apply(kube.Event{Type: kube.Synced, Err: err})
+		return err
+	})
+	return s
+}
+
+func (s *survey) problems() (errs []error) {
+	for _, r := range s.rules {
+		if problem := s.assignment.problems[r]; problem != nil && r.active {
+			errs = append(errs, fmt.Errorf("rule %s: %w", r.Name, problem))
+		}
+	}
+	return errs
+}
+
+// read returns the book of the objects that query selects. It is nil if they could not be listed.
+func (s *survey) read(ctx context.Context, p *policy, query kube.Query, seen func()) (b *book, err error) {
+	if p.needsNamespaces() {
+		err = s.readNamespaces()
+	}
+	ignore := func(*entry) {}
+	b = newBook(p, surroundings{labels: s.namespaces.lookup, cluster: s.Endpoint.Cluster, invalid: ignore, notice: ignore})
+	want := s.want(p)
+	query.Content, query.FieldSelector = want.Content, want.FieldSelector
+	if err := s.list(ctx, p.resource, query, func(object *kube.Object) {
+		seen()
+		b.observe(object, s.Endpoint.Now())
+	}); err != nil {
+		return nil, err
+	}
+	return b, err
+}
+
+func (s *survey) list(ctx context.Context, resource kube.Resource, query kube.Query, visit func(*kube.Object)) error {
+	_, err := s.Endpoint.Client.List(ctx, resource, query, func(object *kube.Object) error {
+		visit(object)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("cannot list %s: %w", resource, kube.WithCure(err))
+	}
+	return nil
+}
+
+func (b *book) items(now instant) (items []plan.Item) {
+	for e := range b.all() {
+		cluster, _ := b.cluster(e.scope.key.Workspace)
+		if e.phase == phaseIdle || e.phase == phaseTerminating {
+			continue
+		}
+		item := plan.Item{
+			Cluster: cluster, Rule: e.rule.Name, Kind: b.resource.Kind, Namespace: e.scope.key.Namespace, Name: e.name,
+			State: plan.Scheduled, Reason: e.reason(), DryRun: e.rule.rehearsal,
+		}
+		switch e.phase {
+		case phaseInvalid:
+			item.State = plan.Invalid
+		case phaseSpared:
+			item.State, item.Reason = plan.Held, e.rule.sparing()
+		default:
+			if item.Deadline = e.deadline.time(); e.deadline <= now {
+				item.State = plan.Due
+			}
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+func (r *rule) sparing() string {
+	return fmt.Sprintf("keepLast spares the newest %d of its group", r.KeepLast.Count)
+}

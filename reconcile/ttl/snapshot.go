@@ -1,0 +1,160 @@
+package ttl
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+// Count is one rule's figures for one kind.
+type Count struct {
+	Cluster, Rule, Kind                    string
+	Tracked, Overdue, Invalid, Terminating int
+	Deleted                                uint64
+	LastDeletion                           time.Time
+	Lateness                               Lateness
+	// ByNamespace divides Tracked. It is filled only on request.
+	ByNamespace map[string]int
+}
+
+// RuleState is what holds for a rule as a whole.
+type RuleState struct {
+	Cluster, Rule  string
+	Halted, DryRun bool
+	// AnyKind is true for kind "*"; Skipped then counts the kinds that RBAC withholds.
+	AnyKind bool
+	Skipped int
+}
+
+// Snapshot is the state of some engines, sorted by cluster, rule and kind.
+type Snapshot struct {
+	Counts []Count
+	Rules  []RuleState
+}
+
+// TakeSnapshot reads the engines, and adds up what has the same labels: the shards of a kcp, or
+// two API groups' kinds of one name.
+func TakeSnapshot(engines []*Engine, byNamespace bool) Snapshot {
+	counts, states := map[[3]string]*Count{}, map[[2]string]*RuleState{}
+	for _, e := range engines {
+		e.addStates(states)
+		for _, t := range e.allTrackers() {
+			t.inspect(func(b *book) { b.addCounts(counts, byNamespace) })
+		}
+	}
+	var s Snapshot
+	for count := range maps.Values(counts) {
+		s.Counts = append(s.Counts, *count)
+	}
+	for state := range maps.Values(states) {
+		s.Rules = append(s.Rules, *state)
+	}
+	slices.SortFunc(s.Counts, func(a, b Count) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Kind, b.Kind))
+	})
+	slices.SortFunc(s.Rules, func(a, b RuleState) int {
+		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Rule, b.Rule))
+	})
+	return s
+}
+
+func (e *Engine) addStates(states map[[2]string]*RuleState) {
+	e.mu.RLock()
+	defer e.mu.RUnlock()
+	for _, r := range e.rules {
+		if !r.active {
+			continue
+		}
+		key := [2]string{e.Endpoint.Name, r.Name}
+		if states[key] == nil {
+			states[key] = &RuleState{Cluster: e.Endpoint.Name, Rule: r.Name, DryRun: r.rehearsal, AnyKind: r.wildcard()}
+		}
+		states[key].Halted = states[key].Halted || r.brake.holds()
+		for _, skip := range e.skipped {
+			if slices.ContainsFunc(skip.rules, func(other *rule) bool { return other.Name == r.Name }) {
+				states[key].Skipped++
+			}
+		}
+	}
+}
+
+func (b *book) addCounts(counts map[[3]string]*Count, byNamespace bool) {
+	for key, t := range b.tallies {
+		cluster, inScope := b.cluster(key.workspace)
+		if !inScope || !b.runs(key.rule) {
+			continue
+		}
+		labels := [3]string{cluster, key.rule, b.resource.Kind}
+		if counts[labels] == nil {
+			counts[labels] = &Count{Cluster: cluster, Rule: key.rule, Kind: b.resource.Kind}
+		}
+		counts[labels].add(t, byNamespace)
+	}
+}
+
+func (c *Count) add(t *tally, byNamespace bool) {
+	c.Tracked += t.from(phaseWaiting)
+	c.Overdue += t.from(phaseDue)
+	c.Invalid += t.entries[phaseInvalid]
+	c.Terminating += t.entries[phaseTerminating]
+	c.Deleted += t.deleted
+	c.LastDeletion = later(c.LastDeletion, t.lastDeletion)
+	c.Lateness.Count += t.lateness.Count
+	c.Lateness.Sum += t.lateness.Sum
+	for i, n := range t.lateness.AtMost {
+		c.Lateness.AtMost[i] += n
+	}
+	if !byNamespace {
+		return
+	}
+	if c.ByNamespace == nil {
+		c.ByNamespace = map[string]int{}
+	}
+	for namespace, n := range t.byNamespace {
+		c.ByNamespace[namespace] += n
+	}
+}
+
+// Expiry is one tracked object.
+type Expiry struct {
+	Cluster, Rule, Kind string
+	Key                 kube.Key
+	Deadline            time.Time
+	DryRun              bool
+}
+
+// Upcoming calls visit for each tracked object, in no order. It holds up that kind's deletions, so visit must be quick.
+func (e *Engine) Upcoming(visit func(Expiry)) {
+	for _, t := range e.allTrackers() {
+		t.inspect(func(b *book) {
+			for entry := range b.all() {
+				if entry.phase >= phaseWaiting {
+					cluster, _ := b.cluster(entry.scope.key.Workspace)
+					visit(Expiry{cluster, entry.rule.Name, b.resource.Kind, entry.key(), entry.deadline.time(), entry.rule.rehearsal})
+				}
+			}
+		})
+	}
+}
+
+// Deadline is when an object will be deleted, if a rule that neither is in dry run nor halted will do so.
+func (e *Engine) Deadline(resource kube.Resource, key kube.Key) (deadline time.Time, ok bool) {
+	e.mu.RLock()
+	t := e.trackers[resource.GroupResource()]
+	e.mu.RUnlock()
+	if t != nil {
+		t.inspect(func(b *book) {
+			entry := b.get(key)
+			if ok = entry != nil && entry.phase >= phaseWaiting && !entry.rule.rehearsal && !entry.rule.brake.holds(); ok {
+				deadline = entry.deadline.time()
+			}
+		})
+	}
+	return deadline, ok
+}
+
+// Revision changes whenever an answer of Deadline may have.
+func (e *Engine) Revision() uint64 { return e.revision.Load() }

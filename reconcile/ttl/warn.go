@@ -1,0 +1,33 @@
+package ttl
+
+import (
+	"fmt"
+
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+// The reasons of our Events.
+const (
+	reasonInvalid = "InvalidTTL"
+	reasonSoon    = "ExpiresSoon"
+)
+
+func (t *tracker) warnInvalid(e *entry) {
+	t.logger(t.book.resource, e).Warn("Keeping an object whose TTL cannot be read", "err", *e.problem)
+	t.warn(e, reasonInvalid, "Tidemark keeps this object, because it cannot tell when it expires: "+*e.problem)
+}
+
+func (t *tracker) warnSoon(e *entry) {
+	cure := fmt.Sprintf("To keep it, label or annotate it %s=true", kube.KeepKey)
+	if e.rule.Overrides && !e.source.namesTime() {
+		cure += "; to start its TTL again, set the annotation " + renewedKey + " to the current time"
+	}
+	t.warn(e, reasonSoon, fmt.Sprintf("Tidemark will delete this object at %s (rule %s). %s.", e.deadline, e.rule.Name, cure))
+}
+
+func (t *tracker) warn(e *entry, reason, message string) {
+	// An Event about an Event could be judged in turn, without end.
+	if stored(t.book.resource).String() != "events" {
+		t.engine.Endpoint.Events.Warn(kube.Warning{Resource: t.book.resource, Key: e.key(), UID: e.uid, Reason: reason, Message: message})
+	}
+}
