@@ -73,7 +73,7 @@ type batch struct {
 }
 
 func newBatch(d *draft) *batch {
-	b := &batch{draft: d, ids: d.ids(), size: d.bytes()}
+	b := &batch{draft: d, ids: d.ids(), size: d.bytes(), all: newHolds(len(d.Reservations)), firm: newHolds(0)}
 	for i := range d.Reservations {
 		r := &d.Reservations[i]
 		b.all.add(r)
@@ -85,6 +85,20 @@ func newBatch(d *draft) *batch {
 		b.releasing = amount.Add(b.releasing, d.Releases[i].Amount)
 	}
 	return b
+}
+
+// decideAll enters in a draft the requests that it admits, and returns the verdict on each.
+func decideAll(d *draft, queue []*Request, now time.Time) map[*Request]Verdict {
+	verdicts := make(map[*Request]Verdict, len(queue))
+	if len(queue) == 0 {
+		return verdicts
+	}
+	b := newBatch(d)
+	for _, r := range queue {
+		verdicts[r] = b.decide(r, now)
+		r.written = r.written || (r.Op == Reserve && verdicts[r] == Admitted)
+	}
+	return verdicts
 }
 
 func (b *batch) decide(r *Request, now time.Time) Verdict {

@@ -161,13 +161,10 @@ func (c *Clerk) Doubt(now time.Time) {
 
 // Read ends a Step with the ledger that a GET found, or nil.
 func (c *Clerk) Read(ledger *v1alpha1.QuantityLedger, now time.Time) {
-	if ledger != nil {
-		version := ParseVersion(ledger.ResourceVersion)
-		if c.ledger == nil && version == c.version {
-			c.version-- // an earlier GET missed it
-		}
-		c.Observe(ledger, version, now)
-	} else {
+	switch {
+	case ledger != nil:
+		c.Observe(ledger, ParseVersion(ledger.ResourceVersion), now)
+	case c.version == c.flight.version: // or else the watch has brought news, which may be later than the GET
 		c.ledger = nil
 		c.purse.stop()
 	}
@@ -285,7 +282,7 @@ func (c *Clerk) decideWithoutLedger(now time.Time) {
 	c.settleDue = time.Time{}
 	// The ledger that replaces a lost one waits out every grant.
 	c.purse.flush(&draft{}, now)
-	c.flight.verdicts = newBatch(&draft{}).decideAll(c.queue, now)
+	c.flight.verdicts = decideAll(&draft{}, c.queue, now)
 }
 
 // compose drafts the next ledger, and notes in the flight what writing it would mean.
@@ -305,7 +302,7 @@ func (c *Clerk) compose(now time.Time) *draft {
 		c.settledAt, c.settleDue = now, c.leader.settle(d, c.ledger.UID, now)
 	}
 
-	c.flight.verdicts = newBatch(d).decideAll(c.queue, now)
+	c.flight.verdicts = decideAll(d, c.queue, now)
 	contended := false
 	for r, verdict := range c.flight.verdicts {
 		contended = contended || (r.Op == Reserve && verdict != Admitted)
@@ -313,13 +310,4 @@ func (c *Clerk) compose(now time.Time) *draft {
 	c.flight.receipt = c.purse.renew(d, contended, now)
 	d.Reserved = amount.Like(d.reserved(), d.Limit)
 	return d
-}
-
-func (b *batch) decideAll(queue []*Request, now time.Time) map[*Request]Verdict {
-	verdicts := make(map[*Request]Verdict, len(queue))
-	for _, r := range queue {
-		verdicts[r] = b.decide(r, now)
-		r.written = r.written || (r.Op == Reserve && verdicts[r] == Admitted)
-	}
-	return verdicts
 }

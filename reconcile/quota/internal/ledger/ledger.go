@@ -9,7 +9,6 @@
 package ledger
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 
@@ -112,7 +111,7 @@ func (d *draft) granted() amount.Amount {
 
 // reserved returns the room that reservations and grants hold.
 func (d *draft) reserved() amount.Amount {
-	var all holds
+	all := newHolds(len(d.Reservations))
 	for i := range d.Reservations {
 		all.add(&d.Reservations[i])
 	}
@@ -137,15 +136,18 @@ func bytesOf(c *v1alpha1.Change) int {
 // differs reports whether the draft is worth a write. Newer versions in CountedAt alone
 // are not, or an idle quota would write whenever any object of its kinds changed.
 func (d *draft) differs(old *v1alpha1.LedgerStatus) bool {
-	if len(d.Reservations) != len(old.Reservations) || !d.Used.Equal(old.Used) {
-		return true
-	}
-	same := d.LedgerStatus
-	if slices.Equal(slices.Sorted(maps.Keys(same.CountedAt)), slices.Sorted(maps.Keys(old.CountedAt))) {
-		same.CountedAt = old.CountedAt
-	}
-	return !equality.Semantic.DeepEqual(&same, old)
+	return d.Phase != old.Phase || d.Generation != old.Generation || !d.Used.Equal(old.Used) ||
+		!slices.EqualFunc(d.Reservations, old.Reservations, func(a, b v1alpha1.Reservation) bool {
+			return a.ID == b.ID && a.Examined == b.Examined && sameOffset(a.Offset, b.Offset)
+		}) ||
+		!slices.EqualFunc(d.Grants, old.Grants, func(a, b v1alpha1.Grant) bool {
+			return a.Holder == b.Holder && a.Renewal == b.Renewal && a.Recalled == b.Recalled && a.Amount.Equal(b.Amount)
+		}) ||
+		!slices.EqualFunc(d.Releases, old.Releases, func(a, b v1alpha1.Change) bool { return a.ID == b.ID }) ||
+		(d.Forecast != old.Forecast && !equality.Semantic.DeepEqual(d.Forecast, old.Forecast))
 }
+
+func sameOffset(a, b *amount.Amount) bool { return a == b || (a != nil && b != nil && a.Equal(*b)) }
 
 // rivalry names a set of changes of which only one can be in effect: the creates of one
 // name, or the updates of one version of an object.
@@ -168,20 +170,22 @@ type holds struct {
 	total   amount.Amount
 }
 
+func newHolds(size int) holds { return holds{largest: make(map[rivalry]amount.Amount, size)} }
+
 // extra returns what r would add to the total.
 func (h *holds) extra(r *v1alpha1.Reservation) amount.Amount {
-	held := r.Amount
-	if r.Offset != nil {
-		held = amount.Excess(held, *r.Offset)
+	return amount.Excess(held(r), h.largest[rivalryOf(r)])
+}
+
+func held(r *v1alpha1.Reservation) amount.Amount {
+	if r.Offset == nil {
+		return r.Amount
 	}
-	return amount.Excess(held, h.largest[rivalryOf(r)])
+	return amount.Excess(r.Amount, *r.Offset)
 }
 
 func (h *holds) add(r *v1alpha1.Reservation) {
-	if h.largest == nil {
-		h.largest = map[rivalry]amount.Amount{}
+	if extra := h.extra(r); !extra.IsZero() {
+		h.largest[rivalryOf(r)], h.total = held(r), amount.Add(h.total, extra)
 	}
-	extra, key := h.extra(r), rivalryOf(r)
-	h.largest[key] = amount.Add(h.largest[key], extra)
-	h.total = amount.Add(h.total, extra)
 }

@@ -134,7 +134,9 @@ func (s *Settler) settle(d *draft, ledger types.UID, now time.Time) time.Time {
 		versions := facts.View.Versions()
 		for source, version := range versions {
 			if version < ParseVersion(d.CountedAt[source]) {
-				return // another leader has seen more
+				// Another leader has seen more, and a quiet watch might never catch up with it.
+				s.world.Relist(now)
+				return
 			}
 		}
 		s.round++
