@@ -8,6 +8,8 @@ rules:
   - {apiGroups: [apis.kcp.io], resources: [apiexportendpointslices], verbs: [list, watch]}
   # These verbs hold for whatever the exports' virtual workspaces serve. `create` is for Events.
   - {apiGroups: [apis.kcp.io], resources: [apiexports/content], verbs: [get, list, watch, delete, create]}
+  # For --leader-elect.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

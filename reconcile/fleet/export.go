@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/url"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -38,7 +40,8 @@ func readSlice(object *kube.Object) slice {
 // virtualWorkspaces returns the URLs of the exports, and what keeps that list from being whole.
 func virtualWorkspaces(slices *view[slice], exports []string) (urls []string, problems []error) {
 	if slices.stale != nil {
-		problems = append(problems, fmt.Errorf("the kubeconfig must point at the kcp workspace of the APIExports, and allow list and watch on apiexportendpointslices there: %w", slices.stale))
+		problems = append(problems, fmt.Errorf("the provider's workspace: %w%s", slices.stale,
+			ifRefused(slices.stale, "the kubeconfig must point at the kcp workspace of the APIExports, and allow access to it")))
 	}
 	for _, export := range exports {
 		s, found := slices.facts[kube.Key{Name: export}]
@@ -50,4 +53,12 @@ func virtualWorkspaces(slices *view[slice], exports []string) (urls []string, pr
 		}
 	}
 	return urls, problems
+}
+
+// ifRefused returns a cure to append to err, unless the server gave no verdict.
+func ifRefused(err error, cure string) string {
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		return "; " + cure
+	}
+	return ""
 }

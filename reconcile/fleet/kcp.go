@@ -196,7 +196,8 @@ func (k *KCP) gaps() []error {
 		if t := k.tenants[url]; t == nil {
 			gaps = append(gaps, errNotListed)
 		} else if t.bindings.stale != nil {
-			gaps = append(gaps, fmt.Errorf("virtual workspace %s (it needs rights on apiexports/content): %w", url, t.bindings.stale))
+			gaps = append(gaps, fmt.Errorf("virtual workspace %s: %w%s", url, t.bindings.stale,
+				ifRefused(t.bindings.stale, "it needs rights on apiexports/content in the provider's workspace")))
 		}
 	}
 	return gaps

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tidemark/tidemark/test/rig"
 )
@@ -86,6 +87,7 @@ func (r *replay) answer(w http.ResponseWriter, request *http.Request) {
 		_ = http.NewResponseController(w).Flush()
 		select {
 		case <-request.Context().Done():
+		case <-time.After(15 * time.Second):
 		case <-expired:
 			_, _ = io.WriteString(w, `{"type": "ERROR", "object": {"kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}}`)
 		}

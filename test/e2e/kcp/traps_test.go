@@ -1,10 +1,16 @@
 package kcp_test
 
 import (
+	"encoding/json"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	reviewv1 "k8s.io/api/admission/v1"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/tidemark/tidemark/test/rig"
 )
@@ -58,4 +64,36 @@ func TestRecordedRefusalFromAGoneWorkspaceEndsWithItsBinding(t *testing.T) {
 	d.WaitMetric(1, "tidemark_rule_ready")
 	before := len(r.sent("DELETE"))
 	rig.Consistently(t, 5*time.Second, "no more deletions are tried", func() bool { return len(r.sent("DELETE")) == before })
+}
+
+// The recorded review raises a Bid of "in-later" to 5, and claims that it is in "in-due", which has no quota.
+func TestRecordedForgeryIsChargedToTheRealWorkspace(t *testing.T) {
+	r := newReplay(t)
+	r.ApplyFiles("deploy/crds/*.yaml")
+	quota := applyQuota(r.Cluster, r.provider+":in-later", 4)
+	r.daemon("", webhookFlags(t)...)
+	waitReady(r.Cluster, quota)
+
+	var configuration admissionv1.ValidatingWebhookConfiguration
+	stored := r.Get(rig.Ref("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "", "tidemark"))
+	rig.Must(t, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &configuration))
+	i := slices.IndexFunc(configuration.Webhooks, func(hook admissionv1.ValidatingWebhook) bool {
+		return slices.Contains(hook.Rules[0].Resources, "bids") && *hook.FailurePolicy == admissionv1.Fail
+	})
+	if i < 0 {
+		t.Fatal("no webhook guards Bids")
+	}
+	hook := configuration.Webhooks[i].ClientConfig
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trusting(hook.CABundle)}}
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, *hook.URL, strings.NewReader(r.fixture("forged-update")))
+	rig.Must(t, err)
+	request.Header.Set("Content-Type", "application/json")
+	response, err := client.Do(request)
+	rig.Must(t, err)
+	defer response.Body.Close()
+	var review reviewv1.AdmissionReview
+	rig.Must(t, json.NewDecoder(response.Body).Decode(&review))
+	if review.Response.Allowed || review.Response.Result.Code != http.StatusForbidden {
+		t.Errorf("5 against a limit of 4: %v", review.Response)
+	}
 }
