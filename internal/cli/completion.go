@@ -5,20 +5,18 @@ import (
 	"io"
 )
 
-// Each script asks the binary itself for the candidates, and falls back to file names.
-var completionScripts = map[string]string{
-	"bash": `_tidemark() {
-  local candidates
-  candidates=$("${COMP_WORDS[0]}" --completion-bash "${COMP_WORDS[@]:1:COMP_CWORD}" 2>/dev/null)
-  COMPREPLY=($(compgen -W "$candidates" -- "${COMP_WORDS[COMP_CWORD]}"))
+// bashCompletion asks the binary what may follow the finished words, and falls back to file names.
+const bashCompletion = `_tidemark() {
+  local word=${COMP_WORDS[COMP_CWORD]} flags=
+  case $word in -*) flags=-- ;; esac
+  COMPREPLY=($(compgen -W "$("${COMP_WORDS[0]}" --completion-bash "${COMP_WORDS[@]:1:$((COMP_CWORD - 1))}" $flags 2>/dev/null)" -- "$word"))
 }
 complete -o default -F _tidemark tidemark
-`,
-	"zsh": `_tidemark() {
-  compadd -- ${(f)"$(${words[1]} --completion-bash "${(@)words[2,CURRENT]}" 2>/dev/null)"} || _files
-}
-compdef _tidemark tidemark
-`,
+`
+
+var completionScripts = map[string]string{
+	"bash": bashCompletion,
+	"zsh":  "autoload -U +X bashcompinit && bashcompinit\n" + bashCompletion,
 }
 
 func (p *program) addCompletion() {

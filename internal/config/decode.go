@@ -26,6 +26,7 @@ type (
 // decoder fills config types from YAML and gathers every problem on the way.
 type decoder struct {
 	file     string
+	lines    [][]rune
 	problems Problems
 	warnings []Problem
 }
@@ -40,14 +41,12 @@ func decode(at validator, into reflect.Value) {
 		into = into.Elem()
 	}
 	node := at.node
-	if isEmpty(node) && at.path != "" {
-		at.fail("", "is empty, which is often a template gone wrong; give it a value or remove it%s", tagHint(node))
-		return
-	}
 	text, readsText := into.Addr().Interface().(encoding.TextUnmarshaler)
 	switch {
-	case node.Kind == yaml.ScalarNode && !strings.HasPrefix(node.Tag, "!!"):
-		at.fail("", "YAML takes %s for a tag and drops it; put the whole value in quotes", node.Tag)
+	case at.decoder.negated(node):
+		at.fail("", "YAML takes a leading ! for a tag and drops it; put the whole value in quotes")
+	case isEmpty(node) && at.path != "":
+		at.fail("", "is empty, which is often a template gone wrong; give it a value or remove it")
 	case node.Kind == yaml.ScalarNode && readsText:
 		if err := text.UnmarshalText([]byte(node.Value)); err != nil {
 			at.fail("", "%s: %v", quote(node.Value), err)
@@ -137,13 +136,6 @@ func isEmpty(node *yaml.Node) bool {
 		return isNull(node) || strings.TrimSpace(node.Value) == ""
 	}
 	return len(node.Content) == 0
-}
-
-func tagHint(node *yaml.Node) string {
-	if strings.HasPrefix(node.Tag, "!!") {
-		return ""
-	}
-	return " (a value that starts with ! needs quotes)"
 }
 
 // shape says how a value of the type is written.

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Limits on a config. The last two hold with every alias expanded.
@@ -29,6 +31,13 @@ var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 func (d *decoder) document(data []byte) *yaml.Node {
 	if len(data) > MaxBytes {
 		return d.refuse(1, "the file is larger than 1 MiB; check that it is a Tidemark config, or use fewer rules")
+	}
+	// As YAML does, take UTF-16 if the file starts with its mark.
+	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+		data = text
+	}
+	for line := range bytes.Lines(data) {
+		d.lines = append(d.lines, bytes.Runes(line))
 	}
 	var root *yaml.Node
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -55,6 +64,18 @@ func (d *decoder) document(data []byte) *yaml.Node {
 		return d.refuse(line, fmt.Sprintf("with its aliases expanded the config passes %d values, 1 MiB or %d levels; use fewer aliases", MaxValues, maxDepth))
 	}
 	return root
+}
+
+// negated reports whether a value starts with an unquoted !, as a selector or a condition may. Read
+// as YAML it would say the opposite. Followed by a space it leaves no trace but in the source.
+func (d *decoder) negated(node *yaml.Node) bool {
+	if node.Kind != yaml.ScalarNode || node.Line > len(d.lines) || node.Column > len(d.lines[node.Line-1]) {
+		return false
+	}
+	source := d.lines[node.Line-1][node.Column-1:]
+	start := string(source[:min(len(source), len(node.Anchor)+16)])
+	start = strings.TrimSpace(strings.TrimPrefix(start, "&"+node.Anchor))
+	return strings.HasPrefix(start, "!") && !strings.HasPrefix(start, "!!") || !strings.HasPrefix(node.Tag, "!!")
 }
 
 func (d *decoder) refuse(line int, message string) *yaml.Node {

@@ -1,0 +1,276 @@
+package ttl
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+// world is a cluster and a clock in memory, with a book that follows them.
+type world struct {
+	*book
+	now      time.Time
+	objects  map[kube.Key]*kube.Object
+	tiers    map[string]string
+	versions int
+	notices  int
+}
+
+func newWorld(p *policy) *world {
+	w := &world{now: midnight, objects: map[kube.Key]*kube.Object{}, tiers: map[string]string{}}
+	w.book = newBook(p, surroundings{
+		labels: func(scope kube.Key) (map[string]string, bool) {
+			return map[string]string{"tier": w.tiers[scope.Namespace]}, w.tiers[scope.Namespace] != ""
+		},
+		cluster: func(string) (string, bool) { return "", true },
+		invalid: func(*entry) {},
+		notice:  func(*entry) { w.notices++ },
+	})
+	w.relist()
+	return w
+}
+
+// store creates or updates an object without telling the book.
+func (w *world) store(key kube.Key, labels, annotations map[string]string) *kube.Object {
+	w.versions++
+	version := strconv.Itoa(w.versions)
+	object := &kube.Object{Key: key, UID: types.UID(version), ResourceVersion: version, Created: w.now, Labels: labels, Annotations: annotations}
+	if old := w.objects[key]; old != nil {
+		object.UID, object.Created = old.UID, old.Created
+	}
+	w.objects[key] = object
+	return object
+}
+
+func (w *world) put(key kube.Key, labels, annotations map[string]string) {
+	w.observe(w.store(key, labels, annotations), w.now)
+}
+
+func (w *world) remove(key kube.Key) {
+	if object := w.objects[key]; object != nil {
+		delete(w.objects, key)
+		w.forget(object, floor(w.now))
+	}
+}
+
+func (w *world) relist() {
+	w.beginList()
+	for _, object := range w.objects {
+		w.observe(object, w.now)
+	}
+	w.endList(floor(w.now))
+}
+
+// deleteOne deletes what the book hands out next, and returns its name, if there is one.
+func (w *world) deleteOne() string {
+	w.advance(floor(w.now))
+	e := w.take(floor(w.now))
+	if e == nil {
+		return ""
+	}
+	w.land(e, e.resourceVersion, deleted, floor(w.now))
+	w.remove(e.key())
+	return e.key().String()
+}
+
+func (w *world) drain() (names []string) {
+	for name := w.deleteOne(); name != ""; name = w.deleteOne() {
+		names = append(names, name)
+	}
+	return names
+}
+
+const mixedRules = `ttl:
+- {name: gold, ` + thing + `, namespaceSelector: tier=gold, after: 30s, keepLast: {count: 2, groupBy: {label: group}}}
+- {name: rest, ` + thing + `, after: 10s, notifyBefore: 5s}`
+
+// expected works out from scratch what mixedRules make due, and how many objects they track.
+func (w *world) expected() (due []string, tracked int) {
+	for key, o := range w.objects {
+		tier, life, newer := w.tiers[key.Namespace], 10*time.Second, 0
+		for _, other := range w.objects {
+			later := other.Created.After(o.Created) || other.Created.Equal(o.Created) && other.Name > o.Name
+			if later && other.Namespace == o.Namespace && other.Labels["group"] == o.Labels["group"] {
+				newer++
+			}
+		}
+		if tier == "gold" {
+			life = 30 * time.Second
+		}
+		own, asks := o.Annotations[ttlKey]
+		var err error
+		if asks {
+			life, err = time.ParseDuration(own)
+		}
+		if tier == "" || err != nil || o.Kept() || tier == "gold" && !asks && newer < 2 {
+			continue
+		}
+		if tracked++; !w.now.Before(o.Created.Add(life)) {
+			due = append(due, key.String())
+		}
+	}
+	return due, tracked
+}
+
+func TestTheBookHandsOutExactlyWhatIsDue(t *testing.T) {
+	deletions := 0
+	for seed := range uint64(200) {
+		random, w := rand.New(rand.NewPCG(seed, 0)), newWorld(policyOf(t, mixedRules))
+		for step := range 300 {
+			key := kube.Key{Namespace: fmt.Sprint("ns", random.IntN(2)), Name: fmt.Sprint("o", random.IntN(12))}
+			labels := map[string]string{"group": strconv.Itoa(random.IntN(2))}
+			annotations := []map[string]string{nil, nil, nil, {ttlKey: "3s"}, {ttlKey: "50s"}, {ttlKey: "junk"}, {kube.KeepKey: "true"}}[random.IntN(7)]
+			switch random.IntN(10) {
+			case 0:
+				w.remove(key)
+			case 1:
+				w.tiers[key.Namespace] = []string{"gold", "gold", "tin", ""}[random.IntN(4)]
+				if s := w.scopes[scopeOf(key)]; s != nil {
+					w.review(s, floor(w.now))
+				}
+			case 2: // The watch missed a deletion, and perhaps a namesake.
+				if delete(w.objects, key); random.IntN(2) == 0 {
+					w.store(key, labels, annotations)
+				}
+				w.relist()
+			case 3, 4:
+				w.now = w.now.Add(time.Duration(random.IntN(8000)) * time.Millisecond)
+			default:
+				w.put(key, labels, annotations)
+			}
+
+			due, tracked := w.expected()
+			counted := 0
+			for tally := range maps.Values(w.tallies) {
+				counted += tally.from(phaseWaiting)
+			}
+			if counted != tracked {
+				t.Fatalf("seed %d, step %d: %d tracked, want %d", seed, step, counted, tracked)
+			}
+			if random.IntN(3) > 0 {
+				continue
+			}
+			// One deletion can spare another object, which moves up in its group.
+			for name := w.deleteOne(); name != "" || len(due) > 0; name = w.deleteOne() {
+				if !slices.Contains(due, name) {
+					t.Fatalf("seed %d, step %d: deleted %q, want one of %v", seed, step, name, due)
+				}
+				due, _ = w.expected()
+				deletions++
+			}
+		}
+		clear(w.objects)
+		if w.relist(); len(w.scopes)+len(w.timers)+len(w.due)+len(w.retries) > 0 {
+			t.Fatalf("seed %d: the book of an empty cluster is not empty", seed)
+		}
+	}
+	if deletions < 1000 {
+		t.Errorf("only %d deletions were exercised", deletions)
+	}
+}
+
+func named(i int) kube.Key { return kube.Key{Namespace: "etl", Name: strconv.Itoa(i)} }
+
+func after(t *testing.T, keys string) *policy {
+	return policyOf(t, "ttl: [{name: r, "+thing+", after: "+keys+"}]")
+}
+
+func TestNothingGoesAMomentEarlyAndTheNoticeComesOnce(t *testing.T) {
+	w := newWorld(after(t, "1h, notifyBefore: 10m"))
+	w.put(named(0), nil, nil)
+	for _, c := range []struct {
+		at, wake         time.Duration
+		notices, deleted int
+	}{{49 * time.Minute, 50 * time.Minute, 0, 0}, {50 * time.Minute, time.Hour, 1, 0}, {time.Hour - 1, time.Hour, 1, 0}, {time.Hour, 0, 1, 1}} {
+		w.now = midnight.Add(c.at)
+		w.relist()
+		if deleted := len(w.drain()); deleted != c.deleted || w.notices != c.notices || c.wake > 0 && w.nextWake(true) != floor(midnight.Add(c.wake)) {
+			t.Errorf("at %v: %d deleted, %d notices, next wake at %v", c.at, deleted, w.notices, w.nextWake(true))
+		}
+	}
+}
+
+func TestALaggingWatchDoesNotBringADeletedObjectBack(t *testing.T) {
+	w := newWorld(after(t, "0s"))
+	w.put(named(0), nil, nil)
+	e := w.take(floor(w.now))
+	w.land(e, e.resourceVersion, deleted, floor(w.now))
+	w.observe(w.objects[named(0)], w.now)
+	if again := w.drain(); len(again) > 0 {
+		t.Errorf("deleted again: %v", again)
+	}
+}
+
+func TestAKindThatKeepsFailingSlowsDownAndRecoversAtOnce(t *testing.T) {
+	w := newWorld(after(t, "0s"))
+	for i := range 1000 {
+		w.put(named(i), nil, nil)
+	}
+	requests := 0
+	for ; w.now.Before(midnight.Add(10 * time.Second)); w.now = w.now.Add(10 * time.Millisecond) {
+		for e := w.take(floor(w.now)); e != nil; e = w.take(floor(w.now)) {
+			requests++
+			w.land(e, e.resourceVersion, refused, floor(w.now))
+		}
+	}
+	if requests < 50 || requests > 130 {
+		t.Errorf("%d requests in 10 s, want about 10 a second", requests)
+	}
+	if w.forgive(floor(w.now)); len(w.drain()) != 1000 {
+		t.Errorf("%d are left", len(w.objects))
+	}
+}
+
+func TestTheBrake(t *testing.T) {
+	start := func(keys string) *world {
+		w := newWorld(after(t, keys))
+		for i := range 4 {
+			w.put(named(i), nil, nil)
+		}
+		w.now = midnight.Add(time.Hour)
+		return w
+	}
+	reload := func(w *world, keys string) int {
+		w.adopt(after(t, keys))
+		w.relist()
+		w.weigh(floor(w.now))
+		return len(w.drain())
+	}
+	for _, c := range []struct {
+		what, from, to string
+		deleted        int
+	}{
+		{"halts past the limit", "7d", "7m, maxNewlyOverdue: 3", 0},
+		{"lets the limit itself pass", "7d", "7m, maxNewlyOverdue: 4", 4},
+		{"ignores what was overdue before", "8m", "7m, maxNewlyOverdue: 3", 4},
+		{"ignores what a dry run has shown", "7m, dryRun: true", "7m, maxNewlyOverdue: 3", 4},
+		{"counts what keepLast spared", "7m, keepLast: {count: 9}", "7m, maxNewlyOverdue: 3", 0},
+	} {
+		if deleted := reload(start(c.from), c.to); deleted != c.deleted {
+			t.Errorf("%s: %d deleted", c.what, deleted)
+		}
+	}
+
+	w := start("7d")
+	reload(w, "7m, maxNewlyOverdue: 2")
+	if reload(w, "6m, maxNewlyOverdue: 2") > 0 {
+		t.Error("a second reload passed the brake")
+	}
+	for i := range 3 {
+		if w.put(named(i), map[string]string{kube.KeepKey: "true"}, nil); len(w.drain()) > 0 {
+			t.Fatal("rescuing some objects released the others")
+		}
+	}
+	w.put(named(9), nil, map[string]string{ttlKey: "0s"})
+	if w.remove(named(3)); !slices.Equal(w.drain(), []string{"etl/9"}) {
+		t.Error("the rule did not go on once its last suspect was gone")
+	}
+}

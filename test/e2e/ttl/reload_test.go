@@ -1,0 +1,84 @@
+package ttl
+
+import (
+	"syscall"
+	"testing"
+
+	"github.com/tidemark/tidemark/test/rig"
+)
+
+const (
+	reloaded = "tidemark_config_last_reload_successful"
+	halted   = "tidemark_ttl_halted"
+)
+
+func TestAChangedConfigTakesEffectAndABadOneDoesNot(t *testing.T) {
+	s := newScene(t)
+	o := s.configMap("a")
+	d := s.start(s.config("name: old, MAPS, after: 1h"))
+	d.WaitMetric(1, tracked, "rule=old")
+
+	d.SetConfig(s.config("name: old, MAPS, aftr: 0s"))
+	d.WaitMetric(0, reloaded)
+	d.WaitLog("last good one stays", ":2: ttl[0].aftr", "did you mean")
+	s.WaitGone(s.configMap("b", ttlKey, "0s"))
+	d.WaitMetric(1, tracked, "rule=old")
+
+	d.SetConfig(s.config("name: new, MAPS, after: 0s"))
+	s.WaitGone(o)
+	d.WaitMetric(1, reloaded)
+	if m := d.Metrics(); m.Has(tracked, "rule=old") || m.Has(ready, "rule=old") {
+		t.Error("the old rule still has series")
+	}
+
+	d.Signal(syscall.SIGHUP)
+	rig.Eventually(t, "a reload on SIGHUP", func() bool { return len(d.LogLines("Reloaded")) == 2 })
+	d.WaitMetric(1, deleted, "rule=new")
+}
+
+func TestAReloadThatMakesTooMuchOverdueHaltsTheRule(t *testing.T) {
+	s := newScene(t)
+	s.Multiply(s.configMap("map"+rig.First), 101)
+	other := "name: jobs, preset: job, HERE, after: 0s"
+	d := s.start(s.config("name: maps, MAPS, after: 7d", other))
+	d.WaitMetric(101, tracked)
+
+	mistake := s.config("name: maps, MAPS, after: 0s", other)
+	d.SetConfig(mistake)
+	d.WaitMetric(1, halted, "rule=maps")
+	d.WaitLog("Halted", "newly_overdue=101", "tidemark once --rule maps --force")
+	s.WaitGone(s.job("a", rig.Succeeded, 0))
+	d.WaitMetric(101, overdue, "rule=maps")
+
+	d.SetConfig(s.config("name: maps, MAPS, after: 8d", other))
+	d.WaitMetric(0, halted)
+	d.WaitMetric(0, overdue)
+	d.SetConfig(mistake)
+	d.WaitMetric(1, halted, "rule=maps")
+	if count := s.proxy.Count(rig.Match{Verb: "delete", Resource: "configmaps"}); count > 0 {
+		t.Fatalf("%d were deleted", count)
+	}
+
+	s.Tidemark(mistake, "once", "--rule=maps", "--force").OK()
+	d.WaitMetric(0, halted)
+	s.WaitGone(s.configMap("later"))
+}
+
+func TestTheBrakeAlsoHoldsForANewKindUntilItsLimitIsRaised(t *testing.T) {
+	s := newScene(t)
+	all := s.configMaps(3)
+	d := s.start(s.config("name: jobs, preset: job, HERE"))
+	d.WaitMetric(1, ready)
+	d.SetConfig(s.config("name: maps, MAPS, after: 0s, maxNewlyOverdue: 2"))
+	d.WaitMetric(1, halted)
+	s.stillThere(all...)
+	d.SetConfig(s.config("name: maps, MAPS, after: 0s, maxNewlyOverdue: 3"))
+	s.WaitGone(all...)
+}
+
+func TestABacklogAtStartIsNoMistake(t *testing.T) {
+	s := newScene(t)
+	all := s.configMaps(3)
+	s.start(s.config("name: maps, MAPS, after: 0s, maxNewlyOverdue: 0"))
+	s.WaitGone(all...)
+}
