@@ -163,7 +163,7 @@ func (q *quotas) serve(ctx context.Context, s *site) {
 	}
 	defer release()
 	if !s.isProvider() {
-		service.Attach(ctx, s.Endpoint, nil)
+		service.Attach(ctx, s.Endpoint, q.daemon.ttl.deadlines(s))
 	}
 	if s.Provider != nil {
 		<-ctx.Done()

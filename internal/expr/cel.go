@@ -29,7 +29,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
 		ext.Strings(ext.StringsVersion(2)),
 		ext.TwoVarComprehensions(),
-		library.Quantity(),
+		cel.Lib(quantities{}),
 		library.Lists(),
 		library.Regex(),
 	)

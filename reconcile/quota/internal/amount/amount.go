@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tidemark/tidemark/internal/expr"
 )
 
 // Amount is an exact quantity. The zero value is 0.
@@ -21,25 +23,13 @@ var (
 	ErrAbsurd   = errors.New("is out of range")
 )
 
-const (
-	maxText     = 64
-	maxExponent = 99
-)
-
 // Of returns n as an Amount.
 func Of(n int64) Amount { return *resource.NewQuantity(n, resource.DecimalSI) }
 
 // Parse reads a quantity from 0 to 2^63-1.
 func Parse(text string) (Amount, error) {
-	// ParseQuantity expands an exponent into digits, which for 1e-999999999 takes hours.
-	if len(text) > maxText {
+	if expr.AbsurdQuantity(text) {
 		return Amount{}, ErrAbsurd
-	}
-	if i := strings.IndexAny(text, "eE"); i >= 0 {
-		exponent, err := strconv.Atoi(text[i+1:])
-		if errors.Is(err, strconv.ErrRange) || exponent > maxExponent || exponent < -maxExponent {
-			return Amount{}, ErrAbsurd
-		}
 	}
 	// ParseQuantity reads a bare sign, point or suffix as 0.
 	if !strings.ContainsAny(text, "0123456789") {

@@ -66,7 +66,7 @@ func takeSurvey(view *tally.View, deadlines site.Deadlines) *survey {
 		if deadlines == nil {
 			continue
 		}
-		if at, expires := deadlines.Deadline(claim.Resource.GroupResource(), claim.Key); expires {
+		if at, expires := deadlines.Deadline(claim.Resource, claim.Key); expires {
 			second := at.Add(time.Second - time.Nanosecond).Unix()
 			expiring[second] = amount.Add(expiring[second], claim.Amount)
 		}

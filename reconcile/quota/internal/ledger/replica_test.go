@@ -30,7 +30,8 @@ type replica struct {
 
 	ledgerEvents int
 	waiting      []*write
-	frozenUntil  time.Time
+	// Until these moments the whole process, or only its watch of objects, stands still.
+	frozenUntil, stalledUntil time.Time
 
 	view    *view // nil unless it leads
 	settler *ledger.Settler
@@ -203,7 +204,7 @@ func (r *replica) watchObjects() bool {
 		return false
 	case r.view.relist:
 		r.view.list(r.now())
-	case !r.view.applyNext():
+	case r.world.now.Before(r.stalledUntil) || !r.view.applyNext():
 		return false
 	}
 	r.unsettle()

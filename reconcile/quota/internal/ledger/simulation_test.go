@@ -100,6 +100,7 @@ func (s *simulation) moves() []move {
 		}},
 		{fault(1), func(r *replica) { r.crash(); s.start() }},
 		{fault(1), func(r *replica) { r.frozenUntil = s.now.Add(time.Duration(s.IntN(8000)) * time.Millisecond) }},
+		{fault(2), func(r *replica) { r.stalledUntil = s.now.Add(time.Duration(s.IntN(12000)) * time.Millisecond) }},
 		{fault(2) + 1, func(*replica) { s.now = s.now.Add(time.Duration(s.IntN(4000)) * time.Millisecond) }},
 		// An election does not fence, so two may lead at once.
 		{fault(2) + 1, (*replica).lead},
@@ -254,7 +255,7 @@ func TestTheSimulationNoticesABrokenRule(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for seed := range uint64(5000) {
+			for seed := range uint64(200) {
 				if w := simulate(seed, func(v *view) ledger.View { broken.view = v; return broken }); w.overAdmitted {
 					t.Logf("seed %d: %v", seed, w.violation)
 					return

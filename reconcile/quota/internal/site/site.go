@@ -16,7 +16,7 @@ import (
 
 // Deadlines tells when TTL rules will delete objects.
 type Deadlines interface {
-	Deadline(schema.GroupResource, kube.Key) (time.Time, bool)
+	Deadline(kube.Resource, kube.Key) (time.Time, bool)
 	// Revision changes whenever a deadline does.
 	Revision() uint64
 }
