@@ -13,16 +13,15 @@ import (
 func TestTheDocsHaveEveryCommandAndFlagAndNoOthers(t *testing.T) {
 	model := newProgram(io.Discard, io.Discard).app.Model()
 	flag := regexp.MustCompile(`--[a-z][a-z.-]*[a-z]`)
-	var text string
-	var tabled []string
+	var spans, tabled []string
 	for _, page := range manual.Pages(t) {
-		text += strings.Join(manual.Code(page), "\n") + "\n"
+		spans = append(spans, manual.Code(page)...)
 		for _, row := range manual.Rows(page, "Flag") {
 			tabled = append(tabled, flag.FindAllString(row[0], -1)...)
 		}
 	}
 
-	flags := model.Flags
+	text, flags := strings.Join(spans, "\n"), model.Flags
 	for _, command := range model.Commands {
 		flags = append(flags, command.Flags...)
 		if !regexp.MustCompile(`tidemark \[?` + command.Name).MatchString(text) {

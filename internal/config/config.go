@@ -40,6 +40,9 @@ func (c *Config) validate(v validator) {
 		}
 		lines[rule.Name] = rule.at.node.Line
 	}
+	if len(lines) == 0 {
+		v.warn("", "the config has no rules, so nothing will be deleted")
+	}
 	checkTTLVersions(c.TTL)
 	c.Clusters.admit(c, v)
 	c.checkExternals()

@@ -42,11 +42,11 @@ func TestFilesAsPeopleSaveThemReadLikeCleanOnes(t *testing.T) {
 			t.Errorf("%v", err)
 			continue
 		}
-		var got string
+		var got []string
 		for _, r := range c.TTL {
-			got += fmt.Sprintf("%s %s/%s %q %s; ", r.Name, r.APIVersion, r.Kind, r.Outcome, r.After)
+			got = append(got, fmt.Sprintf("%s %s/%s %q %s", r.Name, r.APIVersion, r.Kind, r.Outcome, r.After))
 		}
-		if want := `failed batch/v1/Job "failed" 7d; rest batch/v1/Job "" 1h; `; got != want {
+		if want := `failed batch/v1/Job "failed" 7d; rest batch/v1/Job "" 1h`; strings.Join(got, "; ") != want {
 			t.Errorf("%s: got %s", name, got)
 		}
 	}
@@ -57,7 +57,7 @@ func TestMistakesNameLineKeyAndCure(t *testing.T) {
 	for text, want := range map[string]string{
 		rule + "  aftr: 1h":                        `f:5: ttl[0].aftr: unknown key; did you mean "after"?`,
 		rule + "  after: 30":                       `f:5: ttl[0].after: "30": a number has no unit`,
-		rule + "  after: 1M":                       `f:5: ttl[0].after: "1M": M could be months or minutes`,
+		rule + "  after: 1M":                       `f:5: ttl[0].after: "1M": the unit M could be months or minutes`,
 		rule + "  after: 1h\n  after: 2h":          `f:6: ttl[0].after: is already given on line 5`,
 		rule + "  after:":                          `f:5: ttl[0].after: is empty`,
 		rule + "  selector: ' '":                   `f:5: ttl[0].selector: is empty`,
@@ -84,7 +84,8 @@ func TestMistakesNameLineKeyAndCure(t *testing.T) {
 		rule + "  keepLast: {count: 2}":            "f:5: ttl[0].keepLast: spares objects from `after`",
 		rule + "  keepLast: {count: 0}":            `ttl[0].keepLast.count: must be 1 or more`,
 		rule + "  excludeKinds: [Secret]":          `goes with kind "*"`,
-		rule + "\tafter: 1h":                       `f:5: not YAML`,
+		rule + "\tafter: 1h":                       `indent with spaces, not tabs`,
+		"ttl:\n- name:\u00a0a\n  preset: job":      `replace the no-break space`,
 		rule + "- {name: a, preset: job}":          `f:5: ttl[1].name: "a" already names the rule on line 2`,
 		rule + "---\nttl: []":                      `f:5: a second YAML document`,
 
@@ -117,11 +118,11 @@ func TestAllMistakesAreReportedAtOnce(t *testing.T) {
 }
 
 func aliasBomb() string {
-	text := "x-0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	lines := []string{"x-0: &a0 [x, x, x, x, x, x, x, x, x, x]"}
 	for i := 1; i < 20; i++ {
-		text += fmt.Sprintf("x-%d: &a%d [%s]\n", i, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
+		lines = append(lines, fmt.Sprintf("x-%d: &a%d [%s]", i, i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10)))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 func TestConfigsPastTheLimitsAreRefused(t *testing.T) {

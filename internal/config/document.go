@@ -90,10 +90,14 @@ func (d *decoder) refuseSyntax(data []byte, err error) *yaml.Node {
 		reason = match[2]
 	}
 	cure := "check the indentation, and quote a value that holds a colon or starts with * ! { [ or &"
-	if tab := bytes.Index(data, []byte("\n\t")); tab >= 0 {
-		line, cure = bytes.Count(data[:tab], []byte("\n"))+2, "indent with spaces, not tabs"
-	} else if strings.Contains(reason, "UTF-8") {
+	if strings.Contains(reason, "UTF-8") {
 		cure = "save the file as UTF-8"
+	}
+	// These are invisible, and YAML notices them only on a later line.
+	for culprit, remedy := range map[string]string{"\n\t": "indent with spaces, not tabs", "\u00a0": "replace the no-break space with a plain one"} {
+		if before, _, found := bytes.Cut(data, []byte(culprit)); found {
+			line, cure = bytes.Count(before, []byte("\n"))+strings.Count(culprit, "\n")+1, remedy
+		}
 	}
 	return d.refuse(line, "not YAML: "+reason+"; "+cure)
 }

@@ -65,11 +65,7 @@ func (d *Daemon) reload(file configFile) {
 }
 
 func (d *Daemon) logRules(c *config.Config) {
-	rules := c.Rules()
-	if len(rules) == 0 {
-		d.log.Warn("The config has no rules, so nothing will be deleted")
-	}
-	for _, rule := range rules {
+	for _, rule := range c.Rules() {
 		if rule.RunsOn(d.options.Node) {
 			continue
 		}

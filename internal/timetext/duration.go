@@ -102,7 +102,7 @@ func parseUnit(name string) (time.Duration, error) {
 	case name == "":
 		return 0, errors.New("a number has no unit; add s, m, h, d or w")
 	case name == "M":
-		return 0, errors.New("M could be months or minutes; write m for minutes, or days such as 30d")
+		return 0, errors.New("the unit M could be months or minutes; write m for minutes, or days such as 30d")
 	case calendarUnit.MatchString(lower):
 		return 0, errors.New("months and years have no fixed length; write days, such as 30d or 365d")
 	case !known:

@@ -3,6 +3,7 @@ package ttl
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -60,18 +61,15 @@ func TestRulesAreAssignedToKindsOrSayWhyNot(t *testing.T) {
 		a := assign(cfg, rules, served())
 		var kinds []string
 		for _, p := range a.policies {
-			names := ""
+			var names []string
 			for _, r := range p.rules {
-				names += r.Name
+				names = append(names, r.Name)
 			}
-			kinds = append(kinds, p.resource.Name+"/"+p.resource.Version+"="+names)
+			kinds = append(kinds, p.resource.Name+"/"+p.resource.Version+"="+strings.Join(names, ""))
 		}
 		slices.Sort(kinds)
-		problems := ""
-		for _, problem := range a.problems {
-			problems += fmt.Sprintln(problem)
-		}
-		if strings.Join(kinds, " ") != c.kinds || !strings.Contains(problems, c.problem) || c.problem == "" && problems != "" {
+		problems := fmt.Sprint(slices.Collect(maps.Values(a.problems)))
+		if strings.Join(kinds, " ") != c.kinds || !strings.Contains(problems, c.problem) || c.problem == "" && len(a.problems) > 0 {
 			t.Errorf("%s\ngot %v and problems %q", c.rules, kinds, problems)
 		}
 	}

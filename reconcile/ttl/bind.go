@@ -76,7 +76,7 @@ func (e *Engine) track(ctx context.Context, p *policy) {
 		e.trackers[resource] = t
 		e.mu.Unlock()
 		t.start()
-	} else if !t.book.policy.equal(p) { // Only this goroutine changes a book's policy.
+	} else if !p.equal(t.book.policy) { // Only this goroutine changes a book's policy.
 		t.switchTo(p)
 	}
 }

@@ -116,10 +116,11 @@ func (e *Engine) configure(c *config.Config) {
 	if c == e.config {
 		return
 	}
-	digest := fmt.Sprint(c.ProtectedNamespaces, c.Compat)
+	var written []string
 	for _, r := range c.TTL {
-		digest += r.Digest
+		written = append(written, r.Digest)
 	}
+	digest := fmt.Sprint(c.ProtectedNamespaces, c.Compat, written)
 	if e.config = c; digest == e.digest {
 		return
 	}

@@ -54,7 +54,7 @@ func TestTheStrongestValueSetsTheDeadline(t *testing.T) {
 		{all, "metadata: {namespace: kube-system}", "no rule matches"},
 		{"dryRun: false", "", "neither the object nor the rule"},
 
-		{all, annotated("tidemark.dev/ttl: 1M"), `invalid: tidemark.dev/ttl is "1M": M could be`},
+		{all, annotated("tidemark.dev/ttl: 1M"), `invalid: tidemark.dev/ttl is "1M": the unit M could be`},
 		{all, annotated("tidemark.dev/ttl: ''"), "invalid: tidemark.dev/ttl"},
 		{all, annotated("tidemark.dev/expires: 01/02/2027"), "invalid: tidemark.dev/expires"},
 		{all, annotated("tidemark.dev/expires: T1, tidemark.dev/ttl: junk"), "invalid: tidemark.dev/ttl"},

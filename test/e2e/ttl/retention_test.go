@@ -10,9 +10,9 @@ import (
 
 func TestTheNewestOfEachOwnerAndOutcomeOutliveTheRule(t *testing.T) {
 	s := newScene(t)
-	job := func(owner, name string, outcome rig.Outcome, hours time.Duration) *rig.Object {
+	job := func(owner, name string, outcome rig.Outcome, hours int) *rig.Object {
 		o := s.Patch(s.Create(rig.Job(s.ns, name)), "metadata: {ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: %s, uid: %[1]s, controller: true}]}", owner)
-		return s.FinishJob(o, outcome, time.Now().Add(-hours*time.Hour))
+		return s.FinishJob(o, outcome, time.Now().Add(-time.Duration(hours)*time.Hour))
 	}
 	oldest, older, newest := job("a", "z", rig.Succeeded, 9), job("a", "y", rig.Succeeded, 8), job("a", "x", rig.Succeeded, 7)
 	spared := []*rig.Object{newest, job("a", "failed", rig.Failed, 10), job("b", "other", rig.Succeeded, 10), s.Create(rig.Job(s.ns, "running"))}
