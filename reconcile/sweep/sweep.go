@@ -108,4 +108,3 @@ func (s *Sweeper) Once(ctx context.Context) error {
 	}
 	return s.newRound(health.NewBoard(slog.New(slog.DiscardHandler)).Add(s.Name)).run(ctx)
 }
-

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark/tidemark/internal/store/layout"
 	"github.com/tidemark/tidemark/internal/store/s3"
@@ -55,6 +56,25 @@ func TestS3(t *testing.T) {
 		rig.Must(t, p.Delete(t.Context(), run1))
 		rig.Must(t, b.holds(others...))
 		rig.Must(t, p.Delete(t.Context(), run1))
+	})
+
+	t.Run("the example follows a Job", func(t *testing.T) {
+		c, b := rig.Shared(t), newBucket(t, client)
+		ns := c.Namespace()
+		key := func(name string) string { return "runs/" + ns + "/" + name + "/out" }
+		job := c.Create(rig.Job(ns, "run-1"))
+		c.Create(rig.Job(ns, "run-10"))
+		b.put(key("run-1"), key("run-10"), key("missed"))
+		dry, live := example(t, "s3.yaml", "https://s3.example.org", client.EndpointURL().String(), "bucket: artifacts", "bucket: "+b.name)
+		env := []string{"AWS_ACCESS_KEY_ID=" + accessKey, "AWS_SECRET_ACCESS_KEY=" + secretKey}
+
+		says(t, rig.Tidemark(t, rig.DaemonOptions{Config: dry, Kubeconfig: c.Kubeconfig, Env: env, Args: []string{"once"}}), 0, "Would delete")
+		rig.Must(t, b.holds(key("run-1"), key("run-10"), key("missed")))
+
+		d := start(c, rig.DaemonOptions{Config: live + "    startupDelay: 0s\n", Env: env})
+		d.WaitLog("Adopted the root")
+		rig.Must(t, c.Client(job).Delete(t.Context(), job.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
+		rig.Until(t, func() error { return b.holds("runs/"+markerName, key("run-10")) })
 	})
 
 	t.Run("a single object is an item when the layout gives its ending", func(t *testing.T) {
