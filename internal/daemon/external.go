@@ -89,8 +89,13 @@ func (a *externals) stranded(clusters []string, wanted func(*config.Rule) bool) 
 	return errs
 }
 
-func (a *externals) plan(ctx context.Context, s *site, _ PlanOptions) (items []plan.Item, failures error) {
+func (a *externals) plan(ctx context.Context, s *site, options PlanOptions) (items []plan.Item, failures error) {
 	c := s.configs.current()
+	for _, rule := range c.Externals {
+		if options.covers(&rule.Rule) && !rule.RunsOn(options.Node) {
+			s.Log.Warn("The plan leaves out a rule whose data is on the nodes; run it there with --node", "rule", rule.Name)
+		}
+	}
 	for _, rule := range a.rules(c, s) {
 		r, err := a.open(c, s, rule)
 		if err == nil {

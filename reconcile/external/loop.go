@@ -19,8 +19,10 @@ type loop struct {
 	identity  string    // the cluster at the last check of the claim
 	claimedAt time.Time // of that check
 	claiming  backoff
-	recheckAt time.Time // of a halt
-	listing   backoff   // for watched deletions
+	recheckAt time.Time // of an unsettled root's claim
+	judged    string    // the claim as the last review left it
+	judgedAt  time.Time
+	listing   backoff // for watched deletions
 
 	queue []ownerName
 	// busy has the owners whose outcome is not yet recorded.
@@ -28,6 +30,7 @@ type loop struct {
 	outcomes chan outcome
 
 	// What went wrong in a single pass.
+	unfit        error
 	failures     error
 	failedOwners int
 }
@@ -104,9 +107,9 @@ func (l *loop) runOnce(ctx context.Context) error {
 		l.failures = errors.Join(l.failures, fmt.Errorf("and %d more", l.failedOwners-maxProblems))
 	}
 	if l.force {
-		return errors.Join(l.failures, l.liftHalt(ctx))
+		return errors.Join(l.unfit, l.failures, l.liftHalt(ctx))
 	}
-	return l.failures
+	return errors.Join(l.unfit, l.failures)
 }
 
 // wait returns when there may be something to do.
@@ -137,6 +140,9 @@ func (l *loop) advance(ctx context.Context) time.Time {
 				listAt = now
 			}
 			next = earliest(next, listAt)
+		} else if l.listing.err != nil {
+			l.listing = backoff{} // nothing waits for that list any more
+			l.heal(StepList)
 		}
 	}
 
@@ -154,7 +160,7 @@ func (l *loop) advance(ctx context.Context) time.Time {
 			return latest(now, l.claiming.at)
 		}
 	}
-	if halted {
+	if !l.once && l.unsettled() {
 		next = earliest(next, l.recheckAt)
 	}
 
@@ -172,8 +178,8 @@ func (l *loop) advance(ctx context.Context) time.Time {
 }
 
 func (l *loop) claimIsStale(halted bool) bool {
-	if halted {
-		return !time.Now().Before(l.recheckAt)
+	if recheck := l.unsettled() && !time.Now().Before(l.recheckAt); recheck || halted {
+		return recheck
 	}
 	aboutToWork := len(l.queue) > 0 && len(l.busy) < workers
 	return l.identity == "" || l.claiming.err != nil || aboutToWork && time.Since(l.claimedAt) > claimLifetime

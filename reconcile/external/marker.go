@@ -50,6 +50,13 @@ type claim struct {
 	marker   *marker // nil on an unmarked root
 }
 
+func (c claim) String() string {
+	if c.marker == nil {
+		return c.identity
+	}
+	return c.identity + " " + string(c.marker.encode())
+}
+
 func (r *Runner) readClaim(ctx context.Context) (claim, error) {
 	identity, err := r.cluster.Identity(ctx)
 	if err != nil {

@@ -69,6 +69,9 @@ func TestAnotherClustersRootIsNeverChangedEvenByForce(t *testing.T) {
 		if string(w.marker) != marked {
 			t.Errorf("the marker is %s", w.marker)
 		}
+		if n := w.count("list owners"); n > int(time.Hour/every)+2 {
+			t.Errorf("a halted root was surveyed %d times in an hour", n)
+		}
 	})
 }
 

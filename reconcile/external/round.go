@@ -2,7 +2,6 @@ package external
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,8 +13,10 @@ const (
 	watchLag = 2 * time.Second
 	// claimLifetime is how long one check of the marker and the cluster's identity is trusted.
 	claimLifetime = time.Second
-	// haltRecheck is how often a halt is looked at between rounds.
-	haltRecheck = time.Minute
+	// markerRecheck is how often the marker of an unsettled root is read between rounds.
+	markerRecheck = time.Minute
+	// reviewPause is how often an unsettled root is surveyed when there are no rounds.
+	reviewPause = 10 * time.Minute
 )
 
 // round surveys the root, judges it, and starts the grace period of new orphans.
@@ -63,7 +64,6 @@ func (l *loop) review(ctx context.Context, round bool) error {
 	if err == nil || v.cause != running {
 		l.setHalt(v.cause, l.explain(v, s.claim, t))
 	}
-	l.recheckAt = time.Now().Add(haltRecheck)
 	if err != nil {
 		return l.failed(ctx, StepMarker, err)
 	}
@@ -72,12 +72,18 @@ func (l *loop) review(ctx context.Context, round bool) error {
 		l.opts.Log.Info("Adopted the root", "marker", l.markers.MarkerLocation(), "items", t.items())
 	}
 	l.meet(s.claim.identity)
+	judged := s.claim
+	if v.write && !l.opts.DryRun {
+		judged.marker = &v.marker
+	}
+	l.judged, l.judgedAt, l.claiming = judged.String(), time.Now(), backoff{}
+	l.recheckAt = l.judgedAt.Add(markerRecheck)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.status.Items = t.items()
+	l.recordKept(s)
 	if round {
-		l.recordKept(s)
 		l.recordOrphans(s)
 		l.recordOwners(s)
 	}
@@ -91,9 +97,9 @@ func (l *loop) checkClaim(ctx context.Context) error {
 	if err != nil {
 		return l.failed(ctx, StepMarker, err)
 	}
-	unmarked := c.marker == nil && (!l.opts.DryRun || l.identity != c.identity)
-	objects := c.marker != nil && (c.marker.Cluster != c.identity || c.marker.Halted != nil && !l.force)
-	if unmarked || objects || l.halted() {
+	plain := c.marker != nil && c.marker.Cluster == c.identity && c.marker.Halted == nil && !l.halted()
+	overdue := l.opts.Every == 0 && !l.once && l.unsettled() && time.Since(l.judgedAt) >= reviewPause
+	if overdue || !plain && c.String() != l.judged {
 		if err := l.review(ctx, false); err != nil {
 			return err
 		}
@@ -101,7 +107,15 @@ func (l *loop) checkClaim(ctx context.Context) error {
 	l.heal(StepMarker)
 	l.meet(c.identity)
 	l.claimedAt = time.Now()
+	l.recheckAt = l.claimedAt.Add(markerRecheck)
 	return nil
+}
+
+// unsettled reports whether the root waits for a person, whose work has to be noticed.
+func (l *loop) unsettled() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.cause != running || len(l.held) > 0
 }
 
 // meet notes which cluster answered.
@@ -137,12 +151,9 @@ func (l *loop) recordKept(s *survey) {
 	}
 	if len(s.refused) > 0 {
 		first := s.refused[0]
-		err := fmt.Errorf("%d listed items are unfit to delete; the first, %q, is %s", len(s.refused), first.Item.ID, first.Reason)
+		l.unfit = fmt.Errorf("%d listed items are unfit to delete; the first, %q, is %s", len(s.refused), first.Item.ID, first.Reason)
 		if !slices.Equal(s.refused, l.refused) {
-			l.opts.Log.Warn("Leaving items alone; correct the listing", "err", err)
-		}
-		if l.once {
-			l.failures = errors.Join(l.failures, err)
+			l.opts.Log.Warn("Leaving items alone; correct the listing", "err", l.unfit)
 		}
 	}
 	l.refused = s.refused

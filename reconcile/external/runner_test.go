@@ -169,6 +169,10 @@ func TestAnOwnerRestoredWithANewUIDHoldsItsData(t *testing.T) {
 			if s := w.status(); s.Held != 1 || s.Orphans != 0 || !strings.Contains(s.Problems[0].Reason, "another UID") {
 				t.Errorf("status is %+v", s)
 			}
+			w.change(func() { delete(w.items, "a/old") })
+			if w.after(time.Hour); w.status().Held != 0 {
+				t.Error("the item is still reported after a person has removed it")
+			}
 		})
 	}
 }

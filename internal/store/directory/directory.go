@@ -108,14 +108,14 @@ func (p *Provider) Find(_ context.Context, owner external.Owner) ([]external.Ite
 }
 
 // Delete removes an item, and then the parents that this leaves empty. An item
-// with a mount in it is probably in use, so none of it is removed.
+// with a mount or another root in it is probably in use, so none of it is removed.
 func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 	if err := p.layout.Check(item); err != nil {
 		return err
 	}
 	return p.visit(item.ID, func(parents []*dir, names []string) error {
 		last := len(names) - 1
-		if err := parents[last].walk(ctx, names[last], func(*dir, string) error { return nil }); err != nil {
+		if err := parents[last].walk(ctx, names[last], refuseMarker); err != nil {
 			return err
 		}
 		if err := parents[last].walk(ctx, names[last], (*dir).remove); err != nil {
@@ -129,6 +129,13 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 		}
 		return nil
 	})
+}
+
+func refuseMarker(parent *dir, name string) error {
+	if name == layout.MarkerName {
+		return fmt.Errorf("%s %w", filepath.Join(parent.path, name), layout.ErrNestedRoot)
+	}
+	return nil
 }
 
 // visit calls do if the item exists. Each of names is an entry of the parent with the same index.

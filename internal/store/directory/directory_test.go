@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -145,6 +146,15 @@ func TestARootOrItemThatIsEmptyOrClimbsIsRefused(t *testing.T) {
 		}
 	}
 	expect(t, top, "root/a/x/f", "beside/f")
+}
+
+func TestAnItemThatHoldsAnotherRootIsRefused(t *testing.T) {
+	files := []string{"a/x/f", "a/x/west/" + layout.MarkerName, "a/x/west/b/f"}
+	root := tree(t, files...)
+	if err := provider(t, root, "{namespace}/{name}").Delete(t.Context(), item("a", "x")); !errors.Is(err, layout.ErrNestedRoot) {
+		t.Errorf("got %v", err)
+	}
+	expect(t, root, files...)
 }
 
 func TestAMissingRootIsAnErrorAndIsNotCreated(t *testing.T) {

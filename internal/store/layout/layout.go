@@ -13,6 +13,9 @@ import (
 // MarkerName is the marker's name, directly under a root. No name that begins with it is ever an item.
 const MarkerName = ".tidemark-root.json"
 
+// ErrNestedRoot refuses an item that has a marker in it.
+var ErrNestedRoot = errors.New("is the marker of another root, whose data may be another cluster's; move that root, or remove its marker")
+
 const (
 	namespace = "{namespace}"
 	name      = "{name}"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/tidemark/tidemark/internal/store/layout"
 	"github.com/tidemark/tidemark/reconcile/external"
 )
 
@@ -81,6 +82,10 @@ type batcher struct {
 }
 
 func (b *batcher) add(ctx context.Context, key string) error {
+	// A marker sorts before the items beside it, so this comes in time for them.
+	if strings.HasSuffix(key, "/"+layout.MarkerName) {
+		return fmt.Errorf("%s %w", b.url(key), layout.ErrNestedRoot)
+	}
 	// A server that is backed by files could resolve such a key to another item's.
 	if slices.Contains(strings.Split(key, "/"), "..") {
 		b.refuse(key, errors.New(`a key with ".." in its path is never deleted; delete it yourself`))

@@ -3,6 +3,7 @@ package s3
 import (
 	"context"
 	"encoding/xml"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -90,6 +91,13 @@ func TestAKeyThatIsNotDeletedFailsItsItemAndStopsNoOtherKey(t *testing.T) {
 func TestAKeyOutsideTheItemIsNeverDeleted(t *testing.T) {
 	keys := map[string]bool{"runs/a-old/0": true}
 	if err := refusing(t, keys, "", "").Delete(t.Context(), item); err == nil || len(keys) != 1 {
+		t.Errorf("%v is left, and the error is %v", keys, err)
+	}
+}
+
+func TestAnItemThatHoldsAnotherRootIsRefused(t *testing.T) {
+	keys := map[string]bool{"runs/a/" + layout.MarkerName: true, "runs/a/0/f": true}
+	if err := refusing(t, keys, "", "").Delete(t.Context(), item); !errors.Is(err, layout.ErrNestedRoot) || len(keys) != 2 {
 		t.Errorf("%v is left, and the error is %v", keys, err)
 	}
 }
