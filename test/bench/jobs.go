@@ -23,7 +23,13 @@ const (
 
 // storeJobs stores n finished Jobs of at least size bytes, all due at one whole second.
 func storeJobs(t rig.T, c *rig.Cluster, namespace string, n, size int, due time.Time) *rig.Object {
-	first := c.Create(rig.Parse(t, `
+	first := storeJob(t, c, namespace, size, due)
+	c.Multiply(first, n)
+	return first
+}
+
+func storeJob(t rig.T, c *rig.Cluster, namespace string, size int, due time.Time) *rig.Object {
+	job := c.Create(rig.Parse(t, `
 apiVersion: batch/v1
 kind: Job
 metadata: {namespace: %s, name: %s, labels: {app: pipeline}}
@@ -34,14 +40,16 @@ spec:
       restartPolicy: Never
       containers: [{name: main, image: example.invalid/work, args: [%s]}]`,
 		namespace, rig.UniqueName("job")+rig.First, int(2*distant/time.Second), strings.Repeat("x", size)))
-	first = c.FinishJob(first, rig.Succeeded, due.Add(-2*distant))
-	c.Multiply(first, n)
-	return first
+	return c.FinishJob(job, rig.Succeeded, due.Add(-2*distant))
+}
+
+func storeOverdueJob(t rig.T, c *rig.Cluster) *rig.Object {
+	return storeJob(t, c, "default", 1, time.Now().Add(-time.Minute))
 }
 
 // awaitCollector returns once whatever collects Jobs has deleted one, and so has finished starting.
 func awaitCollector(t rig.T, c *rig.Cluster) {
-	c.WaitGone(storeJobs(t, c, "default", 1, 1, time.Now().Add(-time.Minute)))
+	c.WaitGone(storeOverdueJob(t, c))
 }
 
 func jobClient(t rig.T, c *rig.Cluster, namespace string) metadata.ResourceInterface {

@@ -79,7 +79,8 @@ func run(only string, s settings) error {
 			return errors.New("interrupted")
 		}
 		if err != nil {
-			failures = append(failures, fmt.Errorf("%s: %w", next.name, err))
+			fmt.Printf("\nNot measured: %v\n", err)
+			failures = append(failures, fmt.Errorf("%s could not be measured", next.name))
 		}
 		verdicts = append(verdicts, b.verdicts...)
 		fmt.Fprintf(os.Stderr, "(%s took %s)\n", next.name, time.Since(start).Round(time.Second))

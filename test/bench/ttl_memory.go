@@ -21,7 +21,12 @@ func benchMemory(b *bench) {
 	storeJobs(b, b.cluster, b.cluster.Namespace(), n, jobBytes, time.Now().Add(distant))
 
 	peak := func(t rig.T, c *rig.Cluster, p *rig.Process) figures {
-		awaitCollector(t, c)
+		// With no garbage collector, the built-in's deletion begins but never ends.
+		job := storeOverdueJob(t, c)
+		rig.Eventually(t, "a first deletion", func() bool {
+			now := c.Get(job)
+			return now == nil || now.GetDeletionTimestamp() != nil
+		})
 		time.Sleep(afterSync)
 		return figures{"peak MiB": p.PeakRSS() / mib}
 	}
