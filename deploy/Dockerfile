@@ -1,0 +1,18 @@
+# `make context` fills this file's build context, dist/context. `make image` does that and builds it.
+FROM scratch
+
+ARG TARGETOS
+ARG TARGETARCH
+ARG VERSION
+ARG REVISION
+LABEL org.opencontainers.image.title="Tidemark" \
+      org.opencontainers.image.description="Keeps Kubernetes clusters from filling up" \
+      org.opencontainers.image.version="$VERSION" \
+      org.opencontainers.image.revision="$REVISION"
+
+COPY ca-certificates.crt /etc/ssl/certs/ca-certificates.crt
+COPY --chmod=755 $TARGETOS/$TARGETARCH/tidemark /tidemark
+
+USER 65532:65532
+EXPOSE 9890 9443
+ENTRYPOINT ["/tidemark"]

@@ -1,0 +1,1 @@
+../../../../internal/config/default.yaml

@@ -1,0 +1,8 @@
+# The kind behind each preset, for RBAC. A test compares the result with `tidemark rbac`.
+job: {apiVersion: batch/v1, kind: Job}
+pod: {apiVersion: v1, kind: Pod}
+argo-workflow: {apiVersion: argoproj.io/v1alpha1, kind: Workflow}
+tekton-pipelinerun: {apiVersion: tekton.dev/v1, kind: PipelineRun}
+tekton-taskrun: {apiVersion: tekton.dev/v1, kind: TaskRun}
+spark-application: {apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication}
+flyteworkflow: {apiVersion: flyte.lyft.com/v1alpha1, kind: FlyteWorkflow}

@@ -1,0 +1,61 @@
+{{- define "tidemark.name" -}}
+{{- contains "tidemark" .Release.Name | ternary .Release.Name (print .Release.Name "-tidemark") | trunc 53 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "tidemark.selector" -}}
+app.kubernetes.io/name: tidemark
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "tidemark.labels" -}}
+{{ include "tidemark.selector" . }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end }}
+
+{{/* A namespaced object's metadata. Takes (list $ SUFFIX [LABELS]). */}}
+{{- define "tidemark.metadata" -}}
+{{- $root := first . -}}
+name: {{ include "tidemark.name" $root }}{{ index . 1 }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels:
+  {{- include "tidemark.labels" $root | nindent 2 }}
+  {{- range slice . 2 }}{{ with . }}{{ toYaml . | nindent 2 }}{{ end }}{{ end }}
+{{- end }}
+
+{{/* The config file. Text is passed on as it is, so that it is the file that `tidemark plan` saw. */}}
+{{- define "tidemark.config" -}}
+{{- if kindIs "string" .Values.config }}{{ .Values.config }}
+{{- else if kindIs "map" .Values.config }}{{ toYaml .Values.config }}
+{{- else }}{{ .Files.Get "files/default-config.yaml" }}
+{{- end }}
+{{- end }}
+
+{{/* The config's sections, with only the rules that run in one place. Takes (list $ "cluster"|"node"). */}}
+{{- define "tidemark.rules" -}}
+{{- $place := last . }}
+{{- $config := include "tidemark.config" (first .) | fromYaml }}
+{{- $rules := dict }}
+{{- range $section := list "ttl" "sweeps" "externals" }}
+  {{- range get $config $section | default list }}
+    {{- if eq (lower (.runOn | default "cluster")) $place }}
+      {{- $_ := set $rules $section (append (get $rules $section | default list) .) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- toYaml $rules }}
+{{- end }}
+
+{{/* The conditions below are empty when they do not hold. */}}
+
+{{- define "tidemark.quotas" -}}
+{{- if and .Values.deployment.enabled .Values.quotas.enabled (not .Values.dryRun) }}true{{ end }}
+{{- end }}
+
+{{/* A fleet's clusters are reached with kubeconfigs, which bring their own rights. */}}
+{{- define "tidemark.fleet" -}}
+{{- if (include "tidemark.config" . | fromYaml).clusters }}true{{ end }}
+{{- end }}
+
+{{- define "tidemark.localQuotas" -}}
+{{- if not (include "tidemark.fleet" .) }}{{ include "tidemark.quotas" . }}{{ end }}
+{{- end }}

@@ -1,0 +1,100 @@
+{{/* Takes (list $ SUFFIX WORKLOAD-VALUES). */}}
+{{- define "tidemark.serviceAccount" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "tidemark.metadata" (initial .) | nindent 2 }}
+  {{- with (last .).serviceAccountAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{/* 80% of a memory limit, so that Go collects harder before the kernel kills. */}}
+{{- define "tidemark.goMemoryLimit" -}}
+{{- $unit := regexFind "[A-Za-z]+$" . }}
+{{- $bytes := mulf (trimSuffix $unit .) (get (dict "M" 1e6 "G" 1e9 "Mi" 1048576 "Gi" 1073741824) $unit) }}
+{{- divf (mulf $bytes 0.8) 1048576 | int }}MiB
+{{- end }}
+
+{{/*
+A Pod template. Takes a dict of root, values (the workload's), component, suffix, and what only that
+workload has: args, env, ports, volumes, mounts, spread and asRoot.
+*/}}
+{{- define "tidemark.pod" -}}
+{{- $all := .root.Values }}
+{{- $values := .values }}
+{{- $user := ternary 0 65532 .asRoot }}
+{{- $pod := dict "runAsNonRoot" (not .asRoot) "runAsUser" $user "runAsGroup" $user "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- $capabilities := dict "drop" (list "ALL") }}
+{{- if .asRoot }}{{ $_ := set $capabilities "add" (list "DAC_OVERRIDE" "FOWNER") }}{{ end }}
+{{- $container := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" $capabilities }}
+{{- range $key, $value := $values.podSecurityContext }}{{ $_ := set $pod $key $value }}{{ end }}
+{{- range $key, $value := $values.securityContext }}{{ $_ := set $container $key $value }}{{ end -}}
+metadata:
+  labels:
+    {{- include "tidemark.labels" .root | nindent 4 }}
+    app.kubernetes.io/component: {{ .component }}
+    {{- with $values.podLabels }}{{ toYaml . | nindent 4 }}{{ end }}
+  {{- with $values.podAnnotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  serviceAccountName: {{ include "tidemark.name" .root }}{{ .suffix }}
+  enableServiceLinks: false
+  terminationGracePeriodSeconds: 45
+  securityContext: {{- toYaml $pod | nindent 4 }}
+  nodeSelector: {{- merge (dict) $values.nodeSelector (dict "kubernetes.io/os" "linux") | toYaml | nindent 4 }}
+  {{- range $key, $value := pick $values "priorityClassName" "tolerations" "affinity" }}
+  {{- if $value }}{{ dict $key $value | toYaml | nindent 2 }}{{ end }}
+  {{- end }}
+  {{- with .spread }}
+  topologySpreadConstraints: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  {{- with $all.image.pullSecrets }}
+  imagePullSecrets:
+    {{- range . }}
+    - name: {{ quote . }}
+    {{- end }}
+  {{- end }}
+  containers:
+    - name: tidemark
+      image: {{ $all.image.repository }}{{ with $all.image.digest }}@{{ . }}{{ else }}:{{ $all.image.tag | default .root.Chart.AppVersion }}{{ end }}
+      imagePullPolicy: {{ $all.image.pullPolicy }}
+      args:
+        - --config.file=/etc/tidemark/config/tidemark.yaml
+        - --namespace={{ .root.Release.Namespace }}
+        - --web.listen-address=:9890
+        - --delete.rate={{ $all.deleteRate }}
+        - --log.level={{ $all.logLevel }}
+        - --log.format={{ $all.logFormat }}
+        {{- if $all.dryRun }}
+        - --dry-run
+        {{- end }}
+        {{- if $all.showObjectNames }}
+        - --web.show-object-names
+        {{- end }}
+        {{- concat .args $values.extraArgs | toYaml | nindent 8 }}
+      {{- $env := .env | default list }}
+      {{- with (($values.resources).limits).memory }}
+      {{- $env = append $env (dict "name" "GOMEMLIMIT" "value" (include "tidemark.goMemoryLimit" .)) }}
+      {{- end }}
+      {{- with concat $env $values.env }}
+      env: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with $values.envFrom }}
+      envFrom: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      ports: {{- prepend (.ports | default list) (dict "name" "http" "containerPort" 9890) | toYaml | nindent 8 }}
+      livenessProbe:
+        {{- $values.livenessProbe | default (dict "httpGet" (dict "path" "/-/healthy" "port" "http") "timeoutSeconds" 5 "failureThreshold" 6) | toYaml | nindent 8 }}
+      readinessProbe:
+        {{- $values.readinessProbe | default (dict "httpGet" (dict "path" "/-/ready" "port" "http") "timeoutSeconds" 3 "periodSeconds" 5) | toYaml | nindent 8 }}
+      resources: {{- toYaml $values.resources | nindent 8 }}
+      securityContext: {{- toYaml $container | nindent 8 }}
+      volumeMounts:
+        - {name: config, mountPath: /etc/tidemark/config, readOnly: true}
+        {{- with concat .mounts $values.volumeMounts }}{{ toYaml . | nindent 8 }}{{ end }}
+  volumes:
+    - {name: config, configMap: {name: {{ include "tidemark.name" .root }}}}
+    {{- with concat .volumes $values.volumes }}{{ toYaml . | nindent 4 }}{{ end }}
+{{- end }}

@@ -1,0 +1,147 @@
+{{/*
+What a workload needs, as in internal/rbac; a test holds the two together. Needs are gathered in a
+dict from "GROUP/RESOURCE" to verbs.
+*/}}
+
+{{/* The likely plural of a kind. One in lower case that ends in s is taken to be a plural already. */}}
+{{- define "tidemark.plural" -}}
+{{- $name := lower . }}
+{{- if or (eq $name "endpoints") (and (eq $name .) (regexMatch "[^su]s$" $name)) }}{{ $name }}
+{{- else if regexMatch "(s|x|ch|sh)$" $name }}{{ $name }}es
+{{- else if regexMatch "[^aeiou]y$" $name }}{{ trimSuffix "y" $name }}ies
+{{- else }}{{ $name }}s
+{{- end }}
+{{- end }}
+
+{{/* Takes (list NEEDS "GROUP/RESOURCE" VERBS). */}}
+{{- define "tidemark.need" -}}
+{{- $needs := first . }}
+{{- $_ := set $needs (index . 1) (concat (get $needs (index . 1) | default list) (last .) | uniq | sortAlpha) }}
+{{- end }}
+
+{{/* Takes (list $ NEEDS SUBJECT VERBS). The subject has a preset, or an apiVersion and a kind. */}}
+{{- define "tidemark.needKind" -}}
+{{- $subject := index . 2 }}
+{{- with $name := $subject.preset }}
+  {{- $presets := (first $).Files.Get "files/presets.yaml" | fromYaml }}
+  {{- $subject = get $presets (lower $name) | required (printf "config: %q is not a preset; use one of %s" $name (keys $presets | sortAlpha | join ", ")) }}
+{{- end }}
+{{- $kind := required "config: a rule names no kind; `tidemark check` shows which" $subject.kind }}
+{{- if ne $kind "*" }}
+  {{- $group := regexReplaceAll "/?[^/]*$" ($subject.apiVersion | default "v1") "" }}
+  {{- include "tidemark.need" (list (index . 1) (printf "%s/%s" $group (include "tidemark.plural" $kind)) (last .)) }}
+{{- end }}
+{{- end }}
+
+{{/* The rules of a ClusterRole. Takes (list $ "cluster"|"node"). */}}
+{{- define "tidemark.clusterRules" -}}
+{{- $root := first . }}
+{{- $rules := include "tidemark.rules" . | fromYaml }}
+{{- $quotas := and (eq (last .) "cluster") (include "tidemark.quotas" $root) }}
+{{- $writes := not $root.Values.dryRun }}
+{{- $needs := dict }}
+{{- $read := list "get" "list" "watch" }}
+
+{{- range $rules.ttl }}
+  {{- include "tidemark.needKind" (list $root $needs . $read) }}
+  {{- if and $writes (not .dryRun) }}
+    {{- include "tidemark.needKind" (list $root $needs . (list "delete")) }}
+  {{- end }}
+  {{- if $writes }}
+    {{- include "tidemark.need" (list $needs "/events" (list "create")) }}
+  {{- end }}
+  {{- if .namespaceSelector }}
+    {{- include "tidemark.need" (list $needs "/namespaces" (list "list" "watch")) }}
+  {{- end }}
+{{- end }}
+
+{{- range $rules.sweeps }}
+  {{- if not (regexMatch "^(forever|(0+(\\.0+)? *[a-z]* *)+)$" (.after | toString | lower)) }}
+    {{- include "tidemark.needKind" (list $root $needs . (list "list")) }}
+    {{- if and $writes (not .dryRun) }}
+      {{- include "tidemark.needKind" (list $root $needs . (list "deletecollection")) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+
+{{- range $rules.externals }}
+  {{- include "tidemark.needKind" (list $root $needs (.owner | default dict) $read) }}
+{{- end }}
+
+{{- if $quotas }}
+  {{- range list "customquotas" "globalcustomquotas" }}
+    {{- include "tidemark.need" (list $needs (print "tidemark.dev/" .) (list "list" "watch")) }}
+    {{- include "tidemark.need" (list $needs (print "tidemark.dev/" . "/status") (list "update")) }}
+  {{- end }}
+  {{- include "tidemark.need" (list $needs "tidemark.dev/quantityledgers" (concat $read (list "create" "update" "delete"))) }}
+  {{- include "tidemark.need" (list $needs "/namespaces" $read) }}
+  {{- include "tidemark.need" (list $needs "apiextensions.k8s.io/customresourcedefinitions" (list "get")) }}
+  {{- range $root.Values.quotas.kinds }}
+    {{- include "tidemark.needKind" (list $root $needs . $read) }}
+  {{- end }}
+{{- end }}
+
+{{- range $key, $verbs := $needs }}
+{{- $parts := splitn "/" 2 $key }}
+- apiGroups: [{{ quote $parts._0 }}]
+  resources: [{{ $parts._1 }}]
+  verbs: [{{ join ", " $verbs }}]
+{{- end }}
+{{- if $rules.externals }}
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: [kube-system]
+  verbs: [get]
+{{- end }}
+{{- if $quotas }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingwebhookconfigurations]
+  resourceNames: [{{ include "tidemark.name" $root }}]
+  verbs: [get, update]
+{{- end }}
+{{- end }}
+
+{{/* The rules of the Deployment's Role. RBAC cannot limit a create to a name. */}}
+{{- define "tidemark.namespaceRules" -}}
+{{- if not .Values.dryRun }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [tidemark{{ with .Values.fleet.shard }}-shard-{{ int . }}{{ end }}]
+  verbs: [get, update]
+{{- end }}
+{{- if and (include "tidemark.quotas" .) (not .Values.quotas.certManager.enabled) }}
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [secrets]
+  resourceNames: [tidemark-webhook]
+  verbs: [get, update]
+{{- end }}
+{{- end }}
+
+{{/* A role and its binding to a ServiceAccount, if it has rules. Takes (list $ "Role"|"ClusterRole" SUFFIX RULES). */}}
+{{- define "tidemark.grant" -}}
+{{- $root := first . }}
+{{- $kind := index . 1 }}
+{{- $name := print (include "tidemark.name" $root) (index . 2) }}
+{{- $metadata := include "tidemark.metadata" (list $root (index . 2)) | fromYaml }}
+{{- if eq $kind "ClusterRole" }}{{ $metadata = omit $metadata "namespace" }}{{ end }}
+{{- with trim (last .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $root.Release.Namespace }}}
+{{- end }}
+{{- end }}

@@ -1,0 +1,71 @@
+{{- if .Values.deployment.enabled }}
+{{- $values := .Values.deployment }}
+{{- $name := include "tidemark.name" . }}
+{{- $selector := dict "matchLabels" (set (include "tidemark.selector" . | fromYaml) "app.kubernetes.io/component" "controller") }}
+{{- /* A dry run takes no Lease, so a second replica would report everything again. */}}
+{{- $replicas := ternary (min 1 $values.replicas) $values.replicas .Values.dryRun | int }}
+
+{{- $args := list "--leader-elect" }}
+{{- $ports := list }}
+{{- $secrets := dict }}
+{{- with .Values.fleet }}
+  {{- if gt (int .totalShards) 1 }}
+    {{- $args = concat $args (list (print "--shard=" (int .shard)) (print "--total-shards=" (int .totalShards))) }}
+  {{- end }}
+  {{- if .kubeconfigSecret }}
+    {{- $_ := set $secrets "clusters" (list .kubeconfigSecret ((include "tidemark.config" $ | fromYaml).clusters).kubeconfigDir) }}
+  {{- end }}
+{{- end }}
+{{- if include "tidemark.quotas" . }}
+  {{- $quotas := .Values.quotas }}
+  {{- $ports = list (dict "name" "webhook" "containerPort" 9443) }}
+  {{- $args = append $args "--webhook.listen-address=:9443" }}
+  {{- $args = append $args (empty $quotas.url | ternary (print "--webhook.service=" $name "-webhook") (print "--webhook.url=" $quotas.url)) }}
+  {{- if include "tidemark.localQuotas" . }}{{ $args = append $args (print "--webhook.configuration=" $name) }}{{ end }}
+  {{- range $quotas.exemptNamespaces }}{{ $args = append $args (print "--webhook.exempt-namespace=" .) }}{{ end }}
+  {{- if $quotas.failOpen }}{{ $args = append $args "--webhook.fail-open" }}{{ end }}
+  {{- if $quotas.certManager.enabled }}
+    {{- $args = append $args "--webhook.cert-dir=/etc/tidemark/tls" }}
+    {{- $_ := set $secrets "tls" (list (print $name "-tls") "/etc/tidemark/tls") }}
+  {{- end }}
+  {{- with $quotas.clientCASecret }}
+    {{- $args = append $args "--webhook.client-ca=/etc/tidemark/client-ca/ca.crt" }}
+    {{- $_ := set $secrets "client-ca" (list . "/etc/tidemark/client-ca") }}
+  {{- end }}
+{{- end }}
+
+{{- $volumes := list }}
+{{- $mounts := list }}
+{{- range $volume, $secret := $secrets }}
+  {{- $volumes = append $volumes (dict "name" $volume "secret" (dict "secretName" (first $secret))) }}
+  {{- $mounts = append $mounts (dict "name" $volume "mountPath" (last $secret) "readOnly" true) }}
+{{- end }}
+
+{{- $spread := list }}
+{{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+  {{- $spread = append $spread (dict "topologyKey" . "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" "labelSelector" $selector "matchLabelKeys" (list "pod-template-hash")) }}
+{{- end }}
+{{ include "tidemark.serviceAccount" (list . "" $values) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "tidemark.metadata" (list . "") | nindent 2 }}
+spec:
+  replicas: {{ $replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector: {{- toYaml $selector | nindent 4 }}
+  template:
+    {{- include "tidemark.pod" (dict "root" . "values" $values "component" "controller" "suffix" "" "asRoot" false
+      "args" $args "ports" $ports "volumes" $volumes "mounts" $mounts "spread" ($values.topologySpreadConstraints | default $spread)) | nindent 4 }}
+{{- if and $values.disruptionBudget (gt $replicas 1) }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "tidemark.metadata" (list . "") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector: {{- toYaml $selector | nindent 4 }}
+{{- end }}
+{{- end }}

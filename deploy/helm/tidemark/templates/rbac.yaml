@@ -1,0 +1,9 @@
+{{- if and .Values.rbac.create .Values.deployment.enabled }}
+  {{- $rules := include "tidemark.fleet" . | empty | ternary (include "tidemark.clusterRules" (list . "cluster")) "" }}
+  {{- with .Values.rbac.extraRules }}{{ $rules = print $rules "\n" (toYaml .) }}{{ end }}
+  {{- include "tidemark.grant" (list . "ClusterRole" "" $rules) }}
+  {{- include "tidemark.grant" (list . "Role" "" (include "tidemark.namespaceRules" .)) }}
+{{- end }}
+{{- if and .Values.rbac.create .Values.daemonSet.enabled }}
+  {{- include "tidemark.grant" (list . "ClusterRole" "-node" (include "tidemark.clusterRules" (list . "node"))) }}
+{{- end }}
