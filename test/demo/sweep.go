@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/test/rig"
@@ -38,7 +39,9 @@ func playSweep(s *stage) {
 
 	s.say("The sweep takes them by the hundred with each request, and caches none:")
 	s.daemon.WaitMetric(backlog, "tidemark_sweep_deleted_objects_total")
-	s.show(s.daemon.WaitLog("Swept"))
+	rounds := "tidemark_sweep_rounds_total"
+	s.daemon.WaitMetricAtLeast(s.daemon.Metric(rounds)+1, rounds)
+	s.show(strings.Join(s.daemon.LogLines("Swept"), "\n"))
 	s.kubectl("get", "flyteworkflows", "-n", "flyte", "-L", "completed-time").OK()
 	for _, o := range spared {
 		if !c.Exists(o) {
