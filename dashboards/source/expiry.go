@@ -1,0 +1,42 @@
+package main
+
+import "github.com/grafana/grafana-foundation-sdk/go/units"
+
+// overdueForReal leaves out rules in dry run, whose objects stay overdue by design.
+const overdueForReal = "tidemark_ttl_overdue_objects{RULE} and on (cluster, rule) tidemark_ttl_dry_run == 0"
+
+var (
+	tracked = figure{"Tracked", "Objects that have a deadline and are not yet deleted.", "sum(tidemark_ttl_tracked_objects{RULE})", neutral}
+	overdue = figure{"Overdue", "Objects past their deadline, apart from those of rules in dry run.", "sum(" + overdueForReal + ")", worrying}
+)
+
+var expiry = board{
+	name: "expiry", title: "Expiry", description: "What TTL rules track and delete, and how punctually.",
+	variables: []variable{clusterVariable, ruleVariable, {"namespace", "tidemark_ttl_namespace_tracked_objects{RULE}"}},
+	rows: []row{
+		{"", []panel{
+			tracked,
+			figure{"Deleted", "Deletions in the time range, as Prometheus estimates them across restarts.", "round(sum(increase(tidemark_ttl_deleted_objects_total{RULE}[$__range])))", neutral},
+			overdue,
+			figure{"Would be deleted", "Objects past their deadline under rules in dry run.", "sum(tidemark_ttl_overdue_objects{RULE} and on (cluster, rule) tidemark_ttl_dry_run == 1)", neutral},
+			figure{"Invalid", "Objects that are kept because a value on them cannot be read.", "sum(tidemark_ttl_invalid_objects{RULE})", worrying},
+			figure{"Terminating", "Objects that are being deleted and still exist, usually for a finalizer.", "sum(tidemark_ttl_terminating_objects{RULE})", neutral},
+		}},
+		{"", []panel{
+			graph{"Tracked by rule", "Objects that have a deadline and are not yet deleted.", units.Short, byRule("tidemark_ttl_tracked_objects{RULE}")},
+			graph{"Deletions by rule", "Deletions that the API server accepted each second.", units.OpsPerSecond, byRule("rate(tidemark_ttl_deleted_objects_total{RULE}[RATE])")},
+		}},
+		{"Punctuality", []panel{
+			graph{"Lateness", "Time from a deadline to the accepted deletion. A backlog shows here in full.", units.Seconds, quantiles("tidemark_ttl_lateness_seconds_bucket{RULE}")},
+			graph{"Overdue by rule", "Objects past their deadline, apart from those of rules in dry run.", units.Short, byRule(overdueForReal)},
+			graph{"Failed deletions", "Deletions that were refused or lost each second.", units.OpsPerSecond, byRule(`rate(tidemark_errors_total{RULE, reason="delete"}[RATE])`)},
+		}},
+		{"Objects", []panel{
+			graph{"Invalid by rule", "Objects kept for an unreadable value. `tidemark plan` lists them.", units.Short, byRule("tidemark_ttl_invalid_objects{RULE}")},
+			graph{"Terminating by rule", "Objects that are being deleted and still exist.", units.Short, byRule("tidemark_ttl_terminating_objects{RULE}")},
+			graph{"Tracked by namespace", "The ten namespaces with the most deadlines. Needs --collector.namespaces, and is the only panel that the namespace variable filters.", units.Short, []query{
+				{"{{namespace}}", `topk(10, sum by (namespace) (tidemark_ttl_namespace_tracked_objects{RULE, namespace=~"$namespace"}))`},
+			}},
+		}},
+	},
+}
