@@ -1,0 +1,100 @@
+package rbac
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+)
+
+// Kind is a kind as a rule or a quota names it.
+type Kind struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+}
+
+var (
+	kindName    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+	looksPlural = regexp.MustCompile(`[^su]s$`)
+	takesES     = regexp.MustCompile(`(s|x|ch|sh)$`)
+	takesIES    = regexp.MustCompile(`[^aeiou]y$`)
+)
+
+func (k Kind) group() string { return k.APIVersion[:max(0, strings.LastIndex(k.APIVersion, "/"))] }
+
+// guess follows the same steps as the chart's tidemark.plural.
+func (k Kind) guess() schema.GroupResource {
+	name := strings.ToLower(k.Kind)
+	switch {
+	case name == "endpoints", name == k.Kind && looksPlural.MatchString(name):
+	case takesES.MatchString(name):
+		name += "es"
+	case takesIES.MatchString(name):
+		name = strings.TrimSuffix(name, "y") + "ies"
+	default:
+		name += "s"
+	}
+	return schema.GroupResource{Group: k.group(), Resource: name}
+}
+
+// builtIn reports whether k is one of Kubernetes' own, under its proper name. Those have regular plurals.
+func (k Kind) builtIn() bool {
+	return k.Kind != strings.ToLower(k.Kind) && (!strings.Contains(k.group(), ".") || strings.HasSuffix(k.group(), ".k8s.io"))
+}
+
+// manifest is a quota, a list, or something else to pass over.
+type manifest struct {
+	Kind
+	Items []manifest `json:"items"`
+	Spec  struct {
+		Sources []Kind `json:"sources"`
+	} `json:"spec"`
+}
+
+func (m manifest) quotaKinds() (kinds []Kind) {
+	if m.group() == v1alpha1.GroupVersion.Group {
+		for _, source := range m.Spec.Sources {
+			kinds = append(kinds, Kind{cmp.Or(source.APIVersion, "v1"), source.Kind})
+		}
+	}
+	for _, item := range m.Items {
+		kinds = append(kinds, item.quotaKinds()...)
+	}
+	return kinds
+}
+
+// ReadQuotaKinds returns the kinds that the quotas in a file of manifests count.
+func ReadQuotaKinds(path string) ([]Kind, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var kinds []Kind
+	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
+		var m manifest
+		if err := decoder.Decode(&m); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("%s is not a file of Kubernetes manifests: %w", path, err)
+		}
+		kinds = append(kinds, m.quotaKinds()...)
+	}
+	if len(kinds) == 0 {
+		return nil, fmt.Errorf("%s has no quota of %s with a source", path, v1alpha1.GroupVersion)
+	}
+	for _, kind := range kinds {
+		if !kindName.MatchString(kind.Kind) || strings.Contains(kind.APIVersion, "*") {
+			return nil, fmt.Errorf("%s: a source has apiVersion %q and kind %q; name one kind, such as v1 and Pod", path, kind.APIVersion, kind.Kind)
+		}
+	}
+	return kinds, nil
+}

@@ -1,0 +1,63 @@
+package rbac
+
+import (
+	"io"
+
+	"go.yaml.in/yaml/v3"
+	rbacv1 "k8s.io/api/rbac/v1"
+)
+
+// object is a role or a binding.
+type object struct {
+	APIVersion string      `yaml:"apiVersion"`
+	Kind       string      `yaml:"kind"`
+	Metadata   reference   `yaml:"metadata"`
+	Rules      []rule      `yaml:"rules,omitempty"`
+	RoleRef    reference   `yaml:"roleRef,flow,omitempty"`
+	Subjects   []reference `yaml:"subjects,omitempty"`
+}
+
+type reference struct {
+	APIGroup  string `yaml:"apiGroup,omitempty"`
+	Kind      string `yaml:"kind,omitempty"`
+	Name      string `yaml:"name"`
+	Namespace string `yaml:"namespace,omitempty"`
+}
+
+// WriteManifests writes the roles, and binds them to the ServiceAccount of the same name.
+func (r Rights) WriteManifests(w io.Writer, namespace, name string) error {
+	version := rbacv1.SchemeGroupVersion.String()
+	var objects []object
+	grant := func(kind string, metadata reference, grants Grants) {
+		if len(grants) > 0 {
+			objects = append(objects, object{APIVersion: version, Kind: kind, Metadata: metadata, Rules: grants.rules()}, object{
+				APIVersion: version, Kind: kind + "Binding", Metadata: metadata,
+				RoleRef:  reference{APIGroup: rbacv1.GroupName, Kind: kind, Name: name},
+				Subjects: []reference{{Kind: rbacv1.ServiceAccountKind, Name: name, Namespace: namespace}},
+			})
+		}
+	}
+	grant("ClusterRole", reference{Name: name}, r.Cluster)
+	grant("Role", reference{Name: name, Namespace: namespace}, r.Namespace)
+	if len(objects) == 0 {
+		_, err := io.WriteString(w, "# This config needs no rights.\n")
+		return err
+	}
+	return write(w, objects...)
+}
+
+// WriteValues writes the chart's rbac.extraRules.
+func (r Rights) WriteValues(w io.Writer) error {
+	return write(w, map[string]map[string][]rule{"rbac": {"extraRules": r.Discovered.rules()}})
+}
+
+func write[T any](w io.Writer, documents ...T) error {
+	encoder := yaml.NewEncoder(w)
+	encoder.SetIndent(2)
+	for _, document := range documents {
+		if err := encoder.Encode(document); err != nil {
+			return err
+		}
+	}
+	return encoder.Close()
+}

@@ -1,0 +1,45 @@
+package page
+
+import (
+	"fmt"
+	"math"
+	"time"
+)
+
+// number groups the digits of a count in threes.
+func number[N int | uint64](n N) string {
+	if n < 1000 {
+		return fmt.Sprint(n)
+	}
+	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
+}
+
+// percent keeps two decimals, which is finer than a pixel.
+func percent(part, whole float64) float64 { return math.Round(part/whole*1e4) / 100 }
+
+// roughly rounds down, so that nothing goes sooner than the page says.
+func roughly(d time.Duration) string {
+	switch {
+	case d < 2*time.Minute:
+		return fmt.Sprintf("%d s", d/time.Second)
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	case d < 2*day:
+		return fmt.Sprintf("%d h", d/time.Hour)
+	}
+	return fmt.Sprintf("%d days", d/day)
+}
+
+func ago(now, then time.Time) string {
+	if then.IsZero() {
+		return "not yet"
+	}
+	return roughly(max(0, now.Sub(then))) + " ago"
+}
+
+func until(now, deadline time.Time) string {
+	if !deadline.After(now) {
+		return "due " + ago(now, deadline)
+	}
+	return "in " + roughly(deadline.Sub(now))
+}
