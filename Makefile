@@ -36,9 +36,9 @@ demo: ## Show Tidemark at work on a throwaway cluster; HOLD=1 keeps it up
 	@go build -o .cache/demo ./test/demo
 	@exec .cache/demo $(if $(filter-out 0,$(HOLD)),-hold)
 
-bench: build ## Measure against the baselines; ONLY=name,... picks, SCALE=0.1 shrinks
+bench: build ## Measure against the baselines; ONLY=name,... picks, SCALE=0.1 shrinks, CHART=file.svg draws
 	@go build -o .cache/bench ./test/bench
-	@TIDEMARK_BINARY=bin/tidemark exec .cache/bench $(if $(ONLY),-only=$(ONLY)) $(if $(SCALE),-scale=$(SCALE))
+	@TIDEMARK_BINARY=bin/tidemark exec .cache/bench $(if $(ONLY),-only=$(ONLY)) $(if $(SCALE),-scale=$(SCALE)) $(if $(CHART),-chart=$(CHART))
 
 soak: ## Run the robustness test for 15 minutes; SEED=n replays its faults
 	go test ./test/robustness -run UnderFaults -count 1 -v -timeout 0 -duration $(or $(DURATION),15m) $(if $(SEED),-seed $(SEED))

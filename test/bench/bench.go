@@ -14,6 +14,9 @@ import (
 
 const kib, mib = 1 << 10, 1 << 20
 
+// tidemark names our own contender.
+const tidemark = "Tidemark"
+
 // bench is one benchmark as it runs.
 type bench struct {
 	rig.T
@@ -22,6 +25,7 @@ type bench struct {
 
 	name     string
 	verdicts []verdict
+	panels   []panel
 }
 
 // size scales a number of objects, for quick runs.

@@ -16,7 +16,7 @@ func init() {
 func benchExternal(b *bench) {
 	items, orphans := b.size(100_000), b.size(100)
 	b.rounds = 1
-	r := b.turns(contender{"Tidemark", func(t rig.T, c *rig.Cluster) figures {
+	r := b.turns(contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
 		root, namespace := t.TempDir(), c.Namespace()
 		first := c.Create(rig.ConfigMap(namespace, "pipeline-run-"+rig.First))
 		c.Multiply(first, items-orphans)
@@ -42,6 +42,6 @@ externals:
 			"peak MiB":             d.PeakRSS() / mib,
 		}
 	}})
-	b.atMost("reads of live owners", r.worst("Tidemark", "reads of live owners"), 0)
-	b.atMost("peak MiB", r.worst("Tidemark", "peak MiB"), 100)
+	b.atMost("reads of live owners", r.worst(tidemark, "reads of live owners"), 0)
+	b.atMost("peak MiB", r.worst(tidemark, "peak MiB"), 100)
 }

@@ -37,6 +37,7 @@ func register(b benchmark) { benchmarks = append(benchmarks, b) }
 type settings struct {
 	scale  float64
 	rounds int
+	chart  string
 }
 
 func main() {
@@ -44,6 +45,7 @@ func main() {
 	only := flag.String("only", "", "run only these benchmarks (comma-separated names)")
 	flag.Float64Var(&s.scale, "scale", 1, "multiply sizes by this; targets count only at 1")
 	flag.IntVar(&s.rounds, "rounds", 3, "turns for each contender; targets count only from 3")
+	flag.StringVar(&s.chart, "chart", "", "also draw the comparisons into this SVG file")
 	flag.Parse()
 	if err := run(*only, s); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -65,6 +67,7 @@ func run(only string, s settings) error {
 
 	fmt.Printf("%s/%s, %d cores, %s. Medians of %d, with their range. Scale %g.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), s.rounds, s.scale)
 	var verdicts []verdict
+	var panels []panel
 	var failures []error
 	for _, next := range chosen {
 		fmt.Printf("\n## %s: %s\n", next.name, next.title)
@@ -82,8 +85,11 @@ func run(only string, s settings) error {
 			fmt.Printf("\nNot measured: %v\n", err)
 			failures = append(failures, fmt.Errorf("%s could not be measured", next.name))
 		}
-		verdicts = append(verdicts, b.verdicts...)
+		verdicts, panels = append(verdicts, b.verdicts...), append(panels, b.panels...)
 		fmt.Fprintf(os.Stderr, "(%s took %s)\n", next.name, time.Since(start).Round(time.Second))
+	}
+	if s.chart != "" {
+		failures = append(failures, os.WriteFile(s.chart, []byte(drawChart(panels)), 0o644))
 	}
 	return errors.Join(append(failures, summarize(verdicts, s.scale == 1 && s.rounds >= 3))...)
 }

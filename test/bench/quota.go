@@ -23,21 +23,23 @@ const (
 
 func benchManyClients(b *bench) {
 	r := compareAdmission(b, b.size(4_000), manyClients)
-	b.atLeast("rate ÷ always-allow webhook", r.ratio(createsPerSecond, "Tidemark", "always-allow webhook"), 0.8)
-	b.atMost("ledger writes for each create", r.median("Tidemark", "ledger writes each"), 0.05)
-	b.atMost("wrong refusals", r.worst("Tidemark", "refused"), 0)
+	b.plot("Creates under a quota from 64 clients, a second (more is better)", createsPerSecond, r)
+	b.atLeast("rate ÷ always-allow webhook", r.ratio(createsPerSecond, tidemark, "always-allow webhook"), 0.8)
+	b.atMost("ledger writes for each create", r.median(tidemark, "ledger writes each"), 0.05)
+	b.atMost("wrong refusals", r.worst(tidemark, "refused"), 0)
 }
 
 func benchOneClient(b *bench) {
 	r := compareAdmission(b, b.size(1_200), 1)
-	b.atLeast("rate ÷ ResourceQuota", r.ratio(createsPerSecond, "Tidemark", "ResourceQuota"), 1.3)
-	b.atMost("wrong refusals", r.worst("Tidemark", "refused"), 0)
+	b.plot("Creates under a quota from one client, a second (more is better)", createsPerSecond, r)
+	b.atLeast("rate ÷ ResourceQuota", r.ratio(createsPerSecond, tidemark, "ResourceQuota"), 1.3)
+	b.atMost("wrong refusals", r.worst(tidemark, "refused"), 0)
 }
 
 func compareAdmission(b *bench, n, clients int) results {
 	b.cluster.ApplyFiles("deploy/crds/*.yaml")
 	return b.turns(
-		contender{"Tidemark", func(t rig.T, c *rig.Cluster) figures {
+		contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
 			d, namespace := startAdmitting(t, c), c.Namespace()
 			enforceCount(t, c, namespace)
 			return admit(t, c, d, namespace, n, clients)

@@ -17,7 +17,7 @@ func benchSweep(b *bench) {
 	each := b.size(20_000 / namespaces)
 	b.rounds = 1
 	b.cluster.InstallCRD(rig.CRD{APIVersion: apiVersion, Kind: kind})
-	r := b.turns(contender{"Tidemark", func(t rig.T, c *rig.Cluster) figures {
+	r := b.turns(contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
 		for i := range namespaces {
 			first := rig.Ref(apiVersion, kind, c.Namespace(), "run-"+rig.First)
 			ended := time.Now().UTC().AddDate(0, 0, -2-i).Format("2006-01-02.15")
@@ -34,8 +34,8 @@ func benchSweep(b *bench) {
 		}
 		return figures{"objects": deleted, "requests": workRequests(proxy), "peak MiB": d.PeakRSS() / mib}
 	}})
-	b.atMost("requests", r.worst("Tidemark", "requests"), 199)
-	b.atMost("peak MiB", r.worst("Tidemark", "peak MiB"), 100)
+	b.atMost("requests", r.worst(tidemark, "requests"), 199)
+	b.atMost("peak MiB", r.worst(tidemark, "peak MiB"), 100)
 }
 
 func awaitRound(t rig.T, d *rig.Daemon, counter string) {

@@ -31,7 +31,7 @@ func benchMemory(b *bench) {
 		return figures{"peak MiB": p.PeakRSS() / mib}
 	}
 	r := b.turns(
-		contender{"Tidemark", func(t rig.T, c *rig.Cluster) figures {
+		contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
 			d := c.Daemon(rig.DaemonOptions{Config: jobRule})
 			d.WaitMetric(float64(n), "tidemark_ttl_tracked_objects")
 			return peak(t, c, d.Process)
@@ -40,7 +40,8 @@ func benchMemory(b *bench) {
 			return peak(t, c, c.ControllerManager("ttl-after-finished-controller"))
 		}},
 	)
-	b.atMost("peak RSS ÷ built-in", r.ratio("peak MiB", "Tidemark", "built-in"), 0.25)
+	b.plot("Peak memory with 20,000 finished Jobs, in MiB (less is better)", "peak MiB", r)
+	b.atMost("peak RSS ÷ built-in", r.ratio("peak MiB", tidemark, "built-in"), 0.25)
 }
 
 func benchGrowth(b *bench) {

@@ -33,7 +33,7 @@ func startCollectingJobs(t rig.T, c *rig.Cluster, flags ...string) {
 func benchDrain(b *bench) {
 	n := b.size(3_000)
 	r := b.turns(
-		contender{"Tidemark", func(t rig.T, c *rig.Cluster) figures {
+		contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
 			startCollectingJobs(t, c, "--delete.rate=0")
 			return drain(t, c, n, func(*rig.Object) {})
 		}},
@@ -45,9 +45,10 @@ func benchDrain(b *bench) {
 			return drain(t, c, n, func(*rig.Object) {})
 		}},
 	)
-	b.atLeast("rate ÷ bare DELETEs", r.ratio("Jobs/s", "Tidemark", "bare DELETEs"), 0.8)
-	b.atLeast("rate ÷ tuned built-in", r.ratio("Jobs/s", "Tidemark", "tuned built-in"), 4)
-	b.atMost("requests for each Job", r.median("Tidemark", "requests each"), 1)
+	b.plot("Draining 3,000 Jobs, a second (more is better)", "Jobs/s", r)
+	b.atLeast("rate ÷ bare DELETEs", r.ratio("Jobs/s", tidemark, "bare DELETEs"), 0.8)
+	b.atLeast("rate ÷ tuned built-in", r.ratio("Jobs/s", tidemark, "tuned built-in"), 4)
+	b.atMost("requests for each Job", r.median(tidemark, "requests each"), 1)
 }
 
 // drain stores n Jobs, calls atDeadline when they fall due, and times their going from then.
@@ -90,7 +91,7 @@ func deleteAll(t rig.T, c *rig.Cluster, first *rig.Object, n int) {
 func benchLateness(b *bench) {
 	perSecond := b.size(30)
 	r := b.turns(
-		contender{"Tidemark", func(t rig.T, c *rig.Cluster) figures {
+		contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
 			startCollectingJobs(t, c)
 			return lateness(t, c, perSecond)
 		}},
@@ -99,8 +100,9 @@ func benchLateness(b *bench) {
 			return lateness(t, c, perSecond)
 		}},
 	)
-	b.atMost("p99 ÷ tuned built-in", r.ratio("p99 ms", "Tidemark", "tuned built-in"), 0.5)
-	b.atMost("Jobs deleted early, in any round", r.worst("Tidemark", "early"), 0)
+	b.plot("From deadline until gone, p99 in ms (less is better)", "p99 ms", r)
+	b.atMost("p99 ÷ tuned built-in", r.ratio("p99 ms", tidemark, "tuned built-in"), 0.5)
+	b.atMost("Jobs deleted early, in any round", r.worst(tidemark, "early"), 0)
 }
 
 // lateness has Jobs fall due in ten groups, since the API keeps their finish in whole seconds.
