@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -48,21 +49,6 @@ type Elector struct {
 	term   atomic.Pointer[term]
 }
 
-// term is a spell of leadership, as of its last renewal.
-type term struct {
-	ctx   context.Context
-	until time.Time
-}
-
-// remaining takes the lesser of two clocks: the wall clock can be set back,
-// and the monotonic one stands still while a machine is suspended.
-func (t *term) remaining() time.Duration {
-	if t == nil || t.ctx.Err() != nil {
-		return 0
-	}
-	return min(time.Until(t.until), time.Until(t.until.Round(0)))
-}
-
 // New returns an elector for the named Lease in the endpoint's cluster.
 func New(home *kube.Endpoint, namespace, name string) *Elector {
 	return newElector(apiStore{home.Client}, kube.Key{Namespace: namespace, Name: name}, home.Log)
@@ -79,20 +65,16 @@ func newElector(store store, key kube.Key, log *slog.Logger) *Elector {
 	}
 }
 
-// Leading reports whether this replica may act now.
-func (e *Elector) Leading() bool { return e.term.Load().remaining() > 0 }
-
-// Fence returns a context for one request that only the leader may make. It
-// ends before another replica can lead. Fence reads the clock itself, so it
-// also refuses in a process that was frozen and whose timers have yet to fire.
+// Fence returns a context for one action that only the leader may take. It lasts for as long as
+// the Lease is renewed, and ends before another replica can lead. Fence reads the clock itself,
+// so it also refuses in a process that was frozen and whose timers have yet to fire.
 func (e *Elector) Fence(ctx context.Context) (context.Context, context.CancelFunc, error) {
 	term := e.term.Load()
-	remaining := term.remaining()
-	if remaining <= 0 {
+	if term.remaining() <= 0 {
 		return nil, nil, ErrNotLeader
 	}
-	ctx, cancel := context.WithTimeout(ctx, remaining)
-	detach := context.AfterFunc(term.ctx, cancel)
+	ctx, cancel := context.WithCancel(ctx)
+	detach := context.AfterFunc(term.held, cancel)
 	return ctx, func() { detach(); cancel() }, nil
 }
 
@@ -106,20 +88,19 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context)) {
 			return
 		}
 		e.log.Info("Leading", "identity", e.record.identity)
-		termCtx, end := context.WithCancel(ctx)
-		e.term.Store(&term{termCtx, acquiredAt.Add(e.timing.validity)})
-		stopped := make(chan struct{})
-		go func() {
-			defer close(stopped)
-			lead(termCtx)
-		}()
-		err := e.hold(termCtx)
-		end()
-		<-stopped
+		term := newTerm(ctx, acquiredAt.Add(e.timing.validity))
+		e.term.Store(term)
+		var work sync.WaitGroup
+		work.Go(func() { lead(term.working) })
+		err := e.hold(term)
 		if ctx.Err() != nil {
+			work.Wait()
+			term.end()
 			return
 		}
-		e.log.Warn("Lost the Lease and stopped work; standing by", "err", err)
+		term.end()
+		e.log.Warn("Lost the Lease; stopping work and standing by", "err", err)
+		work.Wait()
 	}
 }
 
@@ -149,31 +130,27 @@ func (e *Elector) acquire(ctx context.Context) (time.Time, bool) {
 	}
 }
 
-// hold renews the Lease until the term ends, and says why it did.
-func (e *Elector) hold(ctx context.Context) error {
+// hold renews the Lease until the term ends, and says why it was lost, if it was.
+func (e *Elector) hold(t *term) error {
 	lapse := errors.New("it was not renewed in time")
 	cause, wait := lapse, e.timing.renew
-	for kube.Sleep(ctx, min(wait, e.term.Load().remaining())) {
-		remaining := e.term.Load().remaining()
-		if remaining <= 0 {
-			return cause
-		}
+	for kube.Sleep(t.working, wait) && t.remaining() > 0 {
 		began := time.Now()
 		// One request that hangs must leave time for another.
-		attempt, cancel := context.WithTimeout(ctx, min(remaining, e.timing.validity/2))
+		attempt, cancel := context.WithTimeout(t.working, e.timing.validity/2)
 		err := e.record.renew(attempt)
 		cancel()
-		if _, taken := errors.AsType[heldError](err); taken {
+		switch _, taken := errors.AsType[heldError](err); {
+		case taken:
 			return err
-		}
-		if err != nil {
+		case err == nil:
+			t.extend(began.Add(e.timing.validity))
+			cause, wait = lapse, e.timing.renew
+		case t.working.Err() == nil:
 			cause, wait = fmt.Errorf("%w: %w", lapse, err), e.timing.poll/2
-			continue
 		}
-		e.term.Store(&term{ctx, began.Add(e.timing.validity)})
-		cause, wait = lapse, e.timing.renew
 	}
-	return ctx.Err()
+	return cause
 }
 
 func (e *Elector) release(ctx context.Context) {

@@ -99,6 +99,8 @@ func (r *replica) put(ctx context.Context, key kube.Key, lease coordinationv1.Le
 	})
 }
 
+func (r *replica) leading() bool { return r.term.Load().remaining() > 0 }
+
 // start runs a replica whose work takes windDown to stop.
 func start(t *testing.T, s *server, windDown time.Duration) *replica {
 	r := &replica{server: s}
@@ -126,7 +128,7 @@ func TestWorkStopsBeforeTheLeaseIsReleased(t *testing.T) {
 		s := &server{}
 		first, second := start(t, s, 3*time.Second), start(t, s, 0)
 		time.Sleep(time.Minute)
-		if !first.Leading() || second.Leading() {
+		if !first.leading() || second.leading() {
 			t.Fatal("the first replica should lead, alone")
 		}
 		began := time.Now()
@@ -155,7 +157,7 @@ func TestALeaderThatIsCutOffIsFencedThenStandsBy(t *testing.T) {
 		if _, _, err := first.Fence(t.Context()); !errors.Is(err, ErrNotLeader) {
 			t.Errorf("Fence after the term = %v", err)
 		}
-		for !second.Leading() {
+		for !second.leading() {
 			time.Sleep(10 * time.Millisecond)
 		}
 		if gap := time.Since(fencedAt); gap < 5*time.Second || gap > 7*time.Second {
@@ -175,9 +177,52 @@ func TestALeaderThatIsCutOffIsFencedThenStandsBy(t *testing.T) {
 	})
 }
 
+func TestALongDeletionLastsWhileTheLeaseIsRenewed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		leader := start(t, &server{}, 0)
+		deletion, cancel, err := leader.Fence(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer cancel()
+		if !kube.Sleep(deletion, time.Hour) {
+			t.Fatal("a healthy leader's deletion was cut off")
+		}
+		leader.fault.Store(int32(refuses))
+		if kube.Sleep(deletion, defaultTiming.validity+time.Millisecond) {
+			t.Error("the deletion outlived the term")
+		}
+	})
+}
+
+func TestALeaderThatStopsFinishesWhatItSentAndBeginsNothing(t *testing.T) {
+	for windDown, lasts := range map[time.Duration]time.Duration{2 * time.Second: 2 * time.Second, time.Minute: defaultTiming.validity} {
+		synctest.Test(t, func(t *testing.T) {
+			leader := start(t, &server{}, windDown)
+			sent, cancel, err := leader.Fence(t.Context())
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer cancel()
+			began := time.Now()
+			go leader.stop()
+			synctest.Wait()
+			if _, _, err := leader.Fence(t.Context()); !errors.Is(err, ErrNotLeader) {
+				t.Errorf("Fence while stopping = %v", err)
+			}
+			<-sent.Done()
+			if got := time.Since(began); got != lasts {
+				t.Errorf("with work that takes %s to stop, a request went on for %s, want %s", windDown, got, lasts)
+			}
+		})
+	}
+}
+
 func TestTheFenceClosesWithoutHelpFromATimer(t *testing.T) {
 	var frozen Elector
-	frozen.term.Store(&term{ctx: t.Context(), until: time.Now().Add(-time.Millisecond)})
+	term := newTerm(t.Context(), time.Now().Add(time.Hour))
+	term.until.Store(new(time.Now().Add(-time.Millisecond)))
+	frozen.term.Store(term)
 	if _, _, err := frozen.Fence(t.Context()); !errors.Is(err, ErrNotLeader) {
 		t.Errorf("Fence = %v", err)
 	}
@@ -193,7 +238,7 @@ func TestALostReplyOrADeletedLeaseDoesNotEndATerm(t *testing.T) {
 		time.Sleep(time.Minute + 100*time.Millisecond)
 		s.delete()
 		time.Sleep(time.Minute)
-		if !first.Leading() || first.terms.Load() != 1 || second.terms.Load() != 0 {
+		if !first.leading() || first.terms.Load() != 1 || second.terms.Load() != 0 {
 			t.Errorf("terms: first %d, second %d; want 1 and 0", first.terms.Load(), second.terms.Load())
 		}
 	})
@@ -207,7 +252,7 @@ func TestNoHistoryOfFaultsHasTwoLeaders(t *testing.T) {
 			leaders := func() (n int) {
 				synctest.Wait()
 				for _, r := range replicas {
-					if r.Leading() || r.working.Load() {
+					if r.leading() || r.working.Load() {
 						n++
 					}
 				}

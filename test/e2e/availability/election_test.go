@@ -122,6 +122,21 @@ func TestAFrozenLeaderDeletesNothingWhenItWakes(t *testing.T) {
 	rig.Eventually(t, "the successor to finish", func() bool { return len(p.List("v1", "ConfigMap", p.namespace)) == 0 })
 }
 
+func TestADeletionMayTakeLongerThanOneRenewalIsGoodFor(t *testing.T) {
+	p := startPair(t)
+	gate := p.leader.proxy.Hold(deletes)
+	due := p.Create(p.configMap("0s"))
+	gate.Wait()
+	p.leader.proxy.Forget()
+	rig.Eventually(t, "14 s of renewals", func() bool { return p.leader.proxy.Count(leases) >= 8 })
+	gate.Release()
+	p.WaitGone(due)
+	// An overloaded machine can cost the leader its Lease, which does cancel the request.
+	if n := p.leader.proxy.Count(deletes); n > 0 && len(p.leader.LogLines("Lost the Lease")) == 0 {
+		t.Errorf("the deletion was cut off, and sent %d more times", n)
+	}
+}
+
 func TestAStandbyTakesOverFromAKilledLeader(t *testing.T) {
 	p := startPair(t)
 	p.leader.Kill()
