@@ -129,7 +129,16 @@ func (d *Directory) scan() (problems []error) {
 	return problems
 }
 
-// list returns this shard's files by cluster. It leaves out hidden files, editors' backups and directories.
+// setAside are the endings that editors, kubectl and people give a file that is not meant to be used.
+// Taken for a kubeconfig, "eu.yaml.disabled" would go on deleting in eu, as the cluster "eu.yaml".
+var setAside = []string{"~", "#", ".bak", ".backup", ".disabled", ".lock", ".new", ".off", ".old", ".orig", ".save", ".swp", ".tmp"}
+
+func isIgnored(file string) bool {
+	return strings.HasPrefix(file, ".") ||
+		slices.ContainsFunc(setAside, func(ending string) bool { return strings.HasSuffix(strings.ToLower(file), ending) })
+}
+
+// list returns this shard's regular files by cluster.
 func (d *Directory) list() (map[string][]string, error) {
 	entries, err := os.ReadDir(d.path)
 	if err != nil {
@@ -139,7 +148,7 @@ func (d *Directory) list() (map[string][]string, error) {
 	for _, entry := range entries {
 		file := entry.Name()
 		name := strings.TrimSuffix(file, filepath.Ext(file))
-		if strings.HasPrefix(file, ".") || strings.HasSuffix(file, "~") || !d.options.Shard.Owns(name) {
+		if isIgnored(file) || !d.options.Shard.Owns(name) {
 			continue
 		}
 		path := filepath.Join(d.path, file)

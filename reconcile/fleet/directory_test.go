@@ -123,6 +123,20 @@ func TestABadFileIsReportedAndStopsNothing(t *testing.T) {
 	})
 }
 
+func TestAFileThatIsSetAsideIsNoCluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := watch(t)
+		w.write("eu.yaml", kubeconfigText(1, "a"))
+		w.write("eu.yaml.lock", "")
+		for _, name := range []string{"eu.yaml.bak", "eu.OLD", "#eu.yaml#", "eu.yaml.tmp", "old"} {
+			w.write(name, kubeconfigText(2, "a"))
+		}
+		w.expect("+eu +old")
+		rig.Must(t, os.Rename(filepath.Join(w.path, "eu.yaml"), filepath.Join(w.path, "eu.yaml.disabled")))
+		w.expect("-eu")
+	})
+}
+
 func TestAMountedSecretSwapsItsFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := watch(t)

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 // maxKubeconfig is the most that a Secret can hold.
@@ -25,7 +27,7 @@ type kubeconfig struct {
 	err    error
 
 	digest     [sha256.Size]byte
-	references []string // certificate files that it names
+	references []string // the certificate and token files that it names
 }
 
 // reload reads path again. After an error config stays, since the file may be half written.
@@ -44,7 +46,7 @@ func (k *kubeconfig) reload(path string) {
 	}
 	config, err := parseKubeconfig(path, content)
 	if err == nil {
-		k.references = slices.DeleteFunc([]string{config.CAFile, config.CertFile, config.KeyFile}, func(path string) bool { return path == "" })
+		k.references = slices.DeleteFunc([]string{config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile}, func(path string) bool { return path == "" })
 		digest = digestOf(content, k.references)
 		err = inlineCertificates(config)
 	}
@@ -89,11 +91,8 @@ func parseKubeconfig(path string, content []byte) (*rest.Config, error) {
 		// The parser's error may quote the file, and so a credential.
 		return nil, errors.New("it is not a kubeconfig; `kubectl config view --kubeconfig` shows where it is malformed")
 	}
-	if contexts := slices.Collect(maps.Keys(file.Contexts)); file.CurrentContext == "" {
-		if len(contexts) != 1 {
-			return nil, fmt.Errorf("it has %d contexts and no current-context; it must name one cluster", len(contexts))
-		}
-		file.CurrentContext = contexts[0]
+	if err := chooseContext(file); err != nil {
+		return nil, err
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err == nil {
@@ -103,14 +102,39 @@ func parseKubeconfig(path string, content []byte) (*rest.Config, error) {
 		return nil, err
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("its context %q names no cluster with a server", file.CurrentContext)
-	}
 	if err == nil && config.ExecProvider != nil {
 		config.ExecProvider.StdinUnavailable = true
 	}
 	return config, err
 }
+
+// chooseContext settles the current context, and checks that it is whole. client-go would
+// take a missing user, as in a file that is half written, for a wish to be anonymous.
+func chooseContext(file *clientcmdapi.Config) error {
+	if contexts := slices.Collect(maps.Keys(file.Contexts)); file.CurrentContext == "" {
+		if len(contexts) != 1 {
+			return fmt.Errorf("it has %d contexts and no current-context; it must name one cluster", len(contexts))
+		}
+		file.CurrentContext = contexts[0]
+	}
+	context := file.Contexts[file.CurrentContext]
+	if context == nil {
+		return fmt.Errorf("its current-context %q is not among its contexts", file.CurrentContext)
+	}
+	cluster, user := file.Clusters[context.Cluster], file.AuthInfos[context.AuthInfo]
+	switch {
+	case cluster == nil || cluster.Server == "":
+		return fmt.Errorf("its context %q names no cluster with a server", file.CurrentContext)
+	case user == nil && context.AuthInfo != "":
+		return fmt.Errorf("its context %q names the user %q, who is not among its users", file.CurrentContext, context.AuthInfo)
+	case isOmitted(cluster.CertificateAuthorityData) || user != nil && (isOmitted(user.ClientKeyData) || user.Token == "REDACTED"):
+		return errors.New("its secrets are masked; save it with `kubectl config view --minify --flatten`")
+	}
+	return nil
+}
+
+// isOmitted recognises what `kubectl config view` prints in place of a certificate or key.
+func isOmitted(data []byte) bool { return base64.StdEncoding.EncodeToString(data) == "DATA+OMITTED" }
 
 // inlineCertificates reads and checks the files that config names. Left to
 // client-go, each would be reloaded by a goroutine that outlives the cluster.

@@ -123,6 +123,9 @@ func (m *monitor) start(ctx context.Context, key string, member member, sessions
 	m.sessions[key] = &session{config: member.config, endpoint: endpoint, renew: endpoint.Renewable(), stop: stop}
 	m.mu.Unlock()
 	endpoint.Log.Info("Cluster joined", "server", member.config.Host)
+	if twin := m.twinOf(key, member); twin != "" {
+		endpoint.Log.Warn("Two kubeconfigs name one server, so its rules run twice and its quotas cannot work; keep one", "other", twin)
+	}
 
 	sessions.Go(func() {
 		member.serve(serving, endpoint)
@@ -137,6 +140,18 @@ func (m *monitor) start(ctx context.Context, key string, member member, sessions
 		m.queue.Add(key)
 	})
 	return nil
+}
+
+// twinOf returns another member for the same server, or "".
+func (m *monitor) twinOf(key string, joining member) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for name, other := range m.wanted {
+		if name != key && sameServer(other.config, joining.config) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (m *monitor) record(key string, err error) {
