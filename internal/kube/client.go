@@ -52,6 +52,7 @@ func newClient(config *rest.Config, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	client.Transport = guardPlugin(config, client.Transport)
 	return &Client{http: client, dialer: dialer, base: *base, virtual: options.Provider != nil, readOnly: options.DryRun}, nil
 }
 

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -47,7 +48,7 @@ type Endpoint struct {
 	Events     *Events
 	Workspaces *Workspaces
 
-	up atomic.Bool
+	probed atomic.Pointer[error]
 }
 
 // NewEndpoint prepares an endpoint without contacting it. Close it when it is no longer used.
@@ -94,8 +95,13 @@ func (e *Endpoint) Now() time.Time { return e.Client.clock.correct(time.Now()) }
 // Skew is how far this machine's clock is provably ahead of the API server's.
 func (e *Endpoint) Skew() time.Duration { return e.Client.clock.skew(time.Now()) }
 
-// Up reports whether the last probe of Run was answered.
-func (e *Endpoint) Up() bool { return e.up.Load() }
+// Down says why the last probe of Run failed, and is nil if it was answered.
+func (e *Endpoint) Down() error {
+	if err := e.probed.Load(); err != nil {
+		return *err
+	}
+	return errors.New("the API server has not answered yet")
+}
 
 // Run probes the server and raises queued Events until ctx ends.
 func (e *Endpoint) Run(ctx context.Context) {
@@ -109,7 +115,7 @@ func (e *Endpoint) Run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		e.up.Store(err == nil)
+		e.probed.Store(&err)
 		pause := probeInterval
 		if err != nil {
 			if failures++; failures == 1 {

@@ -15,8 +15,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-const notAnswering = "the API server is not answering"
-
 // Serve does all the work on one endpoint, Endpoint.Run included. When ctx
 // ends it stops the endpoint's informers, timers and series, and returns.
 type Serve func(ctx context.Context, endpoint *kube.Endpoint)
@@ -55,11 +53,15 @@ type Cluster struct {
 	Cause string `json:"cause,omitempty"`
 }
 
-// newSnapshot takes each cluster's cause for being down.
-func newSnapshot(causes map[string]string, problems []string) Snapshot {
+// newSnapshot takes each cluster's cause for being down, which is nil if it is up.
+func newSnapshot(causes map[string]error, problems []string) Snapshot {
 	snapshot := Snapshot{Clusters: []Cluster{}, Problems: append([]string{}, problems...)}
 	for _, name := range slices.Sorted(maps.Keys(causes)) {
-		snapshot.Clusters = append(snapshot.Clusters, Cluster{Name: name, Up: causes[name] == "", Cause: causes[name]})
+		cluster := Cluster{Name: name, Up: causes[name] == nil}
+		if !cluster.Up {
+			cluster.Cause = causes[name].Error()
+		}
+		snapshot.Clusters = append(snapshot.Clusters, cluster)
 	}
 	return snapshot
 }

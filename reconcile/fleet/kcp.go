@@ -209,16 +209,11 @@ func isStarting(err error) bool { return errors.Is(err, errNotListed) }
 func (k *KCP) Snapshot() Snapshot {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	causes := map[string]string{}
+	causes := map[string]error{}
 	for _, t := range k.tenants {
-		cause := ""
-		if t.bindings.stale != nil {
-			cause = t.bindings.stale.Error()
-		} else if !t.endpoint.Up() {
-			cause = notAnswering
-		}
+		cause := cmp.Or(t.bindings.stale, t.endpoint.Down())
 		for _, path := range t.endpoint.Workspaces.All() {
-			causes[path] = max(causes[path], cause)
+			causes[path] = cmp.Or(causes[path], cause)
 		}
 	}
 	return newSnapshot(causes, k.problems)

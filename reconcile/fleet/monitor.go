@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -11,6 +13,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kube"
 )
+
+var errJoining = errors.New("it is joining")
 
 // member is an endpoint that should be served.
 type member struct {
@@ -167,19 +171,16 @@ func (m *monitor) record(key string, err error) {
 	m.failures[key] = err
 }
 
-// status says of each wanted member why it is down, or "" if it is up.
-func (m *monitor) status() map[string]string {
+// status says of each wanted member why it is down, or nil if it is up.
+func (m *monitor) status() map[string]error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	causes := make(map[string]string, len(m.wanted))
+	causes := make(map[string]error, len(m.wanted))
 	for key := range m.wanted {
-		switch running := m.sessions[key]; {
-		case running != nil && running.endpoint.Up():
-			causes[key] = ""
-		case m.failures[key] != nil:
-			causes[key] = m.failures[key].Error()
-		default:
-			causes[key] = notAnswering
+		if running := m.sessions[key]; running != nil {
+			causes[key] = running.endpoint.Down()
+		} else {
+			causes[key] = cmp.Or(m.failures[key], errJoining)
 		}
 	}
 	return causes

@@ -18,9 +18,5 @@ func (s single) Open(context.Context) ([]*kube.Endpoint, error) {
 }
 
 func (s single) Snapshot() Snapshot {
-	cause := ""
-	if !s.endpoint.Up() {
-		cause = notAnswering
-	}
-	return newSnapshot(map[string]string{s.endpoint.Name: cause}, nil)
+	return newSnapshot(map[string]error{s.endpoint.Name: s.endpoint.Down()}, nil)
 }

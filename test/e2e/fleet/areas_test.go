@@ -26,7 +26,7 @@ sweeps:
 	d.WaitMetric(1, "tidemark_sweep_deleted_objects_total", "cluster=eu")
 	d.WaitMetric(1, "tidemark_sweep_deleted_objects_total", "cluster=us")
 	w.leave("us")
-	waitForgotten(w.t, d, "us")
+	w.expectNoLeak(d, "tidemark_sweep_rounds_total")
 }
 
 func outsideData(w *world) {
@@ -51,7 +51,7 @@ externals:
 
 	intact := func() bool { return exists("kept") && exists("also-kept") }
 	w.leave("us")
-	waitForgotten(w.t, d, "us")
+	w.expectNoLeak(d, "tidemark_external_items")
 	rig.Consistently(w.t, 3*time.Second, "a departed cluster's data stays", intact)
 
 	w.join("us", w.eu.Kubeconfig)
@@ -87,5 +87,5 @@ spec: {limit: "%d", sources: [{kind: ConfigMap, op: count}]}`, w.namespace, limi
 	d.WaitMetric(1, "tidemark_quota_used", "cluster=eu")
 	d.WaitMetric(3, "tidemark_quota_used", "cluster=us")
 	w.leave("us")
-	waitForgotten(w.t, d, "us")
+	w.expectNoLeak(d, "tidemark_quota_used")
 }

@@ -3,8 +3,13 @@ package fleet_test
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
+	"testing"
 	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/tidemark/tidemark/reconcile/fleet"
 	"github.com/tidemark/tidemark/test/rig"
@@ -35,6 +40,8 @@ func clustersJoinAndLeave(w *world) {
 
 	w.join("us", proxy.Kubeconfig)
 	w.us.WaitGone(namesake)
+	w.leave("us")
+	w.expectNoLeak(d, tracked)
 }
 
 func newCredentials(w *world) {
@@ -52,6 +59,7 @@ func newCredentials(w *world) {
 
 	w.join("eu", w.eu.KubeconfigFor("revoked"))
 	d.WaitMetric(0, "tidemark_cluster_up", "cluster=eu")
+	waitCause(w.t, d, "eu", "renew the credentials")
 	w.join("eu", second.Kubeconfig)
 	d.WaitMetric(1, "tidemark_cluster_up", "cluster=eu")
 }
@@ -71,6 +79,7 @@ func brokenCluster(w *world) {
 	d.WaitMetric(0, "tidemark_cluster_up", "cluster=a-hangs")
 	d.WaitMetric(0, "tidemark_cluster_up", "cluster=b-refuses")
 	d.WaitLog("not answering", "cluster=b-refuses")
+	d.WaitLog("Two kubeconfigs name one server", "cluster=a-hangs ", "other=a-hangs-too")
 	w.leave("a-hangs-too")
 	waitForgotten(w.t, d, "a-hangs-too")
 
@@ -79,6 +88,51 @@ func brokenCluster(w *world) {
 	refusing.Up()
 	d.WaitMetric(3, "tidemark_cluster_up")
 	w.us.WaitGone(due)
+}
+
+func hungPlugin(w *world) {
+	dir := w.t.TempDir()
+	// It answers once its token is there, and gives up with the test.
+	plugin := rig.WriteFile(w.t, filepath.Join(dir, "plugin"), fmt.Sprintf(`cd %q
+until [ -e token ]; do [ -e plugin ] || exit 1; sleep 1; done
+echo "{\"apiVersion\": \"client.authentication.k8s.io/v1\", \"kind\": \"ExecCredential\", \"status\": {\"token\": \"$(cat token)\"}}"`, dir))
+	kubeconfig, err := clientcmd.LoadFromFile(w.us.Kubeconfig)
+	rig.Must(w.t, err)
+	for _, user := range kubeconfig.AuthInfos {
+		*user = clientcmdapi.AuthInfo{Exec: &clientcmdapi.ExecConfig{
+			APIVersion: "client.authentication.k8s.io/v1", Command: "/bin/sh", Args: []string{plugin}, InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
+		}}
+	}
+	withPlugin := filepath.Join(dir, "kubeconfig")
+	rig.Must(w.t, clientcmd.WriteToFile(*kubeconfig, withPlugin))
+	w.join("us", withPlugin)
+	w.join("leaves", withPlugin)
+	w.join("eu", w.eu.Kubeconfig)
+	d, stopping := w.daemon(w.ttlConfig()), w.daemon(w.ttlConfig())
+	w.eu.WaitGone(w.eu.Create(w.configMap("due", "0s")))
+	waitCause(w.t, d, "us", "credential plugin /bin/sh")
+	w.leave("leaves")
+	d.WaitLog("Cluster left", "cluster=leaves")
+	if code := stopping.Stop(); code != 0 {
+		w.t.Errorf("exit code %d", code)
+	}
+
+	rig.WriteFile(w.t, filepath.Join(dir, "token"), w.us.Token)
+	w.us.WaitGone(w.us.Create(w.configMap("due", "0s")))
+	d.WaitMetric(1, "tidemark_cluster_up", "cluster=us")
+}
+
+// waitCause waits until the report says why a cluster is down.
+func waitCause(t *testing.T, d *rig.Daemon, cluster, cause string) {
+	t.Helper()
+	rig.Until(t, func() error {
+		var report struct{ Fleet fleet.Snapshot }
+		d.Report(&report)
+		if !slices.ContainsFunc(report.Fleet.Clusters, func(c fleet.Cluster) bool { return c.Name == cluster && strings.Contains(c.Cause, cause) }) {
+			return fmt.Errorf("%s is not down with %q: %v", cluster, cause, report.Fleet.Clusters)
+		}
+		return nil
+	})
 }
 
 func unreadableFile(w *world) {

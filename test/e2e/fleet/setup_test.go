@@ -25,6 +25,7 @@ func TestFleet(t *testing.T) {
 		"ClustersJoinAndLeaveAndNamesakesStayApart":   clustersJoinAndLeave,
 		"NewCredentialsKeepWhatIsKnown":               newCredentials,
 		"ABrokenClusterDelaysNoOtherAndRejoins":       brokenCluster,
+		"AHungCredentialPluginHoldsNothingUp":         hungPlugin,
 		"AnUnreadableFileIsReportedAndSkipped":        unreadableFile,
 		"PlanAndOnceCoverTheFleet":                    planAndOnce,
 		"ShardsDivideTheClustersAndEachHasALease":     shards,
@@ -83,4 +84,18 @@ func waitForgotten(t *testing.T, d *rig.Daemon, cluster string) {
 		}
 		return nil
 	})
+}
+
+// expectNoLeak has the cluster "us", which has just left, join and leave again. It works once it has the series.
+func (w *world) expectNoLeak(d *rig.Daemon, series string) {
+	w.t.Helper()
+	waitForgotten(w.t, d, "us")
+	baseline := d.Metric("go_goroutines")
+	for range 3 {
+		w.join("us", w.us.Kubeconfig)
+		rig.Eventually(w.t, series+" to return", func() bool { return d.Metrics().Has(series, "cluster=us") })
+		w.leave("us")
+		waitForgotten(w.t, d, "us")
+	}
+	rig.Eventually(w.t, fmt.Sprintf("a return to %v goroutines", baseline), func() bool { return d.Metric("go_goroutines") <= baseline })
 }
