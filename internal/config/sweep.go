@@ -53,6 +53,10 @@ func (s *Sweep) validate(v validator) {
 	case !s.Labels[0].Layout.Proves(time.Duration(s.After)):
 		v.fail("after", "a label with an hour and no date cannot prove that %s have passed; keep to %s, or use a label with a date",
 			s.After, Duration(hourlabel.MaxUndated))
+	default:
+		if window, ends := s.Labels[0].Layout.Window(time.Duration(s.After)); ends && time.Duration(s.Every) > window {
+			v.warn("every", "an hour with no date is due for only %s a day, which rounds this far apart can miss; shorten every or after", Duration(window))
+		}
 	}
 	if s.Every < Duration(time.Second) || s.Every == Duration(timetext.Forever) {
 		v.fail("every", "must be a finite time of 1s or more; `after: forever` turns a sweep off")

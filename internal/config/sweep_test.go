@@ -43,3 +43,15 @@ func TestTheFlytePresetKeepsItsSelectorUnderAnother(t *testing.T) {
 		t.Errorf("got %+v", s)
 	}
 }
+
+func TestRoundsThatCanMissAnUndatedHourGetAWarning(t *testing.T) {
+	for every, want := range map[string]int{"55m": 0, "1h": 1} {
+		c, err := Parse("test.yaml", []byte(`sweeps: [{name: s, preset: flyteworkflow, since: {label: h, layout: "15"}, after: 22h, every: `+every+"}]"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if len(c.Warnings) != want {
+			t.Errorf("every %s: the warnings are %v", every, c.Warnings)
+		}
+	}
+}

@@ -60,6 +60,11 @@ func (l Layout) Proves(retention time.Duration) bool {
 	return l.text != HourOfDay || retention <= MaxUndated
 }
 
+// Window is how long each value stays due at a stretch. It reports false if values stay due for good.
+func (l Layout) Window(retention time.Duration) (time.Duration, bool) {
+	return 23*time.Hour - comingRound - retention, l.text == HourOfDay
+}
+
 // End returns the latest moment that a value can stand for: the end of its hour,
 // or of its day. It reports false for a value that the layout would not have written.
 func (l Layout) End(value string, now time.Time) (time.Time, bool) {

@@ -19,7 +19,7 @@ import (
 const (
 	// chunkSize objects take a healthy API server a few seconds, of the 60 that it allows.
 	chunkSize = 400
-	// pageSize is more than a chunk, so that a kept object just behind the chunk is known too.
+	// pageSize is more than a chunk, so that one page is enough unless much is left out.
 	pageSize = 500
 	// maxValues and maxExclusionBytes bound the two selectors in a URL.
 	maxValues         = 200
@@ -49,7 +49,7 @@ func (r *round) sweep(ctx context.Context, namespace string) error {
 	for g, values := range b.values {
 		for values := range slices.Chunk(slices.Sorted(maps.Keys(values)), maxValues) {
 			if first == nil || isRefusal(first) {
-				first = cmp.Or(first, batch{r, namespace, g, values}.run(ctx))
+				first = cmp.Or(first, r.newBatch(namespace, g, values).run(ctx))
 			}
 		}
 	}
@@ -65,9 +65,24 @@ type batch struct {
 	namespace string
 	group     group
 	values    []string
+	// spared are the names of all its objects that have the keep annotation, also far behind
+	// the chunk: if someone else deletes meanwhile, a request reaches past what was listed for it.
+	spared map[string]bool
+	// surveyed is false until a list has seen every object.
+	surveyed bool
 }
 
-func (b batch) run(ctx context.Context) error {
+func (r *round) newBatch(namespace string, g group, values []string) *batch {
+	b := &batch{r, namespace, g, values, map[string]bool{}, !r.partial}
+	for _, o := range r.annotated[namespace] {
+		if o.group == g && slices.Contains(values, o.value) {
+			b.spared[o.name] = true
+		}
+	}
+	return b
+}
+
+func (b *batch) run(ctx context.Context) error {
 	for size, attempts := chunkSize, 1; ; {
 		more, err := b.chunk(ctx, size)
 		switch {
@@ -85,6 +100,8 @@ func (b batch) run(ctx context.Context) error {
 			}
 			// The server gives up at the first object that a policy protects, and does not say which.
 			return b.singly(ctx)
+		case !b.surveyed && attempts > 1:
+			return b.singly(ctx) // which needs no list to reach its end
 		case attempts == maxAttempts || !kube.Sleep(ctx, kube.Backoff(attempts, 5*time.Second, err)):
 			return kube.WithCure(err)
 		default:
@@ -95,7 +112,7 @@ func (b batch) run(ctx context.Context) error {
 
 // chunk deletes up to size objects. It lists them first, since a selector cannot
 // see an annotation, and an object that a finalizer holds would be in every chunk.
-func (b batch) chunk(ctx context.Context, size int) (more bool, err error) {
+func (b *batch) chunk(ctx context.Context, size int) (more bool, err error) {
 	selector, due := b.selector(b.group, b.values, b.endpoint.Now())
 	if !due {
 		return false, nil
@@ -105,17 +122,28 @@ func (b batch) chunk(ctx context.Context, size int) (more bool, err error) {
 
 	query := kube.Query{Namespace: b.namespace, LabelSelector: selector, PageSize: pageSize}
 	var spared strings.Builder
+	spare := func(name string) {
+		spared.WriteString("," + fields.OneTermNotEqualSelector("metadata.name", name).String())
+	}
+	for name := range b.spared {
+		spare(name)
+	}
 	seen, going := 0, 0
 	_, err = b.endpoint.Client.List(ctx, b.resource, query, func(o *kube.Object) error {
-		if o.Terminating || o.Kept() {
-			spared.WriteString("," + fields.OneTermNotEqualSelector("metadata.name", o.Name).String())
-		} else {
+		switch {
+		case b.spared[o.Name]:
+		case o.Kept():
+			b.spared[o.Name] = true
+			spare(o.Name)
+		case o.Terminating:
+			spare(o.Name)
+		default:
 			going++
 		}
 		switch seen++; {
 		case spared.Len() > maxExclusionBytes:
 			return errTooMany
-		case going >= size && seen%pageSize == 0:
+		case b.surveyed && going >= size && seen%pageSize == 0:
 			return errEnough
 		}
 		return nil
@@ -123,6 +151,7 @@ func (b batch) chunk(ctx context.Context, size int) (more bool, err error) {
 	if more = errors.Is(err, errEnough); err != nil && !more || going == 0 {
 		return false, err
 	}
+	b.surveyed = true
 
 	query.FieldSelector, query.PageSize = strings.TrimPrefix(spared.String(), ","), min(going, size)
 	deleted, err := b.delete(ctx, query)
@@ -130,7 +159,7 @@ func (b batch) chunk(ctx context.Context, size int) (more bool, err error) {
 }
 
 // singly deletes one object with each request, so that none stands in the way of another.
-func (b batch) singly(ctx context.Context) error {
+func (b *batch) singly(ctx context.Context) error {
 	selector, due := b.selector(b.group, b.values, b.endpoint.Now())
 	if !due {
 		return nil
@@ -162,7 +191,7 @@ func (b batch) singly(ctx context.Context) error {
 	return kube.WithCure(err)
 }
 
-func (b batch) delete(ctx context.Context, query kube.Query) (deleted uint64, err error) {
+func (b *batch) delete(ctx context.Context, query kube.Query) (deleted uint64, err error) {
 	deletion := kube.BulkDeletion{Resource: b.resource, Query: query, GracePeriodSeconds: b.GracePeriodSeconds, DryRun: b.DryRun}
 	_, err = b.endpoint.Executor.DeleteCollection(ctx, deletion, func(*kube.Object) { deleted++ })
 	b.mu.Lock()

@@ -24,10 +24,25 @@ type round struct {
 	backlog            map[string]*backlog // by namespace
 	due, kept, invalid int
 	firstInvalid       string
-	failures           []error
-	failed             int
+	// annotated are the objects that only their annotation keeps, by namespace. With
+	// partial, there may be others: a list broke, or they were too many to remember.
+	annotated  map[string][]annotated
+	partial    bool
+	remembered int
+	failures   []error
+	failed     int
 	// unready is the first failure that only an operator can mend.
 	unready error
+}
+
+// maxRemembered bounds the names in round.annotated.
+const maxRemembered = 10_000
+
+// annotated is an object that a selector would pick, unless it is left out by name.
+type annotated struct {
+	name  string
+	group group
+	value string
 }
 
 // backlog is what is due in one namespace.
@@ -37,7 +52,7 @@ type backlog struct {
 }
 
 func (s *Sweeper) newRound(rule *health.Rule) *round {
-	return &round{Sweeper: s, health: rule, backlog: map[string]*backlog{}}
+	return &round{Sweeper: s, health: rule, backlog: map[string]*backlog{}, annotated: map[string][]annotated{}}
 }
 
 func (r *round) run(ctx context.Context) error {
@@ -45,7 +60,9 @@ func (r *round) run(ctx context.Context) error {
 	var err error
 	if r.resource, err = r.resolve(ctx); err != nil {
 		if ctx.Err() == nil {
+			r.fail(ctx, reasonList, "", err)
 			r.health.Report("list", err)
+			r.finish(began)
 		}
 		return err
 	}
@@ -53,6 +70,7 @@ func (r *round) run(ctx context.Context) error {
 		// What a broken list has shown is due all the same.
 		if err := r.survey(ctx, scope, r.note); err != nil {
 			r.fail(ctx, reasonList, scope, err)
+			r.partial = true
 		} else {
 			r.listed = true
 		}
@@ -106,6 +124,7 @@ func (r *round) note(o *kube.Object, d decision) {
 	switch d.state {
 	case plan.Held:
 		r.kept++
+		r.remember(o, d)
 	case plan.Invalid:
 		if r.invalid++; r.invalid == 1 {
 			r.firstInvalid = o.Key.String() + ": " + r.reason(d)
@@ -124,6 +143,17 @@ func (r *round) note(o *kube.Object, d decision) {
 		r.due++
 	case plan.Scheduled:
 	}
+}
+
+func (r *round) remember(o *kube.Object, d decision) {
+	if _, labelled := o.Labels[kube.KeepKey]; labelled && !d.group.keepFalse {
+		return
+	}
+	if r.remembered++; r.remembered > maxRemembered {
+		r.partial = true
+		return
+	}
+	r.annotated[o.Namespace] = append(r.annotated[o.Namespace], annotated{o.Name, d.group, d.value})
 }
 
 func (r *round) fail(ctx context.Context, reason, namespace string, err error) {

@@ -83,6 +83,7 @@ func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
 		<-ctx.Done()
 		return
 	}
+	s.warnOfProtected()
 	for failures := 0; ; {
 		r := s.newRound(rule)
 		err := r.run(ctx)
@@ -106,5 +107,19 @@ func (s *Sweeper) Once(ctx context.Context) error {
 	if s.Off() {
 		return nil
 	}
-	return s.newRound(health.NewBoard(slog.New(slog.DiscardHandler)).Add(s.Name)).run(ctx)
+	s.warnOfProtected()
+	r := s.newRound(health.NewBoard(slog.New(slog.DiscardHandler)).Add(s.Name))
+	err := r.run(ctx)
+	if err == nil && r.due == 0 {
+		s.log.Info("Found nothing due", "kind", r.resource.Kind)
+	}
+	return err
+}
+
+func (s *Sweeper) warnOfProtected() {
+	for _, namespace := range s.Namespaces {
+		if namespace.Literal() && s.protected.Match(string(namespace)) {
+			s.log.Warn("A protected namespace is never swept; see protectedNamespaces and --namespace", "namespace", namespace)
+		}
+	}
 }

@@ -155,6 +155,29 @@ func TestABacklogGoesInChunksPastWhatIsKeptOrHeldByAFinalizer(t *testing.T) {
 	}
 }
 
+func TestAKeepAnnotationFarBehindTheChunkHoldsWhileSomeoneElseDeletes(t *testing.T) {
+	for name, surveyBreaks := range map[string]bool{"whole survey": false, "broken survey": true} {
+		t.Run(name, func(t *testing.T) {
+			c := setUp(t)
+			ns, p := c.Namespace(), c.Proxy()
+			c.Multiply(c.Create(workflow(ns, "m"+rig.First, ended(30))), 510)
+			c.Annotate(c.Create(workflow(ns, "z-kept", ended(30))), keep, "true")
+			if surveyBreaks {
+				first, err := json.Marshal(workflow(ns, "m", ended(30)))
+				rig.Must(t, err)
+				p.InjectN(1, rig.Match{Verb: "list", Resource: "flyteworkflows"}, rig.Fault{Status: 200, Body: `{"items":[` + string(first)})
+			}
+			gate := p.Hold(bulkDeletes)
+			d := c.Daemon(rig.DaemonOptions{Config: preset("1d", ns), Kubeconfig: p.Kubeconfig})
+			gate.Wait()
+			rig.Must(t, c.Resource(flyte, kind).Namespace(ns).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{Limit: 120}))
+			gate.Release()
+			d.WaitMetricAtLeast(1, "tidemark_sweep_rounds_total", "result=success")
+			expect(t, c, ns, "z-kept")
+		})
+	}
+}
+
 func TestAKeepLabelSetAtTheLastMomentHolds(t *testing.T) {
 	c := setUp(t)
 	ns, p := c.Namespace(), c.Proxy()
@@ -237,6 +260,7 @@ func TestAllNamespacesAreSweptButTheProtectedAndAKindMayComeLater(t *testing.T) 
 	d := c.Daemon(rig.DaemonOptions{Config: `sweeps: [{name: runs, apiVersion: late.example.org/v1, kind: Run, after: 1h, every: 1s,
   since: {label: completed-time, layout: "2006-01-02.15"}, excludeNamespaces: [` + excluded + `]}]`})
 	d.WaitLog("Rule is not ready", "serves no kind Run")
+	d.WaitMetricAtLeast(1, "tidemark_sweep_rounds_total", "result=failure")
 	c.InstallCRD(rig.CRD{APIVersion: "late.example.org/v1", Kind: "Run"})
 	var runs []*rig.Object
 	for _, ns := range []string{"kube-system", rig.SystemNamespace, excluded, c.Namespace(), c.Namespace()} {
