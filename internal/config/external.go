@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tidemark/tidemark/internal/store/layout"
+	"github.com/tidemark/tidemark/internal/store/s3"
 	"github.com/tidemark/tidemark/internal/timetext"
-	"github.com/tidemark/tidemark/reconcile/external"
 )
 
 // External is outside data that belongs to Kubernetes objects.
@@ -35,7 +35,7 @@ type External struct {
 
 func (e *External) setDefaults() {
 	e.Every, e.StartupDelay, e.Grace = Duration(5*time.Minute), Duration(30*time.Second), Duration(10*time.Minute)
-	e.Brake = Brake(external.DefaultBrake())
+	e.Brake = Brake{Percent: 50, Items: 10}
 }
 
 func (e *External) validate(v validator) {
@@ -108,7 +108,7 @@ func (e *External) root() (key, root string) {
 	case e.Directory != nil:
 		return "directory", "pod:" + filepath.Clean(e.Directory.Root) + "/"
 	case e.S3 != nil:
-		return "s3", strings.TrimSuffix(e.S3.Endpoint, "/") + " " + e.S3.Bucket + "/" + strings.TrimSuffix(e.S3.Prefix, "/") + "/"
+		return "s3", s3.Service(e.S3.Endpoint) + " " + e.S3.Bucket + "/" + strings.TrimSuffix(e.S3.Prefix, "/") + "/"
 	default:
 		return "", ""
 	}

@@ -29,6 +29,8 @@ func TestAnExternalThatCouldDeleteTooMuchIsRefused(t *testing.T) {
 		run + ", timeout: 0s}":                                         "more than 0s",
 		run + ", outputLimit: lots}":                                   "not a size",
 		run + "}, runOn: node":                                         "only a directory",
+		`s3: {bucket: abc, prefix: a, layout: "{name}"}}, {name: f, ` + owner +
+			`s3: {endpoint: "https://S3.eu-west-1.amazonaws.com/", bucket: abc, prefix: a/b, layout: "{name}"}`: "overlaps that of rule e",
 		disk + "}, {name: f, " + owner + `directory: {root: /data/sub/, layout: "{name}"}`: "overlaps that of rule e",
 	})
 	expectRefusals(t, "clusters: {kubeconfigDir: /fleet}\nexternals: [{name: e, "+owner, "}]", map[string]string{disk: "cluster: is missing"})

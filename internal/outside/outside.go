@@ -28,18 +28,22 @@ type Rule struct {
 	endpoint *kube.Endpoint
 	owners   owners
 	runner   *external.Runner
-	// health is set by Run, before the runner starts.
+	provider external.Provider
+	// health is set by Run.
 	health *health.Rule
 }
 
 // New makes no request. node is the one whose disk this process cleans, or empty.
 func New(endpoint *kube.Endpoint, rule *config.External, protected config.Globs, node string) (*Rule, error) {
 	log := endpoint.Log.With("rule", rule.Name)
+	if namespace := rule.Owner.Namespace; namespace != "" && protected.Match(namespace) {
+		return nil, fmt.Errorf("owner.namespace %s is protected, so the rule could never delete anything; see protectedNamespaces and --namespace", namespace)
+	}
 	provider, err := newProvider(rule, log)
 	if err != nil {
 		return nil, err
 	}
-	r := &Rule{rule: rule, endpoint: endpoint, owners: owners{endpoint, rule, node}}
+	r := &Rule{rule: rule, endpoint: endpoint, owners: owners{endpoint, rule, node}, provider: provider}
 	r.runner, err = external.NewRunner(provider, r.owners, external.Options{
 		Grace:        time.Duration(rule.Grace),
 		Every:        time.Duration(rule.Every),
@@ -54,12 +58,7 @@ func New(endpoint *kube.Endpoint, rule *config.External, protected config.Globs,
 			return err
 		},
 		ForceHint: fmt.Sprintf("check `tidemark plan`, then run `tidemark once --rule %s --force`", rule.Name),
-		OnError: func(step external.Step, _ error) {
-			if r.health != nil {
-				r.health.CountError(string(step))
-			}
-		},
-		Log: log,
+		Log:       log,
 	})
 	return r, err
 }
@@ -81,7 +80,7 @@ func newProvider(rule *config.External, log *slog.Logger) (external.Provider, er
 // Run follows the owners and makes rounds until ctx ends. Ending it deletes
 // nothing, whether the cause is a reload, a lost Lease or a cluster that has left.
 func (r *Rule) Run(ctx context.Context, board *health.Board) {
-	r.health = board.Add(r.rule.Name, string(external.StepList), string(external.StepMarker), string(external.StepDelete), string(external.StepEnsure))
+	r.health = board.Add(r.rule.Name, "list", "marker", "delete", "ensure")
 	defer r.health.Remove()
 	r.health.Report("owners", health.ErrStarting)
 
@@ -93,8 +92,15 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 	following := r.endpoint.Follow(ctx, string(r.rule.Owner.APIVersion), r.rule.Owner.Kind, want, r.handle)
 	defer following.Close()
 
+	counted := map[string]uint64{}
 	for kube.Sleep(ctx, healthInterval) {
-		r.health.Report("store", trouble(r.runner.Status()))
+		status := r.runner.Status()
+		r.health.Report("store", trouble(status))
+		for reason, total := range status.Errors {
+			for ; counted[reason] < total; counted[reason]++ {
+				r.health.CountError(reason)
+			}
+		}
 	}
 }
 
@@ -135,8 +141,21 @@ func (logged) Is(target error) bool { return errors.Is(target, health.ErrStartin
 
 // Once makes one pass, waiting out the grace period. force passes the brake.
 func (r *Rule) Once(ctx context.Context, force bool) error {
+	pass := r.runner.Once
 	if force {
-		return r.runner.Force(ctx)
+		pass = r.runner.Force
 	}
-	return r.runner.Once(ctx)
+	err := pass(ctx)
+	if skipped := r.skipped(); len(skipped) > 0 {
+		return errors.Join(err, fmt.Errorf("%d directories could not be searched; the first: %s", len(skipped), skipped[0].Reason))
+	}
+	return err
+}
+
+// skipped are the places whose items the runner has never heard of.
+func (r *Rule) skipped() []external.Problem {
+	if d, ok := r.provider.(*directory.Provider); ok {
+		return d.Skipped()
+	}
+	return nil
 }

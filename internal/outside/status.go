@@ -9,6 +9,9 @@ import (
 	"github.com/tidemark/tidemark/reconcile/external"
 )
 
+// maxProblems is how many a Status shows.
+const maxProblems = 20
+
 // Status is one external on one cluster.
 type Status struct {
 	Cluster string `json:"cluster,omitempty"`
@@ -32,7 +35,10 @@ type Status struct {
 
 // Status makes no request.
 func (r *Rule) Status() Status {
-	s := r.runner.Status()
+	s, skipped := r.runner.Status(), r.skipped()
+	s.Failing += len(skipped)
+	s.Problems = append(s.Problems, skipped...)
+	s.Problems = s.Problems[:min(len(s.Problems), maxProblems)]
 	return Status{
 		Cluster: r.endpoint.Name, Rule: r.rule.Name, Kind: r.rule.Owner.Kind, DryRun: r.rule.DryRun || r.endpoint.DryRun,
 		Items: s.Items, Orphans: s.Orphans, Held: s.Held, Failing: s.Failing, Halted: s.Halted, Problems: s.Problems,
@@ -64,7 +70,7 @@ func (r *Rule) Plan(ctx context.Context, now time.Time) ([]plan.Item, error) {
 			add(item, plan.Scheduled, now.Add(time.Duration(r.rule.Grace)), fmt.Sprintf("%s; the grace period is %s", reason, r.rule.Grace))
 		}
 	}
-	for _, kept := range p.Kept {
+	for _, kept := range append(p.Kept, r.skipped()...) {
 		add(kept.Item, plan.Held, time.Time{}, kept.Reason)
 	}
 	if p.Halted != "" && len(p.Orphans) == 0 {

@@ -46,6 +46,7 @@ type Provider interface {
 	// List calls found for every item. It returns an error unless it saw them all.
 	List(ctx context.Context, found func(Item)) error
 	// Delete removes an item. An item that is already gone is a success.
+	// It should stop when ctx ends, which it does if the owner comes back.
 	Delete(ctx context.Context, item Item) error
 }
 

@@ -30,10 +30,10 @@ func (l *loop) locate(ctx context.Context) {
 	began := time.Now()
 	items, _, err := l.listItems(ctx)
 	if err != nil {
-		l.listing.fail(l.failed(ctx, StepList, err))
+		l.listing.fail(l.failed(ctx, stepList, err))
 		return
 	}
-	l.heal(StepList)
+	l.heal(stepList)
 	// Under steady churn, listing takes at most a tenth of the time.
 	l.listing = backoff{at: time.Now().Add(max(listPause, 9*time.Since(began)))}
 

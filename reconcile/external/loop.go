@@ -23,6 +23,8 @@ type loop struct {
 	judged    string    // the claim as the last review left it
 	judgedAt  time.Time
 	listing   backoff // for watched deletions
+	// haltUnstored is set while the brake has tripped and the marker does not say so.
+	haltUnstored bool
 
 	queue []ownerName
 	// busy has the owners whose outcome is not yet recorded.
@@ -87,8 +89,10 @@ func (l *loop) runOnce(ctx context.Context) error {
 	if err := l.round(ctx); err != nil {
 		return err
 	}
-	if s := l.Status(); s.Orphans > 0 && s.Halted == "" {
-		l.opts.Log.Info("Waiting out the grace period", "orphans", s.Orphans, "grace", l.opts.Grace)
+	if s := l.Status(); s.Orphans == 0 && s.Halted == "" {
+		l.opts.Log.Info("Found no orphans", "items", s.Items)
+	} else if s.Halted == "" {
+		l.opts.Log.Info("Waiting out the grace period", "items", s.Items, "orphans", s.Orphans, "grace", l.opts.Grace)
 	}
 	for {
 		next := l.advance(ctx)
@@ -142,7 +146,7 @@ func (l *loop) advance(ctx context.Context) time.Time {
 			next = earliest(next, listAt)
 		} else if l.listing.err != nil {
 			l.listing = backoff{} // nothing waits for that list any more
-			l.heal(StepList)
+			l.heal(stepList)
 		}
 	}
 

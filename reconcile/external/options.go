@@ -18,7 +18,7 @@ type Options struct {
 	Every time.Duration
 	// StartupDelay comes before the first round.
 	StartupDelay time.Duration
-	// Brake is [DefaultBrake] when nil.
+	// Brake is 50 percent and 10 items when nil.
 	Brake *Brake
 	// DryRun logs what would be deleted, and never calls Delete, Ensure or WriteMarker.
 	DryRun bool
@@ -30,35 +30,19 @@ type Options struct {
 	// ForceHint tells a person how to have [Runner.Force] called. It goes into
 	// the explanation of a halt.
 	ForceHint string
-	// OnError, if set, hears of every failure. It must not block.
-	OnError func(step Step, err error)
 	// Log is slog.Default() when nil.
 	Log *slog.Logger
 }
-
-// Step says what the Runner was doing when something failed.
-type Step string
-
-// The steps that can fail.
-const (
-	StepList   Step = "list"   // listing items or owners
-	StepMarker Step = "marker" // reading or writing the marker, or reading the cluster's identity
-	StepDelete Step = "delete" // the live read of an owner, or a deletion
-	StepEnsure Step = "ensure"
-)
 
 // Brake halts a Runner when so many items look ownerless that the likelier
 // cause is a wrong cluster, a wrong kind or a restore under way. It trips when
 // both limits are exceeded. Owners whose deletion was watched do not count.
 type Brake struct {
-	// Percent is a share of all items, from 0 to 100. 100 never trips.
+	// Percent is a share of the items that are not held, from 0 to 100. 100 never trips.
 	Percent int
 	// Items is a number of items.
 	Items int
 }
-
-// DefaultBrake trips when over half the items, and more than ten, look ownerless.
-func DefaultBrake() Brake { return Brake{Percent: 50, Items: 10} }
 
 func (b Brake) trips(ownerless, items int) bool {
 	return ownerless > b.Items && ownerless*100 > items*b.Percent
@@ -71,7 +55,7 @@ func (o Options) withDefaults() (Options, error) {
 	if o.Every < 0 || o.StartupDelay < 0 {
 		return o, errors.New("the time between rounds and the startup delay must not be negative")
 	}
-	brake := DefaultBrake()
+	brake := Brake{Percent: 50, Items: 10}
 	if o.Brake != nil {
 		brake = *o.Brake
 	}
@@ -86,9 +70,6 @@ func (o Options) withDefaults() (Options, error) {
 	}
 	if o.Gate == nil {
 		o.Gate = func(ctx context.Context, _ Item, remove func(context.Context) error) error { return remove(ctx) }
-	}
-	if o.OnError == nil {
-		o.OnError = func(Step, error) {}
 	}
 	return o, nil
 }

@@ -177,6 +177,38 @@ func TestAHaltOutlastsARestartAndAPartialRestore(t *testing.T) {
 	})
 }
 
+func TestAHaltThatCannotBeStoredOutlastsAPartialRestore(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world, p external.Provider) {
+		all := names("a", 20)
+		w.orphans(all...)
+		w.hook("write marker", down)
+		w.start(p, defaults())
+		w.after(time.Hour)
+		w.owned(all[:18]...)
+		w.after(time.Hour)
+		w.expect(all...)
+		w.expectHalt("looked ownerless")
+		w.owned(all...)
+		w.after(time.Hour)
+		w.expectHalt("")
+	})
+}
+
+func TestOwnersRestoredWithNewUIDsDoNotOutweighThoseYetToCome(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world, p external.Provider) {
+		all := names("a", 40)
+		for i, name := range all {
+			if w.put(name, owner(name, "old")); i < 25 {
+				w.owners[name] = "restored"
+			}
+		}
+		w.start(p, defaults())
+		w.after(time.Hour)
+		w.expect(all...)
+		w.expectHalt("15 of 15")
+	})
+}
+
 func TestWatchedDeletionsDoNotTripTheBrakeEvenWhenTheWatchLags(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world, p external.Provider) {
 		all := names("a", 50)

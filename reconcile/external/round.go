@@ -42,10 +42,13 @@ func (l *loop) review(ctx context.Context, round bool) error {
 	if err != nil {
 		return l.failed(ctx, step, err)
 	}
-	l.heal(StepList)
+	l.heal(stepList)
 	brake := Brake{Percent: 100}
 	if l.once || l.opts.Every > 0 {
 		brake = *l.opts.Brake // without rounds, only watched owners' items are ever deleted
+	}
+	if l.haltUnstored {
+		brake = Brake{} // as a stored halt would, it holds while any item is ownerless
 	}
 	t := l.tally(s)
 	v := judge(s.claim, t, brake, l.force, time.Now())
@@ -61,13 +64,14 @@ func (l *loop) review(ctx context.Context, round bool) error {
 	if v.write {
 		err = l.writeMarker(ctx, v.marker)
 	}
+	l.haltUnstored = v.cause == braked && v.write && (err != nil || l.opts.DryRun)
 	if err == nil || v.cause != running {
 		l.setHalt(v.cause, l.explain(v, s.claim, t))
 	}
 	if err != nil {
-		return l.failed(ctx, StepMarker, err)
+		return l.failed(ctx, stepMarker, err)
 	}
-	l.heal(StepMarker)
+	l.heal(stepMarker)
 	if v.write && s.claim.marker == nil && !l.opts.DryRun {
 		l.opts.Log.Info("Adopted the root", "marker", l.markers.MarkerLocation(), "items", t.items())
 	}
@@ -83,6 +87,7 @@ func (l *loop) review(ctx context.Context, round bool) error {
 	defer l.mu.Unlock()
 	l.status.Items = t.items()
 	l.recordKept(s)
+	l.recordReturns(s)
 	if round {
 		l.recordOrphans(s)
 		l.recordOwners(s)
@@ -95,7 +100,7 @@ func (l *loop) review(ctx context.Context, round bool) error {
 func (l *loop) checkClaim(ctx context.Context) error {
 	c, err := l.readClaim(ctx)
 	if err != nil {
-		return l.failed(ctx, StepMarker, err)
+		return l.failed(ctx, stepMarker, err)
 	}
 	plain := c.marker != nil && c.marker.Cluster == c.identity && c.marker.Halted == nil && !l.halted()
 	overdue := l.opts.Every == 0 && !l.once && l.unsettled() && time.Since(l.judgedAt) >= reviewPause
@@ -104,7 +109,7 @@ func (l *loop) checkClaim(ctx context.Context) error {
 			return err
 		}
 	}
-	l.heal(StepMarker)
+	l.heal(stepMarker)
 	l.meet(c.identity)
 	l.claimedAt = time.Now()
 	l.recheckAt = l.claimedAt.Add(markerRecheck)
@@ -136,7 +141,7 @@ func (l *loop) liftHalt(ctx context.Context) error {
 	return l.writeMarker(ctx, *c.marker)
 }
 
-func (l *loop) failed(ctx context.Context, step Step, err error) error {
+func (l *loop) failed(ctx context.Context, step step, err error) error {
 	if ctx.Err() == nil {
 		l.fault(step, err)
 	}
@@ -157,6 +162,16 @@ func (l *loop) recordKept(s *survey) {
 		}
 	}
 	l.refused = s.refused
+}
+
+// recordReturns ends the grace period of owners whose return the watch has missed.
+func (l *loop) recordReturns(s *survey) {
+	for _, owner := range s.back {
+		if a := l.absent[nameOf(owner)]; a != nil && a.since.Before(s.ownersAt) {
+			a.returned = &owner
+			l.overtake(nameOf(owner))
+		}
+	}
 }
 
 func (l *loop) recordOrphans(s *survey) {

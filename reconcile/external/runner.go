@@ -25,10 +25,12 @@ type Runner struct {
 	wanted  map[ownerName]*want
 	ensured map[ownerName]string // the UID
 	held    map[string]Item      // by ID
-	refused []Problem
-	cause   haltCause
-	faults  map[Step]error // of StepList and StepMarker, which stop the whole root
-	status  Status
+	// underWay has a way to stop each deletion that has begun.
+	underWay map[ownerName]context.CancelCauseFunc
+	refused  []Problem
+	cause    haltCause
+	faults   map[step]error // of stepList and stepMarker, which stop the whole root
+	status   Status
 }
 
 // absence is an owner's name that no object has.
@@ -76,7 +78,9 @@ func NewRunner(provider Provider, cluster Cluster, opts Options) (*Runner, error
 		wanted:   map[ownerName]*want{},
 		ensured:  map[ownerName]string{},
 		held:     map[string]Item{},
-		faults:   map[Step]error{},
+		underWay: map[ownerName]context.CancelCauseFunc{},
+		faults:   map[step]error{},
+		status:   Status{Errors: map[string]uint64{}},
 	}
 	if m, ok := provider.(Marker); ok {
 		r.markers = m
@@ -107,7 +111,8 @@ func (r *Runner) Force(ctx context.Context) error {
 // ErrHalted is wrapped by the error of a pass that a guard on the root stopped.
 var ErrHalted = errors.New("halted")
 
-// OwnerSeen tells the Runner that a watch delivered a live owner. It does not block.
+// OwnerSeen tells the Runner that a watch delivered a live owner. It ends the
+// context of a Delete that is under way for that name. It does not block.
 func (r *Runner) OwnerSeen(owner Owner) {
 	if r.opts.Ignore(owner) {
 		return
@@ -115,6 +120,7 @@ func (r *Runner) OwnerSeen(owner Owner) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	name := nameOf(owner)
+	r.overtake(name)
 	if a := r.absent[name]; a != nil {
 		a.returned = &owner
 		r.signal()
@@ -135,6 +141,7 @@ func (r *Runner) OwnerDeleted(owner Owner) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	name := nameOf(owner)
+	r.overtake(name)
 	// A new absence, so that work begun on the old one can tell.
 	a := &absence{since: time.Now(), uids: []string{owner.UID}}
 	if old := r.absent[name]; old != nil {
@@ -158,6 +165,14 @@ func (r *Runner) Reset() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.absent = map[ownerName]*absence{}
+}
+
+// overtake stops a deletion that has begun. A large item takes minutes, in which
+// it would also take what a new owner of that name writes. It needs r.mu.
+func (r *Runner) overtake(name ownerName) {
+	if stop := r.underWay[name]; stop != nil {
+		stop(errOvertaken)
+	}
 }
 
 // want needs r.mu.

@@ -85,6 +85,67 @@ func TestAnOwnerThatComesBackKeepsItsData(t *testing.T) {
 	})
 }
 
+func TestAReturnThatOnlyARoundSawBeginsTheGracePeriodAnew(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world, p external.Provider) {
+		w.owned("a")
+		w.start(p, defaults())
+		w.remove("a")
+		w.after(time.Minute)
+		w.owned("a")
+		w.after(grace - 2*time.Minute)
+		w.change(func() { delete(w.owners, "a") })
+		w.after(grace)
+		w.expect("a")
+		w.after(every)
+		w.expect()
+	})
+}
+
+// slow takes an hour over each deletion.
+type slow struct{ store }
+
+func (s slow) Delete(ctx context.Context, item external.Item) error {
+	select {
+	case <-time.After(time.Hour):
+		return s.store.Delete(ctx, item)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestAnOwnerThatComesBackStopsADeletionUnderWay(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ external.Provider) {
+		w.orphans("watched", "listed", "gone")
+		w.start(slow{store{w}}, defaults())
+		w.after(delay + grace + time.Minute)
+		w.create("watched", "new")
+		w.owned("listed")
+		w.after(2 * time.Hour)
+		w.expect("watched", "listed")
+		if s := w.status(); s.Orphans+s.Failing+len(s.Errors) != 0 {
+			t.Errorf("status is %+v", s)
+		}
+	})
+}
+
+func TestAWatchedOwnerWhoseItemsCannotBeLookedUpIsReported(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, _ external.Provider) {
+		w.owned("a")
+		w.hook("find", down)
+		opts := defaults()
+		opts.Every = 0
+		w.start(finder{store{w}}, opts)
+		w.remove("a")
+		w.after(time.Hour)
+		if s := w.status(); s.Failing != 1 || s.Problems[0].Item.Owner.Name != "a" {
+			t.Errorf("status is %+v", s)
+		}
+		w.hook("find", nil)
+		w.after(time.Hour)
+		w.expect()
+	})
+}
+
 func TestTheLiveReadIsRepeatedAfterAWaitAtTheGate(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, p external.Provider) {
 		w.orphans("a")
@@ -114,7 +175,8 @@ func TestAnyFailureDeletesNothingAndHeals(t *testing.T) {
 				w.start(p, defaults())
 				w.after(time.Hour)
 				w.expect("a", "b")
-				if s := w.status(); s.Err == nil && s.Failing == 0 {
+				step := map[string]string{"identity": "marker", "read marker": "marker", "list items": "list", "list owners": "list", "get": "delete"}[call]
+				if s := w.status(); s.Err == nil && s.Failing == 0 || s.Errors[step] == 0 || len(s.Errors) != 1 {
 					t.Errorf("%+v is silent", s)
 				}
 				if n := w.count(call); n > 100 {
@@ -185,14 +247,15 @@ func TestUnfitItemsAreRefusedAndReported(t *testing.T) {
 		}
 		w.put("nameless", owner("", ""))
 		w.put("padded", owner("live ", ""))
+		w.put("no such namespace", external.Owner{Namespace: "NS", Name: "shared"})
 		w.owned("shared")
 		w.change(func() { w.items["shared again"] = external.Item{ID: "shared", Owner: owner("gone", "")} })
 		w.orphans("fit")
 		w.runner = w.newRunner(p, defaults())
-		if err := w.runner.Once(t.Context()); err == nil || !strings.Contains(err.Error(), "9 listed items are unfit") {
+		if err := w.runner.Once(t.Context()); err == nil || !strings.Contains(err.Error(), "10 listed items are unfit") {
 			t.Errorf("Once returned %v", err)
 		}
-		w.expect(append(unfit, "nameless", "padded", "shared", "shared again")...)
+		w.expect(append(unfit, "nameless", "padded", "no such namespace", "shared", "shared again")...)
 	})
 }
 

@@ -2,6 +2,7 @@ package external
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +16,7 @@ type Status struct {
 	Orphans int
 	// Held are items whose owner's name is now that of an object with another UID.
 	Held int
-	// Failing counts items that could not be deleted or were refused, and owners that could not be ensured.
+	// Failing counts items that could not be deleted or were refused, and owners that could not be ensured or looked up.
 	Failing int
 	// Problems shows the held and failing ones, at most 20.
 	Problems []Problem
@@ -24,13 +25,27 @@ type Status struct {
 	Deleted, Rounds, FailedRounds uint64
 	// LastRound is when the last of Rounds ended.
 	LastRound time.Time
+	// Errors counts failures from the Runner's creation, by what failed: "list" (items or owners),
+	// "marker" (or the cluster's identity), "delete" (or the live read before it) and "ensure".
+	Errors map[string]uint64
 	// Halted gives the cause and cure of a halt, or is empty.
 	Halted string
 	// Err is why the root cannot be listed or its marker checked, or nil.
 	Err error
 }
 
-// Problem is an item that needs a person. The ID is empty when the owner could not be ensured.
+// step is a key of Status.Errors.
+type step string
+
+const (
+	stepList   step = "list"
+	stepMarker step = "marker"
+	stepDelete step = "delete"
+	stepEnsure step = "ensure"
+)
+
+// Problem is an item that needs a person. The ID is empty when an owner could
+// not be ensured, or its items could not be looked up.
 type Problem struct {
 	Item   Item   `json:"item"`
 	Reason string `json:"reason"`
@@ -46,14 +61,19 @@ func (r *Runner) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.status
-	s.Err = cmp.Or(r.faults[StepMarker], r.faults[StepList])
+	s.Errors = maps.Clone(s.Errors)
+	s.Err = cmp.Or(r.faults[stepMarker], r.faults[stepList])
 	problems := slices.Clone(r.refused)
-	for _, a := range r.absent {
+	for name, a := range r.absent {
 		s.Orphans += len(a.items)
-		if a.retry.err != nil {
-			for _, item := range a.items {
-				problems = append(problems, Problem{item, a.retry.err.Error()})
-			}
+		if a.retry.err == nil {
+			continue
+		}
+		for _, item := range a.items {
+			problems = append(problems, Problem{item, a.retry.err.Error()})
+		}
+		if len(a.items) == 0 {
+			problems = append(problems, Problem{Item{Owner: Owner{Namespace: name.namespace, Name: name.name}}, a.retry.err.Error()})
 		}
 	}
 	for _, w := range r.wanted {
@@ -73,18 +93,18 @@ func (r *Runner) Status() Status {
 }
 
 // fault records a failure that stops the whole root, and logs it when it is news.
-func (r *Runner) fault(step Step, err error) {
+func (r *Runner) fault(step step, err error) {
 	r.mu.Lock()
 	last := r.faults[step]
 	r.faults[step] = err
+	r.status.Errors[string(step)]++
 	r.mu.Unlock()
-	r.opts.OnError(step, err)
 	if last == nil || last.Error() != err.Error() {
 		r.opts.Log.Error("Cannot compare outside data with its owners", "err", err)
 	}
 }
 
-func (r *Runner) heal(step Step) {
+func (r *Runner) heal(step step) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.faults, step)

@@ -34,6 +34,8 @@ type survey struct {
 	held     []Item
 	orphans  []Item
 	refused  []Problem
+	// back are live owners that had been absent.
+	back []Owner
 	// owners has every live owner, for an Ensurer only.
 	owners map[ownerName]liveOwner
 }
@@ -45,15 +47,15 @@ type liveOwner struct {
 
 // survey lists the outside first. The other way round, an owner created
 // between the two lists would leave an item that looks ownerless.
-func (r *Runner) survey(ctx context.Context) (*survey, Step, error) {
+func (r *Runner) survey(ctx context.Context) (*survey, step, error) {
 	var s survey
 	var err error
 	if s.claim, err = r.readClaim(ctx); err != nil {
-		return nil, StepMarker, err
+		return nil, stepMarker, err
 	}
 	var items []Item
 	if items, s.refused, err = r.listItems(ctx); err != nil {
-		return nil, StepList, err
+		return nil, stepList, err
 	}
 
 	if r.ensurer != nil {
@@ -68,12 +70,15 @@ func (r *Runner) survey(ctx context.Context) (*survey, Step, error) {
 			named[first+i], owned[first+i] = true, belongs(item, o.UID)
 			hasItem = hasItem || owned[first+i]
 		}
+		if r.isAbsent(nameOf(o)) {
+			s.back = append(s.back, o)
+		}
 		if s.owners != nil && !r.opts.Ignore(o) {
 			s.owners[nameOf(o)] = liveOwner{o.UID, hasItem}
 		}
 	})
 	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return nil, StepList, fmt.Errorf("list the owners: %w", err)
+		return nil, stepList, fmt.Errorf("list the owners: %w", err)
 	}
 
 	for i, item := range items {
@@ -89,7 +94,13 @@ func (r *Runner) survey(ctx context.Context) (*survey, Step, error) {
 	if m := s.claim.marker; m == nil || m.Cluster == s.claim.identity {
 		s.orphans = r.withoutPhantoms(ctx, s.orphans)
 	}
-	return &s, StepList, ctx.Err()
+	return &s, stepList, ctx.Err()
+}
+
+func (r *Runner) isAbsent(name ownerName) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.absent[name] != nil
 }
 
 // withoutPhantoms asks a Finder about each new orphan. Some stores go on listing
@@ -156,6 +167,8 @@ func (r *Runner) screen(items []Item) (fit []Item, refused []Problem) {
 	return fit, refused
 }
 
+const namespaceLetters = "-0123456789abcdefghijklmnopqrstuvwxyz"
+
 func flaw(item Item) string {
 	if strings.Trim(item.ID, "/ \t\r\n") == "" {
 		return "its ID is empty, or names the root"
@@ -167,8 +180,8 @@ func flaw(item Item) string {
 	}
 	o := item.Owner
 	// No object has such a name, so a live read would always call it gone.
-	if o.Name == "" || o.Name == "." || o.Name == ".." || strings.ContainsAny(o.Namespace+o.Name, "/%") ||
-		o.Name != strings.TrimSpace(o.Name) || o.Namespace != strings.TrimSpace(o.Namespace) {
+	if o.Name == "" || o.Name == "." || o.Name == ".." || strings.ContainsAny(o.Name, "/%") ||
+		o.Name != strings.TrimSpace(o.Name) || strings.Trim(o.Namespace, namespaceLetters) != "" {
 		return "its owner is not the name of a Kubernetes object"
 	}
 	return ""

@@ -15,6 +15,10 @@ type tally struct {
 
 func (t tally) items() int { return t.live + t.watched + t.held + t.ownerless }
 
+// weighed leaves out the held items. A restore makes those, so they must not
+// outweigh the items whose owners it has yet to bring back.
+func (t tally) weighed() int { return t.items() - t.held }
+
 // looksOurs counts watched owners as ours, since they lived in this cluster.
 // A namesake with another UID is what a different cluster would have.
 func (t tally) looksOurs() bool { return t.items() == 0 || 2*(t.live+t.watched) > t.items() }
@@ -59,8 +63,8 @@ func judge(c claim, t tally, brake Brake, force bool, now time.Time) verdict {
 	case halted:
 		// Falling below the limits is not enough: a restore that is half done does that.
 		v.cause = braked
-	case brake.trips(t.ownerless, t.items()):
-		v.marker.Halted = &markerHalt{At: now.UTC().Truncate(time.Second), Ownerless: t.ownerless, Items: t.items()}
+	case brake.trips(t.ownerless, t.weighed()):
+		v.marker.Halted = &markerHalt{At: now.UTC().Truncate(time.Second), Ownerless: t.ownerless, Items: t.weighed()}
 		v.cause, v.write = braked, true
 	}
 	return v

@@ -51,7 +51,7 @@ func (l *loop) nextTask(name ownerName) (task, time.Time) {
 // outcome is what a worker did about one owner.
 type outcome struct {
 	name  ownerName
-	step  Step
+	step  step
 	err   error
 	retry *backoff
 	// apply records the result, under l.mu. It runs also after a failure.
@@ -86,6 +86,7 @@ func (l *loop) record(ctx context.Context, o outcome) {
 	failed := o.err != nil && ctx.Err() == nil
 	if failed {
 		o.retry.fail(o.err)
+		l.status.Errors[string(o.step)]++
 	} else {
 		*o.retry = backoff{}
 	}
@@ -93,7 +94,6 @@ func (l *loop) record(ctx context.Context, o outcome) {
 	if !failed {
 		return
 	}
-	l.opts.OnError(o.step, o.err)
 	if last == nil || last.Error() != o.err.Error() {
 		l.opts.Log.Warn("Work on one owner's outside data failed; the others go on", "owner", o.name.String(), "err", o.err)
 	}
@@ -106,7 +106,7 @@ func (l *loop) finding(name ownerName, a *absence) func(context.Context) outcome
 	return func(ctx context.Context) outcome {
 		began := time.Now()
 		items, err := l.find(ctx, l.provider.(Finder), name, a.uids)
-		return outcome{name, StepList, err, &a.retry, func() {
+		return outcome{name, stepList, err, &a.retry, func() {
 			if err == nil {
 				a.located(items, began)
 			}
@@ -120,7 +120,7 @@ func (l *loop) ensuring(name ownerName, w *want) func(context.Context) outcome {
 		if err != nil {
 			err = fmt.Errorf("ensure %s: %w", name, err)
 		}
-		return outcome{name, StepEnsure, err, &w.retry, func() {
+		return outcome{name, stepEnsure, err, &w.retry, func() {
 			if err == nil && l.wanted[name] == w {
 				delete(l.wanted, name)
 				l.ensured[name] = w.owner.UID
@@ -134,7 +134,7 @@ func (l *loop) deleting(name ownerName, a *absence) func(context.Context) outcom
 	items := a.items
 	return func(ctx context.Context) outcome {
 		deleted, err := d.run(ctx, items)
-		return outcome{name, StepDelete, err, &a.retry, func() {
+		return outcome{name, stepDelete, err, &a.retry, func() {
 			l.status.Deleted += uint64(len(deleted))
 			l.status.Items = max(0, l.status.Items-len(deleted))
 			if now := l.absent[name]; now != nil {
@@ -160,10 +160,15 @@ type deletion struct {
 var errOvertaken = errors.New("the owner is back, or the root has halted")
 
 func (d *deletion) run(ctx context.Context, items []Item) (deleted []Item, failures error) {
+	ctx, done := d.stoppable(ctx)
+	defer done()
+	overtaken := func(err error) bool {
+		return errors.Is(err, errOvertaken) || errors.Is(context.Cause(ctx), errOvertaken)
+	}
 	for _, item := range items {
 		err := d.confirm(ctx)
 		switch {
-		case errors.Is(err, errOvertaken):
+		case overtaken(err):
 			return deleted, failures
 		case err != nil:
 			return deleted, errors.Join(failures, err)
@@ -171,20 +176,23 @@ func (d *deletion) run(ctx context.Context, items []Item) (deleted []Item, failu
 			d.opts.Log.Info("Would delete outside data (dry run)", "item", item.ID, "owner", d.name.String())
 			continue
 		}
-		removed := false
+		began, removed := false, false
 		err = d.opts.Gate(ctx, item, func(ctx context.Context) error {
 			if err := d.confirm(ctx); err != nil {
 				return err
 			}
 			err := d.provider.Delete(ctx, item)
-			removed = err == nil
+			began, removed = true, err == nil
 			return err
 		})
 		switch {
 		case removed:
 			deleted = append(deleted, item)
 			d.opts.Log.Info("Deleted outside data", "item", item.ID, "owner", d.name.String())
-		case errors.Is(err, errOvertaken):
+		case overtaken(err):
+			if began {
+				d.opts.Log.Warn("Stopped a deletion, since the owner is back; a part of the item may be gone", "item", item.ID, "owner", d.name.String())
+			}
 			return deleted, failures
 		case err == nil:
 			failures = errors.Join(failures, fmt.Errorf("delete %s: the gate neither ran the deletion nor said why", item.ID))
@@ -193,6 +201,20 @@ func (d *deletion) run(ctx context.Context, items []Item) (deleted []Item, failu
 		}
 	}
 	return deleted, failures
+}
+
+// stoppable returns a context that overtake ends.
+func (d *deletion) stoppable(ctx context.Context) (_ context.Context, done func()) {
+	ctx, stop := context.WithCancelCause(ctx)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.underWay[d.name] = stop
+	return ctx, func() {
+		stop(nil)
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		delete(d.underWay, d.name)
+	}
 }
 
 // confirm returns nil only if a fresh live read, and the watch since, both say

@@ -2,6 +2,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidemark/tidemark/internal/store/layout"
 	"github.com/tidemark/tidemark/reconcile/external"
@@ -21,6 +23,9 @@ type Provider struct {
 	root   string
 	layout *layout.Layout
 	log    *slog.Logger
+
+	mu      sync.Mutex
+	skipped []external.Problem
 }
 
 var (
@@ -46,7 +51,7 @@ func New(root string, l *layout.Layout, log *slog.Logger) (*Provider, error) {
 	if err := CheckRoot(root); err != nil {
 		return nil, err
 	}
-	return &Provider{filepath.Clean(root), l, log}, nil
+	return &Provider{root: filepath.Clean(root), layout: l, log: log}, nil
 }
 
 // List finds what fits the layout.
@@ -56,10 +61,29 @@ func (p *Provider) List(ctx context.Context, found func(external.Item)) error {
 		return err
 	}
 	defer root.close()
-	return p.list(ctx, root, "", 0, found)
+	var skipped []external.Problem
+	if err := p.list(ctx, root, "", found, &skipped); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	slices.SortFunc(skipped, func(a, b external.Problem) int { return strings.Compare(a.Item.ID, b.Item.ID) })
+	if len(skipped) > 0 && !slices.Equal(skipped, p.skipped) {
+		p.log.Warn("Cannot look for items in some directories", "directories", len(skipped), "first", skipped[0].Reason)
+	}
+	p.skipped = skipped
+	return nil
 }
 
-func (p *Provider) list(ctx context.Context, d *dir, prefix string, depth int, found func(external.Item)) error {
+// Skipped returns the directories that may hold items, and that the last List could not enter.
+func (p *Provider) Skipped() []external.Problem {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.skipped
+}
+
+func (p *Provider) list(ctx context.Context, d *dir, prefix string, found func(external.Item), skipped *[]external.Problem) error {
+	depth := d.depth
 	return d.each(ctx, func(e fs.DirEntry) error {
 		if !p.layout.Fits(depth, e.Name()) {
 			return nil
@@ -78,14 +102,17 @@ func (p *Provider) list(ctx context.Context, d *dir, prefix string, depth int, f
 		switch {
 		case isAbsent(err):
 			return nil
-		case errors.Is(err, errMount), errors.Is(err, fs.ErrPermission):
-			p.log.Warn("Leaving a directory alone", "err", err)
+		case errors.Is(err, fs.ErrPermission):
+			err = fmt.Errorf("%w; run Tidemark as a user who may read it", err)
+			fallthrough
+		case errors.Is(err, errMount):
+			*skipped = append(*skipped, external.Problem{Item: external.Item{ID: id}, Reason: err.Error()})
 			return nil
 		case err != nil:
 			return err
 		}
 		defer child.close()
-		return p.list(ctx, child, id, depth+1, found)
+		return p.list(ctx, child, id, found, skipped)
 	})
 }
 
@@ -108,12 +135,17 @@ func (p *Provider) Find(_ context.Context, owner external.Owner) ([]external.Ite
 }
 
 // Delete removes an item, and then the parents that this leaves empty. An item
-// with a mount or another root in it is probably in use, so none of it is removed.
+// with a mount in it, or another root in or around it, is probably in use, so none of it is removed.
 func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 	if err := p.layout.Check(item); err != nil {
 		return err
 	}
 	return p.visit(item.ID, func(parents []*dir, names []string) error {
+		for _, parent := range parents[1:] {
+			if _, err := parent.root.Lstat(layout.MarkerName); !errors.Is(err, fs.ErrNotExist) {
+				return cmp.Or(err, refuseMarker(parent, layout.MarkerName))
+			}
+		}
 		last := len(names) - 1
 		if err := parents[last].walk(ctx, names[last], refuseMarker); err != nil {
 			return err

@@ -182,3 +182,20 @@ func TestTheMarkerIsReplacedWholeAndIsNoItem(t *testing.T) {
 	expect(t, root, ".tidemark-root.json")
 	expectItems(t, p)
 }
+
+func TestAStrayFileIsNoItemWhenTheLayoutEndsInTheNamespace(t *testing.T) {
+	root := tree(t, "notes.txt", "run-1.etl/f")
+	p := provider(t, root, "{name}.{namespace}")
+	expectItems(t, p, "run-1.etl")
+	must(t, p.Delete(t.Context(), external.Item{ID: "notes.txt", Owner: external.Owner{Namespace: "txt", Name: "notes"}}))
+	expect(t, root, "notes.txt", "run-1.etl/f")
+}
+
+func TestAnItemThatLiesInAnotherRootIsRefused(t *testing.T) {
+	files := []string{"staging/" + layout.MarkerName, "staging/etl/run-1/f"}
+	root := tree(t, files...)
+	if err := provider(t, root, "{namespace}/{name}").Delete(t.Context(), item("staging", "etl")); !errors.Is(err, layout.ErrNestedRoot) {
+		t.Errorf("got %v", err)
+	}
+	expect(t, root, files...)
+}

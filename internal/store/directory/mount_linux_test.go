@@ -46,6 +46,9 @@ func TestAMountIsNeverEnteredNotEvenABindMountOfTheSameDisk(t *testing.T) {
 
 	p := provider(t, root, "{namespace}/{name}")
 	expectItems(t, p, "a/holds", "a/is", "a/plain")
+	if skipped := p.Skipped(); len(skipped) != 1 || skipped[0].Item.ID != "parent" {
+		t.Errorf("reported %+v as skipped, want the mounted parent", skipped)
+	}
 	for _, id := range [][2]string{{"a", "holds"}, {"a", "is"}, {"parent", "x"}} {
 		if err := p.Delete(t.Context(), item(id[0], id[1])); !errors.Is(err, errMount) {
 			t.Errorf("%s: got %v", id, err)

@@ -13,7 +13,7 @@ import (
 // MarkerName is the marker's name, directly under a root. No name that begins with it is ever an item.
 const MarkerName = ".tidemark-root.json"
 
-// ErrNestedRoot refuses an item that has a marker in it.
+// ErrNestedRoot refuses an item that has a marker in it, or between it and the root.
 var ErrNestedRoot = errors.New("is the marker of another root, whose data may be another cluster's; move that root, or remove its marker")
 
 const (
@@ -104,8 +104,10 @@ func (l *Layout) Depth() int { return len(l.segments) }
 func (l *Layout) HasNamespace() bool { return strings.Contains(l.text, namespace) }
 
 // TakesFiles reports whether a single file can be an item. That needs a fixed
-// ending such as ".tar": otherwise a stray notes.txt would pass for an owner's name.
-func (l *Layout) TakesFiles() bool { return !strings.HasSuffix(l.text, name) }
+// ending such as ".tar": otherwise a stray notes.txt would pass for an owner's.
+func (l *Layout) TakesFiles() bool {
+	return !strings.HasSuffix(l.text, name) && !strings.HasSuffix(l.text, namespace)
+}
 
 // Fits reports whether element can stand at this depth, counted from 0, of an item's path.
 func (l *Layout) Fits(depth int, element string) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 	ctx, cancel := context.WithTimeout(ctx, longTimeout)
 	defer cancel()
 
+	if err := p.refuseMarkerAbove(ctx, item); err != nil {
+		return err
+	}
 	b := batcher{Provider: p}
 	if err := p.keys(ctx, item, 0, func(key string) error { return b.add(ctx, key) }); err != nil {
 		return err
@@ -44,6 +48,18 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 		return fmt.Errorf("%s is still there after its deletion", p.url(key))
 	}
 	return err
+}
+
+// refuseMarkerAbove refuses an item that lies in another root, below this one.
+func (p *Provider) refuseMarkerAbove(ctx context.Context, item external.Item) error {
+	for parent := path.Dir(item.ID); parent != "."; parent = path.Dir(parent) {
+		key := p.root + parent + "/" + layout.MarkerName
+		_, err := p.client.StatObject(ctx, p.bucket, key, minio.StatObjectOptions{})
+		if !isNoSuchKey(err) {
+			return fmt.Errorf("%s %w", p.url(key), cmp.Or(err, layout.ErrNestedRoot))
+		}
+	}
+	return nil
 }
 
 // keys visits an item's keys. The slash after the ID keeps run-1 from taking run-10.

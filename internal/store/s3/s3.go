@@ -63,6 +63,18 @@ func CheckEndpoint(endpoint string) error {
 	return nil
 }
 
+// Service is the same for endpoints that plainly reach the same buckets.
+func Service(endpoint string) string {
+	u, err := url.Parse(strings.ToLower(cmp.Or(endpoint, defaultEndpoint)))
+	if err != nil {
+		return endpoint
+	}
+	if strings.HasSuffix(u.Hostname(), ".amazonaws.com") {
+		return "aws" // a bucket's name is unique across regions
+	}
+	return strings.TrimSuffix(strings.TrimSuffix(u.Host, ":443"), ":80")
+}
+
 // CheckBucket accepts a bucket's name.
 func CheckBucket(bucket string) error {
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {

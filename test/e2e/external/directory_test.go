@@ -101,6 +101,7 @@ func TestRemovingTheOwnersKindDeletesNothingEvenWhenItReturns(t *testing.T) {
 	c.WaitGone(definition)
 	d.WaitLog("Rule is not ready", "serves no kind Run")
 	d.WaitMetricAtLeast(1, "tidemark_external_rounds_total", "result=failure")
+	d.WaitMetricAtLeast(1, "tidemark_errors_total", "rule=scratch", "reason=list")
 	d.WaitMetric(0, "tidemark_external_orphans")
 	c.InstallCRD(crd)
 	d.WaitMetric(1, "tidemark_external_halted")
@@ -196,6 +197,7 @@ func TestALayoutThatCannotNameAnOwnerOfTheKindDeletesNothing(t *testing.T) {
 	disk.mark(identity(c))
 	says(t, c.Tidemark(strings.Replace(disk.config(rounds), "{namespace}/", "", 1), "once"), 1, "add {namespace} to the layout")
 	says(t, c.Tidemark(strings.Replace(disk.config(rounds), "ConfigMap", "Node", 1), "once"), 1, "not in any namespace")
+	says(t, c.Tidemark(strings.Replace(disk.config(rounds), "ConfigMap", "ConfigMap, namespace: kube-system", 1), "once"), 1, "is protected")
 	disk.expect("a")
 }
 

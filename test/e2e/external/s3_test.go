@@ -2,6 +2,7 @@ package external_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -75,6 +76,15 @@ func TestS3(t *testing.T) {
 		d.WaitLog("Adopted the root")
 		rig.Must(t, c.Client(job).Delete(t.Context(), job.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
 		rig.Until(t, func() error { return b.holds("runs/"+markerName, key("run-10")) })
+	})
+
+	t.Run("an item that lies in another root is refused", func(t *testing.T) {
+		b, keys := newBucket(t, client), []string{"runs/a/" + markerName, "runs/a/run-1/f"}
+		b.put(keys...)
+		if err := b.provider("{namespace}/{name}").Delete(t.Context(), run1); !errors.Is(err, layout.ErrNestedRoot) {
+			t.Errorf("got %v", err)
+		}
+		rig.Must(t, b.holds(keys...))
 	})
 
 	t.Run("a single object is an item when the layout gives its ending", func(t *testing.T) {
