@@ -95,7 +95,7 @@ func decodeReview(body []byte) (*admissionv1.AdmissionRequest, error) {
 	case review.APIVersion != admissionv1.SchemeGroupVersion.String() || review.Request == nil:
 		return nil, errors.New("it has another apiVersion, or no request")
 	case !isIdentifier(string(review.Request.UID)):
-		return nil, errors.New("request.uid is missing or too long")
+		return nil, errors.New("request.uid is missing or is no UID")
 	}
 	return review.Request, nil
 }
@@ -130,18 +130,17 @@ func (h *Handler) answer(ctx context.Context, role hooks.Role, request *admissio
 	}
 	result := Allowed
 	switch refusal, refused := errors.AsType[refusal](err); {
-	case refused:
+	case refused && !r.advisory:
 		result, response = Denied, refuse(refusal.Status)
 	case err == nil && len(response.AuditAnnotations) > 0:
 		result = Exceeded
 	case err == nil:
-	case role == hooks.Enforce && !h.FailOpen:
-		result, response = Failed, refuse(undecided(err))
-	default:
+	case role != hooks.Enforce || r.advisory:
 		result = Failed
-		if role == hooks.Enforce {
-			response.Warnings = append(response.Warnings, "quotas were not checked: "+err.Error())
-		}
+	case h.FailOpen:
+		result, response.Warnings = Failed, append(response.Warnings, "quotas were not checked: "+err.Error())
+	default:
+		result, response = Failed, refuse(undecided(err))
 	}
 	if role != hooks.Release && !r.duplicated {
 		h.Counters.observe(result, time.Since(started))

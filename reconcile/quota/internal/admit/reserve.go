@@ -53,6 +53,8 @@ func (r *review) reserve(ctx context.Context, items []item, response *admissionv
 			}
 		case answer.Verdict == ledger.Admitted:
 			held = append(held, it)
+		case strict && answer.Verdict == ledger.Outdated:
+			return fmt.Errorf("%s: %w", it.quota, errOutdated)
 		case strict || answer.Verdict == ledger.OverLimit:
 			if strict {
 				if err := r.duplicate(ctx); err != nil {

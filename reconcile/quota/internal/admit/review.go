@@ -2,11 +2,13 @@ package admit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/kube"
@@ -25,9 +27,19 @@ type review struct {
 	request  *admissionv1.AdmissionRequest
 	patience time.Time
 	// duplicated is set if another webhook's review does this one's work.
-	duplicated       bool
+	duplicated bool
+	// advisory is set once it is known that no Deny quota applies, so that nothing may refuse the request.
+	advisory         bool
 	namespaceVersion string
+	// id names the request's entries. Each pricing has its own, or a late withdrawal could remove the next one's.
+	id types.UID
 }
+
+// errOutdated means that a ledger has a newer spec than this replica.
+var errOutdated = errors.New("its spec has just changed")
+
+// catchUpEvery is how often a request that was priced by an old spec looks for the new one.
+const catchUpEvery = 10 * time.Millisecond
 
 // item is what a request means for one quota.
 type item struct {
@@ -42,14 +54,33 @@ func (r *review) decide(ctx context.Context, response *admissionv1.AdmissionResp
 	if r.subject, err = readSubject(r.request, r.Catalog.KCP()); err != nil {
 		return err
 	}
+	r.id = r.request.UID
+	for attempt := 2; ; attempt++ {
+		set := r.Catalog.Set()
+		if err = r.weigh(ctx, response); !errors.Is(err, errOutdated) {
+			return err
+		}
+		for r.Catalog.Set() == set {
+			if time.Now().After(r.patience) || !kube.Sleep(ctx, catchUpEvery) {
+				return err
+			}
+		}
+		r.id, *response = types.UID(fmt.Sprintf("%s-%d", r.request.UID, attempt)), admissionv1.AdmissionResponse{Allowed: true}
+	}
+}
+
+// weigh decides by the quotas as this replica knows them now.
+func (r *review) weigh(ctx context.Context, response *admissionv1.AdmissionResponse) error {
 	quotas, err := r.quotas(ctx)
+	quotas = slices.DeleteFunc(quotas, r.cannotChange)
 	if err != nil || len(quotas) == 0 {
 		return err
 	}
 	if err := r.identifiable(); err != nil {
 		return err
 	}
-	if r.duplicated = r.role == hooks.Advise && slices.ContainsFunc(quotas, r.enforces); r.duplicated {
+	r.advisory = !slices.ContainsFunc(quotas, func(q *spec.Quota) bool { return q.Enforcement == v1alpha1.Deny })
+	if r.duplicated = r.role == hooks.Advise && !r.advisory; r.duplicated {
 		return nil
 	}
 	growing, shrinking, err := r.price(ctx, quotas, response)
@@ -64,9 +95,10 @@ func (r *review) decide(ctx context.Context, response *admissionv1.AdmissionResp
 
 func (r *review) dryRun() bool { return r.request.DryRun != nil && *r.request.DryRun }
 
-// enforces reports whether a quota has this request sent to an Enforce webhook.
-func (r *review) enforces(q *spec.Quota) bool {
-	return q.Enforcement == v1alpha1.Deny && hooks.Reviews(q.Meter(r.kind), r.before != nil, r.request.SubResource != "")
+// cannotChange reports whether no request of this sort can change a quota's usage. Such a one is
+// reviewed only for the sake of another quota.
+func (r *review) cannotChange(q *spec.Quota) bool {
+	return !hooks.Reviews(q.Meter(r.kind), r.before != nil && r.after != nil, r.request.SubResource != "")
 }
 
 // quotas returns those that count the subject's kind in its namespace.
@@ -147,10 +179,10 @@ func (r *review) price(ctx context.Context, quotas []*spec.Quota, response *admi
 func (r *review) item(q *spec.Quota, size amount.Amount) item {
 	id := r.identity
 	entry := v1alpha1.Reservation{Change: v1alpha1.Change{
-		ID: r.request.UID, Source: q.Meter(r.kind).Source, Namespace: id.Namespace, Name: id.Name, UID: id.UID, Amount: size,
+		ID: r.id, Source: q.Meter(r.kind).Source, Namespace: id.Namespace, Name: id.Name, UID: id.UID, Amount: size,
 	}}
 	if r.before != nil && r.after != nil {
-		entry.ResourceVersion = id.ResourceVersion
+		entry.ResourceVersion = ledger.ParseVersion(id.ResourceVersion).String()
 	}
 	if q.SelectsNamespaces() {
 		entry.NamespaceVersion = r.namespaceVersion

@@ -1,15 +1,10 @@
 package admit
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"strings"
-	"sync"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -18,8 +13,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
-
-var definitions = kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions", Kind: "CustomResourceDefinition"}
 
 // subject is the object that a review is about.
 type subject struct {
@@ -59,7 +52,11 @@ func readSubject(request *admissionv1.AdmissionRequest, kcp bool) (s subject, er
 // A few kinds allow longer names than most, and none longer than etcd's keys are meant to be.
 const maxName, maxIdentifier = 4096, 128
 
-func isIdentifier(text string) bool { return text != "" && len(text) <= maxIdentifier }
+// isIdentifier reports whether text could be a UID, and takes no more room in a ledger than its length.
+func isIdentifier(text string) bool {
+	return text != "" && len(text) <= maxIdentifier &&
+		!strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) })
+}
 
 func readObject(raw runtime.RawExtension, field string) (*kube.Object, error) {
 	object, err := kube.ParseObject(raw.Raw)
@@ -71,8 +68,13 @@ func readObject(raw runtime.RawExtension, field string) (*kube.Object, error) {
 
 // identifiable says why the ledger could not follow the subject, or gives nil.
 func (s *subject) identifiable() error {
-	if s.identity.Name == "" || s.identity.UID == "" || (s.before != nil && ledger.ParseVersion(s.before.ResourceVersion) == 0) {
+	id := s.identity
+	if id.Name == "" || !isIdentifier(string(id.UID)) || (s.before != nil && ledger.ParseVersion(id.ResourceVersion) == 0) {
 		return malformed("the object lacks its name, UID or resourceVersion")
+	}
+	// A reservation whose object cannot be asked for would never expire.
+	if len(content.IsPathSegmentName(id.Name)) > 0 || len(content.IsDNS1123Label(id.Namespace)) > 0 {
+		return malformed("no object can have this name and namespace")
 	}
 	return nil
 }
@@ -83,118 +85,3 @@ func reading(object *kube.Object) *spec.Reading {
 	}
 	return spec.NewReading(object.Labels, object.Content)
 }
-
-// parentKind finds the counted kind whose scale is being changed. It is empty if there is none.
-func (r *review) parentKind(ctx context.Context, set *spec.Set) (schema.GroupVersionKind, error) {
-	resource := schema.GroupVersionResource(r.request.Resource)
-	if kind, known := r.plurals.load(resource); known {
-		return kind, nil
-	}
-	for kind := range set.Kinds() {
-		if kind.GroupVersion() != resource.GroupVersion() {
-			continue
-		}
-		site, err := r.Sites.Find(ctx, r.identity.Workspace, kind)
-		if err != nil {
-			return kind, err
-		}
-		found, err := site.Discovery.Resolve(ctx, kind.GroupVersion().String(), kind.Kind)
-		if err != nil && !kube.IsKindMissing(err) {
-			return kind, err
-		}
-		if found.Name == resource.Resource && found.Kind == kind.Kind {
-			r.plurals.store(resource, kind)
-			return kind, nil
-		}
-	}
-	return schema.GroupVersionKind{}, nil
-}
-
-// scaleReadings returns the parent of a Scale as it is and as it would be. A Scale has neither
-// its parent's labels nor its template, so the parent is read, at exactly the Scale's version.
-func (r *review) scaleReadings(ctx context.Context) (before, after *spec.Reading, err error) {
-	var was, wanted struct {
-		Spec struct {
-			Replicas int64 `json:"replicas"`
-		} `json:"spec"`
-	}
-	if r.before == nil || r.after == nil || r.before.Decode(&was) != nil || r.after.Decode(&wanted) != nil {
-		return nil, nil, malformed("it is not an update of a Scale")
-	}
-	site, err := r.Sites.Find(ctx, r.identity.Workspace, r.kind)
-	if err != nil {
-		return nil, nil, err
-	}
-	parent, err := site.Client.Get(ctx, r.resource, r.identity.Key)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return nil, nil, fmt.Errorf("cannot read the %s to be scaled: %w", r.kind.Kind, kube.WithCure(err))
-	}
-	if err != nil || parent.ResourceVersion != r.before.ResourceVersion {
-		return nil, nil, refusal{apierrors.NewConflict(r.resource.GroupResource(), r.identity.Name,
-			errors.New("the object changed while its quotas were being checked; try again")).Status()}
-	}
-	content, err := parent.Content()
-	if err != nil {
-		return nil, nil, err
-	}
-	path, err := r.replicasPath(ctx, site.Endpoint, content, was.Spec.Replicas)
-	if err != nil {
-		return nil, nil, err
-	}
-	scaled := runtime.DeepCopyJSON(content)
-	if err := unstructured.SetNestedField(scaled, wanted.Spec.Replicas, path...); err != nil {
-		return nil, nil, fmt.Errorf("the %s has no place for its replicas at .%s", r.kind.Kind, strings.Join(path, "."))
-	}
-	return reading(parent), spec.NewReading(parent.Labels, func() (map[string]any, error) { return scaled, nil }), nil
-}
-
-// replicasPath returns the field that the scale subresource writes.
-func (r *review) replicasPath(ctx context.Context, endpoint *kube.Endpoint, parent map[string]any, replicas int64) ([]string, error) {
-	usual := []string{"spec", "replicas"}
-	if !strings.Contains(r.resource.Group, ".") {
-		return usual, nil
-	}
-	object, err := endpoint.Client.Get(ctx, definitions, kube.Key{Workspace: r.identity.Workspace, Name: r.resource.String()})
-	if apierrors.IsNotFound(err) || (endpoint.Provider != nil && apierrors.IsForbidden(err)) {
-		// Aggregated and kcp kinds have no CRD to ask.
-		if stored, found, _ := unstructured.NestedInt64(parent, usual...); found && stored == replicas {
-			return usual, nil
-		}
-		return nil, refusal{forbidden("a quota counts this kind, and cannot tell which field its scale sets; update the object itself")}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the CRD of %s: %w", r.resource, kube.WithCure(err))
-	}
-	var definition struct {
-		Spec struct {
-			Versions []struct {
-				Name         string `json:"name"`
-				Subresources struct {
-					Scale struct {
-						SpecReplicasPath string `json:"specReplicasPath"`
-					} `json:"scale"`
-				} `json:"subresources"`
-			} `json:"versions"`
-		} `json:"spec"`
-	}
-	if err := object.Decode(&definition); err != nil {
-		return nil, err
-	}
-	for _, version := range definition.Spec.Versions {
-		if path := version.Subresources.Scale.SpecReplicasPath; version.Name == r.resource.Version && path != "" {
-			return strings.Split(strings.TrimPrefix(path, "."), "."), nil
-		}
-	}
-	return nil, fmt.Errorf("the CRD of %s has no scale in %s", r.resource, r.resource.Version)
-}
-
-// memo is a typed sync.Map.
-type memo[K comparable, V any] struct{ entries sync.Map }
-
-func (m *memo[K, V]) load(key K) (V, bool) {
-	stored, _ := m.entries.Load(key)
-	value, known := stored.(V)
-	return value, known
-}
-
-func (m *memo[K, V]) store(key K, value V) { m.entries.Store(key, value) }

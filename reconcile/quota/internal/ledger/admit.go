@@ -53,6 +53,8 @@ const (
 	Uncounted
 	// Full means that the ledger has reached MaxBytes.
 	Full
+	// Outdated means that the request was priced by sources or selectors that have been replaced.
+	Outdated
 )
 
 // Answer is a Verdict and what it rests on.
@@ -129,6 +131,9 @@ func (b *batch) decide(r *Request, now time.Time) Verdict {
 func (b *batch) weigh(r *Request) (verdict Verdict, hopeful bool) {
 	if r.written && b.ids[r.Entry.ID] {
 		return Admitted, false
+	}
+	if b.Basis != r.Terms.Basis && b.Generation > r.Terms.Generation {
+		return Outdated, false
 	}
 	if b.Phase != v1alpha1.LedgerOpen || b.Basis != r.Terms.Basis {
 		return Uncounted, b.Phase != v1alpha1.LedgerRebuilding

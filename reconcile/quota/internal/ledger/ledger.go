@@ -130,7 +130,14 @@ func (d *draft) bytes() int {
 }
 
 func bytesOf(c *v1alpha1.Change) int {
-	return entryOverhead + len(c.ID) + len(c.Source) + len(c.Namespace) + len(c.Name) + len(c.UID)
+	n := entryOverhead + len(c.ID) + len(c.Source) + len(c.Namespace) + len(c.Name) + len(c.UID)
+	// The names of some kinds, such as Roles, may hold characters that JSON escapes.
+	for _, r := range c.Name {
+		if r < ' ' || r > '~' || r == '"' || r == '\\' || r == '<' || r == '>' || r == '&' {
+			n += len(`\u0000`)
+		}
+	}
+	return n
 }
 
 // differs reports whether the draft is worth a write. Newer versions in CountedAt alone

@@ -114,7 +114,7 @@ func (s *Settler) Found(c v1alpha1.Change, found Object) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if w := s.watched[subject{id: string(c.ID)}]; w != nil && !w.lookedAt.IsZero() {
-		w.failed = found.UID != c.UID || (c.ResourceVersion != "" && found.Version == ParseVersion(c.ResourceVersion))
+		w.failed = found.UID != c.UID || (c.ResourceVersion != "" && found.Version <= ParseVersion(c.ResourceVersion))
 	}
 }
 
