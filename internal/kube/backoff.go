@@ -8,7 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-const firstBackoff = 200 * time.Millisecond
+const (
+	firstBackoff = 200 * time.Millisecond
+	// maxRetryAfterSeconds keeps one wild answer from stopping a cluster's work until a restart.
+	maxRetryAfterSeconds = 600
+)
 
 // Backoff is the pause after some failures in a row: it doubles up to about limit, and is never
 // shorter than a Retry-After in err.
@@ -19,7 +23,7 @@ func Backoff(failures int, limit time.Duration, err error) time.Duration {
 
 func retryAfter(err error) time.Duration {
 	seconds, _ := apierrors.SuggestsClientDelay(err)
-	return time.Duration(seconds) * time.Second
+	return time.Duration(min(seconds, maxRetryAfterSeconds)) * time.Second
 }
 
 // Sleep waits, and reports false if ctx ended first.

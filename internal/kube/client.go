@@ -53,6 +53,8 @@ func newClient(config *rest.Config, options Options) (*Client, error) {
 		return nil, err
 	}
 	client.Transport = guardPlugin(config, client.Transport)
+	// A redirect would turn a DELETE into a GET, and a proxy's login page would pass for its success.
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{http: client, dialer: dialer, base: *base, virtual: options.Provider != nil, readOnly: options.DryRun}, nil
 }
 

@@ -38,6 +38,7 @@ type Options struct {
 // Endpoint is one API address, a cluster or a kcp virtual workspace, with all that talks to it.
 type Endpoint struct {
 	Name       string
+	Created    time.Time
 	Provider   *Endpoint
 	DryRun     bool
 	Log        *slog.Logger
@@ -66,6 +67,7 @@ func NewEndpoint(config *rest.Config, options Options) (*Endpoint, error) {
 	}
 	return &Endpoint{
 		Name:       options.Name,
+		Created:    time.Now(),
 		Provider:   options.Provider,
 		DryRun:     options.DryRun,
 		Log:        log,

@@ -48,8 +48,13 @@ func IsGone(err error, resource Resource, name string) bool {
 
 // statusError turns a refusal into the error that apimachinery's predicates understand.
 func statusError(response *http.Response) error {
+	if response.StatusCode < http.StatusBadRequest {
+		return fmt.Errorf("the server redirects to %.200q; name the API server itself in the kubeconfig, or renew the login at its proxy",
+			response.Header.Get("Location"))
+	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
 	retryAfter, _ := strconv.Atoi(response.Header.Get("Retry-After"))
+	retryAfter = min(retryAfter, maxRetryAfterSeconds)
 
 	var status metav1.Status
 	if json.Unmarshal(body, &status) != nil || status.Status != metav1.StatusFailure {
@@ -61,7 +66,7 @@ func statusError(response *http.Response) error {
 		if status.Details == nil {
 			status.Details = &metav1.StatusDetails{}
 		}
-		status.Details.RetryAfterSeconds = int32(min(retryAfter, 3600))
+		status.Details.RetryAfterSeconds = int32(retryAfter)
 	}
 	return &apierrors.StatusError{ErrStatus: status}
 }

@@ -110,7 +110,8 @@ func (e *Events) raise(ctx context.Context, w Warning) error {
 	key := Key{Workspace: w.Key.Workspace, Namespace: event.Namespace}
 	for attempt := 1; ; attempt++ {
 		err := e.client.Create(ctx, coreEvents, key, event, nil)
-		if err == nil || apierrors.IsAlreadyExists(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		moot := apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || IsGone(err, Namespaces, event.Namespace)
+		if err == nil || moot || apierrors.IsAlreadyExists(err) {
 			return nil
 		}
 		refused := apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsInvalid(err)

@@ -8,7 +8,7 @@ import (
 	"math"
 	"net/http"
 	"strconv"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -36,8 +36,10 @@ type Executor struct {
 	dryRun  bool
 	limiter *rate.Limiter
 	fence   Fence
-	// pausedUntil is the end of the latest Retry-After.
-	pausedUntil atomic.Pointer[time.Time]
+
+	mu sync.Mutex
+	// pausedUntil is when every Retry-After so far has ended.
+	pausedUntil time.Time
 }
 
 func newExecutor(client *Client, options Options) *Executor {
@@ -138,10 +140,19 @@ func (x *Executor) execute(ctx context.Context, dryRun bool, grace time.Duration
 		acting = fenced
 	}
 	err := act(acting)
-	if pause := retryAfter(err); pause > 0 {
-		x.pausedUntil.Store(new(time.Now().Add(pause)))
-	}
+	x.pause(retryAfter(err))
 	return err == nil, err
+}
+
+// pause holds back all deletions for at least this long, and returns how long they are now held.
+func (x *Executor) pause(least time.Duration) time.Duration {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	now := time.Now()
+	if until := now.Add(least); until.After(x.pausedUntil) {
+		x.pausedUntil = until
+	}
+	return x.pausedUntil.Sub(now)
 }
 
 func (x *Executor) awaitTurn(ctx context.Context) error {
@@ -149,11 +160,11 @@ func (x *Executor) awaitTurn(ctx context.Context) error {
 		if err := x.limiter.Wait(ctx); err != nil {
 			return err
 		}
-		until := x.pausedUntil.Load()
-		if until == nil || !time.Now().Before(*until) {
+		left := x.pause(0)
+		if left <= 0 {
 			return nil
 		}
-		Sleep(ctx, time.Until(*until))
+		Sleep(ctx, left)
 	}
 }
 

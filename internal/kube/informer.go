@@ -88,7 +88,7 @@ func (i *informer) gather() Query {
 	i.audience = slices.Clone(i.subscribers)
 	return Query{
 		FieldSelector: i.fieldSelector,
-		Content:       slices.ContainsFunc(i.audience, func(s *Subscription) bool { return s.content }),
+		Content:       slices.ContainsFunc(i.audience, func(s *Subscription) bool { return s.want.Content }),
 	}
 }
 
@@ -105,7 +105,11 @@ func (i *informer) follow(ctx context.Context, query Query, resourceVersion stri
 
 	broken := false
 	opened := func() {
-		if broken {
+		switch {
+		case !broken:
+		case slices.ContainsFunc(i.audience, func(s *Subscription) bool { return s.want.Fresh }):
+			cancel()
+		default:
 			broken = false
 			i.emit(Event{Type: Resumed, ResourceVersion: resourceVersion})
 		}

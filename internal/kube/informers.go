@@ -23,7 +23,7 @@ const (
 	Progress
 	// Broken says that the view is stale until the next Resumed or Synced.
 	Broken
-	// Resumed says that the watch goes on from where it broke.
+	// Resumed says that the watch goes on from where it broke. What it missed is still to come.
 	Resumed
 )
 
@@ -45,6 +45,9 @@ type Want struct {
 	Content bool
 	// FieldSelector narrows the objects. Only subscribers with the same one share an informer.
 	FieldSelector string
+	// Fresh asks for a new list in place of Resumed. It is for a subscriber that acts on one object
+	// because of another, which no precondition covers.
+	Fresh bool
 }
 
 // Informers runs one list and watch for each resource, shared by its subscribers. It stores no
@@ -65,7 +68,7 @@ type informerKey struct {
 type Subscription struct {
 	informers *Informers
 	informer  *informer
-	content   bool
+	want      Want
 
 	mu     sync.Mutex // Held during a call, so that Close can wait for it.
 	handle func(Event)
@@ -82,7 +85,7 @@ func (i *Informers) Subscribe(resource Resource, want Want, handle func(Event)) 
 		shared = &informer{informerKey: key, client: i.client, done: make(chan struct{})}
 		i.running[key] = shared
 	}
-	subscription := &Subscription{informers: i, informer: shared, content: want.Content, handle: handle}
+	subscription := &Subscription{informers: i, informer: shared, want: want, handle: handle}
 	shared.join(subscription)
 	if !exists {
 		var ctx context.Context

@@ -1,0 +1,85 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+)
+
+var deletion = Deletion{Resource: Pods, Key: Key{Namespace: "a", Name: "x"}, UID: "u", ResourceVersion: "5"}
+
+func (s *server) delete(ctx context.Context, d Deletion) <-chan error {
+	return inBackground(func() error {
+		done, err := s.Executor.Delete(ctx, d)
+		if err == nil && !done {
+			return ErrReadOnly
+		}
+		return err
+	})
+}
+
+func TestWhatMustNotBeDeletedSendsNoRequest(t *testing.T) {
+	deposed := func(context.Context) (context.Context, context.CancelFunc, error) {
+		return nil, nil, errors.New("deposed")
+	}
+	for want, change := range map[string]func(*Options, *Deletion){
+		"a dry run":       func(o *Options, _ *Deletion) { o.DryRun = true },
+		"dry run":         func(_ *Options, d *Deletion) { d.DryRun = true },
+		"deposed":         func(o *Options, _ *Deletion) { o.Fence = deposed },
+		"withdrawn":       func(_ *Options, d *Deletion) { d.Confirm = func() bool { return false } },
+		"without its UID": func(_ *Options, d *Deletion) { d.UID = "" },
+		"resourceVersion": func(_ *Options, d *Deletion) { d.ResourceVersion = "" },
+		"cannot name":     func(_ *Options, d *Deletion) { d.Key.Name = "" },
+	} {
+		t.Run(want, func(t *testing.T) {
+			options, d := Options{}, deletion
+			change(&options, &d)
+			// A request would wait for an answer that never comes.
+			if err := receive(t, newServer(t, options).delete(t.Context(), d)); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v", err)
+			}
+		})
+	}
+}
+
+func TestADeletionThatWasSentIsSeenThroughAShutdown(t *testing.T) {
+	s := newServer(t, Options{})
+	ctx, shutDown := context.WithCancel(t.Context())
+	result := s.delete(ctx, deletion)
+	c := s.expect()
+	shutDown()
+	c.send("{}").end()
+	if err := receive(t, result); err != nil || !strings.Contains(c.body, `"preconditions":{"uid":"u","resourceVersion":"5"},"propagationPolicy":"Background"`) {
+		t.Errorf("sent %s, got %v", c.body, err)
+	}
+	if err := receive(t, s.delete(ctx, deletion)); !errors.Is(err, context.Canceled) {
+		t.Errorf("a later one got %v", err)
+	}
+}
+
+func TestARedirectIsNoDeletion(t *testing.T) {
+	s := newServer(t, Options{})
+	result := s.delete(t.Context(), deletion)
+	s.expect().refuse(http.StatusFound, "Location", "/login")
+	if err := receive(t, result); err == nil || !strings.Contains(err.Error(), `redirects to "/login"`) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheLongestRetryAfterHoldsWithinALimit(t *testing.T) {
+	s := newServer(t, Options{})
+	results := []<-chan error{s.delete(t.Context(), deletion)}
+	first := s.expect()
+	results = append(results, s.delete(t.Context(), deletion))
+	second := s.expect()
+	first.refuse(http.StatusTooManyRequests, "Retry-After", "99999999999")
+	_ = receive(t, results[0])
+	second.refuse(http.StatusTooManyRequests, "Retry-After", "1")
+	_ = receive(t, results[1])
+	if left := s.Executor.pause(0); left < time.Minute || left > maxRetryAfterSeconds*time.Second {
+		t.Errorf("deletions are held for %v", left)
+	}
+}
