@@ -33,6 +33,7 @@ type program struct {
 	app            *kingpin.Application
 	stdout, stderr io.Writer
 	options        daemon.Options
+	namespaceGiven bool
 	logging        promslog.Config
 	log            *slog.Logger
 	commands       map[string]func(context.Context) error

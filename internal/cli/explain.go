@@ -36,8 +36,8 @@ func (p *program) addExplain() {
 
 func (p *program) explain(ctx context.Context, subject daemon.Subject, output string) error {
 	// Someone who types --namespace alone means what kubectl means by it.
-	if own := ownNamespace(); subject.Namespace == "" && p.options.Namespace != own {
-		subject.Namespace, p.options.Namespace = p.options.Namespace, own
+	if subject.Namespace == "" && p.namespaceGiven {
+		subject.Namespace, p.options.Namespace = p.options.Namespace, ownNamespace()
 	}
 	d, err := p.reader(p.options.ConfigFile)
 	if err != nil {

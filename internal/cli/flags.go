@@ -24,7 +24,7 @@ func (p *program) addFlags() {
 	flag("dry-run", "Write nothing at all, and log what would be deleted.").BoolVar(&o.DryRun)
 	flag("delete.rate", "Deletions a second for each cluster; 0 is unlimited.").Default("200").Float64Var(&o.DeleteRate)
 	flag("namespace", "Tidemark's own namespace, which is protected and holds the Lease, certificates and global ledgers. Default: the Pod's own, else tidemark-system.").
-		PlaceHolder("NAME").StringVar(&o.Namespace)
+		PlaceHolder("NAME").IsSetByUser(&p.namespaceGiven).StringVar(&o.Namespace)
 	flag("leader-elect", "Delete and settle only while holding a Lease, so that several replicas can run.").BoolVar(&o.Fleet.LeaderElect)
 	flag("node", "Run only the rules with runOn: node, on this node's Pods and directories.").
 		PlaceHolder("NAME").Action(given("--node", &o.Node)).StringVar(&o.Node)
@@ -64,6 +64,14 @@ func (p *program) checkFlags(command string) error {
 		o.Fleet.LeaderElect = false
 	}
 	return nil
+}
+
+// noteNamespace is for whoever takes --namespace for kubectl's, and would get the opposite.
+func (p *program) noteNamespace() {
+	if p.namespaceGiven {
+		p.log.Info("--namespace is Tidemark's own, which is protected. It does not narrow the rules; their `namespaces` does",
+			"namespace", p.options.Namespace)
+	}
 }
 
 func ownNamespace() string {

@@ -12,7 +12,20 @@ import (
 	"github.com/tidemark/tidemark/internal/timetext"
 )
 
-type planFlags struct{ output, until, against string }
+type planFlags struct {
+	output, against string
+	until           horizon
+}
+
+// horizon is the value of --until.
+type horizon struct{ time.Duration }
+
+func (h *horizon) Set(text string) (err error) {
+	if h.Duration, err = timetext.ParseDuration(text); err != nil {
+		return fmt.Errorf("--until %q: %w", text, err)
+	}
+	return nil
+}
 
 func (p *program) addPlan() {
 	var flags planFlags
@@ -20,22 +33,19 @@ func (p *program) addPlan() {
 		return p.plan(ctx, flags)
 	})
 	command.Flag("output", "table or json.").Short('o').Default("table").EnumVar(&flags.output, "table", "json")
-	command.Flag("until", "Show only what goes within this time, such as 24h.").Default("forever").StringVar(&flags.until)
+	command.Flag("until", "Show only what goes within this time, such as 24h.").Default("forever").SetValue(&flags.until)
 	command.Flag("against", "Show only what differs from this older config.").
 		PlaceHolder("FILE").Action(given("--against", &flags.against)).StringVar(&flags.against)
 }
 
 func (p *program) plan(ctx context.Context, flags planFlags) error {
-	horizon, err := timetext.ParseDuration(flags.until)
-	if err != nil {
-		return fmt.Errorf("--until %q: %w", flags.until, err)
-	}
-	result, err := p.survey(ctx, p.options.ConfigFile, horizon)
+	p.noteNamespace()
+	result, err := p.survey(ctx, p.options.ConfigFile, flags.until)
 	if err != nil {
 		return err
 	}
 	if flags.against != "" {
-		old, err := p.survey(ctx, flags.against, horizon)
+		old, err := p.survey(ctx, flags.against, flags.until)
 		if err != nil {
 			return err
 		}
@@ -54,14 +64,14 @@ func (p *program) plan(ctx context.Context, flags planFlags) error {
 	return nil
 }
 
-func (p *program) survey(ctx context.Context, configFile string, horizon time.Duration) (*plan.Plan, error) {
+func (p *program) survey(ctx context.Context, configFile string, until horizon) (*plan.Plan, error) {
 	d, err := p.reader(configFile)
 	if err != nil {
 		return nil, err
 	}
 	progress := showProgress(p.stderr)
 	defer progress.stop()
-	return d.Plan(ctx, daemon.PlanOptions{Horizon: horizon, Seen: progress.add, Node: p.options.Node}), nil
+	return d.Plan(ctx, daemon.PlanOptions{Horizon: until.Duration, Seen: progress.add, Node: p.options.Node}), nil
 }
 
 // reader returns a daemon that cannot write.

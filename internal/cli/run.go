@@ -35,6 +35,7 @@ func (p *program) addOnce() {
 		if err != nil {
 			return err
 		}
+		p.noteNamespace()
 		options.Node = p.options.Node
 		return d.Once(ctx, options)
 	})

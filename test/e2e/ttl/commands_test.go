@@ -50,6 +50,8 @@ func TestPlanSaysWhatGoesWhenAndWhyAndWritesNothing(t *testing.T) {
 		t.Errorf("output in a pipe is not plain: %q", table.Output())
 	}
 
+	contains(t, s.run(config, "plan", "--namespace", s.ns).Output(), "It does not narrow the rules", "Nothing to delete")
+
 	old := rig.WriteFile(t, filepath.Join(t.TempDir(), "old.yaml"), s.config("name: jobs, preset: job, HERE, outcome: succeeded, after: 2h"))
 	if got, _ := s.plan(s.config("name: jobs, preset: job, HERE, outcome: failed, after: 1m"), "--against", old); got != "failed due newly deleted, due held spared, soon held spared" {
 		t.Errorf("plan --against: %s", got)
@@ -152,9 +154,10 @@ func TestBadInputGivesCauseCureAndExitCode(t *testing.T) {
 		{"check " + bad, 1, problem},
 		{"run --config.file " + bad, 1, problem},
 		{"plan", 1, "no cluster to work on"},
-		{"plan --until tomorrow", 1, "not a duration"},
+		{"plan --until tomorrow", 2, "not a duration"},
 		{"plan --config.file=", 2, "--config.file is empty"},
 		{"plan --delete.rate=-1", 2, "--delete.rate must be"},
+		{"plna", 2, "plna"},
 		{"--no-such-flag", 2, "see tidemark --help"},
 		{"--version", 0, "tidemark, version"},
 	} {
