@@ -20,18 +20,23 @@ func (d *Daemon) use(loaded *config.Config) {
 	for _, warning := range loaded.Warnings {
 		d.log.Warn(warning.String())
 	}
-	d.config.set(loaded.Protecting(d.options.Namespace))
+	loaded = loaded.Protecting(d.options.Namespace)
+	if old := d.config.current(); old != nil {
+		d.ttl.noteReload(old, loaded)
+	}
+	d.config.set(loaded)
 }
 
 // followConfig reloads when asked to, and when the file has changed and then stayed the same for one
 // poll: half of a file that is being written could be a valid config that deletes too much.
 func (d *Daemon) followConfig(ctx context.Context, asked <-chan os.Signal) {
-	var poll <-chan time.Time
-	if d.options.ConfigFile != "" {
-		poll = time.Tick(configPoll)
+	// A pipe can be read only once: after that it is empty, or blocks.
+	if info, err := os.Stat(d.options.ConfigFile); d.options.ConfigFile == "" || err == nil && !info.Mode().IsRegular() {
+		d.refuseReloads(ctx, asked)
+		return
 	}
 	previous := d.loaded
-	for {
+	for poll := time.Tick(configPoll); ; {
 		forced := false
 		select {
 		case <-ctx.Done():
@@ -46,6 +51,17 @@ func (d *Daemon) followConfig(ctx context.Context, asked <-chan os.Signal) {
 			d.reload(now)
 		}
 		previous = now
+	}
+}
+
+func (d *Daemon) refuseReloads(ctx context.Context, asked <-chan os.Signal) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-asked:
+			d.log.Warn("Nothing to reload; that takes a --config.file which is a regular file")
+		}
 	}
 }
 

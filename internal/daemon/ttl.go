@@ -19,9 +19,18 @@ type expiry struct {
 	daemon  *Daemon
 	history *ttl.History
 	engines members[*ttl.Engine]
+	// reloaded is when a reload last changed the TTL rules, whether or not this replica led then.
+	reloaded latest[time.Time]
 }
 
 func newExpiry(d *Daemon) *expiry { return &expiry{daemon: d, history: ttl.NewHistory(time.Now())} }
+
+// noteReload must be called before the new config is put in force.
+func (x *expiry) noteReload(old, loaded *config.Config) {
+	if ttl.Digest(old) != ttl.Digest(loaded) {
+		x.reloaded.set(time.Now())
+	}
+}
 
 func (x *expiry) options(s *site, runs func(*config.Rule) bool) ttl.Options {
 	options := ttl.Options{Endpoint: s.Endpoint, Runs: runs, Node: x.daemon.options.Node, Health: s.health, History: x.history}
@@ -42,7 +51,9 @@ func (x *expiry) lead(ctx context.Context, s *site) {
 	if s.isProvider() {
 		return
 	}
-	engine := ttl.NewEngine(x.options(s, func(rule *config.Rule) bool { return rule.RunsOn(x.daemon.options.Node) }))
+	options := x.options(s, func(rule *config.Rule) bool { return rule.RunsOn(x.daemon.options.Node) })
+	options.Reloaded = x.reloaded.current
+	engine := ttl.NewEngine(options)
 	defer x.engines.add(engine)()
 	engine.Run(ctx, s.configs.follow(ctx))
 }

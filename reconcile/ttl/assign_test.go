@@ -45,6 +45,7 @@ func TestRulesAreAssignedToKindsOrSayWhyNot(t *testing.T) {
 		{"{name: a, kind: '*'}", "events/v1=a globals/v1=a pods/v1=a things/v1=a", ""},
 		{"{name: a, kind: '*', namespaces: [etl], excludeKinds: [pods, Event.events.k8s.io]}", "things/v1=a", ""},
 		{"{name: a, kind: '*', excludeKinds: [pod, event, global]}, {name: b, apiVersion: example.org/v2, kind: Thing}, {name: c, apiVersion: v1, kind: Node}", "nodes/v1=c things/v2=ab", ""},
+		{"{name: a, kind: '*', excludeKinds: [pods.v1, things.v2.example.org, Global.Example.org, events.other.org]}", "events/v1=a", ""},
 		{"{name: a, preset: pod, runOn: node}", "", ""},
 		{"{name: a, preset: pod, runOn: node}, {name: b, preset: pod}", "pods/v1=ab", ""},
 

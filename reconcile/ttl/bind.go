@@ -28,6 +28,10 @@ type skip struct {
 func (e *Engine) bind(ctx context.Context) {
 	a := assign(e.config, e.rules, e.answers)
 	e.problems = a.problems
+	if catalog := e.answers[everything].served; catalog != nil && e.vetted != e.digest {
+		e.vetted = e.digest
+		warnOfIdleExclusions(e.Endpoint.Log, e.rules, catalog)
+	}
 	// Problems are set first and cleared last, so that no rule looks ready in between.
 	e.reportProblems(true)
 	defer e.reportProblems(false)
@@ -87,9 +91,11 @@ func (e *Engine) release(resource schema.GroupResource) {
 	delete(e.trackers, resource)
 	e.mu.Unlock()
 	t.stop()
-	if t.book.wary {
-		delete(e.started, resource) // The reload has yet to be weighed for this kind.
-	}
+	t.inspect(func(b *book) {
+		if b.dismiss(e.rules) || b.wary {
+			delete(e.started, resource) // The reload is to be weighed when the kind is back.
+		}
+	})
 	e.revision.Add(1)
 	if len(t.book.scopes) > 0 {
 		e.History.touch(e.Endpoint.Now())
@@ -99,7 +105,7 @@ func (e *Engine) release(resource schema.GroupResource) {
 func (e *Engine) watchNamespaces(wanted bool) {
 	switch {
 	case wanted && e.namespaceWatch == nil:
-		e.namespaceWatch = e.Endpoint.Informers.Subscribe(kube.Namespaces, kube.Want{}, func(event kube.Event) {
+		e.namespaceWatch = e.Endpoint.Informers.Subscribe(kube.Namespaces, kube.Want{Fresh: true}, func(event kube.Event) {
 			if one, all := e.namespaces.apply(event); one != nil || all {
 				for _, t := range e.allTrackers() {
 					t.review(one)

@@ -31,6 +31,8 @@ type book struct {
 	pace                 pace
 	// holding are the rules whose brake has parked entries here.
 	holding map[*rule]bool
+	// appeals are the suspects that have been filed as not overdue since the last advance.
+	appeals []*entry
 
 	listing uint32
 	// complete is true from the end of a list to the start of the next.
@@ -103,9 +105,6 @@ func (b *book) observe(object *kube.Object, at time.Time) {
 		e.choices = choices
 	}
 	b.decide(e, choices, now)
-	if e.phase < phaseDue && e.state != undecided && b.complete {
-		e.acquit()
-	}
 }
 
 // knowsBetter reports whether a lagging watch brings a state that a request of ours has overtaken.
@@ -160,17 +159,19 @@ func (b *book) decide(e *entry, choices []verdict, now instant) {
 		labels, known = b.labels(e.scope.key)
 	}
 	old, v := e.verdict, b.choose(choices, labels, known)
-	wasInvalid := e.phase == phaseInvalid
+	if v.state == undecided {
+		// A gap in the view of namespaces is no news about the object, and must not repeat its Events.
+		v.deadline, v.problem = old.deadline, old.problem
+	}
 
 	b.unfile(e)
-	b.leaveGroup(e, now)
-	if v.deadline != old.deadline {
+	if v.rule != old.rule || v.group != old.group || v.since != old.since {
+		b.leaveGroup(e, now)
+	}
+	if v.deadline != old.deadline || !v.sameProblem(&old) {
 		e.failures, e.rehearsed, e.notified, e.displaced = 0, false, false, false
 	}
 	e.verdict = v
 	b.joinGroup(e, now)
 	b.file(e, now)
-	if e.phase == phaseInvalid && (!wasInvalid || *old.problem != *v.problem) {
-		b.invalid(e)
-	}
 }

@@ -22,6 +22,7 @@ type world struct {
 	tiers    map[string]string
 	versions int
 	notices  int
+	warnings int
 }
 
 func newWorld(p *policy) *world {
@@ -31,7 +32,7 @@ func newWorld(p *policy) *world {
 			return map[string]string{"tier": w.tiers[scope.Namespace]}, w.tiers[scope.Namespace] != ""
 		},
 		cluster: func(string) (string, bool) { return "", true },
-		invalid: func(*entry) {},
+		invalid: func(*entry) { w.warnings++ },
 		notice:  func(*entry) { w.notices++ },
 	})
 	w.relist()
@@ -58,6 +59,14 @@ func (w *world) remove(key kube.Key) {
 	if object := w.objects[key]; object != nil {
 		delete(w.objects, key)
 		w.forget(object, floor(w.now))
+	}
+}
+
+// relabel gives a namespace a tier. With none, its labels are not known.
+func (w *world) relabel(namespace, tier string) {
+	w.tiers[namespace] = tier
+	if s := w.scopes[kube.Key{Namespace: namespace}]; s != nil {
+		w.review(s, floor(w.now))
 	}
 }
 
@@ -132,10 +141,7 @@ func TestTheBookHandsOutExactlyWhatIsDue(t *testing.T) {
 			case 0:
 				w.remove(key)
 			case 1:
-				w.tiers[key.Namespace] = []string{"gold", "gold", "tin", ""}[random.IntN(4)]
-				if s := w.scopes[scopeOf(key)]; s != nil {
-					w.review(s, floor(w.now))
-				}
+				w.relabel(key.Namespace, []string{"gold", "gold", "tin", ""}[random.IntN(4)])
 			case 2: // The watch missed a deletion, and perhaps a namesake.
 				if delete(w.objects, key); random.IntN(2) == 0 {
 					w.store(key, labels, annotations)
@@ -229,48 +235,18 @@ func TestAKindThatKeepsFailingSlowsDownAndRecoversAtOnce(t *testing.T) {
 	}
 }
 
-func TestTheBrake(t *testing.T) {
-	start := func(keys string) *world {
-		w := newWorld(after(t, keys))
-		for i := range 4 {
-			w.put(named(i), nil, nil)
-		}
-		w.now = midnight.Add(time.Hour)
-		return w
+func TestAGapInTheViewOfNamespacesRepeatsNoEvent(t *testing.T) {
+	w := newWorld(after(t, "1h, notifyBefore: 1h, namespaceSelector: tier=gold"))
+	w.put(named(0), nil, nil)
+	w.put(named(1), nil, map[string]string{ttlKey: "junk"})
+	for _, tier := range []string{"gold", "", "gold"} {
+		w.relabel("etl", tier)
+		w.drain()
 	}
-	reload := func(w *world, keys string) int {
-		w.adopt(after(t, keys))
-		w.relist()
-		w.weigh(floor(w.now))
-		return len(w.drain())
+	if w.notices != 1 || w.warnings != 1 {
+		t.Errorf("%d notices and %d warnings", w.notices, w.warnings)
 	}
-	for _, c := range []struct {
-		what, from, to string
-		deleted        int
-	}{
-		{"halts past the limit", "7d", "7m, maxNewlyOverdue: 3", 0},
-		{"lets the limit itself pass", "7d", "7m, maxNewlyOverdue: 4", 4},
-		{"ignores what was overdue before", "8m", "7m, maxNewlyOverdue: 3", 4},
-		{"ignores what a dry run has shown", "7m, dryRun: true", "7m, maxNewlyOverdue: 3", 4},
-		{"counts what keepLast spared", "7m, keepLast: {count: 9}", "7m, maxNewlyOverdue: 3", 0},
-	} {
-		if deleted := reload(start(c.from), c.to); deleted != c.deleted {
-			t.Errorf("%s: %d deleted", c.what, deleted)
-		}
-	}
-
-	w := start("7d")
-	reload(w, "7m, maxNewlyOverdue: 2")
-	if reload(w, "6m, maxNewlyOverdue: 2") > 0 {
-		t.Error("a second reload passed the brake")
-	}
-	for i := range 3 {
-		if w.put(named(i), map[string]string{kube.KeepKey: "true"}, nil); len(w.drain()) > 0 {
-			t.Fatal("rescuing some objects released the others")
-		}
-	}
-	w.put(named(9), nil, map[string]string{ttlKey: "0s"})
-	if w.remove(named(3)); !slices.Equal(w.drain(), []string{"etl/9"}) {
-		t.Error("the rule did not go on once its last suspect was gone")
+	if w.put(named(1), nil, map[string]string{ttlKey: "1M"}); w.warnings != 2 {
+		t.Error("a new problem got no warning")
 	}
 }

@@ -143,9 +143,13 @@ func readTime(text string, layout config.Layout) (time.Time, error) {
 	if layout == "" {
 		return timetext.ParseTime(text)
 	}
-	at, err := time.Parse(string(layout), text)
+	at, err := time.ParseInLocation(string(layout), text, time.UTC)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("it does not fit the layout %q; correct one of the two", layout)
+	}
+	// Go takes a zone that it knows only by its abbreviation for UTC, which in the Americas is hours early.
+	if zone, _ := at.Zone(); strings.Contains(string(layout), "MST") && !strings.Contains(string(layout), "07") && zone != "UTC" && zone != "GMT" {
+		return time.Time{}, errors.New("a zone's abbreviation is ambiguous; write the time in UTC, or with an offset")
 	}
 	return timetext.Plausible(at.Add(timetext.Resolution(string(layout))))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -25,13 +26,16 @@ type Options struct {
 	// Siblings, if set, are the other virtual workspaces of a kcp provider. A kind that one of them serves is not missing.
 	Siblings func() []*kube.Endpoint
 
+	// Reloaded, if set, is when a reload last changed the Digest, or zero. With it a halt outlasts a change of leader.
+	Reloaded func() time.Time
+
 	// Health and History are needed only by an Engine.
 	Health  *health.Board
 	History *History
 }
 
 func (o Options) want(p *policy) kube.Want {
-	want := kube.Want{Content: p.needsContent()}
+	want := kube.Want{Content: p.needsContent(), Fresh: p.ranks()}
 	if o.Node != "" {
 		want.FieldSelector = "spec.nodeName=" + o.Node
 	}
@@ -68,6 +72,8 @@ type Engine struct {
 	answers        offers
 	problems       map[*rule]error
 	namespaceWatch *kube.Subscription
+	// vetted is the digest of the last config whose excludeKinds were held against the catalog.
+	vetted string
 	// started holds the kinds that have had a tracker since the last reload. It is nil before any reload.
 	started map[schema.GroupResource]bool
 }
@@ -116,15 +122,12 @@ func (e *Engine) configure(c *config.Config) {
 	if c == e.config {
 		return
 	}
-	var written []string
-	for _, r := range c.TTL {
-		written = append(written, r.Digest)
-	}
-	digest := fmt.Sprint(c.ProtectedNamespaces, c.Compat, written)
+	digest := Digest(c)
 	if e.config = c; digest == e.digest {
 		return
 	}
-	if e.digest != "" {
+	inherited := e.inheritedReload()
+	if e.digest != "" || inherited != 0 {
 		e.started = map[schema.GroupResource]bool{}
 	}
 	e.digest = digest
@@ -134,6 +137,7 @@ func (e *Engine) configure(c *config.Config) {
 		if !r.active {
 			continue
 		}
+		r.brake.cutoff = inherited
 		if statuses[r.Name] = e.statuses[r.Name]; statuses[r.Name] == nil {
 			statuses[r.Name] = e.Health.Add(r.Name, reasonDiscovery, reasonWatch, reasonDelete)
 		}
@@ -141,6 +145,26 @@ func (e *Engine) configure(c *config.Config) {
 	e.setRules(rules, statuses)
 	asked := questions(rules)
 	maps.DeleteFunc(e.answers, func(question config.APIVersion, _ offer) bool { return !slices.Contains(asked, question) })
+}
+
+// Digest is equal for two configs that say the same about TTLs.
+func Digest(c *config.Config) string {
+	var written []string
+	for _, r := range c.TTL {
+		written = append(written, r.Digest)
+	}
+	return fmt.Sprint(c.ProtectedNamespaces, c.Compat, written)
+}
+
+// inheritedReload is the brake's cutoff if a reload brought the engine's first config: the leader of
+// that time may have been halted by it. An endpoint that joined later has a backlog like any other.
+func (e *Engine) inheritedReload() instant {
+	if e.digest == "" && e.Reloaded != nil {
+		if at := e.Reloaded(); at.After(e.Endpoint.Created) {
+			return ceil(at.Add(-leaderless))
+		}
+	}
+	return 0
 }
 
 func (e *Engine) setRules(rules []*rule, statuses map[string]*health.Rule) {

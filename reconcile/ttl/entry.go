@@ -53,7 +53,7 @@ type entry struct {
 	gone      bool // Our DELETE was accepted, and the watch has yet to show it.
 	unsure    bool // It may have changed or gone: read it before deleting.
 	rehearsed bool // The dry run has logged it.
-	notified  bool
+	notified  bool // It has had the Event for its deadline, or for its problem.
 }
 
 func (e *entry) key() kube.Key {

@@ -35,6 +35,9 @@ func (b *book) file(e *entry, now instant) {
 	switch {
 	case e.phase == phaseWaiting && e.owesNotice():
 		e.wake = e.deadline.add(-time.Duration(e.rule.NotifyBefore))
+	case e.phase == phaseInvalid && !e.notified:
+		e.notified = true
+		b.invalid(e)
 	case e.phase == phaseRetrying:
 		e.wake = e.retryAt
 	case e.phase == phaseParked && !e.rule.rehearsal:
@@ -44,6 +47,9 @@ func (b *book) file(e *entry, now instant) {
 		q.add(e)
 	}
 	b.count(e, +1)
+	if e.suspect != nil && e.phase < phaseDue {
+		b.appeals = append(b.appeals, e)
+	}
 }
 
 // unfile makes an entry idle. Its verdict must not change between file and unfile.
@@ -86,6 +92,7 @@ func (b *book) advance(now instant) {
 		}
 		b.refile(e, now)
 	}
+	b.hearAppeals()
 	for r := range b.holding {
 		if r.brake.holds() {
 			continue

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -63,6 +64,7 @@ type lifetime struct {
 // lifetime reads all the values that the rule honours, so that a bad one never lets a weaker one decide.
 func (p *policy) lifetime(r *rule, object *kube.Object, now time.Time) (life lifetime, err error) {
 	read := &reader{}
+	read.strays(object, r.Overrides)
 	var expires, ttl, others []term
 	if r.Overrides {
 		expires = read.moment(object.Annotations, fromExpires, timetext.ParseTime)
@@ -77,8 +79,8 @@ func (p *policy) lifetime(r *rule, object *kube.Object, now time.Time) (life lif
 	if read.err != nil {
 		return life, read.err
 	}
-	if r.MaxAfter != nil && life.renewed.After(now.Add(timetext.Day)) {
-		return life, fmt.Errorf("%s is in the future, which would get round maxAfter; write the time of the renewal", renewedKey)
+	if key := renewedAfter(now.Add(timetext.Day), life.renewed, others); key != "" && r.MaxAfter != nil {
+		return life, fmt.Errorf("%s is in the future, which would get round maxAfter; write the time of the renewal", key)
 	}
 	for _, life.terms = range [][]term{expires, ttl, others, field} {
 		if life.terms != nil {
@@ -89,6 +91,17 @@ func (p *policy) lifetime(r *rule, object *kube.Object, now time.Time) (life lif
 		life.terms = []term{{source: fromAfter, length: time.Duration(*r.After)}}
 	}
 	return life, nil
+}
+
+// renewedAfter is the key, if any, that restarts a clock later than limit.
+func renewedAfter(limit, renewed time.Time, others []term) string {
+	switch {
+	case renewed.After(limit):
+		return renewedKey
+	case slices.ContainsFunc(others, func(t term) bool { return t.source == fromTTLController && t.notBefore.After(limit) }):
+		return controllerRefreshKey
+	}
+	return ""
 }
 
 // settle gives the verdict the latest deadline of the terms, within the rule's cap.

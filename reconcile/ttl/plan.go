@@ -79,6 +79,9 @@ func newSurvey(ctx context.Context, options Options, c *config.Config) *survey {
 		}
 	}
 	s.assignment = assign(c, s.rules, answers)
+	if catalog := answers[everything].served; catalog != nil {
+		warnOfIdleExclusions(options.Endpoint.Log, s.rules, catalog)
+	}
 	s.readNamespaces = sync.OnceValue(func() error {
 		s.namespaces.apply(kube.Event{Type: kube.Listing})
 		err := s.list(ctx, kube.Namespaces, kube.Query{}, func(object *kube.Object) {

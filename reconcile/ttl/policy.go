@@ -61,6 +61,11 @@ func (p *policy) activeRules() []*rule {
 
 func (p *policy) needsContent() bool { return slices.ContainsFunc(p.rules, (*rule).needsContent) }
 
+// ranks reports whether an object's fate can depend on another of its kind.
+func (p *policy) ranks() bool {
+	return slices.ContainsFunc(p.rules, func(r *rule) bool { return r.KeepLast != nil })
+}
+
 func (p *policy) needsNamespaces() bool { return slices.ContainsFunc(p.rules, p.conditional) }
 
 // conditional reports whether the rule's match depends on another object: the Namespace.
@@ -70,7 +75,7 @@ func (p *policy) conditional(r *rule) bool {
 
 // namespaceOf is the namespace that rules and protection go by. A Namespace is its own.
 func (p *policy) namespaceOf(object *kube.Object) string {
-	if p.resource == kube.Namespaces {
+	if isNamespaces(p.resource) {
 		return object.Name
 	}
 	return object.Namespace
@@ -117,6 +122,8 @@ func (p *policy) apply(r *rule, object *kube.Object, now time.Time) (v verdict, 
 	if trouble == nil && !holds {
 		return v, "its `when` is false"
 	}
+	// Even with no TTL of its own, a rule that cannot tell whether it matches keeps the object from later ones.
+	blocks := trouble != nil && r != p.rules[len(p.rules)-1]
 	outcome, since, err := r.clock(object)
 	if r.Outcome != "" && outcome != "" && outcome != preset.Outcome(r.Outcome) {
 		return v, "it has " + string(outcome)
@@ -138,7 +145,7 @@ func (p *policy) apply(r *rule, object *kube.Object, now time.Time) (v verdict, 
 		v.state = kept
 	case err != nil:
 		v.state, v.problem = invalid, new(err.Error())
-	case len(life.terms) == 0:
+	case len(life.terms) == 0 && !blocks:
 		v.state = untimed
 	case trouble != nil:
 		v.state, v.problem = invalid, new(trouble.Error())
@@ -161,7 +168,7 @@ func (p *policy) mismatch(r *rule, object *kube.Object) string {
 		return "its namespace is not in `namespaces`"
 	case r.ExcludeNamespaces.Match(namespace):
 		return "its namespace is in `excludeNamespaces`"
-	case p.resource == kube.Namespaces && !r.NamespaceSelector.Selects(object.Labels):
+	case isNamespaces(p.resource) && !r.NamespaceSelector.Selects(object.Labels):
 		return namespaceMismatch
 	case !r.Selector.Selects(object.Labels):
 		return "its labels do not match `selector`"

@@ -59,6 +59,13 @@ func TestTheStrongestValueSetsTheDeadline(t *testing.T) {
 		{all, annotated("tidemark.dev/expires: 01/02/2027"), "invalid: tidemark.dev/expires"},
 		{all, annotated("tidemark.dev/expires: T1, tidemark.dev/ttl: junk"), "invalid: tidemark.dev/ttl"},
 		{all, annotated("tidemark.dev/renewed-at: now"), "invalid: tidemark.dev/renewed-at"},
+		{all, annotated("tidemark.dev/kep: 'true'"), "invalid: tidemark.dev/kep is not a key; did you mean tidemark.dev/keep?"},
+		{all, annotated("tidemark.dev/TTL: 9d"), "invalid: tidemark.dev/TTL is not a key; did you mean tidemark.dev/ttl?"},
+		{all, "metadata: {labels: {tidemark.dev/ttl: 9d}}", "invalid: tidemark.dev/ttl is a label"},
+		{all, "metadata: {labels: {tidemark.dev/ttl: 9d}, annotations: {tidemark.dev/ttl: 2d}}", "2d"},
+		{all, annotated("tidemark.dev/probe: a"), "1h"},
+		{"after: 1h, overrides: false", "metadata: {labels: {tidemark.dev/ttl: 9d, tidemark.dev/expire: a}}", "1h"},
+		{"after: 1h, overrides: false", "metadata: {labels: {tidemark.dev/Keep: a}}", "invalid: tidemark.dev/Keep is not"},
 		{all, "spec: {ttl: -1}", "invalid: .spec.ttl: it is negative"},
 		{all, "spec: {ttl: 9223372036854775807}", "invalid: .spec.ttl: it is longer"},
 		{all, "spec: {ttl: true}", "invalid: .spec.ttl: it is neither"},
@@ -96,6 +103,9 @@ func TestEveryFormOfSince(t *testing.T) {
 		{"{annotation: done}", "", "it is waiting for annotation done"},
 		{"{label: done, layout: '2006-01-02.15'}", "metadata: {labels: {done: '2026-03-01.02'}}", "4h"},
 		{"{label: done, layout: '2006-01-02.15'}", "metadata: {labels: {done: '2026-03-01'}}", "invalid: label done: it does not fit"},
+		{"{annotation: done, layout: '2006-01-02 15:04:05 MST'}", annotated("done: '2026-03-01 02:00:00 UTC'"), "3h"},
+		{"{annotation: done, layout: '2006-01-02 15:04:05 MST'}", annotated("done: '2026-03-01 02:00:00 PST'"), "invalid: annotation done: a zone's"},
+		{"{annotation: done, layout: '2006-01-02 15:04:05 -0700 MST'}", annotated("done: '2026-03-01 02:00:00 -0800 PST'"), "11h"},
 		{`{cel: "timestamp(object.status.at) + duration('30m')"}`, "status: {at: T1}", "2h30m"},
 		{`{cel: "object.?status.at"}`, "status: {at: T1}", "2h"},
 		{`{cel: "object.?status.at"}`, "", "it is waiting for since.cel"},
@@ -131,6 +141,19 @@ func TestTheFirstRuleThatMatchesDecides(t *testing.T) {
 		p := policyOf(t, "ttl: [{name: first, after: 9h, "+c[0]+"}, {name: second, after: 1m, "+thing+"}]")
 		check(t, judged(p, objectOf(t, c[1])), c[2], c[0], c[1])
 	}
+}
+
+func TestARuleWithNoTTLReportsAFailedConditionIfThatBlocksAnother(t *testing.T) {
+	const first = "ttl: [{name: first, when: object.spec.x > 1, " + thing + "}"
+	check(t, judged(policyOf(t, first+", {name: second, after: 1m, "+thing+"}]"), objectOf(t, "")), "invalid: when: CEL found no spec")
+	check(t, judged(policyOf(t, first+"]"), objectOf(t, "")), "neither the object nor the rule")
+}
+
+func TestAProtectedNamespaceDoesNotGoAsAProject(t *testing.T) {
+	p := policyOf(t, "ttl: [{name: r, apiVersion: project.openshift.io/v1, kind: Project, after: 1h}]")
+	p.resource = kube.Resource{Group: "project.openshift.io", Version: "v1", Name: "projects", Kind: "Project"}
+	check(t, judged(p, objectOf(t, "metadata: {name: kube-system}")), "no rule matches")
+	check(t, judged(p, objectOf(t, "metadata: {name: preview}")), "1h")
 }
 
 func TestAnUnknownNamespaceNeverFallsThrough(t *testing.T) {
@@ -172,6 +195,8 @@ func TestOtherToolsKeysAreReadByTheirOwnGrammar(t *testing.T) {
 		p := policyOf(t, "compat: [kube-janitor, k8s-ttl-controller, kyverno]\nttl: [{name: r, "+thing+"}]")
 		check(t, judged(p, objectOf(t, object)), want, object)
 	}
+	capped := policyOf(t, "compat: [k8s-ttl-controller]\nttl: [{name: r, maxAfter: 1d, "+thing+"}]")
+	check(t, judged(capped, objectOf(t, annotated(controller+"ttl: 1h, "+controller+"refreshed-at: '2099-01-01T00:00:00Z'"))), "invalid: "+controller+"refreshed-at is in the future")
 	p := policyOf(t, "compat: [kyverno]\nttl: [{name: r, "+thing+"}]")
 	check(t, judged(p, objectOf(t, annotated("janitor/ttl: 1h"))), "neither the object", "a tool that compat does not name")
 }

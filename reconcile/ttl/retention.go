@@ -43,7 +43,10 @@ func (b *book) joinGroup(e *entry, now instant) {
 		e.scope.groups = map[groupKey][]*entry{}
 	}
 	key := groupKey{e.rule, e.group}
-	position, _ := slices.BinarySearchFunc(e.scope.groups[key], e, byAge)
+	position, member := slices.BinarySearchFunc(e.scope.groups[key], e, byAge)
+	if member {
+		return
+	}
 	group := slices.Insert(e.scope.groups[key], position, e)
 	e.scope.groups[key] = group
 

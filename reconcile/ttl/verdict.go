@@ -61,6 +61,10 @@ type verdict struct {
 
 func (v *verdict) ranked() bool { return v.group != unique.Handle[string]{} }
 
+func (v *verdict) sameProblem(other *verdict) bool {
+	return v.problem == other.problem || v.problem != nil && other.problem != nil && *v.problem == *other.problem
+}
+
 // matters reports whether the object must be remembered.
 func (v *verdict) matters() bool { return v.state >= invalid || v.ranked() }
 

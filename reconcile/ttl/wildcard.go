@@ -1,12 +1,15 @@
 package ttl
 
 import (
+	"log/slog"
+	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/suggest"
 )
 
 // weighty are the kinds whose deletion takes much else with it. Only a rule that names them touches them.
@@ -32,6 +35,11 @@ func stored(r kube.Resource) schema.GroupResource {
 	return r.GroupResource()
 }
 
+// isNamespaces also holds for OpenShift's projects, so that a protected Namespace cannot go under that name.
+func isNamespaces(r kube.Resource) bool {
+	return !r.Namespaced && stored(r) == kube.Namespaces.GroupResource()
+}
+
 func deletable(kind kube.Served) bool {
 	return slices.Contains(kind.Verbs, "list") && slices.Contains(kind.Verbs, "watch") && slices.Contains(kind.Verbs, "delete")
 }
@@ -44,11 +52,41 @@ func (r *rule) covers(kind kube.Served) bool {
 	if r.scoped() && !kind.Namespaced {
 		return false
 	}
-	return !slices.ContainsFunc(r.ExcludeKinds, func(excluded string) bool {
-		name, group, qualified := strings.Cut(excluded, ".")
-		named := kube.Resource{Group: strings.ToLower(group), Name: kind.Name}
-		return kind.Named(name) && (!qualified || stored(named) == stored(kind.Resource))
-	})
+	return !slices.ContainsFunc(r.ExcludeKinds, func(excluded string) bool { return names(excluded, kind) })
+}
+
+// apiVersion is the version in kubectl's KIND.VERSION.GROUP. An exclusion holds in every version.
+var apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?(\.|$)`)
+
+// names reports whether an item of excludeKinds means the kind.
+func names(excluded string, kind kube.Served) bool {
+	name, group, qualified := strings.Cut(strings.ToLower(excluded), ".")
+	inGroup := func(group string) bool {
+		return stored(kube.Resource{Group: group, Name: kind.Name}) == stored(kind.Resource)
+	}
+	return kind.Named(name) && (!qualified || inGroup(group) || inGroup(apiVersion.ReplaceAllString(group, "")))
+}
+
+// warnOfIdleExclusions logs each item of excludeKinds that names nothing. Its CRD may be yet to
+// come, but if it is misspelt, the kind that it was to spare is covered.
+func warnOfIdleExclusions(log *slog.Logger, rules []*rule, served []kube.Served) {
+	var kinds []string
+	for _, kind := range served {
+		kinds = append(kinds, kind.Kind)
+	}
+	for _, r := range rules {
+		for _, excluded := range r.ExcludeKinds {
+			if !r.active || slices.ContainsFunc(served, func(kind kube.Served) bool { return names(excluded, kind) }) {
+				continue
+			}
+			name, _, _ := strings.Cut(excluded, ".")
+			cure := "see `kubectl api-resources`"
+			if nearest := suggest.Nearest(name, kinds); nearest != "" {
+				cure = "did you mean " + nearest + "?"
+			}
+			log.Warn("An item of excludeKinds names no kind of this cluster; "+cure, "rule", r.Name, "item", excluded)
+		}
+	}
 }
 
 // optional reports whether only rules for every kind want the policy's kind, so that it may be skipped.

@@ -156,3 +156,33 @@ func TestAClockAheadOfTheServersDeletesNothingEarly(t *testing.T) {
 		t.Errorf("deleted at %v by the server's clock, before %v", serverTime, o.GetCreationTimestamp())
 	}
 }
+
+func TestWhatChangedAroundAnObjectDuringAnOutageSavesIt(t *testing.T) {
+	t.Parallel()
+	for resource, change := range map[string]func(s *scene, newer *rig.Object){
+		"namespaces": func(s *scene, _ *rig.Object) { s.Label(rig.Ref("v1", "Namespace", "", s.ns), "tier", "gold") },
+		"configmaps": func(s *scene, newer *rig.Object) { s.Delete(newer) },
+	} {
+		t.Run(resource, func(t *testing.T) {
+			s, watch := newScene(t), rig.Match{Verb: "watch", Resource: resource}
+			older, newer := s.configMap("a"), s.configMap("b")
+			// The older one is due all along, and stays only because its deletion fails.
+			allow := s.proxy.Inject(deletes, rig.Fault{Status: 429})
+			d := s.start(s.config("name: maps, MAPS, namespaceSelector: tier!=gold, after: 0s, keepLast: {count: 1}"))
+			d.WaitMetric(1, overdue)
+			rig.Eventually(t, "the watch", func() bool { return s.proxy.Watches(watch) == 1 })
+			heal := s.proxy.Inject(watch, rig.Fault{Status: 500})
+			s.proxy.CutWatches(watch)
+			d.WaitLog("not ready", "cannot watch "+resource)
+
+			change(s, newer)
+			// The new watch opens, and is slow to bring what the old one missed.
+			s.proxy.StallWatches(watch)
+			heal()
+			d.WaitLog("recovered")
+			allow()
+			d.WaitMetric(0, tracked)
+			s.stillThere(older)
+		})
+	}
+}

@@ -1,8 +1,11 @@
 package ttl
 
 import (
+	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidemark/tidemark/test/rig"
 )
@@ -81,4 +84,59 @@ func TestABacklogAtStartIsNoMistake(t *testing.T) {
 	all := s.configMaps(3)
 	s.start(s.config("name: maps, MAPS, after: 0s, maxNewlyOverdue: 0"))
 	s.WaitGone(all...)
+}
+
+func TestAHaltOutlastsAChangeOfLeader(t *testing.T) {
+	s := newScene(t)
+	all := []*rig.Object{s.job("a", rig.Succeeded, time.Hour), s.job("b", rig.Succeeded, time.Hour)}
+	const rule = "name: jobs, preset: job, HERE, maxNewlyOverdue: 1, after: "
+	good, flags := s.config(rule+"7d"), []string{"--leader-elect", "--namespace=" + s.Namespace()}
+	leader := s.start(good, flags...)
+	leader.WaitMetric(2, tracked)
+	standby := s.start(good, flags...)
+	for _, d := range []*rig.Daemon{leader, standby} {
+		d.SetConfig(s.config(rule + "7m"))
+		d.WaitLog("Reloaded")
+	}
+	leader.WaitMetric(1, halted)
+	leader.Stop()
+	standby.WaitMetric(1, halted)
+	s.stillThere(all...)
+
+	standby.SetConfig(good)
+	standby.WaitMetric(0, halted)
+}
+
+func TestAConfigFromAPipeIsReadOnce(t *testing.T) {
+	s := newScene(t)
+	pipe := filepath.Join(t.TempDir(), "pipe")
+	rig.Must(t, syscall.Mkfifo(pipe, 0o600))
+	go func() { _ = os.WriteFile(pipe, []byte(s.config("name: maps, MAPS, after: 0s")), 0) }()
+	d := s.start("", "--config.file="+pipe)
+	d.Signal(syscall.SIGHUP)
+	d.WaitLog("Nothing to reload")
+	s.WaitGone(s.configMap("a"))
+	if code := d.Stop(); code != 0 {
+		t.Errorf("SIGTERM gave exit code %d", code)
+	}
+}
+
+func TestReloadsLeaveNothingBehind(t *testing.T) {
+	s := newScene(t)
+	s.configMap("a")
+	s.job("a", rig.Succeeded, 0)
+	config := s.config("name: maps, MAPS, after: 1h")
+	d := s.start(config)
+	d.WaitMetric(1, tracked)
+	before := d.Metric("go_goroutines")
+	for range 15 {
+		d.Reload(s.config("name: jobs, preset: job, HERE, namespaceSelector: '!a', after: 1h"))
+		d.WaitMetric(1, tracked, "rule=jobs")
+		d.Reload(config)
+		d.WaitMetric(1, tracked, "rule=maps")
+	}
+	// The slack is for idle connections.
+	rig.Eventually(t, "the watches and goroutines to end", func() bool {
+		return s.proxy.Watches(rig.Match{}) == 1 && d.Metric("go_goroutines") < before+15
+	})
 }

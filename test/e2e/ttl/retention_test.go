@@ -84,8 +84,9 @@ func TestARuleForEveryKind(t *testing.T) {
 		expired(s.Patch(s.configMap("child"), "metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: a, uid: a, controller: true}]}")),
 	}
 	allow := s.proxy.Inject(rig.Match{Resource: "jobs"}, rig.Fault{Status: 403})
-	d := s.start(s.config("name: all, kind: '*', excludeKinds: [secrets]"))
+	d := s.start(s.config("name: all, kind: '*', excludeKinds: [secrets, Sevrice]"))
 	s.WaitGone(due...)
+	d.WaitLog("excludeKinds names no kind", "did you mean Service?", "item=Sevrice")
 	d.WaitLog("skips kinds", "kinds=jobs.batch")
 	d.WaitMetric(1, "tidemark_ttl_skipped_kinds")
 	d.WaitMetric(1, ready)
