@@ -43,8 +43,10 @@ func (t *tracker) checkAccess() {
 }
 
 // noteRefusal tells the authorizer's refusal, which is the rule's problem, from a webhook's, which is the object's.
+// On kcp it is one workspace's: a deleted one refuses in the authorizer's words.
 func (t *tracker) noteRefusal(a *attempt, err error) {
-	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot delete resource") && t.access.denied(a.rule) == nil {
+	withheld := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot delete resource")
+	if withheld && t.engine.Endpoint.Provider == nil && t.access.denied(a.rule) == nil {
 		namespace := a.scope.key.Namespace
 		t.investigate(a.rule, &doubt{namespace: namespace, denial: denial(a.resource, namespace)})
 		t.report()
