@@ -32,17 +32,17 @@ func (w *Workspaces) Path(workspace string) (string, bool) {
 	return path, ok
 }
 
-// Lookup is Path for a workspace that may be newer than this view. It waits
-// briefly for one that it has not heard of, and never takes that for out of scope.
+// Lookup is Path for a workspace that may be newer than this view. It never takes one that it has
+// not heard of for out of scope, but waits: briefly, or while the set is incomplete until ctx ends.
 func (w *Workspaces) Lookup(ctx context.Context, workspace string) (path string, inScope bool, err error) {
 	for deadline := time.Now().Add(lookupPatience); ; {
 		w.mu.RLock()
-		path, excluded := w.paths[workspace], w.excluded[workspace]
+		path, excluded, complete := w.paths[workspace], w.excluded[workspace], w.complete
 		w.mu.RUnlock()
 		if path != "" || excluded {
 			return path, !excluded, nil
 		}
-		if time.Now().After(deadline) || !Sleep(ctx, 20*time.Millisecond) {
+		if complete && time.Now().After(deadline) || !Sleep(ctx, 20*time.Millisecond) {
 			return "", false, fmt.Errorf("no APIBinding of the logical cluster %q has been seen yet; try again", workspace)
 		}
 	}
