@@ -26,6 +26,7 @@ type Directory struct {
 	options Options
 	path    string
 	files   map[string]*kubeconfig // by cluster; only scan touches it
+	empty   bool                   // as of the last scan
 
 	mu       sync.Mutex
 	monitor  *monitor
@@ -105,6 +106,11 @@ func (d *Directory) scan() (problems []error) {
 	if err != nil {
 		return []error{fmt.Errorf("cannot read clusters.kubeconfigDir: %w", err)}
 	}
+	// That is no fault, since clusters may come and go, but it is also what a wrong mount looks like.
+	if len(paths) == 0 && !d.empty {
+		d.options.Log.Warn("No cluster to serve: the directory has no kubeconfig, or none for this shard. Subdirectories are not read", "dir", d.path)
+	}
+	d.empty = len(paths) == 0
 	maps.DeleteFunc(d.files, func(name string, _ *kubeconfig) bool { return paths[name] == nil })
 	for _, name := range slices.Sorted(maps.Keys(paths)) {
 		if len(paths[name]) > 1 {

@@ -20,6 +20,7 @@ const tracked = "tidemark_ttl_tracked_objects"
 func clustersJoinAndLeave(w *world) {
 	d := w.daemon(w.ttlConfig())
 	d.WaitMetric(0, "tidemark_clusters")
+	d.WaitLog("No cluster to serve", w.dir)
 	due, namesake := w.eu.Create(w.configMap("same", "0s")), w.us.Create(w.configMap("same", "1h"))
 	proxy := w.us.Proxy()
 	w.join("eu", w.eu.Kubeconfig)
