@@ -60,11 +60,13 @@ groups:
           description: "Kubeconfigs or kcp endpoints that cannot be used: {{ $value }}."
           runbook_url: docs/runbook.md#tidemarkfleetincomplete
 
+  # A cluster that is down has one alert, and so has a halted rule: those that would follow from it leave it out.
   - name: tidemark-rules
     rules:
       - alert: TidemarkRuleNotReady
         expr: |
           min by (cluster, rule) (tidemark_rule_ready) == 0
+          unless on (cluster, rule) tidemark_external_halted == 1
           unless on (cluster) max by (cluster) (tidemark_cluster_up) == 0
         for: 15m
         labels: {severity: warning}
@@ -82,11 +84,15 @@ groups:
           description: "Rule {{ $labels.rule }}{{ with $labels.cluster }} in {{ . }}{{ end }} deletes nothing until someone decides."
           runbook_url: docs/runbook.md#tidemarkrulehalted
 
+      # Dry run is matched for each process, so that a trial does not hide the live rule of the same name.
       - alert: TidemarkDeletionsOverdue
         expr: |
-          sum by (cluster, rule) (tidemark_ttl_overdue_objects) > 0
-          unless on (cluster, rule) tidemark_ttl_dry_run == 1
-          unless on (cluster, rule) tidemark_ttl_halted == 1
+          sum by (cluster, rule) (
+            tidemark_ttl_overdue_objects
+            unless ignoring (kind) tidemark_ttl_dry_run == 1
+            unless ignoring (kind) tidemark_ttl_halted == 1
+          ) > 0
+          unless on (cluster) max by (cluster) (tidemark_cluster_up) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -95,7 +101,9 @@ groups:
           runbook_url: docs/runbook.md#tidemarkdeletionsoverdue
 
       - alert: TidemarkDeletionsFailing
-        expr: sum by (cluster, rule) (increase(tidemark_errors_total{reason="delete"}[10m])) > 0
+        expr: |
+          sum by (cluster, rule) (increase(tidemark_errors_total{reason="delete"}[10m])) > 0
+          unless on (cluster) max by (cluster) (tidemark_cluster_up) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -123,8 +131,11 @@ groups:
 
       - alert: TidemarkSweepFailing
         expr: |
-          sum by (cluster, rule) (increase(tidemark_sweep_rounds_total{result="failure"}[1h])) > 0
-          unless sum by (cluster, rule) (increase(tidemark_sweep_rounds_total{result="success"}[1h])) > 0
+          max by (cluster, rule) (
+            sum by (cluster, job, rule) (increase(tidemark_sweep_rounds_total{result="failure"}[1h])) > 0
+            unless sum by (cluster, job, rule) (increase(tidemark_sweep_rounds_total{result="success"}[1h])) > 0
+          )
+          unless on (cluster) max by (cluster) (tidemark_cluster_up) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -144,11 +155,12 @@ groups:
       # Rounds are compared for each process, so that healthy nodes do not hide a broken one.
       - alert: TidemarkExternalFailing
         expr: |
-          sum by (cluster, rule) (tidemark_external_failing_items) > 0
-          or sum by (cluster, rule) (
-            increase(tidemark_external_rounds_total{result="failure"}[20m]) > 0
+          max by (cluster, rule) (
+            tidemark_external_failing_items > 0
+            or increase(tidemark_external_rounds_total{result="failure"}[20m]) > 0
             unless ignoring (result) increase(tidemark_external_rounds_total{result="success"}[20m]) > 0
           )
+          unless on (cluster) max by (cluster) (tidemark_cluster_up) == 0
         for: 30m
         labels: {severity: warning}
         annotations:

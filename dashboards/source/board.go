@@ -13,9 +13,10 @@ var datasource = common.DataSourceRef{Type: new("prometheus"), Uid: new("${datas
 // shorthand spells out the selectors. Only quotas and the counts by namespace are filtered by it:
 // on other series, `namespace` is the scraper's name for Tidemark's own.
 var shorthand = strings.NewReplacer(
-	"CLUSTER", `cluster=~"$cluster"`,
-	"RULE", `cluster=~"$cluster", rule=~"$rule"`,
-	"QUOTA", `cluster=~"$cluster", namespace=~"$namespace", quota=~"$quota"`,
+	"JOB", `job=~"$job"`,
+	"CLUSTER", `job=~"$job", cluster=~"$cluster"`,
+	"RULE", `job=~"$job", cluster=~"$cluster", rule=~"$rule"`,
+	"QUOTA", `job=~"$job", cluster=~"$cluster", namespace=~"$namespace", quota=~"$quota"`,
 	"[RATE]", "[$__rate_interval]",
 )
 
@@ -29,7 +30,8 @@ type board struct {
 type variable struct{ label, series string }
 
 var (
-	clusterVariable   = variable{"cluster", `{__name__=~"tidemark_(cluster_up|rule_ready)"}`}
+	jobVariable       = variable{"job", "tidemark_build_info"}
+	clusterVariable   = variable{"cluster", `{__name__=~"tidemark_(cluster_up|rule_ready)", JOB}`}
 	ruleVariable      = variable{"rule", "tidemark_rule_ready{CLUSTER}"}
 	namespaceVariable = variable{"namespace", "tidemark_quota_limit{CLUSTER}"}
 	quotaVariable     = variable{"quota", `tidemark_quota_limit{CLUSTER, namespace=~"$namespace"}`}

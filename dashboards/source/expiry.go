@@ -3,7 +3,7 @@ package main
 import "github.com/grafana/grafana-foundation-sdk/go/units"
 
 // overdueForReal leaves out rules in dry run, whose objects stay overdue by design.
-const overdueForReal = "tidemark_ttl_overdue_objects{RULE} and on (cluster, rule) tidemark_ttl_dry_run == 0"
+const overdueForReal = "tidemark_ttl_overdue_objects{RULE} and ignoring (kind) tidemark_ttl_dry_run == 0"
 
 var (
 	tracked = figure{"Tracked", "Objects that have a deadline and are not yet deleted.", "sum(tidemark_ttl_tracked_objects{RULE})", neutral}
@@ -12,13 +12,13 @@ var (
 
 var expiry = board{
 	name: "expiry", title: "Expiry", description: "What TTL rules track and delete, and how punctually.",
-	variables: []variable{clusterVariable, ruleVariable, {"namespace", "tidemark_ttl_namespace_tracked_objects{RULE}"}},
+	variables: []variable{jobVariable, clusterVariable, {"rule", "tidemark_ttl_dry_run{CLUSTER}"}, {"namespace", "tidemark_ttl_namespace_tracked_objects{RULE}"}},
 	rows: []row{
 		{"", []panel{
 			tracked,
 			figure{"Deleted", "Deletions in the time range, as Prometheus estimates them across restarts.", "round(sum(increase(tidemark_ttl_deleted_objects_total{RULE}[$__range])))", neutral},
 			overdue,
-			figure{"Would be deleted", "Objects past their deadline under rules in dry run.", "sum(tidemark_ttl_overdue_objects{RULE} and on (cluster, rule) tidemark_ttl_dry_run == 1)", neutral},
+			figure{"Would be deleted", "Objects past their deadline under rules in dry run.", "sum(tidemark_ttl_overdue_objects{RULE} and ignoring (kind) tidemark_ttl_dry_run == 1)", neutral},
 			figure{"Invalid", "Objects that are kept because a value on them cannot be read.", "sum(tidemark_ttl_invalid_objects{RULE})", worrying},
 			figure{"Terminating", "Objects that are being deleted and still exist, usually for a finalizer.", "sum(tidemark_ttl_terminating_objects{RULE})", neutral},
 		}},

@@ -4,10 +4,10 @@ import "github.com/grafana/grafana-foundation-sdk/go/units"
 
 var overview = board{
 	name: "overview", title: "Overview", description: "Whether Tidemark is at work, what it deletes, and who is about to run out.",
-	variables: []variable{clusterVariable, ruleVariable, namespaceVariable, quotaVariable},
+	variables: []variable{jobVariable, clusterVariable, ruleVariable, namespaceVariable, quotaVariable},
 	rows: []row{
 		{"", []panel{
-			figure{"Leaders", "Replicas that delete and settle: one for each installation or shard. Not filtered by cluster.", "sum(tidemark_leader)", needed},
+			figure{"Leaders", "Replicas that delete and settle: one for each installation or shard. Not filtered by cluster.", "sum(tidemark_leader{JOB})", needed},
 			figure{"Clusters down", "Clusters that do not answer, or refuse the credentials.", "sum(1 - max by (cluster) (tidemark_cluster_up{CLUSTER}))", alarming},
 			figure{"Rules not ready", "Rules that cannot do their work. The status page gives the cause.", "sum(1 - min by (cluster, rule) (tidemark_rule_ready{RULE}))", alarming},
 			figure{"Rules halted", "Rules and externals whose brake waits for a decision.", `sum(max by (cluster, rule) ({__name__=~"tidemark_(ttl|external)_halted", RULE}))`, alarming},
@@ -41,14 +41,20 @@ var overview = board{
 				{"served", "count(max by (cluster) (tidemark_cluster_up{CLUSTER}))"},
 				{"up", "sum(max by (cluster) (tidemark_cluster_up{CLUSTER}))"},
 			}},
+			graph{"Unready rules", "For each rule, the clusters in which it cannot do its work.", units.Short, byRule("1 - min by (cluster, rule) (tidemark_rule_ready{RULE})")},
 			graph{"Errors", "Failed steps each second, by what failed.", units.OpsPerSecond, []query{
 				{"{{reason}}", "sum by (reason) (rate(tidemark_errors_total{RULE}[RATE]))"},
 			}},
+		}},
+		{"", []panel{
+			graph{"Clock skew", "How far the clocks are provably off the API server's, at worst.", units.Seconds, []query{
+				{"skew", "max(abs(tidemark_clock_skew_seconds{CLUSTER}))"},
+			}},
 			graph{"Memory", "Resident memory of the ten largest processes.", units.BytesIEC, []query{
-				{"{{instance}}", "topk(10, process_resident_memory_bytes and on (job, instance) tidemark_build_info)"},
+				{"{{instance}}", "topk(10, process_resident_memory_bytes{JOB} and on (job, instance) tidemark_build_info)"},
 			}},
 			graph{"CPU", "Cores used by the ten busiest processes.", units.Short, []query{
-				{"{{instance}}", "topk(10, rate(process_cpu_seconds_total[RATE]) and on (job, instance) tidemark_build_info)"},
+				{"{{instance}}", "topk(10, rate(process_cpu_seconds_total{JOB}[RATE]) and on (job, instance) tidemark_build_info)"},
 			}},
 		}},
 	},

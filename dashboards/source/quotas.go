@@ -20,12 +20,12 @@ var (
 
 var quotas = board{
 	name: "quotas", title: "Quotas", description: "Usage against the limits, and what admission decides.",
-	variables: []variable{clusterVariable, namespaceVariable, quotaVariable},
+	variables: []variable{jobVariable, clusterVariable, namespaceVariable, quotaVariable},
 	rows: []row{
 		{"", []panel{
 			figure{"Quotas", "CustomQuotas and GlobalCustomQuotas.", "count(" + perQuota("limit") + ")", neutral},
 			figure{"Quotas not ready", "Quotas that are not counted, or not enforced.", "sum(1 - " + perQuota("ready") + ")", alarming},
-			figure{"Quotas nearly full", "Quotas with 90% or more of their limit allocated.", "sum(" + fullness + " >= bool 0.9)", worrying},
+			figure{"Quotas nearly full", "Quotas with 90% or more of their limit allocated, the exceeded ones too. Limits of 0 are left out.", "sum(" + fullness + " >= bool 0.9)", worrying},
 			exceeded,
 			figure{"Reservations", "Admitted requests whose objects have not been seen yet.", "sum(" + perQuota("reservations") + ")", neutral},
 			figure{"Denied", "Denials in the time range, as Prometheus estimates them across restarts.", `round(sum(increase(tidemark_quota_admissions_total{QUOTA, result="denied"}[$__range])))`, neutral},
