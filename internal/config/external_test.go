@@ -18,6 +18,7 @@ func TestAnExternalThatCouldDeleteTooMuchIsRefused(t *testing.T) {
 		`directory: {layout: "{name}"}`:                                "root: is missing",
 		`directory: {root: "", layout: "{name}"}`:                      "is empty",
 		`directory: {root: /, layout: "{name}"}`:                       "whole file system",
+		`directory: {root: "/a/{namespace}", layout: "{name}"}`:        "go in the layout",
 		`directory: {root: /a/.., layout: "{name}"}`:                   `has ".."`,
 		`directory: {root: /a, layout: "{namespace}-{name}"}`:          "two ways",
 		`s3: {bucket: data, layout: "{name}"}`:                         "prefix: is missing",

@@ -29,6 +29,7 @@ func TestASweepThatCouldDeleteTooMuchIsRefused(t *testing.T) {
 		flyte + "after: 1h, runOn: node":                                "one node",
 		flyte + "after: 1h, namespaces: []":                             "is empty",
 		flyte + "after: 1h, since: {label: a}":                          "layout: is missing",
+		flyte + "after: 1h, since: {label: a, layout: 2006-02-01}":      "01 is the month",
 		flyte + "after: 1h, gracePeriodSeconds: -1":                     "0 or more",
 		flyte + `after: 23h, since: {label: hour-of-day, layout: "15"}`: "cannot prove that 23h have passed",
 	})

@@ -4,6 +4,7 @@ package hourlabel
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -24,6 +25,8 @@ const (
 	firstYear = 2000
 )
 
+var dayBeforeMonth = regexp.MustCompile(`2006[-._]?02[-._]?01`)
+
 // Layout reads the values of one label, in UTC.
 type Layout struct {
 	text string
@@ -36,6 +39,9 @@ type Layout struct {
 func Parse(text string) (Layout, error) {
 	if text == HourOfDay {
 		return Layout{text, time.Hour}, nil
+	}
+	if dayBeforeMonth.MatchString(text) {
+		return Layout{}, errors.New(`in Go's notation 01 is the month and 02 the day, so this would read December 1 as January 12; write "2006-01-02"`)
 	}
 	// An afternoon, so that a 12-hour clock without AM or PM does not read back.
 	probe := time.Date(2031, time.November, 23, 19, 47, 38, 0, time.UTC)

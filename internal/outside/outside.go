@@ -29,6 +29,7 @@ type Rule struct {
 	owners   owners
 	runner   *external.Runner
 	provider external.Provider
+	removal  removal
 	// health is set by Run.
 	health *health.Rule
 }
@@ -105,6 +106,9 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 }
 
 func (r *Rule) handle(event kube.Event) {
+	if r.removal.proves(event, r.endpoint.Now()) {
+		r.runner.Reset()
+	}
 	switch event.Type {
 	case kube.Changed:
 		r.runner.OwnerSeen(ownerOf(event.Object))
@@ -113,9 +117,6 @@ func (r *Rule) handle(event kube.Event) {
 	case kube.Synced, kube.Resumed:
 		r.health.Report("owners", nil)
 	case kube.Broken:
-		if kindIsGone(event.Err) {
-			r.runner.Reset()
-		}
 		r.health.Report("owners", event.Err)
 	case kube.Listing, kube.Progress:
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/tidemark/tidemark/internal/config"
@@ -95,6 +94,3 @@ func (o owners) Get(ctx context.Context, namespace, name string) (external.Owner
 func ownerOf(o *kube.Object) external.Owner {
 	return external.Owner{Namespace: o.Namespace, Name: o.Name, UID: string(o.UID)}
 }
-
-// kindIsGone reads the error of a watch.
-func kindIsGone(err error) bool { return kube.IsKindMissing(err) || apierrors.IsNotFound(err) }

@@ -32,7 +32,8 @@ func (m marker) encode() []byte {
 
 func decodeMarker(data []byte) (*marker, error) {
 	var m marker
-	if err := json.Unmarshal(bytes.TrimSpace(data), &m); err != nil {
+	// People write markers too, and some editors begin with a byte order mark.
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &m); err != nil {
 		return nil, err
 	}
 	if m.Version != markerVersion {

@@ -28,12 +28,12 @@ func TestAnUnmarkedRootIsAdoptedOnlyIfEmptyOrMostlyOwned(t *testing.T) {
 				if !c.adopted {
 					w.expect(slices.Concat(owned, orphans)...)
 					w.expectHalt("write " + marked + " to the marker (the shelf)")
-					w.change(func() { w.marker = []byte(marked + "\n") })
+					w.change(func() { w.marker = []byte("\ufeff" + marked + "\r\n") })
 					w.after(time.Hour)
 				}
 				w.expect(owned...)
 				w.expectHalt("")
-				if got := strings.TrimSpace(string(w.marker)); got != marked {
+				if got := strings.Trim(string(w.marker), "\ufeff\r\n"); got != marked {
 					t.Errorf("the marker is %s", got)
 				}
 			})
@@ -48,6 +48,19 @@ func TestNamesakesWithOtherUIDsDoNotMakeARootOurs(t *testing.T) {
 		w.put("a", owner("a", "elsewhere"))
 		w.start(p, defaults())
 		w.expectHalt("no marker")
+	})
+}
+
+func TestItemsThatLackTheirOwnersNamespaceAreRefusedAndDoNotMakeARootEmpty(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, p external.Provider) {
+		w.marker = nil
+		w.owners["a"] = "uid"
+		w.put("a", external.Owner{Name: "a"})
+		plan, err := w.newRunner(p, defaults()).Plan(t.Context())
+		if err != nil || len(plan.Orphans) != 0 || len(plan.Kept) != 1 || !strings.Contains(plan.Kept[0].Reason, "namespace") ||
+			!strings.Contains(plan.Halted, "0 of its 1 items") {
+			t.Errorf("got %+v, %v", plan, err)
+		}
 	})
 }
 

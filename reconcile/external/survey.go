@@ -62,8 +62,10 @@ func (r *Runner) survey(ctx context.Context) (*survey, step, error) {
 		s.owners = map[ownerName]liveOwner{}
 	}
 	named, owned := make([]bool, len(items)), make([]bool, len(items))
+	var sample Owner
 	s.ownersAt = time.Now()
 	err = r.cluster.List(ctx, func(o Owner) {
+		sample = o
 		hasItem := false
 		first, mine := itemsOf(items, nameOf(o))
 		for i, item := range mine {
@@ -87,6 +89,8 @@ func (r *Runner) survey(ctx context.Context) (*survey, step, error) {
 			s.live++
 		case named[i]:
 			s.held = append(s.held, item)
+		case sample.Name != "" && (sample.Namespace == "") != (item.Owner.Namespace == ""):
+			s.refused = append(s.refused, Problem{item, "refused: its owner must have a namespace exactly when the kind has one"})
 		default:
 			s.orphans = append(s.orphans, item)
 		}
@@ -227,7 +231,7 @@ func (r *Runner) Plan(ctx context.Context) (Plan, error) {
 func (r *Runner) tally(s *survey) tally {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	t := tally{live: s.live, held: len(s.held)}
+	t := tally{live: s.live, held: len(s.held), refused: len(s.refused)}
 	for _, item := range s.orphans {
 		if a := r.absent[nameOf(item.Owner)]; a != nil && a.watched(item) {
 			t.watched++

@@ -11,6 +11,7 @@ type tally struct {
 	watched   int // the owner's deletion was seen
 	held      int // an object of that name has another UID
 	ownerless int // none of the above
+	refused   int // unfit to delete, and not among items
 }
 
 func (t tally) items() int { return t.live + t.watched + t.held + t.ownerless }
@@ -21,7 +22,10 @@ func (t tally) weighed() int { return t.items() - t.held }
 
 // looksOurs counts watched owners as ours, since they lived in this cluster.
 // A namesake with another UID is what a different cluster would have.
-func (t tally) looksOurs() bool { return t.items() == 0 || 2*(t.live+t.watched) > t.items() }
+func (t tally) looksOurs() bool {
+	all := t.items() + t.refused
+	return all == 0 || 2*(t.live+t.watched) > all
+}
 
 type haltCause int
 
@@ -83,7 +87,7 @@ func (r *Runner) explain(v verdict, c claim, t tally) string {
 			cure += fmt.Sprintf(", or write %s to the marker (%s)", ours, r.markers.MarkerLocation())
 		}
 		return fmt.Sprintf("the root has no marker, and only %d of its %d items have an owner in this cluster. If it is this cluster's, adopt it: %s",
-			t.live+t.watched, t.items(), cure)
+			t.live+t.watched, t.items()+t.refused, cure)
 	case braked:
 		h := v.marker.Halted
 		return fmt.Sprintf("%d of %d items looked ownerless at %s. Bring the owners back or, if they are gone for good, %s",

@@ -80,6 +80,8 @@ func decodeItems(out []byte) ([]external.Item, error) {
 	d.DisallowUnknownFields()
 	if err := d.Decode(&answer); errors.Is(err, io.EOF) {
 		return nil, errors.New("it printed nothing")
+	} else if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return nil, fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the whole"), wrong.Value)
 	} else if err != nil {
 		return nil, err
 	}

@@ -40,6 +40,8 @@ func CheckRoot(root string) error {
 		return fmt.Errorf("the root %q must be an absolute path, such as /var/lib/scratch", root)
 	case slices.Contains(strings.Split(filepath.ToSlash(root), "/"), ".."):
 		return fmt.Errorf(`the root %q has ".." in it; write the path that it leads to`, root)
+	case strings.ContainsAny(root, "{}*"):
+		return fmt.Errorf("the root %q is taken literally; placeholders go in the layout", root)
 	case filepath.Dir(filepath.Clean(root)) == filepath.Clean(root):
 		return fmt.Errorf("the root %q is the whole file system; name a directory that holds only this data", root)
 	}
@@ -150,7 +152,9 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 		if err := parents[last].walk(ctx, names[last], refuseMarker); err != nil {
 			return err
 		}
-		if err := parents[last].walk(ctx, names[last], (*dir).remove); err != nil {
+		if err := parents[last].walk(ctx, names[last], (*dir).remove); errors.Is(err, fs.ErrPermission) {
+			return fmt.Errorf("%w; make that directory writable for Tidemark's user", err)
+		} else if err != nil {
 			return err
 		}
 		for i := last - 1; i >= 0; i-- {

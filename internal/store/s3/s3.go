@@ -85,6 +85,9 @@ func CheckBucket(bucket string) error {
 
 // CheckPrefix refuses a root that is more likely a slip than a choice.
 func CheckPrefix(prefix string) error {
+	if strings.ContainsAny(prefix, "{}*") {
+		return fmt.Errorf("the prefix %q is taken literally, and would match nothing; placeholders go in the layout", prefix)
+	}
 	for element := range strings.SplitSeq(strings.TrimSuffix(prefix, "/"), "/") {
 		if strings.TrimSpace(element) == "" || element == "." || element == ".." {
 			return fmt.Errorf(`the prefix %q must be a path such as "runs" or "data/runs": not empty, with no "/" in front and no "." or ".." element`, prefix)

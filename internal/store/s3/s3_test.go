@@ -137,7 +137,7 @@ func TestOnlyAMissingKeyMeansThatThereIsNoMarker(t *testing.T) {
 }
 
 func TestARootThatIsEmptyOrClimbsIsRefused(t *testing.T) {
-	for _, prefix := range []string{"", "/", " ", "..", "a/../b", "/a", "a//", "."} {
+	for _, prefix := range []string{"", "/", " ", "..", "a/../b", "/a", "a//", ".", "runs/*", "runs/{namespace}"} {
 		if CheckPrefix(prefix) == nil {
 			t.Errorf("%q was accepted", prefix)
 		}

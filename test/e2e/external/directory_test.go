@@ -108,6 +108,29 @@ func TestRemovingTheOwnersKindDeletesNothingEvenWhenItReturns(t *testing.T) {
 	disk.expect(all...)
 }
 
+func TestReplacingTheOwnersKindFasterThanItIsMissedTripsTheBrake(t *testing.T) {
+	c, disk := newDisk(t)
+	crd := rig.CRD{APIVersion: "replaced.example.org/v1", Kind: "Run"}
+	definition, all, p := c.InstallCRD(crd), numbered(12), c.Proxy()
+	for _, name := range all {
+		c.Create(rig.Ref(crd.APIVersion, crd.Kind, disk.namespace, name))
+	}
+	disk.fill(all...)
+	config := strings.Replace(disk.config("every: 1s, startupDelay: 0s, grace: 1h"), "v1, kind: ConfigMap", crd.APIVersion+", kind: Run", 1)
+	d := start(c, rig.DaemonOptions{Config: config, Kubeconfig: p.Kubeconfig})
+	d.WaitMetric(12, "tidemark_external_items")
+	watches := rig.Match{Verb: "watch", Resource: "runs"}
+	rig.Eventually(t, "a watch", func() bool { return p.Count(watches) > 0 })
+
+	gate := p.Hold(watches)
+	c.Delete(definition)
+	c.WaitGone(definition)
+	c.InstallCRD(crd)
+	gate.Release()
+	d.WaitMetric(1, "tidemark_external_halted")
+	disk.expect(all...)
+}
+
 func TestARootThatMayBeAnotherClustersHaltsAndSaysHowToAdoptIt(t *testing.T) {
 	c, disk := newDisk(t)
 	disk.own("a")
