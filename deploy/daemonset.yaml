@@ -108,7 +108,6 @@ spec:
       enableServiceLinks: false
       terminationGracePeriodSeconds: 45
       securityContext:
-        runAsGroup: 0
         runAsNonRoot: false
         runAsUser: 0
         seccompProfile:
@@ -157,7 +156,7 @@ spec:
               memory: 128Mi
             requests:
               cpu: 10m
-              memory: 32Mi
+              memory: 48Mi
           securityContext:
             allowPrivilegeEscalation: false
             capabilities:

@@ -229,9 +229,7 @@ spec:
       enableServiceLinks: false
       terminationGracePeriodSeconds: 45
       securityContext:
-        runAsGroup: 65532
         runAsNonRoot: true
-        runAsUser: 65532
         seccompProfile:
           type: RuntimeDefault
       nodeSelector:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -29,13 +30,17 @@ func (p *program) addRBAC() {
 	})
 	command.Flag("output", "manifests, or values: what the chart cannot derive, as rbac.extraRules.").
 		Short('o').Default("manifests").EnumVar(&flags.output, "manifests", "values")
-	command.Flag("service-account", "The ServiceAccount in --namespace to bind, which also names the roles.").
-		Default("tidemark").StringVar(&flags.account)
+	command.Flag("service-account", "The ServiceAccount in --namespace to bind, which also names the roles. Default: tidemark, or tidemark-node with --node.").
+		PlaceHolder("NAME").Action(given("--service-account", &flags.account)).StringVar(&flags.account)
 	command.Flag("quota-file", "Also cover the quotas in this file of manifests. Repeatable.").PlaceHolder("FILE").StringsVar(&flags.quotaFiles)
 	command.Flag("offline", "Ask no cluster, even if there is a kubeconfig.").BoolVar(&flags.offline)
 }
 
 func (p *program) rbac(ctx context.Context, flags rbacFlags) error {
+	if p.options.Node != "" {
+		flags.account = cmp.Or(flags.account, "tidemark-node") // The Deployment's roles must not be replaced.
+	}
+	flags.account = cmp.Or(flags.account, "tidemark")
 	if len(validation.IsDNS1123Subdomain(flags.account)) > 0 {
 		return fmt.Errorf("--service-account %q is not a ServiceAccount's name", flags.account)
 	}
@@ -64,7 +69,7 @@ func (p *program) rbac(ctx context.Context, flags rbacFlags) error {
 		fmt.Fprintln(p.stderr, "warning:", warning)
 	}
 	if flags.output == "values" {
-		return rights.WriteValues(p.stdout)
+		return rights.WriteValues(p.stdout, process.Node != "")
 	}
 	return rights.WriteManifests(p.stdout, p.options.Namespace, flags.account)
 }
@@ -77,6 +82,8 @@ func (p *program) process(flags rbacFlags) (rbac.Process, error) {
 	}
 	process := rbac.Process{
 		Config: loaded, DryRun: o.DryRun, Node: o.Node, LeaderElect: flags.leaderElect, Shard: o.Fleet.Shard, Webhook: o.Quota.Webhook,
+		// Values add only the kinds that are counted, and under the chart nobody types the webhook's flags.
+		Quotas: o.Quota.Webhook.ListenAddress != "" || len(flags.quotaFiles) > 0 || flags.output == "values",
 	}
 	for _, file := range flags.quotaFiles {
 		kinds, err := rbac.ReadQuotaKinds(file)

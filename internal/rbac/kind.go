@@ -23,6 +23,7 @@ type Kind struct {
 
 var (
 	kindName    = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
+	properName  = regexp.MustCompile(`^[A-Z]+[a-z]{2}`)
 	looksPlural = regexp.MustCompile(`[^su]s$`)
 	takesES     = regexp.MustCompile(`(s|x|ch|sh)$`)
 	takesIES    = regexp.MustCompile(`[^aeiou]y$`)
@@ -45,9 +46,11 @@ func (k Kind) guess() schema.GroupResource {
 	return schema.GroupResource{Group: k.group(), Resource: name}
 }
 
-// builtIn reports whether k is one of Kubernetes' own, under its proper name. Those have regular plurals.
+// builtIn reports whether k looks like one of Kubernetes' own under its proper name, and not like
+// cm, PVC or Jobs. Those have regular plurals.
 func (k Kind) builtIn() bool {
-	return k.Kind != strings.ToLower(k.Kind) && (!strings.Contains(k.group(), ".") || strings.HasSuffix(k.group(), ".k8s.io"))
+	proper := properName.MatchString(k.Kind) && (k.Kind == "Endpoints" || !looksPlural.MatchString(k.Kind))
+	return proper && (!strings.Contains(k.group(), ".") || strings.HasSuffix(k.group(), ".k8s.io"))
 }
 
 // manifest is a quota, a list, or something else to pass over.

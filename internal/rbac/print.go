@@ -46,9 +46,13 @@ func (r Rights) WriteManifests(w io.Writer, namespace, name string) error {
 	return write(w, objects...)
 }
 
-// WriteValues writes the chart's rbac.extraRules.
-func (r Rights) WriteValues(w io.Writer) error {
-	return write(w, map[string]map[string][]rule{"rbac": {"extraRules": r.Discovered.rules()}})
+// WriteValues writes the chart's rbac.extraRules, or its rbac.extraNodeRules for the DaemonSet.
+func (r Rights) WriteValues(w io.Writer, onNode bool) error {
+	key := "extraRules"
+	if onNode {
+		key = "extraNodeRules"
+	}
+	return write(w, map[string]map[string][]rule{"rbac": {key: r.Discovered.rules()}})
 }
 
 func write[T any](w io.Writer, documents ...T) error {

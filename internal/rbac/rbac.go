@@ -3,7 +3,6 @@
 package rbac
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/webhook"
-	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
@@ -26,7 +24,9 @@ type Process struct {
 	Node        string
 	LeaderElect bool
 	Shard       int
-	Webhook     webhook.Options
+	// Quotas is true if the process serves the webhook.
+	Quotas  bool
+	Webhook webhook.Options
 	// QuotaKinds are counted by quotas that the cluster may not have yet.
 	QuotaKinds []Kind
 }
@@ -37,7 +37,7 @@ type Rights struct {
 	Cluster, Namespace Grants
 	// Discovered is the part of Cluster that the chart cannot derive from the config.
 	Discovered Grants
-	// Warnings name each kind whose plural had to be guessed.
+	// Warnings say what had to be guessed, and what was left out.
 	Warnings []string
 }
 
@@ -45,9 +45,7 @@ var (
 	read       = []string{"get", "list", "watch"}
 	namespaces = kube.Namespaces.GroupResource()
 	events     = schema.GroupResource{Resource: "events"}
-	secrets    = schema.GroupResource{Resource: "secrets"}
 	leases     = schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
-	webhooks   = schema.GroupResource{Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations"}
 )
 
 type derivation struct {
@@ -102,7 +100,8 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 	if !d.DryRun {
 		d.Cluster.add(events, "", "create")
 	}
-	if rule.NamespaceSelector != nil {
+	// A rule that runs elsewhere counts too, since it holds the objects that it matches.
+	if slices.ContainsFunc(d.Config.TTL, func(other config.TTLRule) bool { return other.NamespaceSelector != nil }) {
 		d.Cluster.add(namespaces, "", "list", "watch")
 	}
 	switch {
@@ -147,31 +146,12 @@ func (d *derivation) resolve(ctx context.Context, kind Kind) schema.GroupResourc
 	} else if kind.builtIn() {
 		return kind.guess()
 	}
-	if warning := fmt.Sprintf("took %s to be %s, since %s", kind.Kind, kind.guess(), why); !slices.Contains(d.Warnings, warning) {
-		d.Warnings = append(d.Warnings, warning)
-	}
+	d.warn("took %s to be %s, since %s", kind.Kind, kind.guess(), why)
 	return kind.guess()
 }
 
-// addQuotas takes quotas to be on if the webhook is, or if there are any.
-func (d *derivation) addQuotas(ctx context.Context) {
-	fixed, _ := quota.PolicyRules(ctx, nil)
-	all, err := quota.PolicyRules(ctx, d.cluster)
-	d.errs = append(d.errs, err)
-	counted := all[len(fixed):]
-	if d.Webhook.ListenAddress == "" && len(counted)+len(d.QuotaKinds) == 0 {
-		return
-	}
-	d.Cluster.addRules(all)
-	d.Discovered.addRules(counted)
-	for _, kind := range d.QuotaKinds {
-		d.discover(d.resolve(ctx, kind), read)
-	}
-	d.Cluster.add(webhooks, cmp.Or(d.Webhook.Configuration, webhook.DefaultConfiguration), "get", "update")
-	if d.Webhook.Configuration == "" {
-		d.Cluster.add(webhooks, "", "create")
-	}
-	if d.Webhook.CertDir == "" {
-		d.Namespace.own(secrets, webhook.SecretName)
+func (d *derivation) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(d.Warnings, warning) {
+		d.Warnings = append(d.Warnings, warning)
 	}
 }

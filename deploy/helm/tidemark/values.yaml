@@ -12,7 +12,7 @@ image:
 # Unset, only objects annotated with tidemark.dev/ttl or tidemark.dev/expires are deleted.
 config:
 
-# Write nothing, and log what would be deleted: one replica, read-only RBAC, no quotas.
+# Write nothing, and log what would be deleted: one replica, no right to delete, no quotas.
 dryRun: false
 # Deletions a second for each cluster; 0 is unlimited.
 deleteRate: 200
@@ -53,6 +53,8 @@ rbac:
   # More rules for the Deployment: for `kind: "*"`, for a plural that does not follow from its kind,
   # and for quotas made later. `tidemark rbac -o values` prints them.
   extraRules: []
+  # The same for the DaemonSet: `tidemark rbac -o values --node=any`.
+  extraNodeRules: []
   # Whoever has the view, edit or admin role in a namespace may read its CustomQuotas.
   tenantsReadQuotas: true
   # Who may read which GlobalCustomQuota, as in {research-gpus: [{kind: Group, name: research}]}.
@@ -93,7 +95,7 @@ deployment:
 daemonSet:
   enabled: false
   resources:
-    requests: {cpu: 10m, memory: 32Mi}
+    requests: {cpu: 10m, memory: 48Mi}
     limits: {memory: 128Mi}
   priorityClassName: ""
   nodeSelector: {}

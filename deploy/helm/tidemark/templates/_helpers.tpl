@@ -47,6 +47,18 @@ labels:
 
 {{/* The conditions below are empty when they do not hold. */}}
 
+{{/* Takes a rule. The daemon reads a quoted "false" as false, too. */}}
+{{- define "tidemark.inDryRun" -}}
+{{- if has (toString .dryRun | lower) (list "true" "yes" "on") }}true{{ end }}
+{{- end }}
+
+{{/* Takes (list $ PATH): whether one of the Deployment's own mounts holds the path. */}}
+{{- define "tidemark.mounted" -}}
+{{- range (first .).Values.deployment.volumeMounts }}
+  {{- if hasPrefix (print (clean .mountPath) "/") (print (last $ | toString | clean) "/") }}true{{ end }}
+{{- end }}
+{{- end }}
+
 {{- define "tidemark.quotas" -}}
 {{- if and .Values.deployment.enabled .Values.quotas.enabled (not .Values.dryRun) }}true{{ end }}
 {{- end }}

@@ -23,10 +23,13 @@ workload has: args, env, ports, volumes, mounts, spread and asRoot.
 {{- define "tidemark.pod" -}}
 {{- $all := .root.Values }}
 {{- $values := .values }}
-{{- $user := ternary 0 65532 .asRoot }}
-{{- $pod := dict "runAsNonRoot" (not .asRoot) "runAsUser" $user "runAsGroup" $user "seccompProfile" (dict "type" "RuntimeDefault") }}
+{{- /* The image names the user. A Pod that named one too would be refused where the cluster assigns them. */}}
+{{- $pod := dict "runAsNonRoot" (not .asRoot) "seccompProfile" (dict "type" "RuntimeDefault") }}
 {{- $capabilities := dict "drop" (list "ALL") }}
-{{- if .asRoot }}{{ $_ := set $capabilities "add" (list "DAC_OVERRIDE" "FOWNER") }}{{ end }}
+{{- if .asRoot }}
+  {{- $_ := set $pod "runAsUser" 0 }}
+  {{- $_ := set $capabilities "add" (list "DAC_OVERRIDE" "FOWNER") }}
+{{- end }}
 {{- $container := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" $capabilities }}
 {{- range $key, $value := $values.podSecurityContext }}{{ $_ := set $pod $key $value }}{{ end }}
 {{- range $key, $value := $values.securityContext }}{{ $_ := set $container $key $value }}{{ end -}}
@@ -75,7 +78,9 @@ spec:
         {{- end }}
         {{- concat .args $values.extraArgs | toYaml | nindent 8 }}
       {{- $env := .env | default list }}
-      {{- with (($values.resources).limits).memory }}
+      {{- $limit := (($values.resources).limits).memory }}
+      {{- range $values.env }}{{ if eq (toString .name) "GOMEMLIMIT" }}{{ $limit = "" }}{{ end }}{{ end }}
+      {{- with $limit }}
       {{- $env = append $env (dict "name" "GOMEMLIMIT" "value" (include "tidemark.goMemoryLimit" .)) }}
       {{- end }}
       {{- with concat $env $values.env }}

@@ -27,8 +27,11 @@ dict from "GROUP/RESOURCE" to verbs.
   {{- $subject = get $presets (lower $name) | required (printf "config: %q is not a preset; use one of %s" $name (keys $presets | sortAlpha | join ", ")) }}
 {{- end }}
 {{- $kind := required "config: a rule names no kind; `tidemark check` shows which" $subject.kind }}
-{{- if ne $kind "*" }}
-  {{- $group := regexReplaceAll "/?[^/]*$" ($subject.apiVersion | default "v1") "" }}
+{{- if ne (toString $kind) "*" }}
+  {{- $group := regexReplaceAll "/?[^/]*$" ($subject.apiVersion | default "v1" | toString) "" }}
+  {{- if not (and (regexMatch "^[a-z0-9.-]*$" $group) (regexMatch "^[A-Za-z][A-Za-z0-9-]*$" (toString $kind))) }}
+    {{- fail (printf "config: apiVersion %v and kind %v do not name one kind; write them as batch/v1 and Job" $subject.apiVersion $kind) }}
+  {{- end }}
   {{- include "tidemark.need" (list (index . 1) (printf "%s/%s" $group (include "tidemark.plural" $kind)) (last .)) }}
 {{- end }}
 {{- end }}
@@ -44,13 +47,17 @@ dict from "GROUP/RESOURCE" to verbs.
 
 {{- range $rules.ttl }}
   {{- include "tidemark.needKind" (list $root $needs . $read) }}
-  {{- if and $writes (not .dryRun) }}
+  {{- if and $writes (not (include "tidemark.inDryRun" .)) }}
     {{- include "tidemark.needKind" (list $root $needs . (list "delete")) }}
   {{- end }}
   {{- if $writes }}
     {{- include "tidemark.need" (list $needs "/events" (list "create")) }}
   {{- end }}
-  {{- if .namespaceSelector }}
+{{- end }}
+
+{{- /* A rule that runs elsewhere counts too, since it holds the objects that it matches. */}}
+{{- range (include "tidemark.config" $root | fromYaml).ttl }}
+  {{- if and $rules.ttl .namespaceSelector }}
     {{- include "tidemark.need" (list $needs "/namespaces" (list "list" "watch")) }}
   {{- end }}
 {{- end }}
@@ -58,7 +65,7 @@ dict from "GROUP/RESOURCE" to verbs.
 {{- range $rules.sweeps }}
   {{- if not (regexMatch "^(forever|(0+(\\.0+)? *[a-z]* *)+)$" (.after | toString | lower)) }}
     {{- include "tidemark.needKind" (list $root $needs . (list "list")) }}
-    {{- if and $writes (not .dryRun) }}
+    {{- if and $writes (not (include "tidemark.inDryRun" .)) }}
       {{- include "tidemark.needKind" (list $root $needs . (list "deletecollection")) }}
     {{- end }}
   {{- end }}

@@ -9,7 +9,7 @@
   {{- $volumes = append $volumes (dict "name" (print "host-" $i) "hostPath" (dict "path" $root "type" "DirectoryOrCreate")) }}
   {{- /* Without propagation, a later mount below the root would look like an ordinary directory. */}}
   {{- $mounts = append $mounts (dict "name" (print "host-" $i) "mountPath" $root "mountPropagation" "HostToContainer"
-    "readOnly" (or $.Values.dryRun $rule.dryRun | empty | not)) }}
+    "readOnly" (or $.Values.dryRun (include "tidemark.inDryRun" $rule) | empty | not)) }}
 {{- end }}
 {{- $env := list (dict "name" "NODE_NAME" "valueFrom" (dict "fieldRef" (dict "fieldPath" "spec.nodeName"))) }}
 {{ include "tidemark.serviceAccount" (list . "-node" .Values.daemonSet) }}

@@ -5,5 +5,7 @@
   {{- include "tidemark.grant" (list . "Role" "" (include "tidemark.namespaceRules" .)) }}
 {{- end }}
 {{- if and .Values.rbac.create .Values.daemonSet.enabled }}
-  {{- include "tidemark.grant" (list . "ClusterRole" "-node" (include "tidemark.clusterRules" (list . "node"))) }}
+  {{- $rules := include "tidemark.clusterRules" (list . "node") }}
+  {{- with .Values.rbac.extraNodeRules }}{{ $rules = print $rules "\n" (toYaml .) }}{{ end }}
+  {{- include "tidemark.grant" (list . "ClusterRole" "-node" $rules) }}
 {{- end }}

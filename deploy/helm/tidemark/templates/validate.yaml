@@ -22,6 +22,27 @@
 {{- if and .Values.fleet.kubeconfigSecret (not ($config.clusters).kubeconfigDir) }}
   {{- fail "fleet.kubeconfigSecret has nowhere to be mounted; give config a clusters.kubeconfigDir" }}
 {{- end }}
+{{- with ($config.clusters).kubeconfigDir }}
+  {{- if not (or $.Values.fleet.kubeconfigSecret (include "tidemark.mounted" (list $ .))) }}
+    {{- fail (printf "config: nothing is mounted at %v; set fleet.kubeconfigSecret" .) }}
+  {{- end }}
+{{- end }}
+{{- range (include "tidemark.rules" (list . "cluster") | fromYaml).externals }}
+  {{- if and .directory (not (include "tidemark.mounted" (list $ .directory.root))) }}
+    {{- fail (printf "config: nothing is mounted at %v, the root of rule %v; add it to deployment.volumes and deployment.volumeMounts, or use `runOn: node` for a directory on each node" .directory.root .name) }}
+  {{- end }}
+{{- end }}
+{{- /* A repeated flag would stop the daemon, and one that the chart does not know of would get the wrong RBAC. */}}
+{{- $instead := dict "config.file" "config" "namespace" "Helm's --namespace" "dry-run" "dryRun" "delete.rate" "deleteRate"
+  "log.level" "logLevel" "log.format" "logFormat" "leader-elect" "deployment.replicas" "node" "daemonSet.enabled"
+  "shard" "fleet.shard" "total-shards" "fleet.totalShards" "web.show-object-names" "showObjectNames"
+  "webhook.listen-address" "quotas.enabled" "webhook.configuration" "quotas.enabled" "webhook.service" "quotas.url"
+  "webhook.url" "quotas.url" "webhook.fail-open" "quotas.failOpen" }}
+{{- range $argument := concat .Values.deployment.extraArgs .Values.daemonSet.extraArgs }}
+  {{- with get $instead (regexReplaceAll "^--(no-)?([^=]*).*" $argument "${2}") }}
+    {{- fail (printf "extraArgs: the chart sets %s itself; use %s" $argument .) }}
+  {{- end }}
+{{- end }}
 {{- if ge (int .Values.fleet.shard) (int .Values.fleet.totalShards) }}
   {{- fail "fleet.shard counts from 0, and must be below fleet.totalShards" }}
 {{- end }}
