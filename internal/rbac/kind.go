@@ -7,18 +7,19 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
 )
 
 // Kind is a kind as a rule or a quota names it.
 type Kind struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string `yaml:"kind"`
 }
 
 var (
@@ -53,25 +54,36 @@ func (k Kind) builtIn() bool {
 	return proper && (!strings.Contains(k.group(), ".") || strings.HasSuffix(k.group(), ".k8s.io"))
 }
 
-// manifest is a quota, a list, or something else to pass over.
+// manifest is a quota, a list, or something else, whose fields may have any shape.
 type manifest struct {
-	Kind
-	Items []manifest `json:"items"`
-	Spec  struct {
-		Sources []Kind `json:"sources"`
-	} `json:"spec"`
+	Kind  `yaml:",inline"`
+	Items yaml.Node `yaml:"items"`
+	Spec  yaml.Node `yaml:"spec"`
 }
 
-func (m manifest) quotaKinds() (kinds []Kind) {
-	if m.group() == v1alpha1.GroupVersion.Group {
-		for _, source := range m.Spec.Sources {
-			kinds = append(kinds, Kind{cmp.Or(source.APIVersion, "v1"), source.Kind})
+// sources are the kinds that a manifest counts.
+type sources []Kind
+
+func (s *sources) UnmarshalYAML(node *yaml.Node) error {
+	var m manifest
+	if err := node.Decode(&m); err != nil {
+		return err
+	}
+	switch {
+	case strings.HasSuffix(m.Kind.Kind, "List"):
+		var items []sources
+		err := m.Items.Decode(&items)
+		*s = slices.Concat(items...)
+		return err
+	case m.group() == v1alpha1.GroupVersion.Group:
+		var spec struct{ Sources []Kind }
+		err := m.Spec.Decode(&spec)
+		for _, source := range spec.Sources {
+			*s = append(*s, Kind{cmp.Or(source.APIVersion, "v1"), source.Kind})
 		}
+		return err
 	}
-	for _, item := range m.Items {
-		kinds = append(kinds, item.quotaKinds()...)
-	}
-	return kinds
+	return nil
 }
 
 // ReadQuotaKinds returns the kinds that the quotas in a file of manifests count.
@@ -82,14 +94,14 @@ func ReadQuotaKinds(path string) ([]Kind, error) {
 	}
 	defer file.Close()
 	var kinds []Kind
-	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
-		var m manifest
-		if err := decoder.Decode(&m); errors.Is(err, io.EOF) {
+	for decoder := yaml.NewDecoder(file); ; {
+		var counted sources
+		if err := decoder.Decode(&counted); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
 			return nil, fmt.Errorf("%s is not a file of Kubernetes manifests: %w", path, err)
 		}
-		kinds = append(kinds, m.quotaKinds()...)
+		kinds = append(kinds, counted...)
 	}
 	if len(kinds) == 0 {
 		return nil, fmt.Errorf("%s has no quota of %s with a source", path, v1alpha1.GroupVersion)

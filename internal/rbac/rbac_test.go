@@ -1,0 +1,156 @@
+package rbac
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/webhook"
+)
+
+func derive(t *testing.T, text string, p Process) (Rights, error) {
+	t.Helper()
+	var err error
+	if p.Config, err = config.Parse("test.yaml", []byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	return Derive(t.Context(), p, nil)
+}
+
+// lines has "GROUP/RESOURCE NAME VERB,VERB" for each rule.
+func lines(g Grants) (all []string) {
+	for _, r := range g.rules() {
+		all = append(all, strings.Join(slices.Concat([]string{r.APIGroups[0] + "/" + r.Resources[0]}, r.ResourceNames, []string{strings.Join(r.Verbs, ",")}), " "))
+	}
+	return all
+}
+
+func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
+	const (
+		job      = "ttl: [{name: a, preset: job, after: 1d"
+		sweep    = "sweeps: [{name: a, preset: flyteworkflow, after: "
+		external = `externals: [{name: a, owner: {apiVersion: v1, kind: Pod}, directory: {root: /data, layout: "{namespace}/{name}"}}]`
+		shared   = "ttl: [{name: a, preset: pod, namespaceSelector: a=b}, {name: b, preset: job}, {name: c, preset: pod, runOn: node, after: 1d}]"
+	)
+	for name, c := range map[string]struct {
+		config             string
+		process            Process
+		cluster, namespace []string
+	}{
+		"no rules":            {config: "{}"},
+		"a TTL":               {config: job + "}]", cluster: []string{"/events create", "batch/jobs delete,get,list,watch"}},
+		"a rule in dry run":   {config: job + ", dryRun: true}]", cluster: []string{"/events create", "batch/jobs get,list,watch"}},
+		"a sweep":             {config: sweep + "1d}]", cluster: []string{"flyte.lyft.com/flyteworkflows deletecollection,list"}},
+		"a sweep in dry run":  {config: sweep + "1d, dryRun: true}]", cluster: []string{"flyte.lyft.com/flyteworkflows list"}},
+		"a sweep that is off": {config: sweep + "forever}]"},
+		"an external":         {config: external, cluster: []string{"/namespaces kube-system get", "/pods get,list,watch"}},
+		"a process in dry run": {
+			config: job + "}]", process: Process{DryRun: true, LeaderElect: true, Quotas: true},
+			cluster: []string{"batch/jobs get,list,watch"},
+		},
+		"a shard's election": {
+			config: "{}", process: Process{LeaderElect: true, Shard: 2},
+			namespace: []string{"coordination.k8s.io/leases create", "coordination.k8s.io/leases tidemark-shard-2 get,update"},
+		},
+		"a node, behind another's rule that selects namespaces": {
+			config: shared, process: Process{Node: "a", Quotas: true},
+			cluster: []string{"/events create", "/namespaces list,watch", "/pods delete,get,list,watch"},
+		},
+	} {
+		rights, err := derive(t, c.config, c.process)
+		if err != nil || !slices.Equal(lines(rights.Cluster), c.cluster) || !slices.Equal(lines(rights.Namespace), c.namespace) {
+			t.Errorf("%s: have %q and %q (%v), want %q and %q", name, lines(rights.Cluster), lines(rights.Namespace), err, c.cluster, c.namespace)
+		}
+	}
+}
+
+func TestTheWebhookMayCreateOnlyWhatNobodyElseProvides(t *testing.T) {
+	const configurations = "admissionregistration.k8s.io/validatingwebhookconfigurations "
+	own, _ := derive(t, "{}", Process{Quotas: true})
+	if !slices.Contains(lines(own.Cluster), configurations+"create") || !slices.Contains(lines(own.Cluster), configurations+"tidemark get,update") ||
+		!slices.Equal(lines(own.Namespace), []string{"/secrets create", "/secrets tidemark-webhook get,update"}) {
+		t.Errorf("on its own it has %q and %q", lines(own.Cluster), lines(own.Namespace))
+	}
+	provided, _ := derive(t, "{}", Process{Quotas: true, Webhook: webhook.Options{Configuration: "given", CertDir: "/tls"}})
+	if slices.Contains(lines(provided.Cluster), configurations+"create") || !slices.Contains(lines(provided.Cluster), configurations+"given get,update") ||
+		len(provided.Namespace) > 0 {
+		t.Errorf("provided for, it has %q and %q", lines(provided.Cluster), lines(provided.Namespace))
+	}
+}
+
+func TestWhatCannotBeDerivedIsAnError(t *testing.T) {
+	for text, want := range map[string]string{
+		`ttl: [{name: all, kind: "*"}]`:     "only a cluster can say",
+		"clusters: {kcp: {exports: [bid]}}": "examples/kcp/rbac.yaml",
+	} {
+		if _, err := derive(t, text, Process{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: have %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestAGuessedPluralIsWarnedOf(t *testing.T) {
+	for _, c := range []struct {
+		apiVersion, kind, plural string
+		certain                  bool
+	}{
+		{"", "Pod", "/pods", true},
+		{"", "Endpoints", "/endpoints", true},
+		{"networking.k8s.io/v1", "Ingress", "networking.k8s.io/ingresses", true},
+		{"networking.k8s.io/v1", "NetworkPolicy", "networking.k8s.io/networkpolicies", true},
+		{"storage.k8s.io/v1", "CSIDriver", "storage.k8s.io/csidrivers", true},
+		{"example.org/v1", "Gateway", "example.org/gateways", false},
+		{"batch/v1", "jobs", "batch/jobs", false},
+		{"batch/v1", "Jobs", "batch/jobses", false},
+		{"", "PVC", "/pvcs", false},
+	} {
+		rights, err := derive(t, "ttl: [{name: a, dryRun: true, apiVersion: "+cmp.Or(c.apiVersion, "v1")+", kind: "+c.kind+"}]", Process{DryRun: true})
+		if have := lines(rights.Cluster); err != nil || !slices.Equal(have, []string{c.plural + " get,list,watch"}) || (len(rights.Warnings) == 0) != c.certain {
+			t.Errorf("%s: have %q with warnings %q (%v)", c.kind, have, rights.Warnings, err)
+		}
+	}
+}
+
+func TestOutput(t *testing.T) {
+	rights := Rights{Cluster: Grants{}, Namespace: Grants{}, Discovered: Grants{}}
+	check := func(want string, write func(*strings.Builder) error) {
+		t.Helper()
+		var out strings.Builder
+		if err := write(&out); err != nil || out.String() != want {
+			t.Errorf("have (%v)\n%s\nwant\n%s", err, &out, want)
+		}
+	}
+	manifests := func(out *strings.Builder) error { return rights.WriteManifests(out, "123", "robot") }
+	check("# This config needs no rights.\n", manifests)
+	check("rbac:\n  extraRules: []\n", func(out *strings.Builder) error { return rights.WriteValues(out, false) })
+
+	rights.Discovered.add(secrets, "", "list")
+	check("rbac:\n  extraNodeRules:\n    - apiGroups: [\"\"]\n      resources: [secrets]\n      verbs: [list]\n",
+		func(out *strings.Builder) error { return rights.WriteValues(out, true) })
+
+	rights.Namespace.add(secrets, "one", "update", "get")
+	check(`apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: robot
+  namespace: "123"
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [one]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: robot
+  namespace: "123"
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: robot}
+subjects:
+  - kind: ServiceAccount
+    name: robot
+    namespace: "123"
+`, manifests)
+}
