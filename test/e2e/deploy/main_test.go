@@ -1,0 +1,66 @@
+// Package deploy_test installs the chart and the manifests on a real API server, and runs the
+// daemon as their Pods would.
+//
+// Quotas and the default config cover the whole cluster, so the tests that run them are not parallel.
+package deploy_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"testing"
+
+	"github.com/tidemark/tidemark/test/rig"
+)
+
+var services *network
+
+// suite closes the network before rig.Main exits.
+type suite struct{ *testing.M }
+
+func (s suite) Run() int {
+	defer services.close()
+	return s.M.Run()
+}
+
+func TestMain(m *testing.M) {
+	var err error
+	if services, err = startNetwork(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	rig.Main(suite{m}, rig.ClusterOptions{Flags: []string{
+		"--egress-selector-config-file=" + services.configFile,
+		// Some distributions have this on, and it asks for more rights.
+		"--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+	}})
+}
+
+// as converts an object to its Go type.
+func as[T any](t *testing.T, o *rig.Object) (typed T) {
+	t.Helper()
+	text, err := o.MarshalJSON()
+	rig.Must(t, err)
+	rig.Must(t, json.Unmarshal(text, &typed))
+	return typed
+}
+
+type objects []*rig.Object
+
+func (all objects) ofKind(kind string) (found objects) {
+	for _, o := range all {
+		if o.GetKind() == kind {
+			found = append(found, o)
+		}
+	}
+	return found
+}
+
+func (all objects) one(t *testing.T, kind string) *rig.Object {
+	t.Helper()
+	found := all.ofKind(kind)
+	if len(found) != 1 {
+		t.Fatalf("want one %s, have %d", kind, len(found))
+	}
+	return found[0]
+}
