@@ -106,7 +106,7 @@ func TestAFailingSourceKeepsTheLastCertificate(t *testing.T) {
 	h.expect(time.Hour, h.old)
 }
 
-func TestTheStoredSecretStaysReadable(t *testing.T) {
+func TestAnUnreadableOrExpiredAuthorityIsLeftOut(t *testing.T) {
 	now := time.Now()
 	stored := must(newAuthority(now, time.Hour))
 	data := map[string][]byte{

@@ -187,6 +187,37 @@ func TestDeleteThenCreateAtTheLimitPasses(t *testing.T) {
 	c.Create(rig.ConfigMap(ns, "next"))
 }
 
+func TestGeneratedNamesAndDeletedCollectionsAreFollowed(t *testing.T) {
+	c := use(t)
+	ns := c.Namespace()
+	quota := c.enforce(ns, "limit: 3, "+count)
+	generated := rig.Parse(t, "{apiVersion: v1, kind: ConfigMap, metadata: {generateName: a-, namespace: %s}}", ns)
+	for range 3 {
+		if got := burst(5, 5, func(int) error { return errorOf(c.TryCreate(generated.DeepCopy())) }); got.stored != 3 || got.denied != 2 {
+			t.Fatalf("got %+v, want 3 stored and 2 denied", got)
+		}
+		rig.Must(t, c.Client(generated).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	}
+	c.waitUsage(quota, "0", "0")
+}
+
+func TestExplainListsTheQuotasThatAnObjectCountsAgainst(t *testing.T) {
+	c := use(t)
+	tenant := rig.UniqueName("tenant")
+	ns := c.Namespace("tenant=" + tenant)
+	c.Create(sized(ns, "a", "1Gi"))
+	global := c.Create(c.quota("", "limit: 4Gi, enforcement: Warn, namespaceSelectors: [{matchLabels: {tenant: %s}}], "+size, tenant))
+	failing := c.Create(c.quota(ns, "limit: 1, sources: [{kind: ConfigMap, cel: object.data.absent}]"))
+	elsewhere := c.Create(c.quota("", "limit: 1, namespaceSelectors: [{matchLabels: {tenant: not-%s}}], "+count, tenant))
+	outOfScope := c.Create(c.quota(ns, "limit: 1, scopeSelectors: [{matchLabels: {a: b}}], "+count))
+
+	said := c.Tidemark("", "explain", "cm/a", "-n", ns).OK()
+	mentions(t, said, "GlobalCustomQuota "+global.GetName()+": 1Gi of a limit of 4Gi (Warn)", failing.GetName()+": 0 of a limit of 1; the expression")
+	if strings.Contains(said, elsewhere.GetName()+":") || strings.Contains(said, outOfScope.GetName()+":") {
+		t.Errorf("a quota that does not count the object is listed: %s", said)
+	}
+}
+
 func TestWhenOneQuotaDeniesTheOtherHoldsNothing(t *testing.T) {
 	c := use(t)
 	tenant := rig.UniqueName("tenant")

@@ -120,8 +120,9 @@ func TestAMalformedOrOversizedReviewGetsA4xx(t *testing.T) {
 		`{"apiVersion":"admission.k8s.io/v1"}`: http.StatusBadRequest,
 		review(""):                             http.StatusBadRequest,
 		review(`,"object":7`):                  http.StatusBadRequest,
-		review(`,"object":{"metadata":{"name":"no-uid"}}`): http.StatusBadRequest,
-		strings.Repeat(" ", 8<<20):                         http.StatusRequestEntityTooLarge,
+		review(`,"object":{"metadata":{"name":"no-uid"}}`):        http.StatusBadRequest,
+		review(`,"object":{"metadata":{"name":"a/b","uid":"1"}}`): http.StatusBadRequest,
+		strings.Repeat(" ", 8<<20):                                http.StatusRequestEntityTooLarge,
 	} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, hook[0], strings.NewReader(body))
 		rig.Must(t, err)

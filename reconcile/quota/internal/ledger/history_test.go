@@ -2,6 +2,8 @@ package ledger_test
 
 import (
 	"encoding/json"
+	"errors"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -379,4 +381,47 @@ func TestAFullLedgerMakesRequestsWaitForSettlement(t *testing.T) {
 	if s.stored.Status.Phase != v1alpha1.LedgerOpen {
 		t.Error("the ledger has closed")
 	}
+}
+
+func TestNamesThatJSONEscapesDoNotOverfillALedger(t *testing.T) {
+	s := tell(t, 1_000_000)
+	for i := range 400 {
+		s.other.submit(key{name: strings.Repeat("<", 1000) + strconv.Itoa(i)}, 1, true)
+	}
+	s.run(0, s.other.step)
+	if encoded, err := json.Marshal(s.stored); err != nil || len(encoded) > ledger.MaxBytes || len(encoded) < ledger.MaxBytes/2 {
+		t.Errorf("the full ledger has %d bytes (%v)", len(encoded), err)
+	}
+}
+
+func TestARequestPricedByReplacedSourcesIsToldSoAtOnce(t *testing.T) {
+	s := tell(t, 10)
+	s.edit(10, "2")
+	s.run(moment, all(s.leader)...)
+	s.create("a", 1, ledger.Outdated)
+	s.figures(0, 0)
+}
+
+func TestAnUpdateOfAVersionThatNeverWasExpires(t *testing.T) {
+	s := tell(t, 10)
+	s.existing("a", 1)
+	x := s.other.submit(key{name: "a"}, 5, false)
+	x.request.Entry.ResourceVersion = "999999"
+	s.drop(s.ask(x, s.other, ledger.Admitted))
+	s.pass(ttl + moment)
+	s.figures(1, 0)
+}
+
+func TestAStoredLedgerStillHoldsItsRoom(t *testing.T) {
+	s := tell(t, 10)
+	var stored v1alpha1.QuantityLedger
+	raw, err := os.ReadFile("../../../../api/v1alpha1/testdata/quantityledger-v1.json")
+	if err = errors.Join(err, json.Unmarshal(raw, &stored)); err != nil || stored.Spec.Format != v1alpha1.LedgerFormat {
+		t.Fatalf("format %d cannot be read: %v", stored.Spec.Format, err)
+	}
+	stored.Status.Basis = s.terms.Basis
+	s.store(&stored)
+	s.other.terms.Generation = stored.Status.Generation
+	s.create("a", 1, ledger.Admitted)
+	s.figures(40, 15+1)
 }

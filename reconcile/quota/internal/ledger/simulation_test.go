@@ -99,6 +99,14 @@ func (s *simulation) moves() []move {
 			}
 		}},
 		{fault(1), func(r *replica) { r.crash(); s.start() }},
+		// What takes a replica down often takes the others' watches with it.
+		{fault(1), func(r *replica) {
+			r.crash()
+			s.start()
+			for _, other := range s.replicas {
+				other.stalledUntil = s.now.Add(4 * ttl)
+			}
+		}},
 		{fault(1), func(r *replica) { r.frozenUntil = s.now.Add(time.Duration(s.IntN(8000)) * time.Millisecond) }},
 		{fault(2), func(r *replica) { r.stalledUntil = s.now.Add(time.Duration(s.IntN(12000)) * time.Millisecond) }},
 		{fault(2) + 1, func(*replica) { s.now = s.now.Add(time.Duration(s.IntN(4000)) * time.Millisecond) }},
