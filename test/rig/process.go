@@ -58,7 +58,7 @@ type Process struct {
 }
 
 // chatter is what Kubernetes' servers log when all is well.
-var chatter = regexp.MustCompile(`(?m)^(I\d{4} |[WE]\d{4} .*(addrConn\.createTransport|Skipping API|Found stale data)).*\n`)
+var chatter = regexp.MustCompile(`(?m)^(I\d{4} |[WE]\d{4} .*(addrConn\.createTransport|Skipping API|Found stale data|rejected by webhook|Failed to update lease)).*\n`)
 
 // Start runs a program until t ends. If t fails, it shows the end of the output.
 func Start(t T, c Command) *Process {

@@ -202,7 +202,8 @@ func (w *world) checkSettled() error {
 		stored := w.steady.Get(q.ref())
 		usage := func(figure string) string { return rig.Field(stored, "status", "usage", figure) }
 		if usage("used") != fmt.Sprint(used) || usage("reserved") != "0" || !rig.IsTrue(stored, "Ready") {
-			return fmt.Errorf("quota %s should be ready, with %d used and 0 reserved: %s", q.name, used, rig.Field(stored, "status"))
+			return fmt.Errorf("quota %s should be ready, with %d used and 0 reserved: %s\nledgers: %v",
+				q.name, used, rig.Field(stored, "status"), w.steady.List("tidemark.dev/v1alpha1", "QuantityLedger", ""))
 		}
 	}
 	return nil
