@@ -39,7 +39,7 @@ func ago(now, then time.Time) string {
 
 func until(now, deadline time.Time) string {
 	if !deadline.After(now) {
-		return "due " + ago(now, deadline)
+		return "now"
 	}
 	return "in " + roughly(deadline.Sub(now))
 }

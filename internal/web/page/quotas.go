@@ -3,65 +3,70 @@ package page
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/reconcile/quota"
 )
 
-// nearlyFull is the share of its limit at which a quota alerts.
-const nearlyFull = 0.9
+// nearlyFull is the percentage of its limit at which a quota alerts.
+const nearlyFull = 90
 
 type quotaRow struct {
 	status
-	Cluster, Namespace, Name string
-	// Lenient is the enforcement, unless that is Deny.
-	Lenient               v1alpha1.Enforcement
-	Counted               bool
+	// Used and Reserved are empty while the count is unknown.
 	Used, Reserved, Limit string
 	Forecast              string
+	// Share is the percentage of the limit that is used, rounded down. It is -1 with no count, or a limit of 0.
+	Share float64
 	// These are percentages of the bar, which is as long as the limit or what is allocated, whichever is more.
 	UsedEnd, AllocatedEnd, LimitAt float64
 }
 
 // quotaRows puts the fullest first.
 func quotaRows(s State) []quotaRow {
-	rows := convert(s.Quotas, func(q quota.Status) quotaRow { return newQuotaRow(s, q) })
-	slices.SortStableFunc(rows, func(a, b quotaRow) int { return cmp.Compare(b.AllocatedEnd, a.AllocatedEnd) })
+	rows := convert(s.Quotas, func(q quota.Status) quotaRow { return newQuotaRow(s.Now, q) })
+	slices.SortStableFunc(rows, func(a, b quotaRow) int { return cmp.Compare(b.Share, a.Share) })
 	return rows
 }
 
-func newQuotaRow(s State, q quota.Status) quotaRow {
-	row := quotaRow{Cluster: q.Cluster, Namespace: q.Namespace, Name: q.Name, Limit: q.Limit.String(), LimitAt: 100}
-	if q.Enforcement != v1alpha1.Deny {
-		row.Lenient = q.Enforcement
+func newQuotaRow(now time.Time, q quota.Status) quotaRow {
+	row := quotaRow{status: newStatus(q.Cluster, q.Name, "Has room"), Limit: q.Limit.String(), Share: -1, LimitAt: 100}
+	if q.Namespace != "" {
+		row.Scope += q.Namespace + "/"
 	}
-	limit, used := quota.Float(q.Limit), 0.0
-	if row.Counted = q.Usage != nil; row.Counted {
-		used, row.Used = quota.Float(q.Used), q.Used.String()
-		if !q.Reserved.IsZero() {
-			row.Reserved = q.Reserved.String()
-		}
-		if length := max(limit, quota.Float(q.Allocated)); length > 0 {
-			row.UsedEnd, row.AllocatedEnd, row.LimitAt = percent(used, length), percent(quota.Float(q.Allocated), length), percent(limit, length)
-		}
+	row.note(q.Namespace == "", "global")
+	row.note(q.Enforcement == v1alpha1.Warn || q.Enforcement == v1alpha1.Audit, strings.ToLower(string(q.Enforcement))+" only")
+	if q.Usage != nil {
+		row.measure(q)
 	}
 	if f := q.Forecast; f != nil && len(f.Steps) > 0 {
-		row.Forecast = fmt.Sprintf("%s will expire; the first %s %s", &f.Total, &f.Steps[0].Freed, until(s.Now, f.Steps[0].At.Time))
+		first := &f.Steps[0]
+		row.Forecast = fmt.Sprintf("Expiry frees %s %s", &first.Freed, until(now, first.At.Time))
+		if f.Total.Cmp(first.Freed) > 0 {
+			row.Forecast += fmt.Sprintf(", and %s in all", &f.Total)
+		}
 	}
-	switch {
-	case !q.Ready:
-		row.status = status{bad, "Not ready", q.Cause}
-	case q.Exceeded:
-		row.status = status{Tone: bad, Label: "Exceeded"}
-	case limit == 0:
-		row.status = status{Tone: muted, Label: "None allowed"}
-	case used == limit:
-		row.status = status{Tone: warning, Label: "Full"}
-	case used/limit >= nearlyFull:
-		row.status = status{Tone: warning, Label: "Nearly full"}
-	default:
-		row.status = status{Tone: good, Label: fmt.Sprintf("%d%% used", int(percent(used, limit)))}
-	}
+	row.flag(q.Limit.IsZero(), muted, "None allowed", "")
+	row.flag(q.Unreadable > 0, warning, "Invalid values", "Objects count as 0 because a value on them cannot be read; the quota's Ready condition names one.")
+	row.flag(row.Share >= nearlyFull, warning, "Nearly full", row.Cause)
+	row.flag(row.Share >= 100, warning, "Full", row.Cause)
+	row.flag(q.Exceeded, bad, "Exceeded", row.Cause)
+	row.flag(!q.Ready, bad, "Not ready", q.Cause)
 	return row
+}
+
+func (row *quotaRow) measure(q quota.Status) {
+	row.Used, row.Reserved = q.Used.String(), q.Reserved.String()
+	used, allocated, limit := quota.Float(q.Used), quota.Float(q.Allocated), quota.Float(q.Limit)
+	if limit > 0 {
+		// The addend keeps 0.29 of 1 from being 28%.
+		row.Share = math.Floor(100*used/limit + 1e-9)
+	}
+	if length := max(limit, allocated); length > 0 {
+		row.UsedEnd, row.AllocatedEnd, row.LimitAt = percent(used, length), percent(allocated, length), percent(limit, length)
+	}
 }

@@ -11,7 +11,9 @@ import (
 const (
 	day = 24 * time.Hour
 	// maxNext is the length of the list of what goes next.
-	maxNext = 8
+	maxNext = 7
+	// tolerance is how long an object may be due before its rule is said to be behind.
+	tolerance = time.Minute
 )
 
 // spans widen as they go, so that the next minutes and the next month fit in one picture.
@@ -20,8 +22,8 @@ var spans = []struct {
 	label string
 	end   time.Duration
 }{
-	{"Overdue", 0}, {"15 min", 15 * time.Minute}, {"1 hour", time.Hour}, {"6 hours", 6 * time.Hour},
-	{"1 day", day}, {"3 days", 3 * day}, {"7 days", 7 * day}, {"30 days", 30 * day}, {"Later", 1<<63 - 1},
+	{"Due", 0}, {"≤15m", 15 * time.Minute}, {"≤1h", time.Hour}, {"≤6h", 6 * time.Hour},
+	{"≤1d", day}, {"≤3d", 3 * day}, {"≤7d", 7 * day}, {"≤30d", 30 * day}, {"Later", 1<<63 - 1},
 }
 
 type timeline struct {
@@ -29,6 +31,8 @@ type timeline struct {
 	// WithinDay counts what will really be deleted in the next 24 hours.
 	WithinDay int
 	Next      []next
+	// lags has, for each rule that is behind, how long its oldest object has been due.
+	lags map[ruleKey]time.Duration
 }
 
 type column struct {
@@ -40,6 +44,10 @@ type column struct {
 }
 
 func (c column) Total() int { return c.Going + c.Kept }
+
+// Top and GoingTop are where the bars begin, from above.
+func (c column) Top() float64      { return percent(100-c.Height, 100) }
+func (c column) GoingTop() float64 { return percent(100-c.GoingHeight, 100) }
 
 // next is one object or, without names, the earliest of a rule's objects of one kind.
 type next struct {
@@ -56,19 +64,25 @@ func newTimeline(s State) timeline {
 			halted[ruleKey{r.Cluster, r.Rule}] = true
 		}
 	}
-	t := timeline{Columns: make([]column, len(spans))}
+	t := timeline{Columns: make([]column, len(spans)), lags: map[ruleKey]time.Duration{}}
 	s.Upcoming(func(e ttl.Expiry) {
 		entry, left := next{Expiry: e, Halted: halted[ruleKey{e.Cluster, e.Rule}]}, e.Deadline.Sub(s.Now)
 		i := 0
 		for left > spans[i].end {
 			i++
 		}
+		t.consider(entry, s.ShowNames)
 		if entry.kept() {
 			t.Columns[i].Kept++
-		} else if t.Columns[i].Going++; left <= day {
+			return
+		}
+		t.Columns[i].Going++
+		if left <= day {
 			t.WithinDay++
 		}
-		t.consider(entry, s.ShowNames)
+		if key := (ruleKey{e.Cluster, e.Rule}); left < -tolerance {
+			t.lags[key] = max(t.lags[key], s.Now.Sub(e.Deadline))
+		}
 	})
 	t.scale()
 	for i := range t.Next {
@@ -87,7 +101,11 @@ func (n next) compare(other next) int {
 	case other.kept() && !n.kept():
 		return -1
 	}
-	return cmp.Or(n.Deadline.Compare(other.Deadline), cmp.Compare(n.Rule, other.Rule), cmp.Compare(n.Key.Name, other.Key.Name))
+	if order := n.Deadline.Compare(other.Deadline); order != 0 {
+		return order
+	}
+	return cmp.Or(cmp.Compare(n.Cluster, other.Cluster), cmp.Compare(n.Rule, other.Rule), cmp.Compare(n.Kind, other.Kind),
+		cmp.Compare(n.Key.Namespace, other.Key.Namespace), cmp.Compare(n.Key.Name, other.Key.Name))
 }
 
 func (t *timeline) consider(entry next, named bool) {

@@ -1,0 +1,73 @@
+package page
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tidemark/tidemark/reconcile/ttl"
+)
+
+func TestADeadlineFallsInOneColumn(t *testing.T) {
+	for deadline, want := range map[time.Time]string{
+		{}: "Due", now: "Due", now.Add(1): "≤15m", now.Add(day): "≤1d", now.Add(day + 1): "≤3d", now.AddDate(7000, 0, 0): "Later",
+	} {
+		for _, c := range newTimeline(leader(ttl.Expiry{Deadline: deadline})).Columns {
+			if (c.Going == 1) != (c.Label == want) {
+				t.Errorf("%v belongs under %s, and %s has %d", deadline, want, c.Label, c.Going)
+			}
+		}
+	}
+}
+
+func TestOneObjectIsVisibleBesideThousands(t *testing.T) {
+	rehearsed := expiry("trial", "a", -day)
+	rehearsed.DryRun = true
+	all := slices.Concat(slices.Repeat([]ttl.Expiry{rehearsed}, 3000), slices.Repeat([]ttl.Expiry{expiry("jobs", "b", 0)}, 1000))
+	got := newTimeline(leader(append(all, expiry("jobs", "c", time.Minute))...))
+	want := []column{{"Due", 1000, 3000, 25, 100}, {"≤15m", 1, 0, 2, 2}, {Label: "≤1h"}}
+	if !slices.Equal(got.Columns[:3], want) || got.WithinDay != 1001 || len(got.lags) > 0 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestNextIsTheHeadOfTheSortedWhole(t *testing.T) {
+	for seed := range uint64(200) {
+		random, named := rand.New(rand.NewPCG(seed, 0)), seed%2 == 0
+		all := make([]ttl.Expiry, random.IntN(60))
+		for i := range all {
+			rule := random.IntN(12)
+			all[i] = expiry(fmt.Sprint("rule-", rule), fmt.Sprint("job-", i), time.Duration(random.IntN(20)-5)*time.Hour)
+			all[i].DryRun = rule < 3
+		}
+		s := leader(all...)
+		s.ShowNames = named
+		got := convert(newTimeline(s).Next, func(n next) ttl.Expiry { return n.Expiry })
+
+		slices.SortFunc(all, func(a, b ttl.Expiry) int { return next{Expiry: a}.compare(next{Expiry: b}) })
+		var want []ttl.Expiry
+		for _, e := range all {
+			if !named {
+				e.Key.Namespace, e.Key.Name = "", ""
+			}
+			if len(want) < maxNext && (named || !slices.ContainsFunc(want, func(w ttl.Expiry) bool { return w.Rule == e.Rule })) {
+				want = append(want, e)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("seed %d:\ngot  %v\nwant %v", seed, got, want)
+		}
+	}
+}
+
+func TestNothingGoesSoonerThanThePageSays(t *testing.T) {
+	for left, want := range map[time.Duration]string{
+		-time.Hour: "now", 2*time.Minute - 1: "in 119 s", 2*time.Hour - 1: "in 119 min", 2*day - 1: "in 47 h", 3*day - 1: "in 2 days",
+	} {
+		if got := until(now, now.Add(left)); got != want {
+			t.Errorf("%v is %q, want %q", left, got, want)
+		}
+	}
+}
