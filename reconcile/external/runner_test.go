@@ -67,7 +67,7 @@ func TestAnOwnerCreatedBetweenTheTwoListsLeavesNoOrphan(t *testing.T) {
 }
 
 func TestAnOwnerThatComesBackKeepsItsData(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world, p external.Provider) {
+	inWorld(t, func(_ *testing.T, w *world, p external.Provider) {
 		w.owned("seen", "unseen", "twice")
 		opts := defaults()
 		opts.Every = 0
@@ -260,7 +260,7 @@ func TestUnfitItemsAreRefusedAndReported(t *testing.T) {
 }
 
 func TestIgnoredOwnersAreLeftAlone(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world, p external.Provider) {
+	inWorld(t, func(_ *testing.T, w *world, p external.Provider) {
 		w.owned("skip-watched")
 		w.orphans("skip-missed", "other")
 		opts := defaults()
@@ -312,7 +312,7 @@ func TestEnsureIsCalledForEachLiveOwnerAndRetried(t *testing.T) {
 }
 
 func TestResetForgetsWatchedDeletions(t *testing.T) {
-	inWorld(t, func(t *testing.T, w *world, p external.Provider) {
+	inWorld(t, func(_ *testing.T, w *world, p external.Provider) {
 		all := names("a", 20)
 		w.owned(all...)
 		w.start(p, defaults())

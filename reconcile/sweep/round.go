@@ -127,7 +127,7 @@ func (r *round) note(o *kube.Object, d decision) {
 		r.remember(o, d)
 	case plan.Invalid:
 		if r.invalid++; r.invalid == 1 {
-			r.firstInvalid = o.Key.String() + ": " + r.reason(d)
+			r.firstInvalid = o.String() + ": " + r.reason(d)
 		}
 	case plan.Due:
 		b := r.backlog[o.Namespace]

@@ -178,6 +178,20 @@ func TestAKeepAnnotationFarBehindTheChunkHoldsWhileSomeoneElseDeletes(t *testing
 	}
 }
 
+func TestMoreKeepAnnotationsThanARequestCanNameAllHold(t *testing.T) {
+	c := setUp(t)
+	ns, p := c.Namespace(), c.Proxy()
+	c.Multiply(c.Annotate(c.Create(workflow(ns, strings.Repeat("k", 240)+rig.First, ended(30))), keep, "true"), 260)
+	due := c.Create(workflow(ns, "due", ended(30)))
+	once(t, p.Kubeconfig, preset("1d", ns)).OK()
+	if left := len(c.List(flyte, kind, ns)); left != 260 || c.Exists(due) {
+		t.Errorf("%d workflows are left, want the 260 that are kept", left)
+	}
+	if sent := p.Requests(bulkDeletes); len(sent) != 1 || sent[0].Query.Get("fieldSelector") != "metadata.name=due" {
+		t.Errorf("sent %d deletions, want one by name", len(sent))
+	}
+}
+
 func TestAKeepLabelSetAtTheLastMomentHolds(t *testing.T) {
 	c := setUp(t)
 	ns, p := c.Namespace(), c.Proxy()
