@@ -80,7 +80,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		err = p.checkFlags(name)
 	}
 	if err != nil {
-		fmt.Fprintf(stderr, "tidemark: %v; see tidemark --help\n", err)
+		fmt.Fprintf(stderr, "tidemark: %v; %s\n", err, p.cure(args, err))
 		return exitUsage
 	}
 	p.log = promslog.New(&p.logging)

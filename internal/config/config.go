@@ -44,6 +44,7 @@ func (c *Config) validate(v validator) {
 		v.warn("", "the config has no rules, so nothing will be deleted")
 	}
 	checkTTLVersions(c.TTL)
+	adviseOnTTL(c.TTL)
 	c.Clusters.admit(c, v)
 	c.checkExternals()
 }

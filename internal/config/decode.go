@@ -141,6 +141,8 @@ func isEmpty(node *yaml.Node) bool {
 // shape says how a value of the type is written.
 func shape(t reflect.Type) string {
 	switch names := keys(t); {
+	case t == reflect.TypeFor[Selector]():
+		return `one piece of text in kubectl's syntax, such as "env=preview,tier in (a,b)"`
 	case len(names) > 0:
 		return "a mapping with keys such as " + strings.Join(names[:min(len(names), 5)], ", ")
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) || t.Kind() == reflect.String:

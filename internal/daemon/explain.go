@@ -125,7 +125,7 @@ func findKind(ctx context.Context, s *site, name string) (kube.Served, error) {
 	if err != nil {
 		return kube.Served{}, err
 	}
-	short, group, qualified := strings.Cut(name, ".")
+	short, group, qualified := strings.Cut(strings.ToLower(name), ".")
 	var known []string
 	for _, kind := range served {
 		if kind.Named(short) && (!qualified || group == kind.Group || group == kind.Version+"."+kind.Group) {

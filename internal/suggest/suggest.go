@@ -10,7 +10,7 @@ func Nearest(word string, known []string) string {
 		if abs(len(candidate)-len(word)) >= bestDistance {
 			continue
 		}
-		if d := distance(strings.ToLower(word), strings.ToLower(candidate)); d < bestDistance && d < len(candidate) {
+		if d := distance(strings.ToLower(word), strings.ToLower(candidate)); d < bestDistance && 2*d <= len(candidate) {
 			best, bestDistance = candidate, d
 		}
 	}
@@ -25,25 +25,27 @@ func Among(word string, known []string) string {
 	return "use one of " + strings.Join(known, ", ")
 }
 
-// distance is the number of bytes to insert, remove or replace to turn a into b.
+// distance is the number of bytes to insert, remove, replace or swap with the next to turn a into b.
 func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			replace := diagonal
-			if a[i] != b[j] {
-				replace++
+	var earlier, last []int
+	for i := range len(a) + 1 {
+		row := make([]int, len(b)+1)
+		for j := range row {
+			switch {
+			case i == 0 || j == 0:
+				row[j] = i + j
+			case a[i-1] == b[j-1]:
+				row[j] = last[j-1]
+			default:
+				row[j] = 1 + min(last[j-1], last[j], row[j-1])
+				if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+					row[j] = min(row[j], 1+earlier[j-2])
+				}
 			}
-			diagonal = row[j+1]
-			row[j+1] = min(replace, row[j]+1, diagonal+1)
 		}
+		earlier, last = last, row
 	}
-	return row[len(b)]
+	return last[len(b)]
 }
 
 func abs(n int) int { return max(n, -n) }

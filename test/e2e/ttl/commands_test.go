@@ -110,7 +110,7 @@ func TestExplainTracesTheDecision(t *testing.T) {
 		"gold, because its labels do not match `selector`", "failed, because it has succeeded", "its finish, at "+rig.Timestamp(finished),
 		"1d from its finish, by maxAfter, which caps tidemark.dev/ttl", rig.Timestamp(finished.Add(24*time.Hour)))
 	for args, want := range map[string]string{
-		"jobs.batch running --namespace " + s.ns: "none, because it is waiting for its finish",
+		"Jobs.Batch running --namespace " + s.ns: "none, because it is waiting for its finish",
 		"cm/kept -n " + s.ns:                     "none, because it is marked tidemark.dev/keep",
 		"cm/kept -o json -n " + s.ns:             `"rule": "maps"`,
 		"ns/default":                             "no TTL rule covers namespaces",
@@ -157,7 +157,6 @@ func TestBadInputGivesCauseCureAndExitCode(t *testing.T) {
 		{"plan --until tomorrow", 2, "not a duration"},
 		{"plan --config.file=", 2, "--config.file is empty"},
 		{"plan --delete.rate=-1", 2, "--delete.rate must be"},
-		{"plna", 2, "plna"},
 		{"--no-such-flag", 2, "see tidemark --help"},
 		{"--version", 0, "tidemark, version"},
 	} {

@@ -1,0 +1,44 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestRulesThatLikelyDeleteTooMuchGetAWarning(t *testing.T) {
+	const (
+		job       = "apiVersion: batch/v1, kind: jobs, after: 1h"
+		namespace = "apiVersion: v1, kind: Namespace"
+		shadowed  = "rule r1 never applies, because r0 comes first"
+	)
+	for rules, want := range map[string]string{
+		"preset: job; preset: job, outcome: failed":                                                  shadowed,
+		"preset: job, selector: a=b; " + job + ", since: creation, selector: a=b, namespaces: [etl]": shadowed,
+		"preset: job, outcome: failed; preset: job":                                                  "",
+		"preset: job, selector: a=b; preset: job, selector: a=c":                                     "",
+		"preset: job, skipControlled: true; preset: job":                                             "",
+		"preset: job; preset: pod":                                                                   "",
+		"kind: '*', excludeKinds: [Secret]; kind: '*'":                                               "",
+
+		job:                       "a Job that still runs is deleted too; use `preset: job`",
+		job + ", since: creation": "",
+		"apiVersion: batch.volcano.sh/v1alpha1, kind: Job, after: 1h": "",
+
+		namespace + ", after: 3d":                        "this deletes every Namespace",
+		namespace + ", after: 3d, selector: env=preview": "",
+		namespace: "",
+	} {
+		text := "ttl:\n"
+		for i, rule := range strings.Split(rules, "; ") {
+			text += fmt.Sprintf("- {name: r%d, %s}\n", i, rule)
+		}
+		c, err := Parse("test", []byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := fmt.Sprint(c.Warnings); !strings.Contains(got, want) || want == "" && len(c.Warnings) > 0 {
+			t.Errorf("%s\ngot  %s\nwant %s", rules, got, want)
+		}
+	}
+}
