@@ -30,6 +30,8 @@ type Warning struct {
 	Key             Key
 	UID             types.UID
 	Reason, Message string
+	// Dropped, if set, is called if the Event cannot be raised.
+	Dropped func()
 }
 
 // Events raises Warning Events in the background. An Event is named after what it says, so the
@@ -101,7 +103,9 @@ func (e *Events) Flush(ctx context.Context) {
 		if err != nil && !e.failing && ctx.Err() == nil {
 			e.log.Warn("Cannot raise Events; they are dropped until it works again", "err", WithCure(err))
 		}
-		e.failing = err != nil
+		if e.failing = err != nil; e.failing && w.Dropped != nil {
+			w.Dropped()
+		}
 	}
 }
 

@@ -15,6 +15,7 @@ const (
 	reasonDiscovery = "discovery"
 	reasonWatch     = "watch"
 	reasonDelete    = "delete"
+	reasonEvent     = "event"
 )
 
 // attempt is an entry as it was when its request was launched.

@@ -139,7 +139,7 @@ func (e *Engine) configure(c *config.Config) {
 		}
 		r.brake.cutoff = inherited
 		if statuses[r.Name] = e.statuses[r.Name]; statuses[r.Name] == nil {
-			statuses[r.Name] = e.Health.Add(r.Name, reasonDiscovery, reasonWatch, reasonDelete)
+			statuses[r.Name] = e.Health.Add(r.Name, reasonDiscovery, reasonWatch, reasonDelete, reasonEvent)
 		}
 	}
 	e.setRules(rules, statuses)

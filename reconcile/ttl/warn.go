@@ -27,7 +27,12 @@ func (t *tracker) warnSoon(e *entry) {
 
 func (t *tracker) warn(e *entry, reason, message string) {
 	// An Event about an Event could be judged in turn, without end.
-	if stored(t.book.resource).String() != "events" {
-		t.engine.Endpoint.Events.Warn(kube.Warning{Resource: t.book.resource, Key: e.key(), UID: e.uid, Reason: reason, Message: message})
+	if stored(t.book.resource).String() == "events" {
+		return
 	}
+	engine, r := t.engine, e.rule
+	engine.Endpoint.Events.Warn(kube.Warning{
+		Resource: t.book.resource, Key: e.key(), UID: e.uid, Reason: reason, Message: message,
+		Dropped: func() { engine.countError(r, reasonEvent) },
+	})
 }

@@ -144,7 +144,8 @@ func TestOnceDeletesWhatIsDueAndExits(t *testing.T) {
 
 func TestBadInputGivesCauseCureAndExitCode(t *testing.T) {
 	t.Parallel()
-	bad := rig.WriteFile(t, filepath.Join(t.TempDir(), "bad.yaml"), "ttl:\n- name: a\n  preset: job\n  aftr: 1h\n")
+	file := func(text string) string { return rig.WriteFile(t, filepath.Join(t.TempDir(), "config.yaml"), text) }
+	bad := file("ttl:\n- name: a\n  preset: job\n  aftr: 1h\n")
 	problem := bad + `:4: ttl[0].aftr: unknown key; did you mean "after"?`
 	for _, c := range []struct {
 		args string
@@ -153,6 +154,10 @@ func TestBadInputGivesCauseCureAndExitCode(t *testing.T) {
 	}{
 		{"check " + bad, 1, problem},
 		{"run --config.file " + bad, 1, problem},
+		{"check " + file("ttl: [{name: a, kind: '*', after: 1h}]"), 1, "honours only what is written on objects"},
+		{"check " + file(strings.Repeat("#", 2<<20)), 1, "larger than 1 MiB"},
+		{"check " + file("x-a: &a [*a, *a]"), 1, "use fewer aliases"},
+		{"check " + file("ttl: [{name: a, preset: job}, {name: b, preset: job}]"), 0, "rule b never applies"},
 		{"plan", 1, "no cluster to work on"},
 		{"plan --until tomorrow", 2, "not a duration"},
 		{"plan --config.file=", 2, "--config.file is empty"},

@@ -100,3 +100,31 @@ func TestAnUnreachableClusterGivesOneLineAndIsRetried(t *testing.T) {
 	s.WaitGone(o)
 	d.WaitMetric(2, ready)
 }
+
+func TestAWarningThatCannotBeRaisedIsCountedAndStopsNothing(t *testing.T) {
+	s := newScene(t)
+	s.configMaps(2)
+	s.proxy.Inject(rig.Match{Resource: "events"}, rig.Fault{Status: 403})
+	d := s.start(s.config("name: maps, MAPS, after: 1h, notifyBefore: 1h"))
+	d.WaitMetric(2, "tidemark_errors_total", "reason=event")
+	if lines := d.LogLines("Cannot raise Events", "tidemark rbac"); len(lines) != 1 {
+		t.Errorf("want one line, got %q", lines)
+	}
+	s.WaitGone(s.configMap("due", ttlKey, "0s"))
+}
+
+func TestSIGTERMDoesNotWaitForAServerThatHangs(t *testing.T) {
+	t.Parallel()
+	for _, verb := range []string{"list", "watch", "delete"} {
+		t.Run(verb, func(t *testing.T) {
+			s := newScene(t)
+			s.configMap("a")
+			gate := s.proxy.Hold(rig.Match{Verb: verb})
+			d := s.start(s.config("name: maps, MAPS, after: 0s"))
+			gate.Wait()
+			if status, _ := d.Get("/-/healthy"); status != http.StatusOK || d.Stop() != 0 {
+				t.Errorf("/-/healthy gave %d, or the exit code was not 0", status)
+			}
+		})
+	}
+}

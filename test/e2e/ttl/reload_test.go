@@ -39,6 +39,24 @@ func TestAChangedConfigTakesEffectAndABadOneDoesNot(t *testing.T) {
 	d.WaitMetric(1, deleted, "rule=new")
 }
 
+func TestAMountedConfigIsFollowedAsPeopleSaveIt(t *testing.T) {
+	s, dir := newScene(t), t.TempDir()
+	// The kubelet writes each version to a new directory, and swaps a link.
+	mount := func(after string) {
+		version := t.TempDir()
+		rig.WriteFile(t, filepath.Join(version, "config.yaml"), "\ufeff---\r\n# Ours.\r\nx-here: &here ["+s.ns+"]\r\n"+
+			"ttl:\r\n- {name: maps, apiVersion: v1, kind: configmaps, namespaces: *here, after: "+after+"}\r\n")
+		rig.Must(t, os.Symlink(version, filepath.Join(dir, "..next")))
+		rig.Must(t, os.Rename(filepath.Join(dir, "..next"), filepath.Join(dir, "..data")))
+	}
+	mount("2 weeks")
+	o := s.configMap("a")
+	d := s.start("", "--config.file="+filepath.Join(dir, "..data", "config.yaml"))
+	d.WaitMetric(1, tracked)
+	mount("0s")
+	s.WaitGone(o)
+}
+
 func TestAReloadThatMakesTooMuchOverdueHaltsTheRule(t *testing.T) {
 	s := newScene(t)
 	s.Multiply(s.configMap("map"+rig.First), 101)

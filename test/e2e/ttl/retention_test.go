@@ -29,6 +29,19 @@ func TestTheNewestOfEachOwnerAndOutcomeOutliveTheRule(t *testing.T) {
 	s.stillThere(spared...)
 }
 
+func TestTheNewestOfEachLabelValueOutliveTheRule(t *testing.T) {
+	s := newScene(t)
+	release := func(name, app string) *rig.Object { return s.Label(s.configMap(name), "app", app) }
+	old, spared := release("web-1", "web"), []*rig.Object{release("web-2", "web"), release("api-1", "api"), s.configMap("unlabelled")}
+	config := s.config("name: maps, MAPS, after: 0s, keepLast: {count: 1, groupBy: {label: app}}")
+	if got, _ := s.plan(config); got != "web-1 due, api-1 held, unlabelled held, web-2 held" {
+		t.Errorf("plan: %s", got)
+	}
+	s.run(config, "once").OK()
+	s.WaitGone(old)
+	s.stillThere(spared...)
+}
+
 func TestTheNoticeIsRaisedOnceAcrossARestart(t *testing.T) {
 	s := newScene(t)
 	soon, far := s.configMap("soon"), s.configMap("far", ttlKey, "3d")

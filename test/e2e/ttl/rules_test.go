@@ -244,3 +244,34 @@ func TestWithoutAConfigOnlyAnnotatedObjectsGo(t *testing.T) {
 	d.WaitMetric(0, tracked)
 	s.stillThere(spared...)
 }
+
+func TestAChangedObjectLeavesTheSchedule(t *testing.T) {
+	s, kind := newScene(t), newKind()
+	s.InstallCRD(kind)
+	d := s.start(s.config("name: bids, apiVersion: " + kind.APIVersion + ", kind: Bid, since: {field: .status.at}, after: 1h"))
+	for name, change := range map[string]func(*rig.Object){
+		"retried":     func(o *rig.Object) { s.Patch(o, "status: null") },
+		"extended":    func(o *rig.Object) { s.Annotate(o, ttlKey, "forever") },
+		"kept":        func(o *rig.Object) { s.Label(o, keepKey, "") },
+		"recreated":   func(o *rig.Object) { s.Delete(o); s.custom(kind, o.GetName(), "spec: {}") },
+		"terminating": func(o *rig.Object) { s.Delete(s.Patch(o, "metadata: {finalizers: [example.org/hold]}")) },
+	} {
+		o := s.custom(kind, name, "status: {at: "+stamp(0)+"}")
+		d.WaitMetric(1, tracked)
+		change(o)
+		d.WaitMetric(0, tracked)
+	}
+}
+
+func TestWhatCannotBeJudgedIsKeptFromLaterRules(t *testing.T) {
+	s := newScene(t)
+	costly := s.Patch(s.configMap("costly"), "data: {a: %s}", strings.Repeat("x", 1000))
+	spared := []*rig.Object{costly, s.configMap("no-data"), s.Patch(s.configMap("typo", "tidemark.dev/kep", "true"), "data: {a: b}")}
+	due := s.Patch(s.configMap("due", ttlKey, "9d"), "data: {a: b}")
+	d := s.start(s.config(`name: first, MAPS, when: "!object.data.a.split('').all(x, object.data.a.split('').all(y, x == y))"`,
+		"name: rest, MAPS, after: 0s, overrides: false, excludeNamespaces: [kube-*]"))
+	s.WaitGone(due)
+	d.WaitMetric(3, invalid)
+	d.WaitLog("Keeping", "costly", "cost limit")
+	s.stillThere(spared...)
+}
