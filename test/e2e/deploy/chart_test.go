@@ -109,7 +109,7 @@ type alerts struct {
 }
 
 func TestTheOptionalObjectsInstallAndPointAtTheDaemon(t *testing.T) {
-	t.Parallel()
+	t.Parallel() // No other parallel test may turn quotas on.
 	c := rig.Shared(t)
 	installKinds(t, "monitoring.coreos.com/v1", "ServiceMonitor", "PodMonitor", "PrometheusRule")
 	r := install(t, `
@@ -209,6 +209,13 @@ func TestBadValuesAreRefusedWithTheirCause(t *testing.T) {
 		if result := template(t, c[0]); result.Code == 0 || !strings.Contains(result.Stderr, c[1]) {
 			t.Errorf("%s: want an error with %q, have code %d and %s", c[0], c[1], result.Code, result.Stderr)
 		}
+	}
+}
+
+func TestAConfigInUTF16IsRefused(t *testing.T) {
+	t.Parallel()
+	if result := template(t, "", setConfig(t, "\xff\xfe{\x00}\x00")); result.Code == 0 || !strings.Contains(result.Stderr, "save the file as UTF-8") {
+		t.Errorf("have code %d and %s", result.Code, result.Stderr)
 	}
 }
 

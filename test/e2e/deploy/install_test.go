@@ -236,6 +236,25 @@ func TestTheWebhookServesTheCertificateThatTheChartAsksFor(t *testing.T) {
 	awaitAccess(t, account(r.namespace, r.name), right{verb: "create", resource: "secrets", namespace: r.namespace}, false)
 }
 
+func TestASecondInstallationMayNotShareTheLeaseOrTheQuotas(t *testing.T) {
+	first := install(t, "")
+	defer first.uninstall()
+	elsewhere := first.c.Namespace()
+	for _, c := range []struct{ namespace, values, refusal string }{
+		{first.namespace, "quotas: {enabled: false}", "uses this namespace's Lease"},
+		{elsewhere, "", "already serves this cluster's quotas"},
+		{elsewhere, "quotas: {enabled: false}", ""},
+		{first.namespace, "dryRun: true", ""},
+		{first.namespace, "{quotas: {enabled: false}, fleet: {shard: 1, totalShards: 2}}", ""},
+	} {
+		second := &release{t: t, c: first.c, namespace: c.namespace}
+		result := second.helm("template", "second", chart(t), "--dry-run=server", "--values="+file(t, c.values))
+		if (result.Code == 0) != (c.refusal == "") || !strings.Contains(result.Stderr, c.refusal) {
+			t.Errorf("%+v: have code %d and %s", c, result.Code, result.Stderr)
+		}
+	}
+}
+
 func TestTheDaemonSetCleansItsOwnNode(t *testing.T) {
 	t.Parallel()
 	c := rig.Shared(t)

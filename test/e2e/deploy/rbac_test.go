@@ -167,7 +167,6 @@ func TestTheCommandPrintsNothingUnlessItKnowsEverything(t *testing.T) {
 }
 
 func TestTenantsReadTheirQuotasAndWriteNothing(t *testing.T) {
-	t.Parallel()
 	c := rig.Shared(t)
 	c.ControllerManager("clusterrole-aggregation-controller")
 	own, other, tenant := c.Namespace(), c.Namespace(), rig.UniqueName("tenant")

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/test/manual"
 	"github.com/tidemark/tidemark/test/rig"
 )
 
@@ -56,6 +57,20 @@ deployment:
 		}
 		if loaded.Clusters == nil && !strings.Contains(text, `kind: "*"`) {
 			wantSameRights(t, all)
+		}
+	}
+}
+
+func TestTheValuesInTheDocsRender(t *testing.T) {
+	t.Parallel()
+	for _, page := range []string{"install", "security"} {
+		blocks := manual.Blocks(rig.ReadFile(t, rig.Root(t, "docs", page+".md")), "yaml")
+		if len(blocks) == 0 {
+			t.Errorf("%s has no values", page)
+		}
+		for _, values := range blocks {
+			_, err := config.Parse(page, []byte(rig.Field(render(t, values).ofKind("ConfigMap")[0], "data", "tidemark.yaml")))
+			rig.Must(t, err)
 		}
 	}
 }

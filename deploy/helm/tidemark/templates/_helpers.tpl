@@ -59,6 +59,12 @@ labels:
 {{- end }}
 {{- end }}
 
+{{/* Takes (list $ OBJECT): whether a stored object is of another installation. */}}
+{{- define "tidemark.isAnother" -}}
+{{- $labels := (last .).metadata.labels | default dict }}
+{{- if and (eq (get $labels "app.kubernetes.io/name") "tidemark") (ne (get $labels "app.kubernetes.io/instance") (first .).Release.Name) }}true{{ end }}
+{{- end }}
+
 {{- define "tidemark.quotas" -}}
 {{- if and .Values.deployment.enabled .Values.quotas.enabled (not .Values.dryRun) }}true{{ end }}
 {{- end }}

@@ -1,5 +1,8 @@
 {{- /* What the schema cannot say. This renders nothing. */}}
 {{- $config := include "tidemark.config" . | fromYaml }}
+{{- if contains "\x00" (include "tidemark.config" .) }}
+  {{- fail "config looks like UTF-16, which a ConfigMap cannot hold; save the file as UTF-8" }}
+{{- end }}
 {{- with $config.Error }}
   {{- fail (print "config is not valid YAML; `tidemark check` shows where: " .) }}
 {{- end }}
