@@ -53,20 +53,30 @@ func run(only string, hold bool) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	if err := rig.Run(ctx, func(t rig.T) { perform(t, chosen, hold) }); err != nil {
+	err = rig.Run(ctx, func(t rig.T) {
+		if perform(t, chosen, hold); hold {
+			<-t.Context().Done()
+		}
+	})
+	if err != nil {
 		return err
 	}
 	fmt.Println("\nStopped the daemon and the cluster, and removed their files.")
 	return nil
 }
 
-func perform(t rig.T, chosen []scene, hold bool) {
+// perform plays the scenes. What it starts lasts as long as t.
+func perform(t rig.T, chosen []scene, hold bool) *stage {
 	fmt.Println("Building Tidemark, and starting etcd and kube-apiserver on loopback. Your own cluster is not touched.")
 	fmt.Println("The first run fetches and compiles them, which takes a few minutes.")
 	rig.Binary(t)
-	s := &stage{T: t, cluster: rig.StartCluster(t, rig.ClusterOptions{}), sections: map[string]string{}}
+	s := &stage{T: t, cluster: rig.StartCluster(t, rig.ClusterOptions{}), sections: map[string]string{}, offers: map[string]string{}}
 	for _, scene := range chosen {
 		s.perform(scene.prepare)
+	}
+
+	if hold {
+		s.flags = append(s.flags, "--web.show-object-names")
 	}
 
 	s.heading("Configuration")
@@ -82,7 +92,7 @@ func perform(t rig.T, chosen []scene, hold bool) {
 	}
 	if !hold {
 		s.say("To look around for yourself: make demo HOLD=1")
-		return
+		return s
 	}
 
 	s.heading("Still running; Ctrl-C cleans up")
@@ -97,5 +107,5 @@ func perform(t rig.T, chosen []scene, hold bool) {
 	for _, scene := range chosen {
 		s.perform(scene.hold)
 	}
-	<-t.Context().Done()
+	return s
 }

@@ -20,6 +20,7 @@ type stage struct {
 	flags    []string
 	sections map[string]string
 	order    []string // of sections
+	offers   map[string]string
 }
 
 func (s *stage) perform(step func(*stage)) {
@@ -60,7 +61,10 @@ func (s *stage) show(text string) { fmt.Print(indent(text, "    ")) }
 func (s *stage) prompt(command string) { fmt.Printf("\n  %s\n", styled(cyan, "$ "+command)) }
 
 // offer prints something that the audience can use while the demo holds.
-func (s *stage) offer(label, value string) { fmt.Printf("  %-11s %s\n", label, value) }
+func (s *stage) offer(label, value string) {
+	s.offers[label] = value
+	fmt.Printf("  %-11s %s\n", label, value)
+}
 
 // kubectl shows a command and its output. The caller decides whether it had to succeed.
 func (s *stage) kubectl(args ...string) rig.Result {

@@ -51,7 +51,7 @@ var (
 var document = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"style":  func() template.CSS { return template.CSS(style) },
-		"number": func(n int) string { return number(n) },
+		"number": number[int],
 		"total":  number[uint64],
 	}).Parse(markup))
 })
