@@ -4,7 +4,7 @@ compat: [kube-janitor, k8s-ttl-controller, kyverno]
 ttl:
   - name: everything
     kind: "*"
-    excludeKinds: [Event, ControllerRevision]
+    excludeKinds: [Event, ControllerRevision, Endpoints] # Endpoints inherit their Service's labels.
     dryRun: true
   - name: namespaces # "*" leaves them to a rule that names them.
     apiVersion: v1

@@ -13,7 +13,7 @@ func TestAWrongCommandLineIsAnsweredWithTheRightOne(t *testing.T) {
 		"version":                    "did you mean --version?",
 		"plan rules.yaml":            "did you mean --config.file=rules.yaml?",
 		"plan --config rules.yaml":   "did you mean --config.file?",
-		"plan --untill=1h":           "did you mean --until?",
+		"plan --utnil=1h":            "did you mean --until?",
 		"plan --dry-run=true":        "--dry-run takes no value",
 		"plan --dry-run false":       "--dry-run takes no value",
 		"plan --delete.rate=200/s":   "--delete.rate takes a plain number",

@@ -29,11 +29,11 @@ func TestRulesThatLikelyDeleteTooMuchGetAWarning(t *testing.T) {
 		namespace + ", after: 3d, selector: env=preview": "",
 		namespace: "",
 	} {
-		text := "ttl:\n"
+		text := []byte("ttl:\n")
 		for i, rule := range strings.Split(rules, "; ") {
-			text += fmt.Sprintf("- {name: r%d, %s}\n", i, rule)
+			text = fmt.Appendf(text, "- {name: r%d, %s}\n", i, rule)
 		}
-		c, err := Parse("test", []byte(text))
+		c, err := Parse("test", text)
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -133,11 +133,7 @@ func findKind(ctx context.Context, s *site, name string) (kube.Served, error) {
 		}
 		known = append(known, strings.ToLower(kind.Kind))
 	}
-	cure := "see `kubectl api-resources`"
-	if nearest := suggest.Nearest(short, known); nearest != "" {
-		cure = "did you mean " + nearest + "?"
-	}
-	return kube.Served{}, absentError{fmt.Errorf("the cluster serves no kind %q; %s", name, cure)}
+	return kube.Served{}, absentError{fmt.Errorf("the cluster serves no kind %q; %s", name, suggest.Kind(short, known))}
 }
 
 func servedKinds(ctx context.Context, s *site) (served []kube.Served, err error) {

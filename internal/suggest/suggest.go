@@ -17,6 +17,14 @@ func Nearest(word string, known []string) string {
 	return best
 }
 
+// Kind is the cure for a name that is none of a cluster's kinds.
+func Kind(name string, kinds []string) string {
+	if nearest := Nearest(name, kinds); nearest != "" {
+		return "did you mean " + nearest + "?"
+	}
+	return "see `kubectl api-resources`"
+}
+
 // Among is the cure for a word that is not one of known: the nearest, or else all of them.
 func Among(word string, known []string) string {
 	if nearest := Nearest(word, known); nearest != "" {

@@ -80,11 +80,7 @@ func warnOfIdleExclusions(log *slog.Logger, rules []*rule, served []kube.Served)
 				continue
 			}
 			name, _, _ := strings.Cut(excluded, ".")
-			cure := "see `kubectl api-resources`"
-			if nearest := suggest.Nearest(name, kinds); nearest != "" {
-				cure = "did you mean " + nearest + "?"
-			}
-			log.Warn("An item of excludeKinds names no kind of this cluster; "+cure, "rule", r.Name, "item", excluded)
+			log.Warn("An item of excludeKinds names no kind of this cluster; "+suggest.Kind(name, kinds), "rule", r.Name, "item", excluded)
 		}
 	}
 }
