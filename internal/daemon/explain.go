@@ -64,7 +64,8 @@ func (d *Daemon) Explain(ctx context.Context, subject Subject) ([]Explanation, e
 			if _, missing := errors.AsType[absentError](err); missing {
 				absent, err = err, nil
 			} else if x.Name != "" {
-				x.Cluster, found = cluster, append(found, x)
+				x.Cluster = cluster
+				found = append(found, x)
 			}
 			mu.Unlock()
 			errs = append(errs, err)
