@@ -61,7 +61,7 @@ func (k *KCP) Run(ctx context.Context, serve Serve) {
 	wg.Go(func() { serve(ctx, k.provider) })
 
 	var members map[string]member
-	subscription := k.provider.Informers.Subscribe(endpointSlices, kube.Want{Content: true}, func(event kube.Event) {
+	subscription := k.provider.Informers.Subscribe(endpointSlices, kube.Want{Content: true, Fresh: true}, func(event kube.Event) {
 		next := map[string]member{}
 		for _, url := range k.onSlice(event) {
 			if next[url] = members[url]; next[url].config == nil {
@@ -119,7 +119,8 @@ func (k *KCP) onSlice(event kube.Event) (urls []string) {
 
 func (k *KCP) serveVirtual(ctx context.Context, url string, endpoint *kube.Endpoint, serve Serve) {
 	t := k.track(url, endpoint)
-	bindings := endpoint.Informers.Subscribe(apiBindings, kube.Want{}, k.handler(t, t.onBinding))
+	// A ledger goes when its workspace is absent, which a watch that is still catching up cannot prove.
+	bindings := endpoint.Informers.Subscribe(apiBindings, kube.Want{Fresh: true}, k.handler(t, t.onBinding))
 	// Without a permission claim the kind is absent, and the bindings alone decide.
 	clusters := endpoint.Follow(ctx, logicalClusters.APIVersion(), logicalClusters.Kind, kube.Want{}, k.handler(t, t.onLogicalCluster))
 	serve(ctx, endpoint)

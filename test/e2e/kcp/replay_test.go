@@ -1,6 +1,7 @@
 package kcp_test
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -28,7 +29,9 @@ type replay struct {
 	mu       sync.Mutex
 	answers  map[string]string // fixtures, by path
 	requests []string          // to the virtual workspace, as "VERB PATH"
-	expired  chan struct{}
+	// ended is closed to end the open watches, with the status code ending.
+	ended  chan struct{}
+	ending int
 }
 
 var (
@@ -39,7 +42,7 @@ var (
 
 func newReplay(t *testing.T) *replay {
 	t.Parallel()
-	r := &replay{Cluster: rig.Shared(t), t: t, clusters: map[string]string{}, expired: make(chan struct{}), answers: map[string]string{
+	r := &replay{Cluster: rig.Shared(t), t: t, clusters: map[string]string{}, ended: make(chan struct{}), answers: map[string]string{
 		slicesPath: "slices", bindingsPath: "bindings", bidsPath: "bids", "/clusters/*/apis/" + apiVersion: "discovery",
 	}}
 	target, err := url.Parse(r.URL)
@@ -78,7 +81,7 @@ func (r *replay) answer(w http.ResponseWriter, request *http.Request) {
 	}
 	r.mu.Lock()
 	r.requests = append(r.requests, verb+" "+path)
-	fixture, expired := r.answers[path], r.expired
+	fixture, ended := r.answers[path], r.ended
 	r.mu.Unlock()
 
 	w.Header().Set("Content-Type", "application/json")
@@ -88,8 +91,10 @@ func (r *replay) answer(w http.ResponseWriter, request *http.Request) {
 		select {
 		case <-request.Context().Done():
 		case <-time.After(15 * time.Second):
-		case <-expired:
-			_, _ = io.WriteString(w, `{"type": "ERROR", "object": {"kind": "Status", "status": "Failure", "reason": "Expired", "code": 410}}`)
+		case <-ended:
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			fmt.Fprintf(w, `{"type": "ERROR", "object": {"kind": "Status", "status": "Failure", "code": %d}}`, r.ending)
 		}
 	case verb == http.MethodDelete && fixture != "":
 		w.WriteHeader(http.StatusForbidden)
@@ -105,11 +110,16 @@ func (r *replay) answer(w http.ResponseWriter, request *http.Request) {
 
 // play changes the answer for a path, and makes every watcher list again.
 func (r *replay) play(path, fixture string) {
+	r.playAfter(http.StatusGone, path, fixture)
+}
+
+// playAfter changes the answer for a path, and ends the open watches with an error.
+func (r *replay) playAfter(code int, path, fixture string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.answers[path] = fixture
-	close(r.expired)
-	r.expired = make(chan struct{})
+	close(r.ended)
+	r.ended, r.ending = make(chan struct{}), code
 }
 
 // sent returns the requests that start with prefix.

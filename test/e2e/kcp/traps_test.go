@@ -66,6 +66,15 @@ func TestRecordedRefusalFromAGoneWorkspaceEndsWithItsBinding(t *testing.T) {
 	rig.Consistently(t, 5*time.Second, "no more deletions are tried", func() bool { return len(r.sent("DELETE")) == before })
 }
 
+func TestRecordedWorkspacesAreListedAgainAfterABrokenWatch(t *testing.T) {
+	r := newReplay(t)
+	d := r.daemon("")
+	d.WaitMetric(2, "tidemark_clusters")
+	rig.Eventually(t, "a watch", func() bool { return len(r.sent("WATCH "+bindingsPath)) > 0 })
+	r.playAfter(http.StatusInternalServerError, bindingsPath, "bindings-after-deletion")
+	d.WaitMetric(1, "tidemark_clusters")
+}
+
 // The recorded review raises a Bid of "in-later" to 5, and claims that it is in "in-due", which has no quota.
 func TestRecordedForgeryIsChargedToTheRealWorkspace(t *testing.T) {
 	r := newReplay(t)
