@@ -150,6 +150,9 @@ func (q *quotas) acquire(s *site) (_ *quota.Service, release func()) {
 
 func (q *quotas) exempt(c *config.Config) []string {
 	globs := slices.Clone(q.daemon.options.Quota.Exempt)
+	if q.onKCP() {
+		return globs // A tenant could make a namespace of any protected name in its own workspace.
+	}
 	for _, glob := range c.ProtectedNamespaces {
 		globs = append(globs, string(glob))
 	}

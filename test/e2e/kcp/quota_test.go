@@ -20,7 +20,7 @@ func webhookFlags(t *testing.T) []string {
 	return []string{"--webhook.listen-address=" + address, "--webhook.url=https://" + address, "--webhook.drain=0s"}
 }
 
-// applyQuota caps the sum of the Bids' amounts in each workspace that glob matches.
+// applyQuota caps the sum of the Bids' amounts and replicas in each workspace that glob matches.
 func applyQuota(c *rig.Cluster, glob string, limit int) *rig.Object {
 	return c.Apply(`
 apiVersion: tidemark.dev/v1alpha1
@@ -29,7 +29,7 @@ metadata: {name: amounts}
 spec:
   limit: "%d"
   workspaces: [%q]
-  sources: [{apiVersion: %s, kind: Bid, path: .spec.amount}]`, limit, glob, apiVersion)
+  sources: [{apiVersion: %[3]s, kind: Bid, path: .spec.amount}, {apiVersion: %[3]s, kind: Bid, path: .spec.replicas}]`, limit, glob, apiVersion)
 }
 
 func waitReady(c *rig.Cluster, quota *rig.Object) {
@@ -51,11 +51,11 @@ func expectDenied(t *testing.T, what string, err error) {
 	}
 }
 
-func (p *provider) enforce(limit int) *rig.Daemon {
+func (p *provider) enforce(limit int, rules string) *rig.Daemon {
 	p.ApplyFiles("deploy/crds/*.yaml")
 	p.ApplyFiles("examples/kcp/quota-rbac.yaml")
 	quota := applyQuota(p.Cluster, p.Path+":*", limit)
-	d := p.daemon(p.scope("bids"), append(webhookFlags(p.t), "--leader-elect")...)
+	d := p.daemon(p.scope("bids")+rules, append(webhookFlags(p.t), "--leader-elect")...)
 	waitReady(p.Cluster, quota)
 	return d
 }
@@ -76,7 +76,7 @@ func TestEachWorkspaceGetsTheLimitAndCannotChargeAnother(t *testing.T) {
 	p.export("Bid")
 	near, far, outside := p.tenant("in-near", 0), p.tenant("in-far", 1), p.tenant("out", 0)
 	near.Create(bidOf("same", 4))
-	d := p.enforce(10)
+	d := p.enforce(10, "")
 	d.WaitMetric(4, used, label(near))
 	waitEnforced(t, far)
 
@@ -127,7 +127,7 @@ func TestAWorkspaceCanBeDeletedWhileTheDaemonIsDownAndItsLedgerGoes(t *testing.T
 	for _, w := range []*rig.Workspace{watched, missed, stays} {
 		w.Create(bidOf("same", 1))
 	}
-	d := p.enforce(10)
+	d := p.enforce(10, "")
 	waitLedgers := func(n int) {
 		rig.Eventually(t, fmt.Sprintf("%d ledgers", n), func() bool { return len(p.List("tidemark.dev/v1alpha1", "QuantityLedger", "")) == n })
 	}
@@ -148,4 +148,47 @@ func TestAWorkspaceCanBeDeletedWhileTheDaemonIsDownAndItsLedgerGoes(t *testing.T
 	waitLedgers(1)
 	d.WaitMetric(1, used)
 	stays.Create(bidOf("more", 9))
+}
+
+func TestNeitherAProtectedNamespaceNorTheScaleGetsRoundAQuota(t *testing.T) {
+	p := newProvider(t)
+	p.export("Bid")
+	near, far, outside := p.tenant("in-near", 0), p.tenant("in-far", 1), p.tenant("out", 1)
+	for _, w := range []*rig.Workspace{near, far, outside} {
+		w.Create(rig.Parse(t, "{apiVersion: %s, kind: Bid, metadata: {namespace: default, name: same}, spec: {replicas: 1}}", apiVersion))
+	}
+	d := p.enforce(10, "")
+	waitEnforced(t, far)
+
+	far.Create(rig.Ref("v1", "Namespace", "", "kube-system"))
+	hidden := bidOf("hidden", 11)
+	hidden.SetNamespace("kube-system")
+	_, err := far.TryCreate(hidden)
+	expectDenied(t, "a create in a tenant's own kube-system", err)
+
+	scale := func(w *rig.Workspace, replicas int) error {
+		_, err := w.TryPatch(bid("same", ""), fmt.Sprintf("spec: {replicas: %d}", replicas), "scale")
+		return err
+	}
+	expectDenied(t, "a scale over the limit", scale(far, 11))
+	rig.Must(t, scale(far, 10))
+	rig.Must(t, scale(outside, 1000))
+	d.WaitMetric(10, used, label(far))
+	d.WaitMetric(1, used, label(near))
+}
+
+func TestAQuotaThatKCPCannotEnforceIsRefusedByName(t *testing.T) {
+	p := newProvider(t)
+	p.export("Bid", claimConfigMaps)
+	p.tenant("in-a", 0, claimConfigMaps)
+	p.enforce(10, "")
+	for want, quota := range map[string]string{
+		"ConfigMap cannot be limited on kcp": "kind: GlobalCustomQuota, metadata: {name: maps}, spec: {workspaces: ['*'], limit: '1', sources: [{kind: ConfigMap, op: count}]}",
+		"say which workspaces":               "kind: GlobalCustomQuota, metadata: {name: all}, spec: {limit: '1', sources: [{apiVersion: " + apiVersion + ", kind: Bid, op: count}]}",
+		"write a GlobalCustomQuota":          "kind: CustomQuota, metadata: {namespace: default, name: one}, spec: {limit: '1', sources: [{apiVersion: " + apiVersion + ", kind: Bid, op: count}]}",
+	} {
+		if _, err := p.TryCreate(rig.Parse(t, "{apiVersion: tidemark.dev/v1alpha1, "+quota+"}")); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want a refusal with %q", err, want)
+		}
+	}
 }

@@ -63,6 +63,8 @@ const (
 
 	claimLogicalClusters = "{group: core.kcp.io, resource: logicalclusters, verbs: [get, list, watch]"
 	claimNamespaces      = "{resource: namespaces, verbs: [get, list, watch]"
+	claimConfigMaps      = "{resource: configmaps, verbs: [get, list, watch, delete]"
+	claimEvents          = "{resource: events, verbs: [create]"
 )
 
 // provider is a workspace with exports. Its tenants are its children.
@@ -76,6 +78,11 @@ type provider struct {
 
 func newProvider(t *testing.T) *provider {
 	t.Parallel()
+	return newSoleProvider(t)
+}
+
+// newSoleProvider is for a test that disturbs all of kcp, and so runs alone.
+func newSoleProvider(t *testing.T) *provider {
 	kcp := realKCP(t)
 	p := &provider{Workspace: kcp.CreateWorkspace(t, "root", rig.UniqueName("provider"), 0), t: t, kcp: kcp}
 	p.Create(rig.Ref("v1", "Namespace", "", rig.SystemNamespace))
@@ -104,7 +111,12 @@ spec:
   group: market.example.org
   scope: Namespaced
   names: {plural: %[1]s, singular: %[2]s, kind: %[3]s, listKind: %[3]sList}
-  versions: [{name: v1, served: true, storage: true, schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}]`,
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
+      subresources: {scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}}`,
 		plural(kind), strings.ToLower(kind), kind))
 	p.Create(rig.Parse(p.t, `
 apiVersion: apis.kcp.io/v1alpha2

@@ -3,6 +3,7 @@ package kcp_test
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tidemark/tidemark/test/rig"
@@ -127,4 +128,52 @@ ttl:
 	selecting := p.daemon(p.scope("bids") + "ttl: [{name: selecting, apiVersion: " + apiVersion + ", kind: Bid, namespaceSelector: a=b}]")
 	selecting.WaitLog("rule=selecting", "claim")
 	selecting.WaitMetric(0, "tidemark_rule_ready")
+}
+
+func TestClaimsOpenATenantsOwnKindsAndEvents(t *testing.T) {
+	p := newProvider(t)
+	p.export("Bid", claimConfigMaps, claimEvents)
+	accepts, declines := p.tenant("in-accepts", 0, claimConfigMaps, claimEvents), p.tenant("in-declines", 0)
+	due := rig.ConfigMap("default", "due")
+	due.SetAnnotations(map[string]string{"tidemark.dev/ttl": "0s"})
+	declines.Create(due)
+	d := p.daemon(p.scope("bids") + `
+ttl:
+  - {name: maps, apiVersion: v1, kind: ConfigMap}
+  - {name: bids, apiVersion: ` + apiVersion + `, kind: Bid, notifyBefore: 2h}`)
+	accepts.WaitGone(accepts.Create(due))
+	soon := accepts.Create(bid("soon", "1h"))
+	rig.Eventually(t, "a warning", func() bool { return len(accepts.Events(soon)) > 0 })
+	declines.Create(bid("soon", "1h"))
+	d.WaitLog("Cannot raise Events")
+	if !declines.Exists(due) {
+		t.Error("a ConfigMap went although its workspace has not accepted the claim")
+	}
+}
+
+func TestAFrozenShardDelaysNoOtherAndRejoins(t *testing.T) {
+	p := newSoleProvider(t)
+	p.export("Bid")
+	near, far := p.tenant("in-near", 0), p.tenant("in-far", 1)
+	d := p.enforce(10, bidRule)
+	d.WaitMetric(2, "tidemark_cluster_up")
+	waitEnforced(t, near)
+	frozen := p.kcp.Shards[1]
+	frozen.Signal(syscall.SIGSTOP)
+	defer frozen.Signal(syscall.SIGCONT)
+	d.WaitMetric(0, "tidemark_cluster_up", label(far))
+
+	// The rig's front proxy asks every shard about a logical cluster's name, but not about a path.
+	direct := p.kcp.Workspace(t, near.Path)
+	direct.WaitGone(direct.Create(bid("due", "0s")))
+	direct.Create(bidOf("all", 10))
+	_, err := direct.TryCreate(bidOf("over", 1))
+	expectDenied(t, "a create beside a frozen shard", err)
+	if ledgers := p.kcp.Workspace(t, p.Path).List("tidemark.dev/v1alpha1", "QuantityLedger", ""); len(ledgers) != 2 {
+		t.Errorf("%d ledgers, want the frozen shard's workspace to keep its own", len(ledgers))
+	}
+
+	frozen.Signal(syscall.SIGCONT)
+	d.WaitMetric(2, "tidemark_cluster_up")
+	far.WaitGone(far.Create(bid("due", "0s")))
 }

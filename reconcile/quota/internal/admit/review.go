@@ -103,7 +103,7 @@ func (r *review) cannotChange(q *spec.Quota) bool {
 
 // quotas returns those that count the subject's kind in its namespace.
 func (r *review) quotas(ctx context.Context) ([]*spec.Quota, error) {
-	namespace, workspace := r.identity.Namespace, r.identity.Workspace
+	namespace := r.identity.Namespace
 	if namespace == "" || r.Catalog.Exempt().Has(namespace) {
 		return nil, nil
 	}
@@ -114,11 +114,11 @@ func (r *review) quotas(ctx context.Context) ([]*spec.Quota, error) {
 	if r.Catalog.KCP() {
 		var inScope bool
 		var err error
-		if path, inScope, err = r.Home.Workspaces.Lookup(ctx, workspace); err != nil || !inScope {
+		if path, inScope, err = r.lookUpWorkspace(ctx); err != nil || !inScope {
 			return nil, err
 		}
 	}
-	set := r.Catalog.Set()
+	set, workspace := r.Catalog.Set(), r.identity.Workspace
 	if r.request.SubResource == "scale" {
 		var err error
 		if r.kind, err = r.parentKind(ctx, set); err != nil {

@@ -61,6 +61,12 @@ var uncountable = []schema.GroupKind{
 	{Group: Ledgers.Group, Kind: Ledgers.Kind},
 }
 
+// builtIntoKCP are the other namespaced kinds of every workspace. An APIExport can claim them, but not export them.
+var builtIntoKCP = []schema.GroupKind{
+	{Kind: "ConfigMap"}, {Kind: "Secret"}, {Kind: "ServiceAccount"}, {Kind: "ResourceQuota"},
+	{Group: "rbac.authorization.k8s.io", Kind: "Role"}, {Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"},
+}
+
 // Misfit says why the resource that discovery found for the meter's kind cannot be counted, or gives nil.
 func (m *Meter) Misfit(resource kube.Resource) error {
 	switch {
@@ -85,7 +91,7 @@ func (c Compiler) meters(spec *v1alpha1.QuotaSpec, root *field.Path, problems *f
 	for i := range spec.Sources {
 		source := &spec.Sources[i]
 		source.APIVersion, source.Op = cmp.Or(source.APIVersion, "v1"), cmp.Or(source.Op, v1alpha1.OpAdd)
-		kind, problem := kindOf(source, kinds, at.Index(i))
+		kind, problem := c.kindOf(source, kinds, at.Index(i))
 		if problem != nil {
 			*problems = append(*problems, problem)
 			continue
@@ -123,7 +129,7 @@ func (c Compiler) meters(spec *v1alpha1.QuotaSpec, root *field.Path, problems *f
 	return meters, firstSource
 }
 
-func kindOf(source *v1alpha1.Source, earlier []schema.GroupVersionKind, at *field.Path) (schema.GroupVersionKind, *field.Error) {
+func (c Compiler) kindOf(source *v1alpha1.Source, earlier []schema.GroupVersionKind, at *field.Path) (schema.GroupVersionKind, *field.Error) {
 	gv, err := schema.ParseGroupVersion(source.APIVersion)
 	kind := gv.WithKind(source.Kind)
 	switch {
@@ -133,6 +139,8 @@ func kindOf(source *v1alpha1.Source, earlier []schema.GroupVersionKind, at *fiel
 		return kind, invalid(at.Child("kind"), "write one kind, such as Pod")
 	case slices.Contains(uncountable, kind.GroupKind()):
 		return kind, invalid(at.Child("kind"), kind.Kind+" cannot be counted: refusing one could stop the cluster or the daemon")
+	case c.KCP && slices.Contains(builtIntoKCP, kind.GroupKind()):
+		return kind, invalid(at.Child("kind"), kind.Kind+" cannot be limited on kcp, which lets a provider review only the kinds that it exports")
 	}
 	for _, other := range earlier {
 		if other.GroupKind() == kind.GroupKind() && other != kind {
