@@ -2,6 +2,7 @@ package quota_test
 
 import (
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -237,6 +238,28 @@ func TestWhenOneQuotaDeniesTheOtherHoldsNothing(t *testing.T) {
 	c.waitUsage(narrow, "5", "0")
 	if _, err := c.TryCreate(rig.ConfigMap(other, "more")); err == nil || strings.Contains(err.Error(), ns) {
 		t.Errorf("want a denial that names no other namespace, got %v", err)
+	}
+}
+
+func TestRacersForTheLastRoomInTwoQuotasNeverBothLose(t *testing.T) {
+	c := use(t)
+	ns := c.Namespace()
+	c.enforce(ns, "limit: 1, "+count)
+	c.enforce(ns, "limit: 1, "+size)
+	for round := range 30 {
+		var winner atomic.Pointer[rig.Object]
+		got := burst(8, 8, func(i int) error {
+			time.Sleep(time.Duration(i*(round%5)) * time.Millisecond) // some arrive when only one quota has seen the delete
+			created, err := c.TryCreate(sized(ns, rig.UniqueName("racer"), "1"))
+			if err == nil {
+				winner.Store(created)
+			}
+			return err
+		})
+		if got.stored != 1 || got.denied != 7 {
+			t.Fatalf("round %d: got %+v, want 1 stored and 7 denied", round, got)
+		}
+		c.Delete(winner.Load())
 	}
 }
 

@@ -19,6 +19,8 @@ func TestUnderFaults(t *testing.T) {
 	}{
 		{"a create rejected later is released at expiry, but not while the watch is broken", rejectedCreateExpires},
 		{"failed and unanswered ledger writes are retried unseen", ledgerWritesAreRetried},
+		{"a quota is ready again when the reply to its last write was lost", lastReplyIsLost},
+		{"a ledger of an unknown format is left alone", ledgerHasUnknownFormat},
 		{"a namespace that no cache has yet is under its quota", namespaceIsNotCached},
 		{"a scale whose parent changes meanwhile is priced again", parentChangesDuringScale},
 		{"a quota that warns refuses no scale that it cannot price", warnRefusesNoScale},
@@ -68,6 +70,33 @@ func ledgerWritesAreRetried(t *testing.T, c *installation) {
 	}
 	c.waitUsage(quota, "10", "0")
 	c.daemon.WaitMetricAtLeast(1, "tidemark_quota_ledger_writes_total", "result=error")
+}
+
+func lastReplyIsLost(t *testing.T, c *installation) {
+	ns := c.Namespace()
+	stored := c.Create(numbered(ns, 0))
+	quota := c.enforce(ns, "limit: 1, enforcement: Audit, "+count)
+	failures := c.daemon.Metric("tidemark_quota_ledger_writes_total", "result=error")
+	defer c.proxy.Inject(rig.Match{Verb: "update", Resource: "quantityledgers", Namespace: ns}, rig.Fault{LoseReply: true})()
+	c.Delete(stored)
+	c.daemon.WaitMetricAtLeast(failures+1, "tidemark_quota_ledger_writes_total", "result=error")
+	c.waitUsage(quota, "0", "0")
+	c.waitReason(quota, "Enforcing")
+}
+
+func ledgerHasUnknownFormat(t *testing.T, c *installation) {
+	ns := c.Namespace()
+	stored := c.Create(numbered(ns, 0))
+	quota := c.enforce(ns, "limit: 1, enforcement: Audit, "+count)
+	future := c.Patch(c.ledger(quota), "spec: {format: 2}")
+	c.Delete(stored)
+	mentions(t, ready(c.waitReason(quota, "LedgerUnavailable"), "message"), "format 2", "upgrade Tidemark")
+	if c.ledger(quota).GetResourceVersion() != future.GetResourceVersion() {
+		t.Error("the ledger was written")
+	}
+	c.Patch(future, "spec: {format: 1}")
+	c.waitUsage(quota, "0", "0")
+	c.waitReason(quota, "Enforcing")
 }
 
 func manyQuotasShareOneWatch(t *testing.T, c *installation) {

@@ -2,6 +2,7 @@ package quota_test
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"testing"
@@ -15,7 +16,9 @@ func TestTwoReplicas(t *testing.T) {
 	balancer := rig.StartBalancer(t)
 	start := func() (d *rig.Daemon, remove func()) {
 		address := rig.Address(t)
-		d = in.Daemon(rig.DaemonOptions{Config: "{}", Args: append(webhookFlags(address, balancer.Address), "--leader-elect")})
+		// The limit holds only if a write is stored before its reservation expires, also in a burst on a busy machine.
+		flags := slices.DeleteFunc(webhookFlags(address, balancer.Address), func(flag string) bool { return flag == reservationTTL })
+		d = in.Daemon(rig.DaemonOptions{Config: "{}", Args: append(flags, "--quota.reservation-ttl=12s", "--leader-elect")})
 		return d, balancer.Add(address)
 	}
 	leader, _ := start()

@@ -28,9 +28,6 @@ func (r *review) reserve(ctx context.Context, items []item, response *admissionv
 			return err
 		}
 	}
-	if len(items) > 1 {
-		items = likelyRefusalsFirst(items)
-	}
 	var held []item
 	defer func() {
 		if err != nil {
@@ -42,46 +39,78 @@ func (r *review) reserve(ctx context.Context, items []item, response *admissionv
 		}
 	}()
 
-	for _, it := range items {
-		strict := it.quota.Enforcement == v1alpha1.Deny
-		answer, err := r.ask(ctx, it, strict)
-		switch {
-		case err != nil:
-			r.Counters.count(it.quota, r.identity.Workspace, Failed)
-			if strict {
-				return fmt.Errorf("%s: %w", it.quota, err)
-			}
-		case answer.Verdict == ledger.Admitted:
-			held = append(held, it)
-		case strict && answer.Verdict == ledger.Outdated:
-			return fmt.Errorf("%s: %w", it.quota, errOutdated)
-		case strict || answer.Verdict == ledger.OverLimit:
-			if strict {
-				if err := r.duplicate(ctx); err != nil {
-					return err
-				}
-			}
-			if err := r.object(it.quota, explain(it, answer, r.Home.Now()), response); err != nil {
+	// Every request takes room in the same order, or two could each hold what the other waits for,
+	// and both be refused. So as not to hold room while it waits, it first awaits what looks full.
+	slices.SortStableFunc(items, strictFirst)
+	for i, it := range items {
+		if i > 0 && it.strict() && !r.dryRun() && it.looksFull() {
+			if _, err := r.put(ctx, ledger.Await, it, response); err != nil {
 				return err
 			}
+		}
+	}
+	op := ledger.Reserve
+	if r.dryRun() {
+		op = ledger.Check
+	}
+	for _, it := range items {
+		admitted, err := r.put(ctx, op, it, response)
+		if err != nil {
+			return err
+		}
+		if admitted {
+			held = append(held, it)
 		}
 	}
 	return nil
 }
 
-func (r *review) ask(ctx context.Context, it item, strict bool) (ledger.Answer, error) {
-	request := ledger.Request{Op: ledger.Reserve, Entry: it.entry, Terms: it.quota.Terms, Patience: r.patience}
-	if r.dryRun() {
-		request.Op = ledger.Check
-	}
-	if !strict {
+// put asks one ledger. Only a strict quota gives an error.
+func (r *review) put(ctx context.Context, op ledger.Op, it item, response *admissionv1.AdmissionResponse) (admitted bool, _ error) {
+	request := ledger.Request{Op: op, Entry: it.entry, Terms: it.quota.Terms, Patience: r.patience}
+	if !it.strict() {
 		// A quota that only advises must not hold a request up, whichever webhook it came by.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, advising.deadline)
 		defer cancel()
 		request.Patience = time.Now().Add(advising.patience)
 	}
-	return it.book.Ask(ctx, request)
+	answer, err := it.book.Ask(ctx, request)
+	if err != nil {
+		r.Counters.count(it.quota, r.identity.Workspace, Failed)
+	}
+	switch {
+	case answer.Verdict == ledger.Admitted:
+		return true, nil
+	case !it.strict() && answer.Verdict != ledger.OverLimit:
+		return false, nil
+	case err != nil:
+		return false, fmt.Errorf("%s: %w", it.quota, err)
+	case answer.Verdict == ledger.Outdated:
+		return false, fmt.Errorf("%s: %w", it.quota, errOutdated)
+	case it.strict():
+		if err := r.duplicate(ctx); err != nil {
+			return false, err
+		}
+	}
+	return false, r.object(it.quota, explain(it, answer, r.Home.Now()), response)
+}
+
+func (it item) strict() bool { return it.quota.Enforcement == v1alpha1.Deny }
+
+func strictFirst(a, b item) int {
+	switch {
+	case a.strict() == b.strict():
+		return 0
+	case a.strict():
+		return -1
+	}
+	return 1
+}
+
+func (it item) looksFull() bool {
+	l, _ := it.book.State()
+	return l == nil || l.Status.Phase != v1alpha1.LedgerOpen || amount.Less(ledger.Usage(&l.Status).Available, it.entry.Amount)
 }
 
 func (it item) crowded() bool {
@@ -91,23 +120,6 @@ func (it item) crowded() bool {
 	}
 	// Reservations are in order of age.
 	return l.Status.Reservations[crowded].Examined
-}
-
-// likelyRefusalsFirst orders items so that room is seldom taken only to be given back.
-func likelyRefusalsFirst(items []item) []item {
-	var unlikely, likely, advisory []item
-	for _, it := range items {
-		l, _ := it.book.State()
-		switch {
-		case it.quota.Enforcement != v1alpha1.Deny:
-			advisory = append(advisory, it)
-		case l == nil || l.Status.Phase != v1alpha1.LedgerOpen || amount.Less(ledger.Usage(&l.Status).Available, it.entry.Amount):
-			likely = append(likely, it)
-		default:
-			unlikely = append(unlikely, it)
-		}
-	}
-	return slices.Concat(likely, unlikely, advisory)
 }
 
 // withdraw gives room back before the client hears of the refusal. If that takes too long,

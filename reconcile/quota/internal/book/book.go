@@ -37,7 +37,7 @@ type Book struct {
 func (b *Book) Key() kube.Key { return b.key }
 
 // State returns the newest ledger known, which may be nil and must not be changed, and
-// the error of the last request if that failed.
+// the error that keeps it from being brought up to date, if any.
 func (b *Book) State() (*v1alpha1.QuantityLedger, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -125,10 +125,14 @@ func (b *Book) with(change func(now time.Time)) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	change(time.Now())
+	b.notify()
+	b.start()
+}
+
+func (b *Book) notify() {
 	if b.changed != nil {
 		b.changed()
 	}
-	b.start()
 }
 
 func (b *Book) busy() bool {
@@ -158,8 +162,7 @@ func (b *Book) observe(object *kube.Object, deleted bool) {
 	}
 	b.with(func(now time.Time) {
 		if err != nil {
-			b.err = err
-			b.clerk.Doubt(now)
+			b.clerk.Doubt(now) // whoever needs the ledger reads it, and meets the error
 			return
 		}
 		b.clerk.Observe(l, version, now)
@@ -194,6 +197,11 @@ func (b *Book) run() {
 	}
 	for b.shelf.ctx.Err() == nil {
 		step := b.clerk.Next(time.Now())
+		// No call need follow a failed one: the watch may show that it landed.
+		if b.err != nil && !b.clerk.Failing() {
+			b.err = nil
+			b.notify()
+		}
 		if !step.Read && step.Write == nil {
 			if !step.Wake.IsZero() {
 				b.timer = time.AfterFunc(time.Until(step.Wake), b.wake)
@@ -238,7 +246,6 @@ func (b *Book) call(step ledger.Step) (*v1alpha1.QuantityLedger, error) {
 
 func (b *Book) report(step ledger.Step, result *v1alpha1.QuantityLedger, err error) {
 	now := time.Now()
-	b.err = nil
 	switch {
 	case step.Read && (err == nil || apierrors.IsNotFound(err)):
 		b.clerk.Read(result, now)
@@ -255,7 +262,5 @@ func (b *Book) report(step ledger.Step, result *v1alpha1.QuantityLedger, err err
 		b.err = fmt.Errorf("cannot update the ledger %s: %w", b.key, kube.WithCure(err))
 		b.clerk.Failed(now)
 	}
-	if b.changed != nil {
-		b.changed()
-	}
+	b.notify()
 }

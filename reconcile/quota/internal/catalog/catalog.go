@@ -4,6 +4,7 @@ package catalog
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -171,7 +172,12 @@ func (f *follower) store(object *kube.Object) {
 	if object.Decode(&document) == nil { // The leader replaces a status that it cannot read.
 		entry.Status = document.Status
 	}
-	if old := f.entries[object.UID]; old != nil && old.Generation == object.Generation {
+	old := f.entries[object.UID]
+	if old == nil && f.listed != nil && !f.pending[f.resource] {
+		// A list does not announce the deletion of a namesake, and two would give a metric twice.
+		maps.DeleteFunc(f.entries, func(_ types.UID, other *Entry) bool { return other.Key == object.Key })
+	}
+	if old != nil && old.Generation == object.Generation {
 		entry.Quota = old.Quota
 	} else {
 		entry.Quota = spec.Compiler{KCP: f.kcp, Known: func(id string) *spec.Meter { return f.meters[id] }}.Compile(object)

@@ -100,7 +100,7 @@ func (l *Leader) refresh(q *quota) (done bool) {
 		state := l.inspect(ctx, a)
 		done = done && !state.pending
 		states = append(states, state)
-		if state.createErr != nil {
+		if state.createErr != nil || (state.ledger == nil && state.ledgerErr != nil) {
 			q.retryAt = time.Now().Add(statusEvery)
 		}
 	}

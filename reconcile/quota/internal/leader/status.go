@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -57,7 +59,9 @@ func (s *accountState) judge(q *quota) readiness {
 	case s.viewErr != nil && !errors.Is(s.viewErr, tally.ErrCounting):
 		return readiness{reason: v1alpha1.ReasonSourceUnavailable, message: "No room is freed: " + s.viewErr.Error(), passing: kube.IsUnreachable(s.viewErr)}
 	case ledgerErr != nil:
-		return readiness{reason: v1alpha1.ReasonLedgerUnavailable, message: "Growth is refused: " + ledgerErr.Error(), passing: kube.IsUnreachable(ledgerErr)}
+		// A namespace that is being deleted may lose the ledger before the quota.
+		passing := kube.IsUnreachable(ledgerErr) || apierrors.HasStatusCause(ledgerErr, corev1.NamespaceTerminatingCause)
+		return readiness{reason: v1alpha1.ReasonLedgerUnavailable, message: "Growth is refused: " + ledgerErr.Error(), passing: passing}
 	case s.ledger != nil && s.ledger.Status.Phase == v1alpha1.LedgerRebuilding:
 		return readiness{reason: v1alpha1.ReasonRebuilding, message: "The ledger was lost. Growth is refused until all that it admitted must have ended, which takes --quota.reservation-ttl"}
 	case !counted(s.ledger, q.Terms):

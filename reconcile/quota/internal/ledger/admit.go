@@ -18,11 +18,16 @@ const (
 	Reserve Op = iota
 	// Check asks whether there is room, and takes none.
 	Check
+	// Await is a Check for a request that will go on to Reserve, and so may recall grants.
+	Await
 	// Release announces that usage is about to fall.
 	Release
 	// Withdraw gives back the room of the Reserve with the same ID.
 	Withdraw
 )
+
+// needsRoom reports whether the op is on behalf of a real write, for which the ledger may be changed.
+func (op Op) needsRoom() bool { return op == Reserve || op == Await }
 
 // Request is one admission review's business with one ledger.
 type Request struct {
@@ -113,7 +118,7 @@ func (b *batch) decide(r *Request, now time.Time) Verdict {
 	}
 	verdict, hopeful := b.weigh(r)
 	if hopeful && now.Before(r.Patience) {
-		if verdict == OverLimit && r.Op == Reserve {
+		if verdict == OverLimit && r.Op.needsRoom() {
 			b.recallGrants()
 		}
 		return undecided

@@ -111,6 +111,9 @@ func (c *Clerk) Retire(now time.Time) {
 // Busy reports whether the clerk has requests, withdrawals or a grant to attend to.
 func (c *Clerk) Busy() bool { return len(c.queue) > 0 || len(c.withdrawals) > 0 || c.purse.open }
 
+// Failing reports whether a Step has failed, and what it was for is still to be done.
+func (c *Clerk) Failing() bool { return c.backoff > 0 }
+
 // Lead makes every write settle the ledger too. Nil ends that.
 func (c *Clerk) Lead(leader *Settler, now time.Time) {
 	c.leader, c.settleDue = leader, time.Time{}
@@ -289,7 +292,7 @@ func (c *Clerk) decideWithoutLedger(now time.Time) {
 func (c *Clerk) compose(now time.Time) *draft {
 	d := newDraft(&c.ledger.Status)
 	for _, r := range c.queue {
-		if r.Op == Reserve {
+		if r.Op.needsRoom() {
 			d.adopt(r.Terms)
 		}
 	}
@@ -305,7 +308,7 @@ func (c *Clerk) compose(now time.Time) *draft {
 	c.flight.verdicts = decideAll(d, c.queue, now)
 	contended := false
 	for r, verdict := range c.flight.verdicts {
-		contended = contended || (r.Op == Reserve && verdict != Admitted)
+		contended = contended || (r.Op.needsRoom() && verdict != Admitted)
 	}
 	c.flight.receipt = c.purse.renew(d, contended, now)
 	d.Reserved = amount.Like(d.reserved(), d.Limit)

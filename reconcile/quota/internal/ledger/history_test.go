@@ -425,3 +425,19 @@ func TestAStoredLedgerStillHoldsItsRoom(t *testing.T) {
 	s.create("a", 1, ledger.Admitted)
 	s.figures(40, 15+1)
 }
+
+func TestOnlyARealRequestRecallsGrantsWithoutReserving(t *testing.T) {
+	s := tell(t, 1000)
+	s.land(s.earnGrant())
+	ask := func(op ledger.Op) *write {
+		x := s.leader.submit(key{name: "large"}, 1000-s.usage("1"), true)
+		x.request.Op = op
+		s.pass(moment)
+		return x
+	}
+	dryRun := ask(ledger.Check)
+	s.expect(dryRun, waiting)
+	s.expect(ask(ledger.Await), ledger.Admitted)
+	s.expect(dryRun, ledger.Admitted)
+	s.figures(s.usage("1"), 0)
+}
