@@ -11,15 +11,16 @@ import (
 func TestAHeldDemoOffersThePageAndAPrometheusWithTheAlerts(t *testing.T) {
 	rig.Program(t, "prometheus")
 	s := perform(t, []scene{{hold: offerPrometheus}}, true)
-	prometheus := strings.TrimSuffix(s.offers["Alerts"], "/alerts")
+	prometheus, _, _ := strings.Cut(s.offers["Prometheus"], " ")
 	for url, want := range map[string]string{
 		s.offers["Page"]:                                   "Coming expiries",
+		s.offers["Alerts"]:                                 "",
 		prometheus + "/api/v1/rules":                       "TidemarkNoLeader",
 		prometheus + "/api/v1/query?query=tidemark_leader": `"1"]`,
 	} {
 		rig.Eventually(t, url+" to have "+want, func() bool {
-			body, _ := rig.Fetch(t, url)
-			return strings.Contains(body, want)
+			body, err := rig.Fetch(t, url)
+			return err == nil && strings.Contains(body, want)
 		})
 	}
 }

@@ -18,7 +18,7 @@ type Prometheus struct {
 
 // StartPrometheus scrapes the daemons each second as the chart's monitors would: with honor_labels,
 // as the job "tidemark" in SystemNamespace. labelPairs are more labels for the targets, as KEY=VALUE.
-func StartPrometheus(t T, daemons []*Daemon, labelPairs ...string) *Prometheus {
+func StartPrometheus(t T, program string, daemons []*Daemon, labelPairs ...string) *Prometheus {
 	t.Helper()
 	var targets []string
 	for _, d := range daemons {
@@ -37,7 +37,7 @@ scrape_configs:
     honor_labels: true
     static_configs: [{targets: [%s], labels: {%s}}]
 `, Root(t, "alerts", "tidemark.yaml"), strings.Join(targets, ", "), strings.Join(labels, ", ")))
-	p := &Prometheus{URL: "http://" + address, Process: Start(t, Command{Path: Program(t, "prometheus"), Args: []string{
+	p := &Prometheus{URL: "http://" + address, Process: Start(t, Command{Path: program, Args: []string{
 		"--config.file=" + config, "--storage.tsdb.path=" + filepath.Join(dir, "data"), "--web.listen-address=" + address,
 	}})}
 	p.Await(func() error {

@@ -30,10 +30,10 @@ type viewer struct {
 func (v viewer) choose(chosen choice) viewer { v.chosen = chosen; return v }
 
 func TestDashboardsAndAlertsTellTheTruthAboutTwoReplicas(t *testing.T) {
-	rig.Program(t, "prometheus")
+	program := rig.Program(t, "prometheus")
 	in := install(t)
-	plain := viewer{Prometheus: rig.StartPrometheus(t, in.replicas), dashboards: dashboards(t)}
-	labelled := viewer{rig.StartPrometheus(t, in.replicas, "cluster=eu"), dashboards(t), choice{"cluster": "eu", "job": "tidemark"}}
+	plain := viewer{Prometheus: rig.StartPrometheus(t, program, in.replicas), dashboards: dashboards(t)}
+	labelled := viewer{rig.StartPrometheus(t, program, in.replicas, "cluster=eu"), dashboards(t), choice{"cluster": "eu", "job": "tidemark"}}
 	for _, v := range []viewer{plain, labelled} {
 		// An increase shows only in a counter that was seen before it.
 		v.waitFor(t, `count(tidemark_quota_admissions_total{quota="pods", result="denied"})`, 2)
