@@ -60,7 +60,7 @@ func defaultKinds(t *testing.T, namespace, name string) objects {
 }
 
 func TestADefaultInstallFromFirstUseToUninstall(t *testing.T) {
-	r := install(t, "")
+	r := install(t, "image: {tag: v1}")
 	defer r.uninstall()
 	c, p := r.c, r.run("Deployment")
 	ns, tenant := c.Namespace(), c.Namespace()
@@ -84,7 +84,7 @@ func TestADefaultInstallFromFirstUseToUninstall(t *testing.T) {
 	secret := c.Create(rig.Ref("v1", "Secret", ns, "old"))
 	p.wantNoRefusal()
 	c.Kubectl("apply", "--server-side", "--force-conflicts", "-f", rig.Root(t, "deploy", "crds")).OK()
-	r.upgrade("", setConfig(t, "ttl: [{name: secrets, apiVersion: v1, kind: Secret, after: 0s, namespaces: ["+ns+"]}]"))
+	r.upgrade("", "--reset-then-reuse-values", setConfig(t, "ttl: [{name: secrets, apiVersion: v1, kind: Secret, after: 0s, namespaces: ["+ns+"]}]"))
 	p.mount()
 	c.WaitGone(secret)
 	if c.Get(deployment).GetGeneration() != deployment.GetGeneration() {
@@ -94,6 +94,15 @@ func TestADefaultInstallFromFirstUseToUninstall(t *testing.T) {
 		t.Error("the upgrade changed the webhooks")
 	}
 	awaitAccess(t, account(r.namespace, r.name), right{verb: "delete", group: "batch", resource: "jobs"}, false)
+
+	t.Log("A Pod of a new image has the same rules, and enforces the quota.")
+	r.upgrade("", "--reset-then-reuse-values", "--set-string=image.tag=v2")
+	old, p := p, r.run("Deployment")
+	old.Kill()
+	rig.Eventually(t, "its refusal", func() bool { return apierrors.IsForbidden(tryDry(t, rig.Pod(tenant, "third"))) })
+	if image := p.container().Image; !strings.HasSuffix(image, ":v2") || !strings.Contains(rig.Field(r.one(t, "ConfigMap"), "data"), "secrets") {
+		t.Errorf("the upgrade to %s lost a value", image)
+	}
 
 	t.Log("With the daemon dead the quota fails closed, until the chart is uninstalled.")
 	p.Kill()

@@ -101,6 +101,13 @@ func TestThePlainManifestsApplyRunAndGo(t *testing.T) {
 		t.Error("applying again changes the webhooks")
 	}
 
+	roles := c.Tidemark("ttl: [{name: secrets, apiVersion: v1, kind: Secret}]",
+		"rbac", "--leader-elect", "--webhook.listen-address=:9443", "--webhook.configuration=tidemark").OK()
+	if applied := c.Kubectl("apply", "-f", file(t, roles)).OK(); strings.Contains(applied, "created") {
+		t.Errorf("the command's roles do not replace the manifest's:\n%s", applied)
+	}
+	awaitAccess(t, account(rig.SystemNamespace, "tidemark"), right{verb: "delete", resource: "secrets"}, true)
+
 	replica.Kill()
 	c.Kubectl("delete", "--wait=false", "-f", daemonSet, "-f", deployment).OK()
 	c.WaitGone(webhooks)
