@@ -72,7 +72,7 @@ func ledgerWritesAreRetried(t *testing.T, c *installation) {
 	c.daemon.WaitMetricAtLeast(1, "tidemark_quota_ledger_writes_total", "result=error")
 }
 
-func lastReplyIsLost(t *testing.T, c *installation) {
+func lastReplyIsLost(_ *testing.T, c *installation) {
 	ns := c.Namespace()
 	stored := c.Create(numbered(ns, 0))
 	quota := c.enforce(ns, "limit: 1, enforcement: Audit, "+count)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -65,7 +66,19 @@ func (l *Leader) arrange(background *sync.WaitGroup) {
 	l.arrangement.Store(next)
 	l.acquainted = l.acquainted || complete
 
-	var unwanted []*book.Book
+	if unwanted := append(l.close(previous, next), l.departed(next)...); len(unwanted) > 0 {
+		background.Go(func() { l.discard(unwanted) })
+	}
+	for _, q := range next.quotas {
+		l.touch(q.tracker)
+		for _, a := range q.accounts {
+			a.viewChanged()
+		}
+	}
+}
+
+// close ends the accounts that the next arrangement lacks, and returns the ledgers of deleted quotas.
+func (l *Leader) close(previous, next *arrangement) (unwanted []*book.Book) {
 	for uid, old := range previous.quotas {
 		for workspace, a := range old.accounts {
 			if q := next.quotas[uid]; q == nil || q.accounts[workspace] == nil {
@@ -78,15 +91,7 @@ func (l *Leader) arrange(background *sync.WaitGroup) {
 		}
 	}
 	maps.DeleteFunc(l.closed, func(_ kube.Key, at time.Time) bool { return time.Since(at) > 2*l.ReservationTTL })
-	if unwanted = append(unwanted, l.departed(next)...); len(unwanted) > 0 {
-		background.Go(func() { l.discard(unwanted) })
-	}
-	for _, q := range next.quotas {
-		l.touch(q.tracker)
-		for _, a := range q.accounts {
-			a.viewChanged()
-		}
-	}
+	return unwanted
 }
 
 // count has each site count the quotas of its workspaces, and returns where each workspace is.
@@ -153,11 +158,11 @@ func (l *Leader) register(set *spec.Set, exempt spec.Exempt, complete bool) uint
 }
 
 func (l *Leader) coverage(q *spec.Quota) string {
-	coverage := q.Basis + string(q.Enforcement)
+	parts := []string{q.Basis, string(q.Enforcement)}
 	for _, meter := range q.Meters {
-		coverage += " " + l.plurals[meter.Kind]
+		parts = append(parts, l.plurals[meter.Kind])
 	}
-	return coverage
+	return strings.Join(parts, " ")
 }
 
 // departed returns the ledgers of kcp workspaces that are gone.

@@ -110,7 +110,7 @@ func (l *Leader) status(q *quota, entry *catalog.Entry, states []accountState) (
 			fullest = s
 		}
 	}
-	if len(states) == 0 && ofSpec.ready() && !(l.Catalog.KCP() && l.Home.Workspaces.Complete()) {
+	if len(states) == 0 && ofSpec.ready() && (!l.Catalog.KCP() || !l.Home.Workspaces.Complete()) {
 		return status, false // the sites have yet to come
 	}
 	overall = firstProblem(overall, ofWebhooks)

@@ -139,6 +139,7 @@ func (s *Settler) settle(d *draft, ledger types.UID, now time.Time) time.Time {
 				return
 			}
 		}
+		d.Forecast = facts.Forecast
 		s.round++
 		(&settlement{Settler: s, draft: d, Facts: facts, versions: versions, now: now}).run(ledger)
 		for subject, w := range s.watched {
@@ -160,7 +161,7 @@ type settlement struct {
 }
 
 func (s *settlement) run(ledger types.UID) {
-	s.Used, s.draft.Forecast = amount.Like(s.View.Used(), s.Limit), s.Facts.Forecast
+	s.Used = amount.Like(s.View.Used(), s.Limit)
 	s.CountedAt = make(map[string]string, len(s.versions))
 	for source, version := range s.versions {
 		s.CountedAt[source] = version.String()
