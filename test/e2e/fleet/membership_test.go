@@ -169,6 +169,9 @@ func planAndOnce(w *world) {
 			w.t.Errorf("the plan lacks %s: %s", want, plan)
 		}
 	}
+	if explained := run("explain", "configmap/in-us", "-n", w.namespace).OK(); !strings.Contains(strings.Join(strings.Fields(explained), " "), "Cluster: us") {
+		w.t.Errorf("explain does not name the cluster:\n%s", explained)
+	}
 
 	down := w.us.Proxy()
 	down.Down()

@@ -160,7 +160,7 @@ func TestNeitherAProtectedNamespaceNorTheScaleGetsRoundAQuota(t *testing.T) {
 	d := p.enforce(10, "")
 	waitEnforced(t, far)
 
-	far.Create(rig.Ref("v1", "Namespace", "", "kube-system"))
+	far.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: kube-system}}")
 	hidden := bidOf("hidden", 11)
 	hidden.SetNamespace("kube-system")
 	_, err := far.TryCreate(hidden)

@@ -41,7 +41,7 @@ func TestRecord(t *testing.T) {
 	p.export("Bid")
 	due, later, out := p.tenant("in-due", 0), p.tenant("in-later", 0), p.tenant("out", 0)
 	due.Create(bid("same", "0s"))
-	later.Create(bid("same", "10000w"))
+	later.Patch(later.Create(bid("same", "10000w")), "spec: {replicas: 1}")
 	out.Create(bid("same", "0s"))
 
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trusting(p.CA)}}
@@ -79,7 +79,9 @@ func TestRecord(t *testing.T) {
 	keep("bindings", "GET", virtual(0)+bindingsPath, 200)
 	keep("bids", "GET", virtual(0)+bidsPath, 200)
 	keep("bids-without-consumer", "GET", virtual(1)+bidsPath, 200)
-	save("forged-update", forgedReview(t, p, later, due))
+	keep("bid", "GET", virtual(0)+"/clusters/"+later.LogicalCluster+"/apis/"+apiVersion+"/namespaces/default/bids/same", 200)
+	save("forged-update", reviewOf(t, p, later, forgery(due, 5)))
+	save("scale", reviewOf(t, p, later, `{"spec": {"replicas": 5}}`, "scale"))
 
 	p.Delete(due.Object)
 	p.WaitGone(due.Object)
@@ -87,8 +89,8 @@ func TestRecord(t *testing.T) {
 	keep("bindings-after-deletion", "GET", virtual(0)+bindingsPath, 200)
 }
 
-// forgedReview returns the review of an update in which a tenant claims to be another.
-func forgedReview(t *testing.T, p *provider, tenant, victim *rig.Workspace) []byte {
+// reviewOf returns the review of a patch to a tenant's Bid.
+func reviewOf(t *testing.T, p *provider, tenant *rig.Workspace, patch string, subresource ...string) []byte {
 	reviews := make(chan []byte, 1)
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -108,11 +110,11 @@ webhooks:
     admissionReviewVersions: [v1]
     sideEffects: None
     clientConfig: {url: %q, caBundle: %q}
-    rules: [{apiGroups: [market.example.org], apiVersions: [v1], resources: [bids], operations: [UPDATE]}]`,
+    rules: [{apiGroups: [market.example.org], apiVersions: [v1], resources: [bids, bids/scale], operations: [UPDATE]}]`,
 		server.URL, base64.StdEncoding.EncodeToString(certificatePEM(server))))
 	rig.Eventually(t, "a review", func() bool {
-		_, _ = tenant.Client(bid("same", "")).Patch(t.Context(), "same", types.MergePatchType, []byte(forgery(victim, 5)),
-			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}})
+		_, _ = tenant.Client(bid("same", "")).Patch(t.Context(), "same", types.MergePatchType, []byte(patch),
+			metav1.PatchOptions{DryRun: []string{metav1.DryRunAll}}, subresource...)
 		return len(reviews) > 0
 	})
 	return <-reviews

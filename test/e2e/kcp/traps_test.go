@@ -2,6 +2,7 @@ package kcp_test
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"slices"
 	"strings"
@@ -75,12 +76,14 @@ func TestRecordedWorkspacesAreListedAgainAfterABrokenWatch(t *testing.T) {
 	d.WaitMetric(1, "tidemark_clusters")
 }
 
-// The recorded review raises a Bid of "in-later" to 5, and claims that it is in "in-due", which has no quota.
-func TestRecordedForgeryIsChargedToTheRealWorkspace(t *testing.T) {
+// Both recorded reviews raise a Bid of "in-later" by at least 4. One claims that it is
+// in "in-due", which has no quota. The other is of a Scale, which names no workspace.
+func TestRecordedReviewsAreChargedToTheRealWorkspace(t *testing.T) {
 	r := newReplay(t)
+	r.play(r.bidPath("in-later"), "bid")
 	r.ApplyFiles("deploy/crds/*.yaml")
 	quota := applyQuota(r.Cluster, r.provider+":in-later", 4)
-	r.daemon("", webhookFlags(t)...)
+	r.daemon("protectedNamespaces: [default]", webhookFlags(t)...)
 	waitReady(r.Cluster, quota)
 
 	var configuration admissionv1.ValidatingWebhookConfiguration
@@ -94,15 +97,21 @@ func TestRecordedForgeryIsChargedToTheRealWorkspace(t *testing.T) {
 	}
 	hook := configuration.Webhooks[i].ClientConfig
 	client := &http.Client{Transport: &http.Transport{TLSClientConfig: trusting(hook.CABundle)}}
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, *hook.URL, strings.NewReader(r.fixture("forged-update")))
-	rig.Must(t, err)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := client.Do(request)
-	rig.Must(t, err)
-	defer response.Body.Close()
-	var review reviewv1.AdmissionReview
-	rig.Must(t, json.NewDecoder(response.Body).Decode(&review))
-	if review.Response.Allowed || review.Response.Result.Code != http.StatusForbidden {
-		t.Errorf("5 against a limit of 4: %v", review.Response)
+	for _, fixture := range []string{"forged-update", "scale"} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, *hook.URL, strings.NewReader(r.fixture(fixture)))
+		rig.Must(t, err)
+		request.Header.Set("Content-Type", "application/json")
+		response, err := client.Do(request)
+		rig.Must(t, err)
+		var review reviewv1.AdmissionReview
+		rig.Must(t, errors.Join(json.NewDecoder(response.Body).Decode(&review), response.Body.Close()))
+		if review.Response.Allowed || review.Response.Result.Code != http.StatusForbidden {
+			t.Errorf("%s passes a limit of 4, in a namespace that only the provider protects: %v", fixture, review.Response)
+		}
+	}
+
+	maps := rig.Parse(t, "{apiVersion: tidemark.dev/v1alpha1, kind: GlobalCustomQuota, metadata: {name: maps}, spec: {workspaces: ['*'], limit: '1', sources: [{kind: ConfigMap, op: count}]}}")
+	if _, err := r.TryCreate(maps); err == nil || !strings.Contains(err.Error(), "ConfigMap cannot be limited on kcp") {
+		t.Errorf("a quota that kcp would never enforce: %v", err)
 	}
 }
