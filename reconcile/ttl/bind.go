@@ -106,6 +106,7 @@ func (e *Engine) watchNamespaces(wanted bool) {
 	switch {
 	case wanted && e.namespaceWatch == nil:
 		e.namespaceWatch = e.Endpoint.Informers.Subscribe(kube.Namespaces, kube.Want{Fresh: true}, func(event kube.Event) {
+			event.Err = e.withClaimCure(event.Err)
 			if one, all := e.namespaces.apply(event); one != nil || all {
 				for _, t := range e.allTrackers() {
 					t.review(one)

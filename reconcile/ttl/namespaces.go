@@ -1,8 +1,11 @@
 package ttl
 
 import (
+	"fmt"
 	"maps"
 	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
@@ -59,4 +62,12 @@ func (n *namespaces) apply(event kube.Event) (one *kube.Key, all bool) {
 	case kube.Progress:
 	}
 	return nil, false
+}
+
+// withClaimCure explains why a kcp virtual workspace does not serve namespaces.
+func (o Options) withClaimCure(err error) error {
+	if o.Endpoint.Provider != nil && apierrors.IsNotFound(err) {
+		return fmt.Errorf("%w; a namespaceSelector needs the APIExport to claim namespaces", err)
+	}
+	return err
 }

@@ -41,7 +41,7 @@ func newSurvey(ctx context.Context, options Options, c *config.Config) *survey {
 			s.namespaces.apply(kube.Event{Type: kube.Changed, Object: object})
 		})
 		s.namespaces.apply(kube.Event{Type: kube.Synced, Err: err})
-		return err
+		return s.withClaimCure(err)
 	})
 	return s
 }
