@@ -76,6 +76,15 @@ func TestRecordedWorkspacesAreListedAgainAfterABrokenWatch(t *testing.T) {
 	d.WaitMetric(1, "tidemark_clusters")
 }
 
+func TestRecordedExportWithoutAClaimOnNamespacesIsNamed(t *testing.T) {
+	r := newReplay(t)
+	d := r.daemon("ttl: [{name: selecting, apiVersion: " + apiVersion + ", kind: Bid, namespaceSelector: '!keep'}]")
+	d.WaitLog("rule=selecting", "claim namespaces")
+	if sent := r.sent("DELETE"); len(sent) > 0 {
+		t.Errorf("sent %v without knowing the namespace's labels", sent)
+	}
+}
+
 // Both recorded reviews raise a Bid of "in-later" by at least 4. One claims that it is
 // in "in-due", which has no quota. The other is of a Scale, which names no workspace.
 func TestRecordedReviewsAreChargedToTheRealWorkspace(t *testing.T) {
