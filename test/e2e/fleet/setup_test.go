@@ -90,12 +90,12 @@ func waitForgotten(t *testing.T, d *rig.Daemon, cluster string) {
 func (w *world) expectNoLeak(d *rig.Daemon, series string) {
 	w.t.Helper()
 	waitForgotten(w.t, d, "us")
-	baseline := d.Metric("go_goroutines")
+	baseline := d.Goroutines()
 	for range 3 {
 		w.join("us", w.us.Kubeconfig)
 		rig.Eventually(w.t, series+" to return", func() bool { return d.Metrics().Has(series, "cluster=us") })
 		w.leave("us")
 		waitForgotten(w.t, d, "us")
 	}
-	rig.Eventually(w.t, fmt.Sprintf("a return to %v goroutines", baseline), func() bool { return d.Metric("go_goroutines") <= baseline })
+	rig.Eventually(w.t, fmt.Sprintf("a return to %v goroutines", baseline), func() bool { return d.Goroutines() <= baseline })
 }

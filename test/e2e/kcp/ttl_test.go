@@ -24,14 +24,14 @@ func TestRulesReachEveryShardAndOnlyWorkspacesInScope(t *testing.T) {
 
 	other := p.tenant("in-other-shard", 1)
 	other.WaitGone(other.Create(bid("same", "0s")))
-	goroutines := d.Metric("go_goroutines")
+	goroutines := d.Goroutines()
 	for _, w := range []*rig.Workspace{p.tenant("in-second", 0), p.tenant("in-third", 1)} {
 		w.WaitGone(w.Create(bid("same", "0s")))
 		d.WaitMetric(1, deleted, label(w))
 	}
 	d.WaitMetric(4, "tidemark_cluster_up")
 	d.WaitMetric(1, "tidemark_rule_ready")
-	rig.Eventually(t, "no more goroutines, and so watches, than with two workspaces", func() bool { return d.Metric("go_goroutines") <= goroutines })
+	rig.Eventually(t, "no more goroutines, and so watches, than with two workspaces", func() bool { return d.Goroutines() <= goroutines })
 
 	// A tenant cannot bring its workspace into scope, or take it out.
 	_, _ = outside.TryPatch(binding("Bid"), fmt.Sprintf("metadata: {annotations: {kcp.io/path: %q}}", first.Path))
