@@ -45,6 +45,12 @@ func failover(c *rig.Cluster, signal os.Signal) figures {
 // footprint is what a daemon holds on to.
 type footprint struct{ goroutines, watches, series, heap, rss float64 }
 
+const (
+	briefly = 4 * time.Second
+	// pastConnections outlasts the timer of HTTP/2's health check, which holds a closed connection for 30 s.
+	pastConnections = 36 * time.Second
+)
+
 // benchFleet points every kubeconfig at one server. One cluster stays throughout, and is the baseline.
 func benchFleet(b *bench) {
 	n, dir := b.size(200), b.TempDir()
@@ -57,40 +63,44 @@ func benchFleet(b *bench) {
 		Env: []string{"GOGC=10"},
 	})
 	printHeader("", "goroutines", "watches", "series", "heap MiB", "RSS MiB")
-	measure := func(what string, clusters int) footprint {
+	measure := func(what string, clusters int, settle time.Duration) footprint {
 		d.WaitMetric(float64(clusters), "tidemark_clusters")
 		d.WaitMetric(float64(clusters), "tidemark_rule_ready")
 		d.WaitMetric(float64(clusters), "tidemark_cluster_up")
-		f := settledFootprint(d)
+		f := settledFootprint(d, settle)
 		f.watches = configMapWatches(b.cluster) - idleWatches
 		printRow(what, number(f.goroutines), number(f.watches), number(f.series), number(f.heap/mib), number(f.rss/mib))
 		return f
 	}
-
-	baseline := measure("baseline", 1)
-	var full, last footprint
-	for round := 1; round <= 3; round++ {
+	churn := func(round int, settle time.Duration) (full, left footprint) {
 		path := func(i int) string { return filepath.Join(dir, fmt.Sprintf("round-%d-cluster-%d", round, i)) }
 		for i := range n {
 			rig.WriteFile(b, path(i), kubeconfig)
 		}
-		full = measure(fmt.Sprintf("joined %d", round), n+1)
+		full = measure(fmt.Sprintf("joined %d", round), n+1, briefly)
 		for i := range n {
 			rig.Must(b, os.Remove(path(i)))
 		}
-		last = measure(fmt.Sprintf("left %d", round), 1)
+		return full, measure(fmt.Sprintf("left %d", round), 1, settle)
 	}
+
+	baseline := measure("baseline", 1, briefly)
+	full, first := churn(0, pastConnections)
+	churn(1, briefly)
+	churn(2, briefly)
+	_, last := churn(3, pastConnections)
 	b.atMost("goroutines over the baseline", last.goroutines-baseline.goroutines, 0)
 	b.atMost("watches over the baseline", last.watches-baseline.watches, 0)
 	b.atMost("series over the baseline", last.series-baseline.series, 0)
-	b.atMost("heap ÷ baseline", last.heap/baseline.heap, 1.1)
+	// Go never frees the record of a goroutine, but reuses it. So the first round raises the heap for good, and is its baseline.
+	b.atMost("heap ÷ that after a first round", last.heap/first.heap, 1.1)
 	b.atMost("RSS MiB for each idle cluster", (full.rss-baseline.rss)/mib/float64(n), 1)
 }
 
-// settledFootprint takes the least of several seconds of scrapes, which leaves out garbage and passing goroutines.
-func settledFootprint(d *rig.Daemon) footprint {
+// settledFootprint takes the least of many scrapes, which leaves out garbage and passing goroutines.
+func settledFootprint(d *rig.Daemon, period time.Duration) footprint {
 	f := footprint{goroutines: math.Inf(1), heap: math.Inf(1)}
-	for end := time.Now().Add(6 * time.Second); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
+	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
 		metrics := d.Metrics()
 		f.goroutines = min(f.goroutines, metrics.Sum("go_goroutines"))
 		f.heap = min(f.heap, metrics.Sum("go_memstats_heap_alloc_bytes"))
