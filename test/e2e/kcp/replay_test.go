@@ -25,6 +25,7 @@ type replay struct {
 	// provider is the recorded workspace's path, and clusters has its tenants' logical clusters by name.
 	provider string
 	clusters map[string]string
+	exports  string // as the config lists them
 
 	mu       sync.Mutex
 	answers  map[string]string // fixtures, by path
@@ -42,7 +43,11 @@ var (
 
 func newReplay(t *testing.T) *replay {
 	t.Parallel()
-	r := &replay{Cluster: rig.Shared(t), t: t, clusters: map[string]string{}, ended: make(chan struct{}), answers: map[string]string{
+	return replayOn(t, rig.Shared(t))
+}
+
+func replayOn(t *testing.T, provider *rig.Cluster) *replay {
+	r := &replay{Cluster: provider, t: t, exports: "bids", clusters: map[string]string{}, ended: make(chan struct{}), answers: map[string]string{
 		slicesPath: "slices", bindingsPath: "bindings", bidsPath: "bids", "/clusters/*/apis/" + apiVersion: "discovery",
 	}}
 	target, err := url.Parse(r.URL)
@@ -138,7 +143,7 @@ func (r *replay) label(tenant string) string { return "cluster=" + r.provider + 
 func (r *replay) daemon(rules string, args ...string) *rig.Daemon {
 	kubeconfig := rig.KubeconfigText(r.server.URL+"/clusters/"+r.provider, certificatePEM(r.server), r.Token)
 	return rig.StartDaemon(r.t, rig.DaemonOptions{
-		Config: scope(r.provider, "bids") + rules, Args: args,
+		Config: scope(r.provider, r.exports) + rules, Args: args,
 		Kubeconfig: rig.WriteFile(r.t, r.t.TempDir()+"/kubeconfig", kubeconfig),
 	})
 }

@@ -85,6 +85,25 @@ func TestRecordedExportWithoutAClaimOnNamespacesIsNamed(t *testing.T) {
 	}
 }
 
+// The absent export keeps the set of workspaces incomplete, as a shard that is slow to list does.
+func TestRecordedWorkspaceThatIsListedLateHasLostNoLedger(t *testing.T) {
+	t.Parallel()
+	r := replayOn(t, rig.StartCluster(t, rig.ClusterOptions{})) // Another test has the shared cluster's webhooks.
+	r.play(bindingsPath, "bindings-after-deletion")
+	r.exports += ", absent"
+	r.ApplyFiles("deploy/crds/*.yaml")
+	quota := applyQuota(r.Cluster, r.provider+":in-*", 4)
+	d := r.daemon("", webhookFlags(t)...)
+	waitReady(r.Cluster, quota)
+	r.play(bindingsPath, "bindings")
+	rig.Eventually(t, "the late workspace's quota to be ready", func() bool {
+		if lost := d.LogLines("Rebuilding"); len(lost) > 0 {
+			t.Fatal(lost[0])
+		}
+		return d.Metric("tidemark_quota_ready", r.label("in-due")) == 1
+	})
+}
+
 // Both recorded reviews raise a Bid of "in-later" by at least 4. One claims that it is
 // in "in-due", which has no quota. The other is of a Scale, which names no workspace.
 func TestRecordedReviewsAreChargedToTheRealWorkspace(t *testing.T) {

@@ -46,8 +46,7 @@ func (l *Leader) open(q *quota, workspace string) *account {
 		// Status has no room to record each workspace's first ledger. A workspace that was there
 		// before this leader, and lacks one, may therefore have lost it.
 		_, usedLately := l.closed[a.book.Key()]
-		entry := l.Catalog.Entry(q.UID)
-		a.newcomer = !usedLately && (l.acquainted || (entry != nil && entry.Status.FirstLedger == ""))
+		a.newcomer = !usedLately && (l.acquainted || q.unused)
 	}
 	return a
 }

@@ -43,7 +43,8 @@ func (l *Leader) arrange(background *sync.WaitGroup) {
 	for _, compiled := range set.All() {
 		old := previous.quotas[compiled.UID]
 		if old == nil {
-			old = &quota{tracker: &tracker{}}
+			entry := l.Catalog.Entry(compiled.UID)
+			old = &quota{tracker: &tracker{unused: entry != nil && entry.Status.FirstLedger == ""}}
 		}
 		q := &quota{Quota: compiled, tracker: old.tracker, accounts: map[string]*account{}, coverage: l.coverage(compiled), revision: old.revision}
 		if q.coverage != old.coverage || q.revision == 0 {

@@ -27,7 +27,9 @@ const (
 
 // tracker is what the leader keeps about a quota from one generation to the next.
 type tracker struct {
-	dirty atomic.Bool
+	// unused is true if the quota had had no ledger when this term met it.
+	unused bool
+	dirty  atomic.Bool
 	// firstLedger is status.firstLedger, once that is stored.
 	firstLedger  atomic.Pointer[types.UID]
 	lookUpFailed atomic.Bool
