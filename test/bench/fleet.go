@@ -97,16 +97,15 @@ func benchFleet(b *bench) {
 	b.atMost("RSS MiB for each idle cluster", (full.rss-baseline.rss)/mib/float64(n), 1)
 }
 
-// settledFootprint takes the least of many scrapes, which leaves out garbage and passing goroutines.
+// settledFootprint takes the least heap of many scrapes, which leaves out garbage.
 func settledFootprint(d *rig.Daemon, period time.Duration) footprint {
-	f := footprint{goroutines: math.Inf(1), heap: math.Inf(1)}
+	f := footprint{heap: math.Inf(1)}
 	for end := time.Now().Add(period); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
 		metrics := d.Metrics()
-		f.goroutines = min(f.goroutines, metrics.Sum("go_goroutines"))
 		f.heap = min(f.heap, metrics.Sum("go_memstats_heap_alloc_bytes"))
 		f.series = float64(len(metrics))
 	}
-	f.rss = d.RSS()
+	f.goroutines, f.rss = d.Goroutines(), d.RSS()
 	return f
 }
 

@@ -67,7 +67,7 @@ func watchDepartures(t rig.T, c *rig.Cluster, namespace string, n int) (wait fun
 	client := jobClient(t, c, namespace)
 	list, err := client.List(t.Context(), metav1.ListOptions{Limit: 1})
 	rig.Must(t, err)
-	events, err := client.Watch(t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(600))})
+	events, err := client.Watch(t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(120))})
 	rig.Must(t, err)
 
 	departures, left, done := map[string]departure{}, n, make(chan struct{})

@@ -15,7 +15,7 @@ func init() {
 }
 
 // headStart lets fixtures be stored and seen before the first of them is due.
-const headStart = 4 * time.Second
+const headStart = 8 * time.Second
 
 func firstDeadline() time.Time { return time.Now().Add(headStart).Truncate(time.Second) }
 

@@ -23,6 +23,9 @@ func Numbered(first string, i int) string {
 // etcd's default limits on one transaction, the size with room to spare.
 const maxTxnOps, maxTxnBytes = 128, 1 << 20
 
+// watchable is the most copies that each get a resourceVersion of their own.
+const watchable = 3_000
+
 type keyValue struct {
 	Key   []byte `json:"key"`
 	Value []byte `json:"value,omitempty"`
@@ -31,6 +34,9 @@ type keyValue struct {
 // Multiply turns one stored object, whose name ends in First, into n that
 // differ only in name and UID. It copies the API server's own bytes within
 // etcd, which is many times faster than creating them, and passes no admission.
+//
+// Make more than 3,000 only before their reader starts. They share resourceVersions,
+// as real objects never do, so a watch that resumes among them would skip some.
 func (c *Cluster) Multiply(original *Object, n int) {
 	c.t.Helper()
 	name := original.GetName()
@@ -40,7 +46,10 @@ func (c *Cluster) Multiply(original *Object, n int) {
 	stored := c.storedForm(original)
 	uid := []byte(c.Get(original).GetUID())
 
-	batch := min(maxTxnOps, max(1, maxTxnBytes/len(stored.Value)))
+	batch := 1
+	if n > watchable {
+		batch = min(maxTxnOps, max(1, maxTxnBytes/len(stored.Value)))
+	}
 	for from := 1; from < n; from += batch {
 		var puts []map[string]keyValue
 		for i := from; i < min(from+batch, n); i++ {
