@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"net/url"
 	"strconv"
 
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -87,63 +87,58 @@ func (c *Client) page(ctx context.Context, resource Resource, r request, visit f
 
 // decodeList reads a list item by item. It fails unless the document is a whole list.
 func decodeList(body io.Reader, visit func(raw []byte) error) (meta metav1.ListMeta, err error) {
-	decoder := json.NewDecoder(body)
-	if err := expect(decoder, '{'); err != nil {
+	list := newStream(body)
+	if err := list.expect('{'); err != nil {
 		return meta, err
 	}
 	hasItems := false
-	for decoder.More() {
-		key, err := decoder.Token()
+	for list.PeekKind() != '}' {
+		key, err := list.ReadToken()
 		if err != nil {
 			return meta, brokenList(err)
 		}
-		switch key {
+		switch key.String() {
 		case "metadata":
-			err = brokenList(decoder.Decode(&meta))
+			err = brokenList(list.decode(&meta))
 		case "items":
 			hasItems = true
-			err = decodeItems(decoder, visit)
+			err = decodeItems(list, visit)
 		default:
-			err = brokenList(decoder.Decode(new(json.RawMessage)))
+			err = brokenList(list.SkipValue())
 		}
 		if err != nil {
 			return meta, err
 		}
 	}
-	if err := expect(decoder, '}'); err != nil {
-		return meta, err
-	}
 	if !hasItems {
 		return meta, brokenList(errors.New("it has no items"))
 	}
-	return meta, nil
+	return meta, list.expect('}')
 }
 
-func decodeItems(decoder *json.Decoder, visit func(raw []byte) error) error {
-	switch token, err := decoder.Token(); {
-	case err != nil:
-		return brokenList(err)
-	case token == nil:
-		return nil
-	case token != json.Delim('['):
-		return brokenList(errors.New("its items are not an array"))
+func decodeItems(list stream, visit func(raw []byte) error) error {
+	if list.PeekKind() == 'n' {
+		return list.expect('n')
 	}
-	for decoder.More() {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil {
+	if err := list.expect('['); err != nil {
+		return err
+	}
+	for list.PeekKind() != ']' {
+		item, err := list.ReadValue()
+		if err != nil {
 			return brokenList(err)
 		}
-		if err := visit(raw); err != nil {
+		if err := visit(item.Clone()); err != nil {
 			return err
 		}
 	}
-	return expect(decoder, ']')
+	return list.expect(']')
 }
 
-func expect(decoder *json.Decoder, delimiter json.Delim) error {
-	token, err := decoder.Token()
-	if err == nil && token != delimiter {
-		err = fmt.Errorf("expected %v", delimiter)
+func (s stream) expect(kind jsontext.Kind) error {
+	token, err := s.ReadToken()
+	if err == nil && token.Kind() != kind {
+		err = fmt.Errorf("expected %v", kind)
 	}
 	return brokenList(err)
 }

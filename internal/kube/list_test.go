@@ -47,3 +47,18 @@ func TestAKeyCannotAddressACollection(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOddObjectDoesNotBreakItsList(t *testing.T) {
+	list := `{"items":[{"metadata":{"name":"a","Name":"x","creationTimestamp":null},"spec":{"b":1,"b":"` + "\xff" + `\ud800"}}],"metadata":{}}`
+	var names []string
+	_, err := decodeList(strings.NewReader(list), func(raw []byte) error {
+		object, err := ParseObject(raw)
+		if err == nil {
+			names = append(names, object.Name)
+		}
+		return err
+	})
+	if err != nil || len(names) != 1 || names[0] != "a" {
+		t.Errorf("got %q, %v", names, err)
+	}
+}

@@ -50,7 +50,7 @@ func ParseObject(raw []byte) (*Object, error) {
 			OwnerReferences   []metav1.OwnerReference `json:"ownerReferences"`
 		} `json:"metadata"`
 	}
-	if err := utiljson.Unmarshal(raw, &head); err != nil {
+	if err := Unmarshal(raw, &head); err != nil {
 		return nil, fmt.Errorf("reading an object's metadata: %w", err)
 	}
 	m := head.Metadata

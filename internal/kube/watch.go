@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
@@ -44,13 +44,13 @@ func (c *Client) watch(ctx context.Context, resource Resource, query Query, reso
 	defer body.Close()
 	opened()
 
-	decoder := json.NewDecoder(body)
+	frames := newStream(body)
 	for {
 		var frame struct {
 			Type   watch.EventType `json:"type"`
-			Object json.RawMessage `json:"object"`
+			Object jsontext.Value  `json:"object"`
 		}
-		if err := decoder.Decode(&frame); err != nil {
+		if err := frames.decode(&frame); err != nil {
 			cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || IsUnreachable(err)
 			if cut && !errors.Is(err, errSilent) {
 				return nil
@@ -68,7 +68,7 @@ func (c *Client) watch(ctx context.Context, resource Resource, query Query, reso
 func (c *Client) event(resource Resource, kind watch.EventType, raw []byte) (Event, error) {
 	if kind == watch.Error {
 		var status metav1.Status
-		if err := json.Unmarshal(raw, &status); err != nil {
+		if err := Unmarshal(raw, &status); err != nil {
 			return Event{}, fmt.Errorf("reading a watch error: %w", err)
 		}
 		return Event{}, &apierrors.StatusError{ErrStatus: status}

@@ -89,7 +89,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func decodeReview(body []byte) (*admissionv1.AdmissionRequest, error) {
 	var review admissionv1.AdmissionReview
 	switch {
-	case json.Unmarshal(body, &review) != nil:
+	case kube.Unmarshal(body, &review) != nil:
 		// The decoder's own message may quote the body.
 		return nil, errors.New("its JSON is broken or has a field of the wrong type")
 	case review.APIVersion != admissionv1.SchemeGroupVersion.String() || review.Request == nil:

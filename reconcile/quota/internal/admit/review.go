@@ -212,6 +212,9 @@ const auditKey = "exceeded"
 
 // release tells ledgers that room is about to be free. It is a courtesy: the request passes without it.
 func (r *review) release(ctx context.Context, items []item) {
+	if len(items) == 0 {
+		return
+	}
 	ctx, cancel := context.WithTimeout(ctx, advising.deadline)
 	defer cancel()
 	for _, it := range items {
