@@ -90,6 +90,12 @@ func (b *bench) turns(contenders ...contender) results {
 	return r
 }
 
+// shortTurns is for turns of a few seconds, whose rates vary most: it takes three times as many.
+func (b *bench) shortTurns(contenders ...contender) results {
+	b.rounds *= 3
+	return b.turns(contenders...)
+}
+
 func printResults(contenders []contender, r results) {
 	all := samples{}
 	for _, s := range r {

@@ -47,6 +47,9 @@ func main() {
 	flag.IntVar(&s.rounds, "rounds", 3, "turns for each contender; targets count only from 3")
 	flag.StringVar(&s.chart, "chart", "", "also draw the comparisons into this SVG file")
 	flag.Parse()
+	if flag.Arg(0) == alwaysAllowMode {
+		serveAlwaysAllow()
+	}
 	if err := run(*only, s); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
@@ -65,7 +68,7 @@ func run(only string, s settings) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 
-	fmt.Printf("%s/%s, %d cores, %s. Medians of %d, with their range. Scale %g.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), s.rounds, s.scale)
+	fmt.Printf("%s/%s, %d cores, %s. Medians of %d or more, with their range. Scale %g.\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version(), s.rounds, s.scale)
 	var verdicts []verdict
 	var panels []panel
 	var failures []error

@@ -38,7 +38,7 @@ func benchOneClient(b *bench) {
 
 func compareAdmission(b *bench, n, clients int) results {
 	b.cluster.ApplyFiles("deploy/crds/*.yaml")
-	return b.turns(
+	return b.shortTurns(
 		contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
 			d, namespace := startAdmitting(t, c), c.Namespace()
 			enforceCount(t, c, namespace)
@@ -83,7 +83,7 @@ func benchManyQuotas(b *bench) {
 		}}
 	}
 	one, many := with(b.cluster, 1), with(rig.StartCluster(b, rig.ClusterOptions{}), max(2, quotas))
-	r := b.turns(one, many)
+	r := b.shortTurns(one, many)
 	b.atLeast("rate ÷ that with one quota", r.ratio(createsPerSecond, many.name, one.name), 0.9)
 	b.atMost("writes while idle", r.worst(many.name, "writes while idle"), 0)
 }
@@ -104,7 +104,7 @@ func benchLargeQuota(b *bench) {
 		measured["quota and ledger KiB"] = float64(len(encoded)) / kib
 		return measured
 	}
-	r := b.turns(
+	r := b.shortTurns(
 		contender{"50,000 counted", func(t rig.T, c *rig.Cluster) figures { return turn(t, c, full, fullQuota) }},
 		contender{"none counted", func(t rig.T, c *rig.Cluster) figures {
 			namespace := c.Namespace()

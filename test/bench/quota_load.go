@@ -2,19 +2,14 @@ package main
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	admissionv1 "k8s.io/api/admission/v1"
 
 	"github.com/tidemark/tidemark/test/rig"
 )
@@ -75,46 +70,4 @@ func deleteAtEnd(t rig.T, c *rig.Cluster, path string) {
 	if _, err := send(ctx, c, http.MethodDelete, path, ""); err != nil {
 		t.Errorf("cannot delete %s: %v", path, err)
 	}
-}
-
-// startAlwaysAllow registers the least that any webhook must do, for the creates of ConfigMaps in a namespace.
-func startAlwaysAllow(t rig.T, c *rig.Cluster, namespace string) {
-	var called atomic.Bool
-	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		if json.NewDecoder(r.Body).Decode(&review) != nil || review.Request == nil {
-			http.Error(w, "not a review", http.StatusBadRequest)
-			return
-		}
-		called.Store(true)
-		review.Request, review.Response = nil, &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-		w.Header().Set("Content-Type", "application/json")
-		if err := json.NewEncoder(w).Encode(review); err != nil {
-			t.Errorf("cannot answer a review: %v", err)
-		}
-	}))
-	server.EnableHTTP2 = true
-	server.StartTLS()
-	t.Cleanup(server.Close)
-
-	bundle := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	c.Apply(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingWebhookConfiguration
-metadata: {name: always-allow}
-webhooks:
-- name: allow.example.org
-  admissionReviewVersions: [v1]
-  sideEffects: None
-  clientConfig: {url: %q, caBundle: %s}
-  namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}
-  rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}]`,
-		server.URL, base64.StdEncoding.EncodeToString(bundle), namespace)
-	t.Cleanup(func() {
-		deleteAtEnd(t, c, "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/always-allow")
-	})
-	rig.Eventually(t, "the webhook to be called", func() bool {
-		c.Create(rig.ConfigMap(namespace, rig.UniqueName("first")))
-		return called.Load()
-	})
 }
