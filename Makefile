@@ -21,9 +21,10 @@ FUZZTIME ?= 30s
 build: ## Build the static binary bin/tidemark
 	$(GO_BUILD) -o bin/tidemark .
 
+# Most end-to-end tests wait on timers, so more of them run at once than there are cores.
 test: ## Run unit, property and end-to-end tests with the race detector
 	go build -race -o .cache/race/tidemark .
-	export TIDEMARK_BINARY='$(CURDIR)/.cache/race/tidemark'; $(call in_each_module,go test -race -timeout 30m ./...)
+	export TIDEMARK_BINARY='$(CURDIR)/.cache/race/tidemark'; $(call in_each_module,go test -race -parallel 6 -timeout 30m ./...)
 
 lint: ## Run golangci-lint and go vet
 	linter=$$(go run ./test/rig/fetch golangci-lint) || exit; $(call in_each_module,"$$linter" run --config '$(CURDIR)/.golangci.yml' ./...)
