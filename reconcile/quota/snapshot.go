@@ -74,21 +74,24 @@ func (s *Service) Snapshot() Snapshot {
 	return snapshot
 }
 
+// statusOf shares no quantity with the leader, since printing or comparing one can write to it.
 func statusOf(standing leader.Standing) Status {
 	q := standing.Quota
 	status := Status{
 		Cluster: standing.Cluster, Kind: q.Resource().Kind, Namespace: q.Namespace, Name: q.Name, Enforcement: q.Enforcement,
-		Ready: standing.Reason == v1alpha1.ReasonEnforcing, Reason: standing.Reason, Limit: q.Limit, Unreadable: standing.Unreadable,
+		Ready: standing.Reason == v1alpha1.ReasonEnforcing, Reason: standing.Reason, Limit: q.Limit.DeepCopy(), Unreadable: standing.Unreadable,
 	}
 	if !status.Ready {
 		status.Cause = standing.Message
 	}
 	if l := standing.Ledger; l != nil {
-		status.Usage, status.Exceeded = new(ledger.Usage(l)), amount.Less(l.Limit, l.Used)
-		status.Reservations, status.Forecast = len(l.Reservations), l.Forecast
+		status.Usage, status.Exceeded = new(ledger.Usage(l)).DeepCopy(), amount.Less(l.Limit, l.Used)
+		status.Reservations, status.Forecast = len(l.Reservations), l.Forecast.DeepCopy()
 	}
 	if q.PerClaim {
-		status.Claims = standing.Claims
+		for _, claim := range standing.Claims {
+			status.Claims = append(status.Claims, *claim.DeepCopy())
+		}
 	}
 	return status
 }

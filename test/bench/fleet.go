@@ -20,8 +20,8 @@ const configMapRule = "ttl: [{name: maps, apiVersion: v1, kind: ConfigMap}]\n"
 
 func benchFailover(b *bench) {
 	r := b.turns(
-		contender{"SIGTERM", func(t rig.T, c *rig.Cluster) figures { return failover(c, syscall.SIGTERM) }},
-		contender{"SIGKILL", func(t rig.T, c *rig.Cluster) figures { return failover(c, syscall.SIGKILL) }},
+		contender{"SIGTERM", func(_ rig.T, c *rig.Cluster) figures { return failover(c, syscall.SIGTERM) }},
+		contender{"SIGKILL", func(_ rig.T, c *rig.Cluster) figures { return failover(c, syscall.SIGKILL) }},
 	)
 	b.atMost("seconds after SIGTERM, at worst", r.worst("SIGTERM", "seconds"), 6)
 	b.atMost("seconds after SIGKILL, at worst", r.worst("SIGKILL", "seconds"), 25)
