@@ -118,12 +118,21 @@ func (d *Daemon) eachSite(ctx context.Context, do func(*site) error) error {
 			err = do(s)
 			s.Events.Flush(ctx)
 		}
-		if err != nil && s.Name != "" {
-			prefix := "cluster " + s.Name + ": "
-			return errors.New(prefix + strings.ReplaceAll(err.Error(), "\n", "\n"+prefix))
+		if s.Name != "" {
+			return prefixLines("cluster "+s.Name+": ", err)
 		}
 		return err
 	}))
+}
+
+// ofRule names a rule on each line of an error.
+func ofRule(name string, err error) error { return prefixLines("rule "+name+": ", err) }
+
+func prefixLines(prefix string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(prefix + strings.ReplaceAll(err.Error(), "\n", "\n"+prefix))
 }
 
 func gather[T any](items []T, do func(T) error) error {

@@ -2,9 +2,7 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/tidemark/tidemark/internal/config"
 )
@@ -46,13 +44,4 @@ func keepRunning[R interface{ Version() string }](ctx context.Context, s *site, 
 			}
 		}
 	}
-}
-
-// ofRule names a rule on each line of an error.
-func ofRule(name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	prefix := "rule " + name + ": "
-	return errors.New(prefix + strings.ReplaceAll(err.Error(), "\n", "\n"+prefix))
 }

@@ -3,6 +3,8 @@ package preset
 import (
 	"slices"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // report holds the fields that any preset reads.
@@ -48,7 +50,7 @@ func job(r *report) (Outcome, time.Time) {
 		return Failed, at
 	}
 	if at, ok := r.condition("Complete", "True"); ok {
-		return Succeeded, latest(at, r.Status.CompletionTime)
+		return Succeeded, times.Latest(at, r.Status.CompletionTime)
 	}
 	return "", time.Time{}
 }
@@ -59,10 +61,10 @@ func pod(r *report) (Outcome, time.Time) {
 	allEnded := len(r.Status.ContainerStatuses) > 0
 	for _, container := range slices.Concat(r.Status.InitContainerStatuses, r.Status.ContainerStatuses) {
 		ended := container.State.Terminated.FinishedAt
-		at, allEnded = latest(at, ended), allEnded && ended.Unix() > 0
+		at, allEnded = times.Latest(at, ended), allEnded && ended.Unix() > 0
 	}
 	if !allEnded {
-		at = latest(at, r.lastStatusChange())
+		at = times.Latest(at, r.lastStatusChange())
 	}
 	return map[string]Outcome{"Succeeded": Succeeded, "Failed": Failed}[r.Status.Phase], at
 }
@@ -110,19 +112,12 @@ func (r *report) condition(kind, status string) (time.Time, bool) {
 // lastStatusChange stands in for a missing finish time. It may be later than the true one.
 func (r *report) lastStatusChange() (at time.Time) {
 	for _, c := range r.Status.Conditions {
-		at = latest(at, c.LastTransitionTime)
+		at = times.Latest(at, c.LastTransitionTime)
 	}
 	for _, write := range r.Metadata.ManagedFields {
 		if write.Subresource == "status" {
-			at = latest(at, write.Time)
+			at = times.Latest(at, write.Time)
 		}
 	}
 	return at
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // workers is how many owners are worked on at once, so that a slow one holds up no other.
@@ -77,10 +79,10 @@ func (l *loop) run(ctx context.Context) error {
 				rounds = backoff{}
 			} else {
 				rounds.fail(err)
-				roundAt = earliest(roundAt, rounds.at)
+				roundAt = times.Earliest(roundAt, rounds.at)
 			}
 		}
-		l.wait(ctx, earliest(roundAt, l.advance(ctx)))
+		l.wait(ctx, times.Earliest(roundAt, l.advance(ctx)))
 	}
 	return ctx.Err()
 }
@@ -139,11 +141,11 @@ func (l *loop) advance(ctx context.Context) time.Time {
 	if len(l.queue) == 0 {
 		var listAt time.Time
 		if next, listAt = l.schedule(now); !listAt.IsZero() {
-			if listAt = latest(listAt, l.listing.at); !listAt.After(now) {
+			if listAt = times.Latest(listAt, l.listing.at); !listAt.After(now) {
 				l.locate(ctx)
 				listAt = now
 			}
-			next = earliest(next, listAt)
+			next = times.Earliest(next, listAt)
 		} else if l.listing.err != nil {
 			l.listing = backoff{} // nothing waits for that list any more
 			l.heal(stepList)
@@ -161,11 +163,11 @@ func (l *loop) advance(ctx context.Context) time.Time {
 		}
 		if l.claiming.err != nil || l.halted() != halted {
 			l.queue = nil
-			return latest(now, l.claiming.at)
+			return times.Latest(now, l.claiming.at)
 		}
 	}
 	if !l.once && l.unsettled() {
-		next = earliest(next, l.recheckAt)
+		next = times.Earliest(next, l.recheckAt)
 	}
 
 	for len(l.queue) > 0 && len(l.busy) < workers {
@@ -199,9 +201,9 @@ func (l *loop) schedule(now time.Time) (next, listAt time.Time) {
 		switch task, at := l.nextTask(name); {
 		case task == noTask:
 		case task == listTask:
-			listAt = earliest(listAt, at)
+			listAt = times.Earliest(listAt, at)
 		case at.After(now):
-			next = earliest(next, at)
+			next = times.Earliest(next, at)
 		default:
 			l.queue = append(l.queue, name)
 		}
@@ -230,19 +232,4 @@ func (l *loop) halted() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.cause != running
-}
-
-// earliest treats the zero time as never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

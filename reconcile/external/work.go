@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // readLifetime is how long a Gate may wait before the live read is repeated.
@@ -32,20 +34,20 @@ func (l *loop) nextTask(name ownerName) (task, time.Time) {
 		if l.cause == foreignRoot || l.cause == unmarkedRoot || l.once && w.retry.err != nil {
 			return noTask, time.Time{}
 		}
-		return ensureTask, latest(w.since, w.retry.at)
+		return ensureTask, times.Latest(w.since, w.retry.at)
 	case l.once && a.retry.err != nil:
 		return noTask, time.Time{}
 	}
 	if at, ok := l.locateAt(a); ok {
 		if _, finds := l.provider.(Finder); finds {
-			return findTask, latest(at, a.retry.at)
+			return findTask, times.Latest(at, a.retry.at)
 		}
 		return listTask, at
 	}
 	if l.cause != running || a.announced || a.returned != nil {
 		return noTask, time.Time{}
 	}
-	return deleteTask, latest(a.since.Add(l.opts.Grace), a.retry.at)
+	return deleteTask, times.Latest(a.since.Add(l.opts.Grace), a.retry.at)
 }
 
 // outcome is what a worker did about one owner.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 )
 
@@ -136,7 +137,7 @@ func (c *Clerk) Unsettle(now time.Time) bool {
 		due = now
 	}
 	before := c.settleDue
-	c.settleDue = earliest(before, due)
+	c.settleDue = times.Earliest(before, due)
 	return !c.settleDue.Equal(before)
 }
 
@@ -227,7 +228,7 @@ func (c *Clerk) answer(verdicts map[*Request]Verdict, status *v1alpha1.LedgerSta
 
 // due returns when there is next something to decide, or the zero time.
 func (c *Clerk) due(now time.Time) time.Time {
-	due := earliest(c.purse.due(now), c.settleDue)
+	due := times.Earliest(c.purse.due(now), c.settleDue)
 	if len(c.withdrawals) > 0 {
 		due = now
 	}
@@ -236,7 +237,7 @@ func (c *Clerk) due(now time.Time) time.Time {
 			due = now
 			break
 		}
-		due = earliest(due, r.Patience, c.readAt.Add(pollEvery))
+		due = times.Earliest(due, r.Patience, c.readAt.Add(pollEvery))
 	}
 	if !due.IsZero() && due.Before(c.retryAt) {
 		return c.retryAt

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 )
 
@@ -119,7 +120,7 @@ func (p *purse) due(now time.Time) time.Time {
 	case len(p.spent) > 0:
 		return p.flushedAt.Add(flushEvery)
 	}
-	return earliest(p.last.Add(idleAfter), p.until)
+	return times.Earliest(p.last.Add(idleAfter), p.until)
 }
 
 // flush turns what was spent into reservations, and lowers the grant to what is left.
@@ -191,15 +192,4 @@ func (p *purse) confirm(done receipt) {
 	if done.open {
 		p.generation, p.left, p.until = done.generation, amount.Add(p.left, done.topUp), done.at.Add(spendWindow)
 	}
-}
-
-// earliest returns the earliest of the times that are not zero.
-func earliest(times ...time.Time) time.Time {
-	var first time.Time
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
 }

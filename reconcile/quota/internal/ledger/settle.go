@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 )
 
@@ -214,7 +215,7 @@ func (s *settlement) ended(r *v1alpha1.Reservation) bool {
 	}
 	if s.reached(w.since.Add(s.ttl)) && (w.lookedAt.IsZero() || s.reached(w.lookedAt.Add(lookAgainAfter))) {
 		w.lookedAt = s.now
-		s.wake = earliest(s.wake, s.now.Add(lookAgainAfter))
+		s.wake = times.Earliest(s.wake, s.now.Add(lookAgainAfter))
 		s.world.LookUp(r.Change)
 	}
 	r.Examined = r.Examined || s.reached(w.since.Add(examineAfter))
@@ -276,7 +277,7 @@ func (s *settlement) watch(of subject) *watch {
 // reached reports whether a moment has come, and asks to be woken at it if not.
 func (s *settlement) reached(moment time.Time) bool {
 	if s.now.Before(moment) {
-		s.wake = earliest(s.wake, moment)
+		s.wake = times.Earliest(s.wake, moment)
 		return false
 	}
 	return true
