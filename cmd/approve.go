@@ -4,14 +4,14 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 func (p *program) addApprove() {
-	var wanted rule.ID
+	var wanted state.ID
 	command := p.command("approve", "Let a halted TTL rule or sweep go on, as it was written when it halted.", func(ctx context.Context) error {
 		found := false
-		err := p.eachStore(ctx, func(store rule.Store) error {
+		err := p.eachStore(ctx, func(store state.Store) error {
 			approved, err := approve(ctx, store, wanted)
 			for _, halt := range approved {
 				found = true
@@ -28,8 +28,8 @@ func (p *program) addApprove() {
 	command.Flag("cluster", "In a fleet, approve it only on this cluster.").PlaceHolder("NAME").Action(given("--cluster", &wanted.Cluster)).StringVar(&wanted.Cluster)
 }
 
-func approve(ctx context.Context, store rule.Store, wanted rule.ID) (approved []rule.Halt, err error) {
-	err = store.Update(ctx, func(s *rule.State) error {
+func approve(ctx context.Context, store state.Store, wanted state.ID) (approved []state.Halt, err error) {
+	err = store.Update(ctx, func(s *state.State) error {
 		approved = nil
 		for i, halt := range s.Halts {
 			if halt.Rule == wanted.Rule && (wanted.Cluster == "" || wanted.Cluster == halt.Cluster) {
@@ -44,7 +44,7 @@ func approve(ctx context.Context, store rule.Store, wanted rule.ID) (approved []
 	return approved, nil
 }
 
-func describe(id rule.ID) string {
+func describe(id state.ID) string {
 	if id.Cluster == "" {
 		return "rule " + id.Rule
 	}

@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/common/version"
 	"k8s.io/klog/v2"
 
-	"github.com/tidemark/tidemark/cmd/internal/daemon"
+	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/config"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/config"
-	"github.com/tidemark/tidemark/internal/rule/plan"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // recordFlags select records, for history and restore alike.
@@ -38,9 +38,9 @@ func (f *recordFlags) addTo(command *kingpin.CmdClause) {
 type pastTime struct{ *time.Time }
 
 func (p pastTime) Set(text string) error {
-	if ago, err := timetext.ParseDuration(text); err == nil {
+	if ago, err := times.ParseDuration(text); err == nil {
 		*p.Time = time.Now().Add(-ago)
-	} else if *p.Time, err = timetext.ParseTime(text); err != nil {
+	} else if *p.Time, err = times.ParseTime(text); err != nil {
 		return fmt.Errorf("--since %q is neither a duration such as 2h nor a time such as 2026-12-31T18:00:00Z", text)
 	}
 	return nil

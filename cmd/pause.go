@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/suggest"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // maxReasonBytes keeps a reason to what a log line can show.
@@ -19,7 +19,7 @@ const maxReasonBytes = 500
 type pauseLength struct{ time.Duration }
 
 func (l *pauseLength) Set(text string) (err error) {
-	if l.Duration, err = timetext.ParseDuration(text); err == nil && l.Duration < time.Second {
+	if l.Duration, err = times.ParseDuration(text); err == nil && l.Duration < time.Second {
 		err = errors.New("it must be 1s or more")
 	}
 	if err != nil {
@@ -30,7 +30,7 @@ func (l *pauseLength) Set(text string) (err error) {
 
 func (p *program) addPause() {
 	var (
-		pause  rule.Pause
+		pause  state.Pause
 		length pauseLength
 	)
 	command := p.command("pause", "Stop all deletion, on every replica and node. Quotas and warnings go on.", func(ctx context.Context) error {
@@ -38,19 +38,19 @@ func (p *program) addPause() {
 			return fmt.Errorf("--reason takes up to %d bytes; shorten it", maxReasonBytes)
 		}
 		now := time.Now().UTC()
-		if pause.Since = now.Truncate(time.Second); length.Duration != timetext.Forever {
+		if pause.Since = now.Truncate(time.Second); length.Duration != times.Forever {
 			pause.Until = now.Add(length.Duration)
 		}
-		return p.eachStore(ctx, func(store rule.Store) error { return p.pause(ctx, store, pause) })
+		return p.eachStore(ctx, func(store state.Store) error { return p.pause(ctx, store, pause) })
 	})
 	command.Flag("rule", "Pause only this rule.").PlaceHolder("NAME").Action(given("--rule", &pause.Rule)).StringVar(&pause.Rule)
 	command.Flag("for", "End the pause after this time, such as 2h.").Default("forever").SetValue(&length)
 	command.Flag("reason", "Say why, for the log, the status page and `tidemark status`.").PlaceHolder("TEXT").StringVar(&pause.Reason)
 }
 
-func (p *program) pause(ctx context.Context, store rule.Store, pause rule.Pause) error {
+func (p *program) pause(ctx context.Context, store state.Store, pause state.Pause) error {
 	installed := false
-	err := store.Update(ctx, func(s *rule.State) error {
+	err := store.Update(ctx, func(s *state.State) error {
 		if installed = len(s.Names) > 0; installed && pause.Rule != "" && !slices.Contains(s.Names, pause.Rule) {
 			return fmt.Errorf("no rule %q is installed, so nothing was paused; %s", pause.Rule, suggest.Among(pause.Rule, s.Names))
 		}
@@ -70,17 +70,17 @@ func (p *program) pause(ctx context.Context, store rule.Store, pause rule.Pause)
 func (p *program) addResume() {
 	var name string
 	p.command("resume", "End a pause.", func(ctx context.Context) error {
-		return p.eachStore(ctx, func(store rule.Store) error { return p.resume(ctx, store, name) })
+		return p.eachStore(ctx, func(store state.Store) error { return p.resume(ctx, store, name) })
 	}).Flag("rule", "End the pause of this rule. Default: the pause of all rules.").PlaceHolder("NAME").Action(given("--rule", &name)).StringVar(&name)
 }
 
-func (p *program) resume(ctx context.Context, store rule.Store, name string) error {
+func (p *program) resume(ctx context.Context, store state.Store, name string) error {
 	var (
-		state  *rule.State
+		stored *state.State
 		paused bool
 	)
-	err := store.Update(ctx, func(s *rule.State) error {
-		state, paused = s, slices.ContainsFunc(s.PausesAt(time.Now()), func(p rule.Pause) bool { return p.Rule == name })
+	err := store.Update(ctx, func(s *state.State) error {
+		stored, paused = s, slices.ContainsFunc(s.PausesAt(time.Now()), func(p state.Pause) bool { return p.Rule == name })
 		s.Resume(name)
 		return nil
 	})
@@ -89,12 +89,12 @@ func (p *program) resume(ctx context.Context, store rule.Store, name string) err
 		return err
 	case paused:
 		fmt.Fprintf(p.stdout, "%s: resumed\n", store)
-	case len(state.Names) == 0:
+	case len(stored.Names) == 0:
 		return errors.New("nothing was resumed: " + noDaemon(store))
 	default:
 		fmt.Fprintf(p.stdout, "%s: there was no such pause\n", store)
 	}
-	for _, line := range p.stopsOf(state) {
+	for _, line := range p.stopsOf(stored) {
 		fmt.Fprintln(p.stdout, "Still:", line)
 	}
 	return nil

@@ -10,9 +10,9 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tidemark/tidemark/cmd/internal/daemon"
-	"github.com/tidemark/tidemark/internal/rule/plan"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/daemon"
+	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 type planFlags struct {
@@ -27,7 +27,7 @@ type planFlags struct {
 type horizon struct{ time.Duration }
 
 func (h *horizon) Set(text string) (err error) {
-	if h.Duration, err = timetext.ParseDuration(text); err != nil {
+	if h.Duration, err = times.ParseDuration(text); err != nil {
 		return fmt.Errorf("--until %q: %w", text, err)
 	}
 	return nil

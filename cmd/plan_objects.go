@@ -11,9 +11,9 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"github.com/tidemark/tidemark/cmd/internal/daemon"
+	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/manifest"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // objectFlags make a plan read manifests in place of a cluster.
@@ -62,7 +62,7 @@ func (f *objectFlags) read(namespace string) (*daemon.Offline, error) {
 	now := time.Now().UTC().Truncate(time.Second)
 	offline := &daemon.Offline{At: now}
 	if f.at != "" {
-		at, err := timetext.ParseTime(f.at)
+		at, err := times.ParseTime(f.at)
 		if err != nil {
 			return nil, fmt.Errorf("--at %q: %w", f.at, err)
 		}

@@ -8,10 +8,10 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tidemark/tidemark/cmd/internal/daemon"
-	"github.com/tidemark/tidemark/cmd/internal/rbac"
+	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/rbac"
 )
 
 type rbacFlags struct {

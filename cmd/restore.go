@@ -11,8 +11,8 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/tidemark/tidemark/cmd/internal/daemon"
-	"github.com/tidemark/tidemark/cmd/internal/restore"
+	"github.com/tidemark/tidemark/daemon"
+	"github.com/tidemark/tidemark/internal/restore"
 )
 
 type restoreFlags struct {

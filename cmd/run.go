@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/common/version"
 
-	"github.com/tidemark/tidemark/cmd/internal/daemon"
+	"github.com/tidemark/tidemark/daemon"
 )
 
 func (p *program) addRun() {

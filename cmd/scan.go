@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tidemark/tidemark/cmd/internal/daemon"
-	"github.com/tidemark/tidemark/cmd/internal/scan"
+	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/scan"
 )
 
 func (p *program) addScan() {

@@ -9,13 +9,13 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/tidemark/tidemark/cmd/internal/daemon"
+	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // eachStore calls do for the state of every shard in --namespace, or only for that of --shard. One that fails stops no other.
-func (p *program) eachStore(ctx context.Context, do func(rule.Store) error) error {
+func (p *program) eachStore(ctx context.Context, do func(state.Store) error) error {
 	home, err := daemon.Home(p.options, p.log)
 	if err != nil {
 		return err
@@ -24,8 +24,8 @@ func (p *program) eachStore(ctx context.Context, do func(rule.Store) error) erro
 	return p.eachStoreIn(ctx, home.Client, do)
 }
 
-func (p *program) eachStoreIn(ctx context.Context, client *kube.Client, do func(rule.Store) error) error {
-	store := rule.Store{Client: client, Namespace: p.options.Namespace}
+func (p *program) eachStoreIn(ctx context.Context, client *kube.Client, do func(state.Store) error) error {
+	store := state.Store{Client: client, Namespace: p.options.Namespace}
 	shards, err := p.shards(ctx, store)
 	for _, store.Shard = range shards {
 		err = errors.Join(err, do(store))
@@ -33,7 +33,7 @@ func (p *program) eachStoreIn(ctx context.Context, client *kube.Client, do func(
 	return err
 }
 
-func (p *program) shards(ctx context.Context, store rule.Store) ([]int, error) {
+func (p *program) shards(ctx context.Context, store state.Store) ([]int, error) {
 	fleet := p.options.Fleet
 	if p.shardGiven {
 		return []int{fleet.Shard}, nil
@@ -52,7 +52,7 @@ func (p *program) shards(ctx context.Context, store rule.Store) ([]int, error) {
 }
 
 // noDaemon is said of a state that no leader has written.
-func noDaemon(store rule.Store) string {
+func noDaemon(store state.Store) string {
 	return fmt.Sprintf("no daemon has recorded its rules in ConfigMap %s; check --namespace, and that the daemon has the rights that `tidemark rbac` prints", store)
 }
 
@@ -78,7 +78,7 @@ func (p *program) useLiveRules(ctx context.Context) error {
 		return err
 	}
 	defer home.Close()
-	store := rule.Store{Client: home.Client, Namespace: p.options.Namespace, Shard: p.options.Fleet.Shard}
+	store := state.Store{Client: home.Client, Namespace: p.options.Namespace, Shard: p.options.Fleet.Shard}
 	state, err := store.Read(ctx)
 	switch {
 	case err != nil:

@@ -10,11 +10,11 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/tidemark/tidemark/cmd/internal/daemon"
+	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/lease"
-	"github.com/tidemark/tidemark/internal/rule"
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/quota"
 )
 
@@ -25,7 +25,7 @@ func (p *program) addStatus() {
 			return err
 		}
 		defer home.Close()
-		err = p.eachStoreIn(ctx, home.Client, func(store rule.Store) error { return p.showState(ctx, store) })
+		err = p.eachStoreIn(ctx, home.Client, func(store state.Store) error { return p.showState(ctx, store) })
 		if kube.IsUnreachable(err) {
 			return err
 		}
@@ -37,7 +37,7 @@ func (p *program) show(label, text string) {
 	fmt.Fprintf(p.stdout, "%-9s%s\n", label+":", plan.Printable(text))
 }
 
-func (p *program) showState(ctx context.Context, store rule.Store) error {
+func (p *program) showState(ctx context.Context, store state.Store) error {
 	p.show("State", "ConfigMap "+store.String())
 	p.show("Leader", describeLeader(ctx, store))
 	state, err := store.Read(ctx)
@@ -59,7 +59,7 @@ func (p *program) showState(ctx context.Context, store rule.Store) error {
 	return nil
 }
 
-func describeLeader(ctx context.Context, store rule.Store) string {
+func describeLeader(ctx context.Context, store state.Store) string {
 	holder, renewed, err := lease.Holder(ctx, store.Client, store.Namespace, lease.Name(store.Shard))
 	switch {
 	case apierrors.IsNotFound(err):
@@ -76,7 +76,7 @@ func describeLeader(ctx context.Context, store rule.Store) string {
 }
 
 // stopsOf has a line for each pause and halt, with its cure.
-func (p *program) stopsOf(state *rule.State) (lines []string) {
+func (p *program) stopsOf(state *state.State) (lines []string) {
 	commands := p.options.Commands()
 	for _, pause := range state.PausesAt(time.Now()) {
 		format := "%s; to go on, run `%s`"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
 )
 
 func TestAPlanOfManifestsShowsWhatIsUnusedAndWhatIsIdle(t *testing.T) {

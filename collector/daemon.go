@@ -5,7 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/health"
 )
 
 // DaemonSnapshot is the state of the process and of its rules.
@@ -15,7 +15,7 @@ type DaemonSnapshot struct {
 	OnNode           bool
 	ReloadSuccessful bool
 	DroppedLogLines  uint64
-	Rules            []rule.Status
+	Rules            []health.Status
 	// Skew is by cluster.
 	Skew map[string]time.Duration
 }

@@ -3,17 +3,17 @@ package collector
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/tidemark/tidemark/reconcile/orphans"
+	"github.com/tidemark/tidemark/reconcile/external/controller"
 )
 
 type externals struct {
 	families
-	snapshot                                               func() []orphans.Status
+	snapshot                                               func() []controller.Status
 	items, orphans, held, failing, halted, deleted, rounds family
 }
 
 // NewExternal returns the collector of externals.
-func NewExternal(clustered bool, snapshot func() []orphans.Status) prometheus.Collector {
+func NewExternal(clustered bool, snapshot func() []controller.Status) prometheus.Collector {
 	c := &externals{families: families{clustered: clustered}, snapshot: snapshot}
 	c.items = c.perCluster("external_items", "Items in the last listing, less those deleted since.", "rule")
 	c.orphans = c.perCluster("external_orphans", "Items whose owner is gone, and that wait for their grace period, a retry or the end of a halt.", "rule")

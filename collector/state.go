@@ -8,9 +8,9 @@ import (
 
 	"github.com/tidemark/tidemark/internal/alertmanager"
 	"github.com/tidemark/tidemark/internal/archive"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/fleet"
-	"github.com/tidemark/tidemark/reconcile/orphans"
 	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/sweep"
 	"github.com/tidemark/tidemark/reconcile/ttl"
@@ -35,7 +35,7 @@ type State struct {
 	Stranded     []string
 
 	// Stops has the pauses and the halts of TTL rules and sweeps, each with a command that ends it.
-	Stops rule.Stops
+	Stops state.Stops
 
 	Fleet     fleet.Snapshot
 	TTL       ttl.Snapshot
@@ -43,7 +43,7 @@ type State struct {
 	Recent    []ttl.Deleted
 	Archive   map[archive.Source]archive.Writes
 	Sweeps    []sweep.Status
-	Externals []orphans.Status
+	Externals []controller.Status
 	Quota     []quota.Snapshot
 	// Notifications counts what was sent to Alertmanager, and NotificationFailedAt is when an alert last was not.
 	Notifications        alertmanager.Counts
@@ -83,7 +83,7 @@ func New(clustered bool, read func() State) prometheus.Collector {
 		NewFleet(clustered, func() (fleet.Snapshot, bool) { return s.Fleet, s.Leader && !s.OnNode }),
 		NewTTL(clustered, func() ttl.Snapshot { return s.TTL }),
 		NewSweep(clustered, func() []sweep.Status { return s.Sweeps }),
-		NewExternal(clustered, func() []orphans.Status { return s.Externals }),
+		NewExternal(clustered, func() []controller.Status { return s.Externals }),
 		NewQuota(clustered, func() []quota.Snapshot { return s.Quota }),
 		NewWebhook(s),
 		newWebhookReady(clustered, s),

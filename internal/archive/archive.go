@@ -10,8 +10,8 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/tidemark/tidemark/internal/bucket"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/location"
 )
 
 // store holds files by key: a path with slashes, below its root.
@@ -40,7 +40,7 @@ type Archive struct {
 func Open(c *config.Archive) (a *Archive, err error) {
 	a = &Archive{store: directory(c.Directory), keep: time.Duration(c.Keep)}
 	if s := c.S3; s != nil {
-		b, err := bucket.New(bucket.Config{Endpoint: s.Endpoint, Region: s.Region, Bucket: s.Bucket, Prefix: s.Prefix})
+		b, err := location.NewBucket(location.BucketConfig{Endpoint: s.Endpoint, Region: s.Region, Bucket: s.Bucket, Prefix: s.Prefix})
 		if err != nil {
 			return nil, err
 		}

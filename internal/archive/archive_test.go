@@ -15,7 +15,7 @@ import (
 	"filippo.io/age"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 var noon = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -28,7 +28,7 @@ func must(t *testing.T, err error) {
 }
 
 func newArchive(t *testing.T) *Archive {
-	return &Archive{store: directory(filepath.Join(t.TempDir(), "new", "archive")), keep: timetext.Day}
+	return &Archive{store: directory(filepath.Join(t.TempDir(), "new", "archive")), keep: times.Day}
 }
 
 // storeSecret returns the key of the record, and the object.
@@ -138,7 +138,7 @@ func TestPruneTakesOnlyOldRecords(t *testing.T) {
 	for _, key := range append(foreign, oldest+".partial") {
 		must(t, a.put(t.Context(), key, nil))
 	}
-	if removed, err := a.Prune(t.Context(), noon.Add(timetext.Day)); removed != 3 || err != nil {
+	if removed, err := a.Prune(t.Context(), noon.Add(times.Day)); removed != 3 || err != nil {
 		t.Errorf("removed %d, %v", removed, err)
 	}
 	entries, skipped := find(t, a, Filter{})
@@ -148,7 +148,7 @@ func TestPruneTakesOnlyOldRecords(t *testing.T) {
 	if _, err := os.Stat(a.locate("2026-02-20")); err == nil {
 		t.Error("an empty folder stays")
 	}
-	a.keep = timetext.Forever
+	a.keep = times.Forever
 	if removed, _ := a.Prune(t.Context(), noon.AddDate(50, 0, 0)); removed > 0 {
 		t.Error("forever has ended")
 	}

@@ -9,14 +9,14 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/tidemark/tidemark/internal/bucket"
+	"github.com/tidemark/tidemark/internal/location"
 )
 
 // s3Timeout bounds a write, so that a server which hangs shows as a failure.
 const s3Timeout = time.Minute
 
 // s3 is a store below a prefix of a bucket.
-type s3 struct{ *bucket.Bucket }
+type s3 struct{ *location.Bucket }
 
 func (s s3) locate(key string) string { return s.URL(s.Root + key) }
 

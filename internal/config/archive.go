@@ -9,8 +9,8 @@ import (
 	"filippo.io/age"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tidemark/tidemark/internal/layout"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/location"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Archive is where TTL rules store each object before they delete it.
@@ -22,17 +22,17 @@ type Archive struct {
 	Recipients []string `yaml:"recipients"`
 }
 
-func (a *Archive) setDefaults() { a.Keep = Duration(30 * timetext.Day) }
+func (a *Archive) setDefaults() { a.Keep = Duration(30 * times.Day) }
 
 func (a *Archive) validate(v validator) {
 	if v.has("directory") == v.has("s3") {
 		v.fail("", "needs one place for its records; give either directory or s3")
 	} else if v.has("directory") {
-		checkGiven(v, "directory", layout.CheckRoot(a.Directory))
+		checkGiven(v, "directory", location.CheckRoot(a.Directory))
 	}
 	if a.Keep == 0 {
 		v.fail("keep", "must be more than 0s; write a duration such as 30d, or forever")
-	} else if a.Keep < Duration(timetext.Day) {
+	} else if a.Keep < Duration(times.Day) {
 		v.warn("keep", "records are removed after %s, which leaves little time to notice a mistake", a.Keep)
 	}
 	if a.Recipients == nil {

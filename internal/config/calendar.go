@@ -4,15 +4,14 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/calendar"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Window is the times of the week at which a rule may delete.
 type Window struct {
-	Days     []calendar.Days `yaml:"days"`
-	Hours    calendar.Hours  `yaml:"hours"`
-	TimeZone TimeZone        `yaml:"timeZone"`
+	Days     []times.Days `yaml:"days"`
+	Hours    times.Hours  `yaml:"hours"`
+	TimeZone TimeZone     `yaml:"timeZone"`
 }
 
 func (*Window) validate(v validator) {
@@ -22,7 +21,7 @@ func (*Window) validate(v validator) {
 }
 
 // Weekly is always open for a nil window.
-func (w *Window) Weekly() (weekly calendar.Window) {
+func (w *Window) Weekly() (weekly times.Window) {
 	if w != nil {
 		weekly.Hours, weekly.Zone = w.Hours, w.TimeZone.Location
 		for _, days := range w.Days {
@@ -64,7 +63,7 @@ type Time time.Time
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (m *Time) UnmarshalText(text []byte) error {
-	parsed, err := timetext.ParseTime(string(text))
+	parsed, err := times.ParseTime(string(text))
 	*m = Time(parsed)
 	return err
 }
@@ -72,9 +71,9 @@ func (m *Time) UnmarshalText(text []byte) error {
 func (m Time) String() string { return time.Time(m).Format(time.RFC3339Nano) }
 
 // Frozen returns the freezes as a calendar takes them.
-func (c *Config) Frozen() (freezes []calendar.Freeze) {
+func (c *Config) Frozen() (freezes []times.Freeze) {
 	for _, f := range c.Freezes {
-		freezes = append(freezes, calendar.Freeze{From: time.Time(f.From), Until: time.Time(f.Until)})
+		freezes = append(freezes, times.Freeze{From: time.Time(f.From), Until: time.Time(f.Until)})
 	}
 	return freezes
 }

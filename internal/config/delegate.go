@@ -3,7 +3,7 @@ package config
 import (
 	"time"
 
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Delegate lets ExpiryRules set another TTL for what a rule matches, within bounds.
@@ -16,7 +16,7 @@ func (d *Delegate) validate(v validator) {
 	switch {
 	case !v.has("maxAfter"):
 		v.fail("maxAfter", "is missing; give the longest TTL that an ExpiryRule may set, such as 30d, or forever")
-	case time.Duration(d.MinAfter) == timetext.Forever:
+	case time.Duration(d.MinAfter) == times.Forever:
 		v.fail("minAfter", "must be finite; write a duration such as 10m")
 	case d.MaxAfter != nil && d.MinAfter > *d.MaxAfter:
 		v.fail("maxAfter", "%s is shorter than minAfter (%s); raise it", d.MaxAfter, d.MinAfter)

@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tidemark/tidemark/internal/layout"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/location"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // External is outside data that belongs to Kubernetes objects.
@@ -29,7 +29,7 @@ type External struct {
 	Brake        Brake    `yaml:"brake"`
 
 	// Layout is that of the directory or the bucket, and nil for exec.
-	Layout *layout.Layout
+	Layout *location.Layout
 }
 
 func (e *External) setDefaults() {
@@ -53,9 +53,9 @@ func (e *External) validate(v validator) {
 	case len(given) > 1:
 		v.fail(given[1], "cannot go with %s; write a rule for each", given[0])
 	case e.Directory != nil:
-		e.Layout, _ = layout.Parse(string(e.Directory.Layout), e.Owner.Namespace)
+		e.Layout, _ = location.ParseLayout(string(e.Directory.Layout), e.Owner.Namespace)
 	case e.S3 != nil:
-		e.Layout, _ = layout.Parse(string(e.S3.Layout), e.Owner.Namespace)
+		e.Layout, _ = location.ParseLayout(string(e.S3.Layout), e.Owner.Namespace)
 	}
 	if e.RunOn == OnNode && e.Directory == nil {
 		v.fail("runOn", "only a directory is on a node; remove it")
@@ -64,7 +64,7 @@ func (e *External) validate(v validator) {
 		v.fail("grace", "must be more than 0s: it is what protects an owner that is being replaced")
 	}
 	for i, d := range []Duration{e.Every, e.StartupDelay, e.Grace} {
-		if d == Duration(timetext.Forever) {
+		if d == Duration(times.Forever) {
 			v.fail([]string{"every", "startupDelay", "grace"}[i], "must be finite; `every: 0s` turns the rounds off, and `dryRun: true` the deletions")
 		}
 	}
@@ -119,7 +119,7 @@ func directoryRoot(place Place, directory string) string {
 }
 
 func (b *BucketPrefix) root() string {
-	return layout.Service(b.Endpoint) + " " + b.Bucket + "/" + strings.TrimSuffix(b.Prefix, "/") + "/"
+	return location.Service(b.Endpoint) + " " + b.Bucket + "/" + strings.TrimSuffix(b.Prefix, "/") + "/"
 }
 
 func overlap(root, other string) bool {

@@ -6,15 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/reference"
 )
 
 // unusedKinds are the kinds that can be unused, by each of kubectl's names in the singular.
 var unusedKinds = map[string]kube.Resource{
-	"persistentvolumeclaim": reference.Claims, "pvc": reference.Claims,
-	"configmap": reference.ConfigMaps, "cm": reference.ConfigMaps,
-	"secret": reference.Secrets,
+	"persistentvolumeclaim": kinds.Claims, "pvc": kinds.Claims,
+	"configmap": kinds.ConfigMaps, "cm": kinds.ConfigMaps,
+	"secret": kinds.Secrets,
 }
 
 // RelatedKind is a kind on whose objects a rule's verdicts depend.
@@ -25,11 +25,11 @@ func (r *TTLRule) Related() []RelatedKind {
 	if !r.Unused {
 		return r.Since.Activity
 	}
-	var kinds []RelatedKind
-	for _, referrer := range reference.Referrers(unusedKinds[singular(r.Kind)].Kind) {
-		kinds = append(kinds, RelatedKind{referrer.APIVersion(), referrer.Kind})
+	var related []RelatedKind
+	for _, referrer := range kinds.Referrers(unusedKinds[singular(r.Kind)].Kind) {
+		related = append(related, RelatedKind{referrer.APIVersion(), referrer.Kind})
 	}
-	return kinds
+	return related
 }
 
 // builtInActivity are the kinds that since.activity knows by name alone. The chart has the same list.
@@ -78,7 +78,7 @@ func (r *TTLRule) checkLasting(v validator) {
 			v.fail("unused", "the preset %s has its own clock; remove one of the two", r.Preset.Name)
 		case v.has("since") && !r.Since.Matched:
 			v.fail("since", "`unused` counts from when the object became unused; remove it")
-		case kind == reference.Secrets && !r.Selector.requires():
+		case kind == kinds.Secrets && !r.Selector.requires():
 			v.fail("unused", "custom resources refer to Secrets in ways that cannot be seen; add a selector that requires a label, as in generated=true")
 		}
 		r.Since.Matched = true

@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/tidemark/tidemark/internal/layout"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/location"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Directory is outside data on a disk.
@@ -20,7 +20,7 @@ type Directory struct {
 }
 
 func (d *Directory) validate(v validator) {
-	checkGiven(v, "root", layout.CheckRoot(d.Root))
+	checkGiven(v, "root", location.CheckRoot(d.Root))
 	checkGiven(v, "layout", nil)
 }
 
@@ -33,11 +33,11 @@ type BucketPrefix struct {
 }
 
 func (s *BucketPrefix) validate(v validator) {
-	if err := layout.CheckEndpoint(s.Endpoint); err != nil {
+	if err := location.CheckEndpoint(s.Endpoint); err != nil {
 		v.fail("endpoint", "%v", err)
 	}
-	checkGiven(v, "bucket", layout.CheckBucket(s.Bucket))
-	checkGiven(v, "prefix", layout.CheckPrefix(s.Prefix))
+	checkGiven(v, "bucket", location.CheckBucket(s.Bucket))
+	checkGiven(v, "prefix", location.CheckPrefix(s.Prefix))
 }
 
 // S3 is outside data in a bucket.
@@ -66,7 +66,7 @@ type PathLayout string
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (l *PathLayout) UnmarshalText(text []byte) error {
 	*l = PathLayout(text)
-	_, err := layout.Parse(string(text), "")
+	_, err := location.ParseLayout(string(text), "")
 	return err
 }
 
@@ -97,7 +97,7 @@ func (e *Exec) validate(v validator) {
 	} else if e.ReadMarker == nil {
 		v.warn("", "without readMarker and writeMarker nothing records which cluster the data is of, or a halt; each start judges it afresh")
 	}
-	if e.Timeout == 0 || e.Timeout == Duration(timetext.Forever) {
+	if e.Timeout == 0 || e.Timeout == Duration(times.Forever) {
 		v.fail("timeout", "must be finite and more than 0s")
 	}
 }

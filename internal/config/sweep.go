@@ -5,9 +5,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/tidemark/tidemark/internal/calendar"
 	"github.com/tidemark/tidemark/internal/hourlabel"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Sweep is a periodic bulk deletion of objects that are labelled with the hour they ended.
@@ -31,11 +30,11 @@ type Sweep struct {
 	Labels []HourLabel
 
 	// Freezes are those of the config.
-	Freezes []calendar.Freeze
+	Freezes []times.Freeze
 }
 
 // Off reports whether the sweep deletes nothing.
-func (s *Sweep) Off() bool { return s.After == 0 || s.After == Duration(timetext.Forever) }
+func (s *Sweep) Off() bool { return s.After == 0 || s.After == Duration(times.Forever) }
 
 func (s *Sweep) setDefaults() {
 	s.Every, s.MaxNewlyOverdue = Duration(30*time.Minute), defaultMaxNewlyOverdue
@@ -65,7 +64,7 @@ func (s *Sweep) validate(v validator) {
 			v.warn("every", "an hour with no date is due for only %s a day, which rounds this far apart can miss; shorten every or after", Duration(window))
 		}
 	}
-	if s.Every < Duration(time.Second) || s.Every == Duration(timetext.Forever) {
+	if s.Every < Duration(time.Second) || s.Every == Duration(times.Forever) {
 		v.fail("every", "must be a finite time of 1s or more; `after: forever` turns a sweep off")
 	}
 	if s.GracePeriodSeconds != nil && *s.GracePeriodSeconds < 0 {

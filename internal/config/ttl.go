@@ -7,8 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidemark/tidemark/internal/preset"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/kinds"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // AnyKind is the kind of a rule that covers every kind.
@@ -142,7 +142,7 @@ func (r *TTLRule) checkTimes(v validator) {
 	if r.KeepLast != nil && r.After == nil {
 		v.fail("keepLast", "spares objects from `after`, which this rule lacks; add it")
 	}
-	if r.NotifyBefore == Duration(timetext.Forever) {
+	if r.NotifyBefore == Duration(times.Forever) {
 		v.fail("notifyBefore", "must be finite; write a duration such as 1d")
 	}
 	if r.MaxNewlyOverdue < 0 {
@@ -169,24 +169,24 @@ func checkTTLVersions(rules []TTLRule) {
 }
 
 // Preset is a kind whose way of finishing is known.
-type Preset struct{ *preset.Preset }
+type Preset struct{ *kinds.Preset }
 
 func (p Preset) String() string { return p.Name }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Preset) UnmarshalText(text []byte) error {
 	var name string
-	err := oneOf(&name, text, preset.Names()...)
-	p.Preset = preset.Named(name)
+	err := oneOf(&name, text, kinds.PresetNames()...)
+	p.Preset = kinds.PresetNamed(name)
 	return err
 }
 
 // Outcome is the ending that a rule is for. Empty is any.
-type Outcome preset.Outcome
+type Outcome kinds.Outcome
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (o *Outcome) UnmarshalText(text []byte) error {
-	err := oneOf(o, text, Outcome(preset.Succeeded), Outcome(preset.Failed), "any")
+	err := oneOf(o, text, Outcome(kinds.Succeeded), Outcome(kinds.Failed), "any")
 	if *o == "any" {
 		*o = ""
 	}

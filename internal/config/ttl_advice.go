@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unique"
 
-	"github.com/tidemark/tidemark/internal/preset"
+	"github.com/tidemark/tidemark/internal/kinds"
 )
 
 // adviseOnTTL warns of the rules that are valid, but likely to delete more or sooner than was meant.
@@ -28,9 +28,9 @@ func adviseOnTTL(rules []TTLRule) {
 			continue
 		}
 		r.adviseOnBreadth()
-		for _, name := range preset.Names() {
+		for _, name := range kinds.PresetNames() {
 			// A Pod is often meant to go while it runs.
-			if p := preset.Named(name); name != "pod" && p.Revisions == nil && r.Preset == nil && !r.at.has("since") && r.isFor(APIVersion(p.APIVersion).Group(), p.Kind) {
+			if p := kinds.PresetNamed(name); name != "pod" && p.Revisions == nil && r.Preset == nil && !r.at.has("since") && r.isFor(APIVersion(p.APIVersion).Group(), p.Kind) {
 				r.at.warn("after", "it counts from creation, so a %s that still runs is deleted too; use `preset: %s`, or write `since: creation`", p.Kind, name)
 			}
 		}

@@ -3,7 +3,7 @@ package config
 import (
 	"time"
 
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Reclaim lets a rule's objects go before their deadline, when a quota needs their room.
@@ -31,7 +31,7 @@ func (r *Reclaim) validate(v validator) {
 func (r *TTLRule) checkReclaim(v validator) {
 	switch {
 	case r.Reclaim == nil:
-	case r.After == nil || time.Duration(*r.After) == timetext.Forever:
+	case r.After == nil || time.Duration(*r.After) == times.Forever:
 		v.fail("reclaim", "shortens a finite `after`, which this rule lacks; add one")
 	case r.Reclaim.After >= *r.After:
 		v.fail("reclaim", "its after (%s) is not shorter than the rule's own (%s); lower it", r.Reclaim.After, r.After)

@@ -14,20 +14,20 @@ import (
 
 	"github.com/tidemark/tidemark/internal/expr"
 	"github.com/tidemark/tidemark/internal/suggest"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
-// Duration is a time.Duration as people type it; it may be timetext.Forever.
+// Duration is a time.Duration as people type it; it may be times.Forever.
 type Duration time.Duration
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := timetext.ParseDuration(string(text))
+	parsed, err := times.ParseDuration(string(text))
 	*d = Duration(parsed)
 	return err
 }
 
-func (d Duration) String() string { return timetext.FormatDuration(time.Duration(d)) }
+func (d Duration) String() string { return times.FormatDuration(time.Duration(d)) }
 
 // Selector is a label selector in kubectl's syntax.
 type Selector struct{ labels.Selector }
@@ -110,7 +110,7 @@ type Layout string
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (l *Layout) UnmarshalText(text []byte) error {
 	*l = Layout(text)
-	return timetext.CheckLayout(string(text))
+	return times.CheckLayout(string(text))
 }
 
 // Path is a JSONPath.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // haltedPause is the longest wait between two rounds of a halted sweep, which find out whether its objects are still there.
@@ -20,11 +20,11 @@ const haltedPause = time.Minute
 // The zero value is ready for use.
 type Baselines struct {
 	mu     sync.Mutex
-	passed map[rule.ID]policy
+	passed map[state.ID]policy
 }
 
 // of falls back on the sweep in a config, which may be nil. It returns the zero policy if there is nothing to compare with.
-func (b *Baselines) of(id rule.ID, fallback *config.Config) policy {
+func (b *Baselines) of(id state.ID, fallback *config.Config) policy {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if p, found := b.passed[id]; found || fallback == nil {
@@ -38,18 +38,18 @@ func (b *Baselines) of(id rule.ID, fallback *config.Config) policy {
 	return policy{}
 }
 
-func (b *Baselines) set(id rule.ID, p policy) {
+func (b *Baselines) set(id state.ID, p policy) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.passed == nil {
-		b.passed = map[rule.ID]policy{}
+		b.passed = map[state.ID]policy{}
 	}
 	b.passed[id] = p
 }
 
 // Guard is what can stop a sweep: a pause, or its brake.
 type Guard struct {
-	Control   *rule.Control
+	Control   *state.Control
 	Baselines *Baselines
 	// Config is the one that the sweep is from. Initial was in force when the cluster joined: what is due under that is a mere backlog.
 	Config, Initial *config.Config
@@ -58,14 +58,14 @@ type Guard struct {
 // brake halts a sweep when a change of it has made too many objects due. Only the sweep's goroutine uses it.
 type brake struct {
 	Guard
-	*rule.Brake
-	id              rule.ID
+	*state.Brake
+	id              state.ID
 	digest, version string
 
 	// recalled is true once the state has been asked about the sweep, and passed once it may delete.
 	recalled, passed bool
 	before           policy
-	halt             *rule.Halt
+	halt             *state.Halt
 }
 
 // tally is what a round counts for the brake.
@@ -73,7 +73,7 @@ type tally struct{ covered, newlyDue int }
 
 // GuardBy must be called before Run or Once.
 func (s *Sweeper) GuardBy(guard Guard) *Sweeper {
-	s.brake = brake{Guard: guard, id: rule.ID{Cluster: s.cluster.Name, Rule: s.Name}, digest: config.Digest(s.Sweep)}
+	s.brake = brake{Guard: guard, id: state.ID{Cluster: s.cluster.Name, Rule: s.Name}, digest: config.Digest(s.Sweep)}
 	return s
 }
 
@@ -97,7 +97,7 @@ func (s *Sweeper) pass() {
 	s.setHalted(false)
 }
 
-func (s *Sweeper) stop(halt rule.Halt) {
+func (s *Sweeper) stop(halt state.Halt) {
 	s.brake.halt = &halt
 	s.brake.Halted(halt, s.brake.version)
 	s.setHalted(true)
@@ -168,9 +168,9 @@ func (r *round) checkBrake() bool {
 	if b.passed || !b.recalled {
 		return b.passed
 	}
-	limit := rule.CountLimit(counted, r.MaxNewlyOverdue)
+	limit := state.CountLimit(counted, r.MaxNewlyOverdue)
 	if r.Strict {
-		limit = cmp.Or(limit, rule.StrictLimit(r.resource.String(), counted, r.tally.covered))
+		limit = cmp.Or(limit, state.StrictLimit(r.resource.String(), counted, r.tally.covered))
 	}
 	switch {
 	case b.halt != nil && r.failed > 0:
@@ -179,7 +179,7 @@ func (r *round) checkBrake() bool {
 		halt.Objects = counted
 		r.stop(halt)
 	case b.halt == nil && limit != "":
-		r.stop(rule.Halt{Digest: b.digest, Since: r.cluster.Now().UTC(), Objects: counted, Limit: limit})
+		r.stop(state.Halt{Digest: b.digest, Since: r.cluster.Now().UTC(), Objects: counted, Limit: limit})
 	case r.failed == 0: // Otherwise what could not be listed is counted in the next round.
 		r.pass()
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 func TestAnEditHaltsASweepOnlyOnAClusterThatHadJoinedBeforeIt(t *testing.T) {
@@ -29,7 +29,7 @@ func TestAnEditHaltsASweepOnlyOnAClusterThatHadJoinedBeforeIt(t *testing.T) {
 				server.Put(kube.Pods, "{metadata: {namespace: a, name: %q, labels: {ended: '2026-02-01.00'}}}", name)
 			}
 			home, _ := cluster.New(server.Config(), cluster.Options{})
-			guard := Guard{Control: rule.NewControl(rule.Commands{}, home.Log), Baselines: &Baselines{}, Config: edited, Initial: joinedWith}
+			guard := Guard{Control: state.NewControl(state.Commands{}, home.Log), Baselines: &Baselines{}, Config: edited, Initial: joinedWith}
 			s := New(home, &edited.Sweeps[0], nil).GuardBy(guard)
 			err := s.Once(t.Context(), false)
 			if status := s.Status(); status.Halted != halts || (len(server.Objects(kube.Pods)) == 2) != halts || (err != nil) != halts {

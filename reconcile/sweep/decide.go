@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
 )
 
 // policy is the decisions of one rule, without any request.

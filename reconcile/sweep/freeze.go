@@ -3,11 +3,11 @@ package sweep
 import (
 	"time"
 
-	"github.com/tidemark/tidemark/internal/calendar"
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
-func (p policy) calendar() calendar.Calendar { return calendar.Calendar{Freezes: p.Freezes} }
+func (p policy) calendar() times.Calendar { return times.Calendar{Freezes: p.Freezes} }
 
 // thaw moves a decision's deadline out of any freeze. The brake counts before this, or
 // a mistake that is made during a freeze would pass.

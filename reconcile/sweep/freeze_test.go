@@ -9,10 +9,11 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/rule"
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 func TestAFreezeThatBeginsDuringARoundStopsItUntilItEnds(t *testing.T) {
@@ -35,12 +36,12 @@ sweeps: [{name: s, apiVersion: v1, kind: Pod, since: {label: ended, layout: "200
 			return 0
 		})
 		home, _ := cluster.New(server.Config(), cluster.Options{})
-		s := New(home, &c.Sweeps[0], nil).GuardBy(Guard{Control: rule.NewControl(rule.Commands{}, home.Log), Baselines: &Baselines{}, Config: c, Initial: c})
+		s := New(home, &c.Sweeps[0], nil).GuardBy(Guard{Control: state.NewControl(state.Commands{}, home.Log), Baselines: &Baselines{}, Config: c, Initial: c})
 		ctx, cancel := context.WithCancel(t.Context())
 		var work sync.WaitGroup
 		defer work.Wait()
 		defer cancel()
-		work.Go(func() { s.Run(ctx, rule.NewBoard(home.Log)) })
+		work.Go(func() { s.Run(ctx, health.NewBoard(home.Log)) })
 
 		time.Sleep(time.Until(until) - time.Second)
 		if status := s.Status(); server.Count("deletecollection", "pods") > 0 || status.Due > 0 || status.FailedRounds > 0 {

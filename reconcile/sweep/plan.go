@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/hourlabel"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule/plan"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Plan says what becomes of each object. With an error, it is what could be read.
@@ -67,7 +67,7 @@ func (p policy) reason(d decision) string {
 	case d.flaw == garbled:
 		return label + " does not fit the layout"
 	case d.flaw == undated:
-		return fmt.Sprintf("%s has no date, and can prove no more than %s", label, timetext.FormatDuration(hourlabel.MaxUndated))
+		return fmt.Sprintf("%s has no date, and can prove no more than %s", label, times.FormatDuration(hourlabel.MaxUndated))
 	case d.frozen:
 		return fmt.Sprintf("swept %s after the end of %s, then the end of a freeze", p.After, label)
 	default:

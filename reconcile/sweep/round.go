@@ -8,15 +8,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
 )
 
 // round is one pass over all namespaces.
 type round struct {
 	*Sweeper
-	health   *rule.Health
+	health   *health.Rule
 	resource kube.Resource
 	// listed is whether any list succeeded.
 	listed bool
@@ -55,7 +55,7 @@ type backlog struct {
 	values  map[group]map[string]bool
 }
 
-func (s *Sweeper) newRound(health *rule.Health) *round {
+func (s *Sweeper) newRound(health *health.Rule) *round {
 	return &round{Sweeper: s, health: health, backlog: map[string]*backlog{}, annotated: map[string][]annotated{}, upcoming: map[time.Time]int{}}
 }
 
@@ -111,7 +111,7 @@ func (r *round) sweepAll(ctx context.Context) {
 			return
 		}
 		if err != nil {
-			r.fail(ctx, rule.ReasonDelete, namespace, err)
+			r.fail(ctx, health.ReasonDelete, namespace, err)
 		}
 	}
 }
@@ -187,7 +187,7 @@ func (r *round) fail(ctx context.Context, reason, namespace string, err error) {
 	if namespace != "" {
 		r.log.Warn("Cannot sweep a namespace; going on with the others", "namespace", namespace, "err", err)
 		err = fmt.Errorf("namespace %s: %w", namespace, err)
-	} else if reason == rule.ReasonDelete {
+	} else if reason == health.ReasonDelete {
 		r.log.Warn("Cannot sweep everything that is due", "err", err)
 	}
 	if r.unready == nil && (reason == reasonList || errors.Is(err, errNotAllowed)) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 // The reasons in errors_total.
@@ -83,8 +83,8 @@ func (s *Sweeper) Status() Status {
 }
 
 // Run makes a round at once, and then one after each pause, until ctx ends.
-func (s *Sweeper) Run(ctx context.Context, board *rule.Board) {
-	health := board.Add(s.Name, s.dryRun, reasonList, rule.ReasonDelete)
+func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
+	health := board.Add(s.Name, s.dryRun, reasonList, health.ReasonDelete)
 	defer health.Remove()
 	defer s.engageBrake(ctx, false)()
 	if s.Off() {
@@ -124,7 +124,7 @@ func (s *Sweeper) Once(ctx context.Context, force bool) error {
 	}
 	s.warnOfProtected()
 	defer s.engageBrake(ctx, force)()
-	r := s.newRound(rule.NewBoard(slog.New(slog.DiscardHandler)).Add(s.Name, s.dryRun))
+	r := s.newRound(health.NewBoard(slog.New(slog.DiscardHandler)).Add(s.Name, s.dryRun))
 	err := r.run(ctx)
 	err = errors.Join(err, r.stopped())
 	if err == nil && r.due == 0 {

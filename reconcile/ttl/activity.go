@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // action is what one object adds to the activity of its Namespace.
@@ -18,7 +18,7 @@ type action struct {
 
 func actionOf(resource kube.Resource, object *kube.Object) *action {
 	a, read := &action{created: ceil(object.Created)}, &reader{}
-	renewed, present := value(read, object.Annotations, renewedKey, timetext.ParseTime)
+	renewed, present := value(read, object.Annotations, renewedKey, times.ParseTime)
 	if read.err != nil {
 		a.problem = fmt.Sprintf("%s %s: %v", resource.Kind, object.Name, read.err)
 	} else if present {
@@ -62,10 +62,10 @@ func (x *related) activity(r *compiledRule, namespace kube.Key, now instant) (su
 // It reports false if it cannot.
 func (r *compiledRule) withinMaxAfter(a *action, now instant) (instant, bool) {
 	switch {
-	case r.MaxAfter == nil || time.Duration(*r.MaxAfter) == timetext.Forever:
+	case r.MaxAfter == nil || time.Duration(*r.MaxAfter) == times.Forever:
 		return a.renewed, true
 	case a.written == 0:
-		return a.renewed, a.renewed <= now.add(timetext.Day)
+		return a.renewed, a.renewed <= now.add(times.Day)
 	case r.After == nil:
 		return min(a.renewed, a.written), true
 	}

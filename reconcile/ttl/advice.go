@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // renewNow is left to the shell, so that a command renews from when it is run.
@@ -23,7 +23,7 @@ func kubectl(namespace string, words ...string) string {
 	if namespace != "" {
 		words = append([]string{"-n", namespace}, words...)
 	}
-	return "kubectl " + rule.ShellWords(words...)
+	return "kubectl " + state.ShellWords(words...)
 }
 
 // renewable reports whether renewed-at moves the deadline.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/reference"
 )
 
 // alerting is load with Alertmanager and the label team.
@@ -125,7 +125,7 @@ func TestAGapInARelatedKindEndsNoAlertAndHidesNoOther(t *testing.T) {
 			return 0
 		})
 		r.CutWatches()
-		r.Put(reference.Claims, "{metadata: {namespace: a, name: new, labels: {scratch: x}}}")
+		r.Put(kinds.Claims, "{metadata: {namespace: a, name: new, labels: {scratch: x}}}")
 		pass(time.Minute)
 		r.alerts("a/ 1 idle", "a/ 1 new")
 	})

@@ -14,9 +14,9 @@ import (
 
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 const previews = "name: r, apiVersion: v1, kind: Namespace, namespaces: [a], after: 1m"
@@ -155,7 +155,7 @@ func TestAnArchiveThatFailsKeepsEverythingAndSaysWhyUntilItWorks(t *testing.T) {
 		}
 
 		options, c := a.engine.Options, a.engine.config
-		options.Health = rule.NewBoard(options.Cluster.Log)
+		options.Health = health.NewBoard(options.Cluster.Log)
 		if err := Once(a.t.Context(), options, c); err == nil || !strings.Contains(err.Error(), "cannot archive Thing") {
 			t.Errorf("once returned %v", err)
 		}

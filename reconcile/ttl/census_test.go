@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
 )
 
 // twoTeams has a finished and a running thing in each of two namespaces.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Other tools' keys. Each is read by its own tool's grammar and no wider one: a value that the tool
@@ -80,9 +80,9 @@ func janitorTTL(text string) (time.Duration, error) {
 	if !janitorDuration.MatchString(text) && !strings.EqualFold(text, "forever") {
 		return 0, errors.New("kube-janitor takes digits and one of s, m, h, d and w, or forever")
 	}
-	length, err := timetext.ParseDuration(text)
+	length, err := times.ParseDuration(text)
 	if err == nil && length == 0 {
-		return timetext.Forever, nil // kube-janitor never deletes by a TTL of 0.
+		return times.Forever, nil // kube-janitor never deletes by a TTL of 0.
 	}
 	return length, err
 }
@@ -91,12 +91,12 @@ func controllerTTL(text string) (time.Duration, error) {
 	if !extendedDuration.MatchString(text) {
 		return 0, errors.New("k8s-ttl-controller takes a duration like 1h30m or 1.5d")
 	}
-	return timetext.ParseDuration(text)
+	return times.ParseDuration(text)
 }
 
 func kyvernoTTL(text string) (ttlValue, error) {
 	if wholeDuration.MatchString(text) || extendedDuration.MatchString(text) && !strings.ContainsAny(text, "dw") {
-		length, err := timetext.ParseDuration(text)
+		length, err := times.ParseDuration(text)
 		return ttlValue{source: fromKyvernoTTL, length: length}, err
 	}
 	at, err := kyvernoTime(text)
@@ -126,7 +126,7 @@ func inLayouts(layouts ...string) func(string) (time.Time, error) {
 	return func(text string) (time.Time, error) {
 		for _, layout := range layouts {
 			if at, err := time.Parse(layout, text); err == nil {
-				return timetext.Plausible(at)
+				return times.Plausible(at)
 			}
 		}
 		sample := time.Date(2026, 12, 31, 18, 0, 0, 0, time.UTC)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
 )
 
 // fewNamespaces are read one by one. For more, one list of each kind in the whole cluster costs less.

@@ -6,8 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 // The reasons of errors_total.
@@ -117,7 +117,7 @@ func classify(a *attempt, err error) result {
 
 func (t *tracker) finish(a *attempt, r result, err error, now instant) {
 	if r == refused || r == lost || r == conflicted && a.failures >= quickConflicts {
-		t.engine.countError(a.rule, rule.ReasonDelete)
+		t.engine.countError(a.rule, health.ReasonDelete)
 		// Once for each object, and not for a whole backlog that fails the same way.
 		first := a.failures == 0 || r == conflicted && a.failures == quickConflicts
 		if first && t.schedule.pace.streak < troubleStreak && !kube.IsUnreachable(err) {

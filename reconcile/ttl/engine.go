@@ -14,10 +14,11 @@ import (
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // Engine runs the TTL rules on one cluster.
@@ -32,7 +33,7 @@ type Engine struct {
 	// mu guards what others read. Only Run's goroutine writes, and it takes no tracker's lock under mu.
 	mu       sync.RWMutex
 	rules    []*compiledRule
-	statuses map[string]*rule.Health
+	statuses map[string]*health.Rule
 	trackers map[schema.GroupResource]*tracker
 	// skipped are the kinds that RBAC withholds from a rule for every kind.
 	skipped map[schema.GroupResource]skip
@@ -55,12 +56,12 @@ type Engine struct {
 func NewEngine(options Options) *Engine {
 	options.logged, options.looks = &logonce.States{}, newLooks()
 	if options.Control == nil {
-		options.Control = rule.NewControl(rule.Commands{}, options.Cluster.Log)
+		options.Control = state.NewControl(state.Commands{}, options.Cluster.Log)
 	}
 	return &Engine{
 		halts:   halts{changed: make(chan struct{}, 1), idle: make(chan struct{})},
 		Options: options, rebind: make(chan struct{}, 1), answers: discoveryResults{}, discovering: true, tenants: tenantWatch{stale: kube.ErrStarting},
-		statuses: map[string]*rule.Health{}, trackers: map[schema.GroupResource]*tracker{}, skipped: map[schema.GroupResource]skip{},
+		statuses: map[string]*health.Rule{}, trackers: map[schema.GroupResource]*tracker{}, skipped: map[schema.GroupResource]skip{},
 	}
 }
 
@@ -118,7 +119,7 @@ func (e *Engine) configure(c *config.Config) {
 	}
 	e.digest, e.halts.versions = digest, c.Versions()
 
-	rules, statuses := compile(c, e.rules, e.Runs, e.Cluster.DryRun), map[string]*rule.Health{}
+	rules, statuses := compile(c, e.rules, e.Runs, e.Cluster.DryRun), map[string]*health.Rule{}
 	if reloaded {
 		distrustOldStamps(rules, e.rules, e.Cluster.Now())
 	}
@@ -128,7 +129,7 @@ func (e *Engine) configure(c *config.Config) {
 		}
 		r.brake.reloaded(inherited)
 		if statuses[r.Name] = e.statuses[r.Name]; statuses[r.Name] == nil {
-			statuses[r.Name] = e.Health.Add(r.Name, r.dryRun, reasonDiscovery, reasonWatch, rule.ReasonDelete, rule.ReasonEvent)
+			statuses[r.Name] = e.Health.Add(r.Name, r.dryRun, reasonDiscovery, reasonWatch, health.ReasonDelete, health.ReasonEvent)
 		}
 		statuses[r.Name].SetDryRun(r.dryRun)
 	}
@@ -159,7 +160,7 @@ func (e *Engine) inheritedReload() instant {
 	return 0
 }
 
-func (e *Engine) setRules(rules []*compiledRule, statuses map[string]*rule.Health) {
+func (e *Engine) setRules(rules []*compiledRule, statuses map[string]*health.Rule) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for name, status := range e.statuses {
@@ -181,7 +182,7 @@ func (e *Engine) stop() {
 }
 
 // healthOf is nil for a rule that does not run here, or no longer does.
-func (e *Engine) healthOf(r *compiledRule) *rule.Health {
+func (e *Engine) healthOf(r *compiledRule) *health.Rule {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return e.statuses[r.Name]
@@ -211,7 +212,7 @@ type Options struct {
 	Reloaded func() time.Time
 
 	// Control, if set, brings pauses and keeps halts. Force passes every brake at the start.
-	Control *rule.Control
+	Control *state.Control
 	Force   bool
 
 	// WritesStatus is true for the one process that reports on ExpiryRules.
@@ -223,7 +224,7 @@ type Options struct {
 	// Steps, if set, returns further steps to run before each of a rule's deletions.
 	Steps func(*config.TTLRule) []kube.Step
 	// Health and History are needed only by an Engine.
-	Health  *rule.Board
+	Health  *health.Board
 	History *History
 	// These are set by an Engine.
 	logged *logonce.States

@@ -14,10 +14,10 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 // running is an engine on a server in memory, and on the clock of a synctest bubble.
@@ -38,7 +38,7 @@ func withEngine(t *testing.T, test func(*running), more ...kube.Resource) {
 			t.Fatal(err)
 		}
 		r := &running{Server: server, t: t, configs: make(chan *config.Config), engine: NewEngine(Options{
-			Cluster: c, Runs: func(*config.Rule) bool { return true }, Health: rule.NewBoard(c.Log), History: NewHistory(time.Now()),
+			Cluster: c, Runs: func(*config.Rule) bool { return true }, Health: health.NewBoard(c.Log), History: NewHistory(time.Now()),
 		})}
 		var work sync.WaitGroup
 		defer work.Wait()

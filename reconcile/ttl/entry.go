@@ -6,11 +6,10 @@ import (
 	"unique"
 
 	"github.com/google/uuid"
-
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/preset"
 )
 
 // phase is where an entry is queued.
@@ -75,7 +74,7 @@ type rareFacts struct {
 	// loop is set if it was created expired.
 	loop *loopRound
 	// parent is the controller that would run it again, and rolledBack is when a rollback shortened its life.
-	parent     unique.Handle[preset.Parent]
+	parent     unique.Handle[kinds.Parent]
 	rolledBack instant
 	// demand is set while a quota wants it gone. It is not offered to quotas before passedOverUntil.
 	demand          *demand

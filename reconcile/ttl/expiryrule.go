@@ -16,7 +16,7 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // ExpiryRules is the resource in which tenants set their own TTLs.
@@ -32,7 +32,7 @@ const (
 	// maxGroupByBytes bounds the one field that the CRD cannot, since it is a word or a mapping.
 	maxGroupByBytes = 512
 
-	forever = config.Duration(timetext.Forever)
+	forever = config.Duration(times.Forever)
 )
 
 // expiryRule is one generation of an ExpiryRule's spec. It is never changed.

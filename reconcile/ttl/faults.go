@@ -3,8 +3,8 @@ package ttl
 import (
 	"maps"
 
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 // fault is one of the objects that a failing step keeps. It stands for all of a rule's, so that the cause is logged once.
@@ -24,7 +24,7 @@ func (t *tracker) noteFault(a *attempt, r result, err error) {
 		return
 	}
 	t.schedule.pace.streak++
-	t.engine.countError(a.rule, rule.ReasonDelete)
+	t.engine.countError(a.rule, health.ReasonDelete)
 	if t.faults == nil {
 		t.faults = map[string]fault{}
 	}

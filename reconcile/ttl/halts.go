@@ -14,7 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // haltCheck is how often a halted rule is looked at for objects that have gone or been rescued.
@@ -31,7 +31,7 @@ type halts struct {
 	changed, idle chan struct{}
 
 	// brakes is written under the engine's lock, and the rest belongs to Run's goroutine.
-	brakes   map[string]*rule.Brake
+	brakes   map[string]*state.Brake
 	versions map[string]string
 	// recheck is nil unless a rule is halted or being checked.
 	recheck <-chan time.Time
@@ -50,11 +50,11 @@ func (b *schedule) stopped(r *compiledRule) bool {
 // trackBrakes gives each of these rules a place in the state. The others lose theirs, last, so that
 // the halt of a rule that was renamed stays until its successor is checked.
 func (e *Engine) trackBrakes(rules []*compiledRule) {
-	brakes := map[string]*rule.Brake{}
+	brakes := map[string]*state.Brake{}
 	for _, r := range rules {
 		if r.active {
 			if brakes[r.Name] = e.halts.brakes[r.Name]; brakes[r.Name] == nil {
-				brakes[r.Name] = e.Control.Brake(rule.ID{Cluster: e.Cluster.Name, Rule: r.Name}, e.Cluster.Log)
+				brakes[r.Name] = e.Control.Brake(state.ID{Cluster: e.Cluster.Name, Rule: r.Name}, e.Cluster.Log)
 			}
 		}
 	}
@@ -190,7 +190,7 @@ func (e *Engine) approve(r *compiledRule) {
 }
 
 // inherit takes up a stored halt. It goes on for as long as any object is left that was overdue when it began.
-func (b *brake) inherit(halt rule.Halt) {
+func (b *brake) inherit(halt state.Halt) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.inherited, b.cutoff = true, ceil(halt.Since)
@@ -234,10 +234,10 @@ func (b *brake) add(overdue int, now instant, passes func(total int) string) {
 	}
 }
 
-func (b *brake) halt(digest string) (_ rule.Halt, halted bool) {
+func (b *brake) halt(digest string) (_ state.Halt, halted bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	halt := rule.Halt{Digest: digest, Since: b.since, Objects: b.remaining, Limit: b.limit}
+	halt := state.Halt{Digest: digest, Since: b.since, Objects: b.remaining, Limit: b.limit}
 	if b.inherited {
 		halt.Objects = max(b.remaining, b.stored)
 	}
@@ -257,9 +257,9 @@ func (b *schedule) countAgainst(r *compiledRule, overdue int, now instant) {
 				marked++
 			}
 		}
-		strict = rule.StrictLimit(b.resource.String(), marked, covered)
+		strict = state.StrictLimit(b.resource.String(), marked, covered)
 	}
-	r.brake.add(overdue, now, func(total int) string { return cmp.Or(rule.CountLimit(total, r.MaxNewlyOverdue), strict) })
+	r.brake.add(overdue, now, func(total int) string { return cmp.Or(state.CountLimit(total, r.MaxNewlyOverdue), strict) })
 }
 
 // caughtUp waits until Run has gone through its loop once more, and reports false if ctx ended first.

@@ -13,16 +13,17 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // installation is a server in memory with a state, on which leaders come and go.
 type installation struct {
 	*kubetest.Server
 	t     *testing.T
-	store rule.Store
+	store state.Store
 	// The rest is of the leader that runs.
 	engine *Engine
 	reload func(text string)
@@ -34,8 +35,8 @@ func withInstallation(t *testing.T, test func(*installation)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(midnight))
-		in := &installation{Server: kubetest.New(t, things, kube.Namespaces, rule.ConfigMaps), t: t, stop: func() {}}
-		in.store = rule.Store{Client: in.connect().Client, Namespace: "own"}
+		in := &installation{Server: kubetest.New(t, things, kube.Namespaces, state.ConfigMaps), t: t, stop: func() {}}
+		in.store = state.Store{Client: in.connect().Client, Namespace: "own"}
 		for i := range 20 {
 			in.Put(things, "{metadata: {namespace: a, name: t%d}}", i)
 		}
@@ -54,10 +55,10 @@ func (in *installation) connect() *cluster.Cluster {
 }
 
 func (in *installation) process() (_ Options, stop func()) {
-	c, control := in.connect(), rule.NewControl(rule.Commands{}, slog.New(slog.DiscardHandler))
+	c, control := in.connect(), state.NewControl(state.Commands{}, slog.New(slog.DiscardHandler))
 	c.Executor.Paused = control.Paused
 	stop = control.Follow(in.store, c.Informers)
-	return Options{Cluster: c, Control: control, Runs: func(*config.Rule) bool { return true }, Health: rule.NewBoard(c.Log), History: NewHistory(time.Now())}, stop
+	return Options{Cluster: c, Control: control, Runs: func(*config.Rule) bool { return true }, Health: health.NewBoard(c.Log), History: NewHistory(time.Now())}, stop
 }
 
 // start replaces the leader with a new process.
@@ -85,10 +86,10 @@ func (in *installation) start(text string) {
 	current, _ = parse(in.t, text)
 	work.Go(func() { in.engine.Run(ctx, configs) })
 	work.Go(func() {
-		options.Control.Record(ctx, func() rule.Installed {
+		options.Control.Record(ctx, func() state.Installed {
 			mu.Lock()
 			defer mu.Unlock()
-			return rule.Installed{Names: current.Names(), Braked: current.Names(), Rules: current.Public}
+			return state.Installed{Names: current.Names(), Braked: current.Names(), Rules: current.Public}
 		})
 	})
 	in.reload(text)
@@ -103,15 +104,15 @@ func (in *installation) once(text string, force bool) error {
 	return Once(in.t.Context(), options, c)
 }
 
-func (in *installation) edit(change func(*rule.State)) {
+func (in *installation) edit(change func(*state.State)) {
 	in.t.Helper()
-	if err := in.store.Update(in.t.Context(), func(s *rule.State) error { change(s); return nil }); err != nil {
+	if err := in.store.Update(in.t.Context(), func(s *state.State) error { change(s); return nil }); err != nil {
 		in.t.Fatal(err)
 	}
 	pass(2 * time.Second)
 }
 
-func (in *installation) approve() { in.edit(func(s *rule.State) { s.Halts[0].Approved = true }) }
+func (in *installation) approve() { in.edit(func(s *state.State) { s.Halts[0].Approved = true }) }
 
 // expect checks how many DELETEs have been sent, and how many halts are stored.
 func (in *installation) expect(deletes, halts int) {
@@ -167,16 +168,16 @@ func TestWhatAHaltOutlasts(t *testing.T) {
 			in.start(limited("r", "7m"))
 		},
 		"the deletion of the state, and a restart": func(in *installation) {
-			in.Delete(rule.ConfigMaps, "own", rule.StateName(0))
+			in.Delete(state.ConfigMaps, "own", state.StateName(0))
 			pass(time.Second)
 			in.start(limited("r", "7m"))
 		},
 		"a damaged state that is then deleted": func(in *installation) {
 			in.stop()
-			in.Put(rule.ConfigMaps, `{metadata: {namespace: own, name: tidemark-state}, data: {halts: '[{"rule":"r","dig'}}`)
+			in.Put(state.ConfigMaps, `{metadata: {namespace: own, name: tidemark-state}, data: {halts: '[{"rule":"r","dig'}}`)
 			in.start(limited("r", "7m"))
 			pass(time.Minute)
-			in.Delete(rule.ConfigMaps, "own", rule.StateName(0))
+			in.Delete(state.ConfigMaps, "own", state.StateName(0))
 		},
 		"once": func(in *installation) {
 			if err := in.once(limited("r", "7m"), false); err == nil || !strings.Contains(err.Error(), "tidemark approve r") {
@@ -233,10 +234,10 @@ func TestWhatEndsAHalt(t *testing.T) {
 func TestAnApprovalDoesNotCoverTheSameMistakeMadeAgain(t *testing.T) {
 	withInstallation(t, func(in *installation) {
 		in.halt()
-		state, _ := in.store.Read(in.t.Context())
+		stored, _ := in.store.Read(in.t.Context())
 		in.reload(limited("r", "7d"))
 		in.reload(limited("r", "7m"))
-		in.edit(func(s *rule.State) { s.Halts[0], s.Halts[0].Approved = state.Halts[0], true })
+		in.edit(func(s *state.State) { s.Halts[0], s.Halts[0].Approved = stored.Halts[0], true })
 		in.expect(0, 1)
 	})
 }
@@ -304,7 +305,7 @@ func TestTheStrictBrake(t *testing.T) {
 func TestAPauseOutlastsARestartAndEndsOnTime(t *testing.T) {
 	withInstallation(t, func(in *installation) {
 		in.start(limited("r", "2h"))
-		in.edit(func(s *rule.State) { s.Pause(rule.Pause{Rule: "r", Until: time.Now().Add(3 * time.Hour)}) })
+		in.edit(func(s *state.State) { s.Pause(state.Pause{Rule: "r", Until: time.Now().Add(3 * time.Hour)}) })
 		pass(2 * time.Hour)
 		in.start(limited("r", "2h"))
 		pass(time.Hour - 6*time.Second)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
 )
 
 const keptThing = "{metadata: {namespace: a, name: x, annotations: {tidemark.dev/keep: 'true'}}}"

@@ -12,7 +12,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/suggest"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // The annotations that set a time.
@@ -69,9 +69,9 @@ func (p *policy) lifetime(r *compiledRule, object *kube.Object, now time.Time) (
 	read.misspeltKeys(object, r.Overrides)
 	var expires, ttl, others []ttlValue
 	if r.Overrides {
-		expires = read.moment(object.Annotations, fromExpires, timetext.ParseTime)
-		ttl = read.length(object.Annotations, fromTTL, timetext.ParseDuration)
-		life.renewed, _ = value(read, object.Annotations, renewedKey, timetext.ParseTime)
+		expires = read.moment(object.Annotations, fromExpires, times.ParseTime)
+		ttl = read.length(object.Annotations, fromTTL, times.ParseDuration)
+		life.renewed, _ = value(read, object.Annotations, renewedKey, times.ParseTime)
 		life.propagation = read.kyvernoPropagation(p.compat, object)
 		if expires == nil && ttl == nil {
 			others = read.otherTools(p.compat, object)
@@ -81,7 +81,7 @@ func (p *policy) lifetime(r *compiledRule, object *kube.Object, now time.Time) (
 	if read.err != nil {
 		return life, read.err
 	}
-	if key := renewedAfter(now.Add(timetext.Day), life.renewed, others); key != "" && r.MaxAfter != nil {
+	if key := renewedAfter(now.Add(times.Day), life.renewed, others); key != "" && r.MaxAfter != nil {
 		return life, fmt.Errorf("%s is in the future, which would get round maxAfter; write the time of the renewal", key)
 	}
 	for _, life.values = range [][]ttlValue{expires, ttl, others, field} {
@@ -114,14 +114,14 @@ func (l lifetime) settle(v *verdict, since time.Time) {
 		from, deadline := later(start, t.notBefore), never
 		if t.source.namesTime() {
 			deadline = ceil(later(t.at, since))
-		} else if t.length != timetext.Forever {
+		} else if t.length != times.Forever {
 			deadline = ceil(from.Add(t.length))
 		}
 		if deadline > v.deadline {
 			v.start, v.deadline, v.source = ceil(from), deadline, t.source
 		}
 	}
-	if limit := v.rule.MaxAfter; limit != nil && time.Duration(*limit) != timetext.Forever {
+	if limit := v.rule.MaxAfter; limit != nil && time.Duration(*limit) != times.Forever {
 		if last := ceil(v.start.time().Add(time.Duration(*limit))); last < v.deadline {
 			v.deadline, v.capped = last, true
 		}
@@ -193,14 +193,14 @@ func secondsOrDuration(values []any) (time.Duration, error) {
 	}
 	switch value := values[0].(type) {
 	case int64:
-		return timetext.ParseDuration(strconv.FormatInt(value, 10) + "s")
+		return times.ParseDuration(strconv.FormatInt(value, 10) + "s")
 	case float64:
-		return timetext.ParseDuration(strconv.FormatFloat(value, 'f', -1, 64) + "s")
+		return times.ParseDuration(strconv.FormatFloat(value, 'f', -1, 64) + "s")
 	case string:
 		if _, err := strconv.ParseUint(value, 10, 64); err == nil {
 			value += "s"
 		}
-		return timetext.ParseDuration(value)
+		return times.ParseDuration(value)
 	default:
 		return 0, errors.New("it is neither a number of seconds nor a duration like 1d12h")
 	}

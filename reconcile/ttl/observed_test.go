@@ -16,9 +16,9 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 var coreEvents = kube.Resource{Version: "v1", Name: "events", Kind: "Event", Namespaced: true}
@@ -42,7 +42,7 @@ func withObserved(t *testing.T, resources []kube.Resource, test func(*observed))
 			t.Fatal(err)
 		}
 		o.running = &running{Server: server, t: t, configs: make(chan *config.Config), engine: NewEngine(Options{
-			Cluster: c, Runs: func(*config.Rule) bool { return true }, Health: rule.NewBoard(c.Log), History: NewHistory(time.Now()),
+			Cluster: c, Runs: func(*config.Rule) bool { return true }, Health: health.NewBoard(c.Log), History: NewHistory(time.Now()),
 		})}
 		ctx, cancel := context.WithCancel(t.Context())
 		var work sync.WaitGroup

@@ -7,20 +7,20 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/preset"
 )
 
 // noteParent remembers the controller that would run an entry's object again, if it has one.
 func (e *entry) noteParent(resource kube.Resource, object *kube.Object) {
-	if parent, found := preset.ParentOf(resource, object); found {
+	if parent, found := kinds.ParentOf(resource, object); found {
 		e.extra().parent = unique.Make(parent)
 	} else if e.rare != nil {
-		e.rare.parent = unique.Handle[preset.Parent]{}
+		e.rare.parent = unique.Handle[kinds.Parent]{}
 	}
 }
 
-func (f *rareFacts) hasParent() bool { return f.parent != unique.Handle[preset.Parent]{} }
+func (f *rareFacts) hasParent() bool { return f.parent != unique.Handle[kinds.Parent]{} }
 
 // parentSteps keep a preset's object until its parent has ended or gone.
 func (o Options) parentSteps(e *entry) []kube.Step {

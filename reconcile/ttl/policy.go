@@ -9,11 +9,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/tidemark/tidemark/internal/calendar"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/informer"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/preset"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // compiledRule is a rule with its state. It lasts through every reload that leaves its digest as it is.
@@ -76,7 +76,7 @@ type policy struct {
 	rules     []*compiledRule
 	protected config.Globs
 	compat    []config.Tool
-	freezes   []calendar.Freeze
+	freezes   []times.Freeze
 	// narrows is true if so many rules select by a namespace's labels that an object is judged only by those that now do.
 	narrows bool
 	// sharesName is true if ExpiryRules must write the kind with its group.
@@ -228,7 +228,7 @@ func (p *policy) apply(r *compiledRule, object *kube.Object, now time.Time) (v v
 	// Even with no TTL of its own, a rule that cannot tell whether it matches keeps the object from later ones.
 	blocks := trouble != nil && r != p.rules[len(p.rules)-1]
 	outcome, since, err := r.clock(object)
-	if r.Outcome != "" && outcome != "" && outcome != preset.Outcome(r.Outcome) {
+	if r.Outcome != "" && outcome != "" && outcome != kinds.Outcome(r.Outcome) {
 		return v, "it has " + string(outcome)
 	}
 	if trouble == nil {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // judged is the deadline as a duration from creation, or else the reason why there is none.
@@ -14,7 +14,7 @@ func judged(p *policy, object *kube.Object) string {
 	v := p.choose(p.judge(p.rules, object, midnight.Add(4*time.Hour)), nil, true)
 	switch v.state {
 	case scheduled:
-		return timetext.FormatDuration(v.deadline.time().Sub(midnight))
+		return times.FormatDuration(v.deadline.time().Sub(midnight))
 	case invalid:
 		return "invalid: " + v.reason()
 	default:

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 const (
@@ -33,7 +33,7 @@ type reclaiming struct {
 	demanded map[kube.Key][]*entry
 	brakedAt instant
 	// departed and departedEarlier have the objects that have gone since rotatedAt, and in the period before, by scope.
-	departed, departedEarlier map[kube.Key][]rule.Offer
+	departed, departedEarlier map[kube.Key][]deletion.Offer
 	rotatedAt                 instant
 }
 
@@ -70,8 +70,8 @@ func (p *policy) reclaimsBy(name string) bool {
 	return slices.ContainsFunc(p.rules, func(r *compiledRule) bool { return r.Name == name && r.Reclaim != nil })
 }
 
-func (b *schedule) offerOf(e *entry) rule.Offer {
-	return rule.Offer{
+func (b *schedule) offerOf(e *entry) deletion.Offer {
+	return deletion.Offer{
 		Resource: b.resource.GroupResource(), Key: e.key(), UID: e.identity().uid,
 		Cascades: cmp.Or(propagations[e.propagation], e.rule.Propagation) != "Orphan",
 	}
@@ -90,12 +90,12 @@ func (b *schedule) depart(e *entry, now instant) {
 
 func (r *reclaiming) rotate(now instant) {
 	if now.sub(r.rotatedAt) > departedFor {
-		r.departed, r.departedEarlier, r.rotatedAt = map[kube.Key][]rule.Offer{}, r.departed, now
+		r.departed, r.departedEarlier, r.rotatedAt = map[kube.Key][]deletion.Offer{}, r.departed, now
 	}
 }
 
 // offers adds the objects of a scope that may go early or are going, and reports whether that is all of them.
-func (b *schedule) offers(offers []rule.Offer, ledger, key kube.Key, current bool, now instant) (_ []rule.Offer, complete bool) {
+func (b *schedule) offers(offers []deletion.Offer, ledger, key kube.Key, current bool, now instant) (_ []deletion.Offer, complete bool) {
 	b.reclaiming.rotate(now)
 	offers = append(append(offers, b.reclaiming.departedEarlier[key]...), b.reclaiming.departed[key]...)
 	current = current && !b.undecided(key.Namespace)
@@ -130,7 +130,7 @@ func (b *schedule) offers(offers []rule.Offer, ledger, key kube.Key, current boo
 }
 
 // replaceDemand makes due what a ledger's demand names of this kind, and lets the rest of its last one wait again.
-func (b *schedule) replaceDemand(asked rule.Demand, now instant) {
+func (b *schedule) replaceDemand(asked deletion.Demand, now instant) {
 	r, named, braked := &b.reclaiming, map[*entry]bool{}, map[*compiledRule]int{}
 	for _, offer := range asked.Objects {
 		e := b.get(offer.Key)
@@ -196,7 +196,7 @@ func (b *brake) recount() {
 }
 
 // Reclaimer returns the engine as quotas see it, or nil if no rule has `reclaim`.
-func (e *Engine) Reclaimer() rule.Reclaimer {
+func (e *Engine) Reclaimer() deletion.Reclaimer {
 	if len(e.reclaimingRules()) == 0 {
 		return nil
 	}
@@ -214,7 +214,7 @@ func (e *Engine) reclaimingRules() (rules []*compiledRule) {
 	return rules
 }
 
-// ReclaimPolicy implements rule.Reclaimer.
+// ReclaimPolicy implements deletion.Reclaimer.
 func (e *Engine) ReclaimPolicy() (digest string, above int) {
 	above = 100
 	for _, r := range e.reclaimingRules() {
@@ -223,8 +223,8 @@ func (e *Engine) ReclaimPolicy() (digest string, above int) {
 	return digest, above
 }
 
-// Offers implements rule.Reclaimer.
-func (e *Engine) Offers(ledger kube.Key, workspace string, namespaces []string) (offers []rule.Offer, complete bool) {
+// Offers implements deletion.Reclaimer.
+func (e *Engine) Offers(ledger kube.Key, workspace string, namespaces []string) (offers []deletion.Offer, complete bool) {
 	unseen, now := e.reclaimingRules(), floor(e.Cluster.Now())
 	complete = true
 	for _, t := range e.allTrackers() {
@@ -244,8 +244,8 @@ func (e *Engine) Offers(ledger kube.Key, workspace string, namespaces []string) 
 	return offers, complete && len(unseen) == 0
 }
 
-// Reclaim implements rule.Reclaimer.
-func (e *Engine) Reclaim(asked rule.Demand) {
+// Reclaim implements deletion.Reclaimer.
+func (e *Engine) Reclaim(asked deletion.Demand) {
 	for _, t := range e.allTrackers() {
 		t.update(func(now instant) { t.schedule.replaceDemand(asked, now) })
 	}

@@ -9,8 +9,8 @@ import (
 	"unique"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/reference"
 )
 
 // related holds the facts about other objects on which the verdicts of one kind depend: what refers to
@@ -21,7 +21,7 @@ type related struct {
 	of    kube.Resource
 	views map[config.RelatedKind]*view
 	// uses counts the references to each target. A target without a name stands for its whole namespace.
-	uses map[reference.Target]int
+	uses map[kinds.Target]int
 }
 
 // view is what is known of one related kind.
@@ -36,13 +36,13 @@ type view struct {
 
 // link is what one related object says.
 type link struct {
-	targets []unique.Handle[reference.Target]
+	targets []unique.Handle[kinds.Target]
 	action  *action
 	listing uint32
 }
 
 func newRelated(of kube.Resource) *related {
-	return &related{of: of, views: map[config.RelatedKind]*view{}, uses: map[reference.Target]int{}}
+	return &related{of: of, views: map[config.RelatedKind]*view{}, uses: map[kinds.Target]int{}}
 }
 
 // relatedKinds lists what the policy's rules read beside their own kind.
@@ -112,13 +112,13 @@ func (x *related) linkOf(resource kube.Resource, object *kube.Object) (l link) {
 	if !x.of.Namespaced {
 		return link{action: actionOf(resource, object)}
 	}
-	targets, err := reference.Of(resource, object)
+	targets, err := kinds.References(resource, object)
 	if err != nil {
-		targets = []reference.Target{{Kind: x.of.Kind, Key: scopeOf(object.Key)}}
+		targets = []kinds.Target{{Kind: x.of.Kind, Key: scopeOf(object.Key)}}
 	}
 	for _, target := range targets {
 		// Nearly every Pod refers to kube-root-ca.crt, which is not worth remembering.
-		if target.Kind == x.of.Kind && reference.NeverUnused(target.Kind, &kube.Object{Key: target.Key}) == "" {
+		if target.Kind == x.of.Kind && kinds.NeverUnused(target.Kind, &kube.Object{Key: target.Key}) == "" {
 			l.targets = append(l.targets, unique.Make(target))
 		}
 	}
@@ -168,12 +168,12 @@ func (x *related) dropUnlisted(v *view) {
 }
 
 // targets are those that would make an object used.
-func (x *related) targets(key kube.Key) []reference.Target {
-	return append(reference.Targets(x.of.Kind, key), reference.Target{Kind: x.of.Kind, Key: scopeOf(key)})
+func (x *related) targets(key kube.Key) []kinds.Target {
+	return append(kinds.Targets(x.of.Kind, key), kinds.Target{Kind: x.of.Kind, Key: scopeOf(key)})
 }
 
 func (x *related) used(key kube.Key) bool {
-	return slices.ContainsFunc(x.targets(key), func(target reference.Target) bool { return x.uses[target] > 0 })
+	return slices.ContainsFunc(x.targets(key), func(target kinds.Target) bool { return x.uses[target] > 0 })
 }
 
 // maxUsers is the most objects that a reason names.
@@ -183,7 +183,7 @@ const maxUsers = 5
 func (x *related) usedBy(key kube.Key) string {
 	var users []string
 	targets := x.targets(key)
-	refers := func(target unique.Handle[reference.Target]) bool { return slices.Contains(targets, target.Value()) }
+	refers := func(target unique.Handle[kinds.Target]) bool { return slices.Contains(targets, target.Value()) }
 	for kind, v := range x.views {
 		for user, links := range v.links {
 			for name, l := range links {
@@ -222,7 +222,7 @@ func (p *policy) neverUnused(r *compiledRule, object *kube.Object) string {
 	if !r.Unused {
 		return ""
 	}
-	return reference.NeverUnused(p.resource.Kind, object)
+	return kinds.NeverUnused(p.resource.Kind, object)
 }
 
 // beginList keeps a problem that the last list had, so that a rule's cause does not come and go.

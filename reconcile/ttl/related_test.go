@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/health"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/reference"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 const (
@@ -27,11 +27,11 @@ var (
 
 func withReferrers(t *testing.T, test func(*running)) {
 	t.Helper()
-	withEngine(t, test, reference.Referrers(reference.Claims.Kind)...)
+	withEngine(t, test, kinds.Referrers(kinds.Claims.Kind)...)
 }
 
 func (r *running) claim(name string) {
-	r.Put(reference.Claims, "{metadata: {namespace: a, name: %s}}", name)
+	r.Put(kinds.Claims, "{metadata: {namespace: a, name: %s}}", name)
 }
 
 func (r *running) mount(pod, claim string) {
@@ -69,24 +69,24 @@ func TestAClaimGoesAnHourAfterItsLastUse(t *testing.T) {
 		r.claim("mounted")
 		r.claim("data-db-7")
 		r.claim("spare")
-		r.Put(reference.Claims, "{metadata: {namespace: a, name: owned, ownerReferences: [{kind: Database, name: db}]}}")
+		r.Put(kinds.Claims, "{metadata: {namespace: a, name: owned, ownerReferences: [{kind: Database, name: db}]}}")
 		r.mount("one", "mounted")
 		r.mount("two", "mounted")
 		r.Put(kube.Pods, "{metadata: {namespace: b, name: elsewhere}, spec: {volumes: [{persistentVolumeClaim: {claimName: spare}}]}}")
 		r.Put(statefulSets, "{metadata: {namespace: a, name: db}, spec: {replicas: 0, volumeClaimTemplates: [{metadata: {name: data}}]}}")
 		r.load(unusedClaims)
-		r.stamped(reference.Claims, "spare")
+		r.stamped(kinds.Claims, "spare")
 
 		r.Delete(kube.Pods, "a", "one")
 		pass(2 * time.Hour)
-		r.gone(reference.Claims, "spare")
+		r.gone(kinds.Claims, "spare")
 		r.Delete(kube.Pods, "a", "two")
 		pass(time.Minute)
 		r.Delete(statefulSets, "a", "db")
 		pass(59*time.Minute - time.Microsecond)
-		r.gone(reference.Claims, "spare")
+		r.gone(kinds.Claims, "spare")
 		pass(time.Hour)
-		r.gone(reference.Claims, "spare mounted data-db-7")
+		r.gone(kinds.Claims, "spare mounted data-db-7")
 	})
 }
 
@@ -97,7 +97,7 @@ func TestAClaimInUseGoesOnToTheNextRule(t *testing.T) {
 		r.mount("pod", "mounted")
 		r.load(unusedClaims, "name: all, apiVersion: v1, kind: PersistentVolumeClaim, since: creation, after: 1m")
 		pass(30 * time.Minute)
-		r.gone(reference.Claims, "mounted")
+		r.gone(kinds.Claims, "mounted")
 	})
 }
 
@@ -107,25 +107,25 @@ func TestNothingIsUnusedWhileAReferringKindCannotBeListed(t *testing.T) {
 		r.refuseAll("list", "cronjobs", http.StatusForbidden)
 		r.load(unusedClaims, "name: all, apiVersion: v1, kind: PersistentVolumeClaim, since: creation, after: 1m")
 		pass(2 * time.Hour)
-		r.stamped(reference.Claims, "")
-		r.gone(reference.Claims, "")
+		r.stamped(kinds.Claims, "")
+		r.gone(kinds.Claims, "")
 		if status := r.engine.Health.Snapshot("")[1]; status.Ready || !strings.Contains(status.Cause, "cronjobs") {
 			t.Errorf("%+v", status)
 		}
 		r.Hook(nil)
 		pass(62 * time.Minute)
-		r.gone(reference.Claims, "spare")
+		r.gone(kinds.Claims, "spare")
 	})
 }
 
 func TestAReferrerThatCannotBeReadUsesItsWholeNamespace(t *testing.T) {
 	withReferrers(t, func(r *running) {
 		r.claim("near")
-		r.Put(reference.Claims, "{metadata: {namespace: b, name: far}}")
+		r.Put(kinds.Claims, "{metadata: {namespace: b, name: far}}")
 		r.Put(kube.Pods, "{metadata: {namespace: a, name: odd}, spec: {volumes: 7}}")
 		r.load(unusedClaims)
 		pass(2 * time.Hour)
-		r.gone(reference.Claims, "far")
+		r.gone(kinds.Claims, "far")
 	})
 }
 
@@ -137,7 +137,7 @@ func TestAUseThatTheWatchHasYetToBringHoldsTheClaim(t *testing.T) {
 		r.stallWatches(kube.Pods)
 		r.mount("late", "spare")
 		pass(5 * time.Second)
-		if r.gone(reference.Claims, ""); r.figures().Held["used"] != 1 {
+		if r.gone(kinds.Claims, ""); r.figures().Held["used"] != 1 {
 			t.Errorf("%+v", r.figures())
 		}
 	})
@@ -150,13 +150,13 @@ func TestALastLookThatFailsIsAFaultOfTheRule(t *testing.T) {
 		pass(time.Hour - 5*time.Second)
 		r.refuseAll("list", "pods", http.StatusForbidden)
 		pass(10 * time.Second)
-		r.gone(reference.Claims, "")
-		if status := r.engine.Health.Snapshot("")[0]; status.Ready || !strings.Contains(status.Cause, "pods") || status.FailedAt[rule.ReasonDelete].IsZero() {
+		r.gone(kinds.Claims, "")
+		if status := r.engine.Health.Snapshot("")[0]; status.Ready || !strings.Contains(status.Cause, "pods") || status.FailedAt[health.ReasonDelete].IsZero() {
 			t.Errorf("%+v", status)
 		}
 		r.Hook(nil)
 		pass(time.Minute)
-		if r.gone(reference.Claims, "spare"); !r.engine.Health.Snapshot("")[0].Ready {
+		if r.gone(kinds.Claims, "spare"); !r.engine.Health.Snapshot("")[0].Ready {
 			t.Error("the rule has not recovered")
 		}
 	})
@@ -177,7 +177,7 @@ func TestABacklogSharesItsLastLooks(t *testing.T) {
 		})
 		pass(2 * time.Hour)
 		looks := r.Requests("list", "pods")[1:]
-		if left := len(r.Objects(reference.Claims)); left > 0 || len(looks) > claims/8 || looks[0].Namespace != "a" {
+		if left := len(r.Objects(kinds.Claims)); left > 0 || len(looks) > claims/8 || looks[0].Namespace != "a" {
 			t.Errorf("%d are left after these lists: %v", left, looks)
 		}
 	})
@@ -208,7 +208,7 @@ func TestNoClaimGoesSoonAfterAUseWhileWritesFail(t *testing.T) {
 				pod, claim := fmt.Sprint("p", random.IntN(3)), fmt.Sprint("c", random.IntN(8))
 				switch random.IntN(6) {
 				case 0:
-					r.refuseAll("patch", reference.Claims.Name, http.StatusServiceUnavailable)
+					r.refuseAll("patch", kinds.Claims.Name, http.StatusServiceUnavailable)
 				case 1:
 					r.Hook(nil)
 					r.CutWatches()
@@ -223,7 +223,7 @@ func TestNoClaimGoesSoonAfterAUseWhileWritesFail(t *testing.T) {
 				for _, claim := range mounts {
 					lastUse[claim] = time.Now()
 				}
-				for _, request := range r.Requests("delete", reference.Claims.Name)[checked:] {
+				for _, request := range r.Requests("delete", kinds.Claims.Name)[checked:] {
 					if checked++; time.Since(lastUse[request.Name]) < time.Minute {
 						t.Fatalf("seed %d: %s went %s after a use", seed, request.Name, time.Since(lastUse[request.Name]))
 					}
@@ -233,8 +233,8 @@ func TestNoClaimGoesSoonAfterAUseWhileWritesFail(t *testing.T) {
 			for pod := range mounts {
 				r.Delete(kube.Pods, "a", pod)
 			}
-			if pass(15 * time.Minute); len(r.Objects(reference.Claims)) > 0 {
-				t.Fatalf("seed %d: %v is left", seed, r.Objects(reference.Claims)[0])
+			if pass(15 * time.Minute); len(r.Objects(kinds.Claims)) > 0 {
+				t.Fatalf("seed %d: %v is left", seed, r.Objects(kinds.Claims)[0])
 			}
 		})
 	}

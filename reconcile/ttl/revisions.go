@@ -3,12 +3,12 @@ package ttl
 import (
 	"unique"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/preset"
 )
 
 // revisions is nil unless the rule's objects are numbered versions, as Helm's and a Deployment's are.
-func (r *compiledRule) revisions() *preset.Revisions {
+func (r *compiledRule) revisions() *kinds.Revisions {
 	if r.Preset == nil {
 		return nil
 	}

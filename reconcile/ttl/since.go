@@ -9,15 +9,15 @@ import (
 	"github.com/google/cel-go/common/types"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/preset"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 var errNoTime = errors.New("it is not a time; make it a string like 2026-12-31T18:00:00Z")
 
 // clock returns the moment from which the rule counts, which is zero until it has come.
-func (r *compiledRule) clock(object *kube.Object) (outcome preset.Outcome, at time.Time, err error) {
+func (r *compiledRule) clock(object *kube.Object) (outcome kinds.Outcome, at time.Time, err error) {
 	switch since := r.Since; {
 	case r.Preset != nil:
 		return r.Preset.Finish(object)
@@ -34,7 +34,7 @@ func (r *compiledRule) clock(object *kube.Object) (outcome preset.Outcome, at ti
 	case since.Label != "":
 		at, err = keyTime(object.Labels, since.Label, since.Layout)
 	default:
-		at, err = timetext.Plausible(object.Created)
+		at, err = times.Plausible(object.Created)
 	}
 	if err != nil {
 		return "", time.Time{}, fmt.Errorf("%s: %w", r.clockName(), err)
@@ -92,7 +92,7 @@ func conditionTime(object *kube.Object, wanted []config.StatusCondition) (latest
 			if condition.Type != want.Type || condition.Status != want.Status {
 				continue
 			}
-			at, err := timetext.ParseTime(condition.LastTransitionTime)
+			at, err := times.ParseTime(condition.LastTransitionTime)
 			if err != nil {
 				return at, fmt.Errorf("lastTransitionTime: %w", err)
 			}
@@ -132,7 +132,7 @@ func celTime(object *kube.Object, moment *config.Moment) (time.Time, error) {
 	case types.Null:
 		return time.Time{}, nil
 	case types.Timestamp:
-		return timetext.Plausible(value.Time)
+		return times.Plausible(value.Time)
 	case types.String:
 		return readTime(string(value), "")
 	default:
@@ -151,7 +151,7 @@ func readTime(text string, layout config.Layout) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	if layout == "" {
-		return timetext.ParseTime(text)
+		return times.ParseTime(text)
 	}
 	at, err := time.ParseInLocation(string(layout), text, time.UTC)
 	if err != nil {
@@ -161,7 +161,7 @@ func readTime(text string, layout config.Layout) (time.Time, error) {
 	if zone, _ := at.Zone(); strings.Contains(string(layout), "MST") && !strings.Contains(string(layout), "07") && zone != "UTC" && zone != "GMT" {
 		return time.Time{}, errors.New("a zone's abbreviation is ambiguous; write the time in UTC, or with an offset")
 	}
-	return timetext.Plausible(at.Add(timetext.Resolution(string(layout))))
+	return times.Plausible(at.Add(times.Resolution(string(layout))))
 }
 
 func valuesAt(object *kube.Object, path *config.Path) ([]any, error) {

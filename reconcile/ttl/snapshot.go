@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // Count is one rule's figures for one kind.
@@ -48,7 +48,7 @@ type Snapshot struct {
 // TakeSnapshot reads the engines, and adds up what has the same labels: the shards of a kcp, or
 // two API groups' kinds of one name.
 func TakeSnapshot(engines []*Engine, byNamespace bool) Snapshot {
-	counts, states := map[[3]string]*Count{}, map[rule.ID]*RuleState{}
+	counts, states := map[[3]string]*Count{}, map[state.ID]*RuleState{}
 	var s Snapshot
 	for _, e := range engines {
 		if total, watching := e.tenants.statuses.total(); watching {
@@ -76,14 +76,14 @@ func TakeSnapshot(engines []*Engine, byNamespace bool) Snapshot {
 	return s
 }
 
-func (e *Engine) addStates(states map[rule.ID]*RuleState) {
+func (e *Engine) addStates(states map[state.ID]*RuleState) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	for _, r := range e.rules {
 		if !r.active {
 			continue
 		}
-		key := rule.ID{Cluster: e.Cluster.Name, Rule: r.Name}
+		key := state.ID{Cluster: e.Cluster.Name, Rule: r.Name}
 		if states[key] == nil {
 			states[key] = &RuleState{Cluster: e.Cluster.Name, Rule: r.Name, DryRun: r.dryRun, AnyKind: r.wildcard()}
 		}

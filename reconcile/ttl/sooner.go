@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/preset"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // End is something other than an object's own deadline that takes it. Marking it to keep does not stop that.
@@ -66,8 +66,8 @@ func ownTTL(resource kube.Resource, object *kube.Object) []End {
 		return nil
 	}
 	ttl := time.Duration(*job.Spec.TTL) * time.Second
-	end := End{Reason: fmt.Sprintf("Kubernetes deletes it %s after it finishes, by its ttlSecondsAfterFinished", timetext.FormatDuration(ttl))}
-	jobs := compiledRule{TTLRule: &config.TTLRule{Preset: &config.Preset{Preset: preset.Named("job")}}}
+	end := End{Reason: fmt.Sprintf("Kubernetes deletes it %s after it finishes, by its ttlSecondsAfterFinished", times.FormatDuration(ttl))}
+	jobs := compiledRule{TTLRule: &config.TTLRule{Preset: &config.Preset{Preset: kinds.PresetNamed("job")}}}
 	if _, finished, err := jobs.clock(object); err == nil && !finished.IsZero() {
 		end.At = finished.Add(ttl).UTC()
 	}

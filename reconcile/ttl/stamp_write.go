@@ -10,8 +10,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 const (
@@ -129,7 +129,7 @@ func (t *tracker) finishStamp(w *stampWrite, err error, now instant) time.Durati
 	about := &entry{scope: &scope{key: scopeOf(w.key)}, name: w.key.Name, verdict: verdict{rule: w.rule}}
 	t.noteStampRight(w.key, apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot patch resource") && !t.engine.Cluster.KCP())
 	if err != nil && !apierrors.IsConflict(err) && !kube.IsGone(err, w.resource, w.key.Name) {
-		t.engine.countError(w.rule, rule.ReasonPatch)
+		t.engine.countError(w.rule, health.ReasonPatch)
 		s.streak++
 		if history.failures++; history.failures == 1 && !kube.IsUnreachable(err) {
 			t.logSome(slog.LevelWarn, about, "Cannot write "+matchedKey+"; retrying, and keeping the object meanwhile", "err", kube.WithHint(err))

@@ -19,9 +19,10 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 const delegating = "name: r, THINGS, after: 10m, delegate: {minAfter: 10s, maxAfter: 20m}"
@@ -36,7 +37,7 @@ func withTenants(t *testing.T, test func(*shared), more ...kube.Resource) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(midnight))
-		server := kubetest.New(t, append(more, things, kube.Pods, kube.Namespaces, rule.ConfigMaps, ExpiryRules)...)
+		server := kubetest.New(t, append(more, things, kube.Pods, kube.Namespaces, state.ConfigMaps, ExpiryRules)...)
 		s := &shared{running: &running{Server: server, t: t}, stop: func() {}}
 		defer func() { s.stop() }()
 		test(s)
@@ -50,17 +51,17 @@ func (s *shared) start(rules ...string) {
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	control := rule.NewControl(rule.Commands{}, c.Log)
-	stopFollowing := control.Follow(rule.Store{Client: c.Client, Namespace: "own"}, c.Informers)
+	control := state.NewControl(state.Commands{}, c.Log)
+	stopFollowing := control.Follow(state.Store{Client: c.Client, Namespace: "own"}, c.Informers)
 	s.configs, s.engine = make(chan *config.Config), NewEngine(Options{
-		Cluster: c, Runs: func(*config.Rule) bool { return true }, Health: rule.NewBoard(c.Log), History: NewHistory(time.Now()),
+		Cluster: c, Runs: func(*config.Rule) bool { return true }, Health: health.NewBoard(c.Log), History: NewHistory(time.Now()),
 		WritesStatus: true, Control: control,
 	})
 	var work sync.WaitGroup
 	ctx, cancel := context.WithCancel(s.t.Context())
 	work.Go(func() { s.engine.Run(ctx, s.configs) })
-	installed := rule.Installed{Names: []string{"r"}, Braked: []string{"r"}}
-	work.Go(func() { control.Record(ctx, func() rule.Installed { return installed }) })
+	installed := state.Installed{Names: []string{"r"}, Braked: []string{"r"}}
+	work.Go(func() { control.Record(ctx, func() state.Installed { return installed }) })
 	s.stop = func() {
 		cancel()
 		work.Wait()

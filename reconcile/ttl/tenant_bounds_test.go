@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/reference"
 )
 
 func TestADryRunKeepsNothingPastMaxAfterButWhatTheAdminSpares(t *testing.T) {
@@ -95,8 +95,8 @@ func TestAnExpiryRuleCannotReachAClaimInUse(t *testing.T) {
 		r.Put(ExpiryRules, "{metadata: {namespace: a, name: now, generation: 1}, spec: {kind: PersistentVolumeClaim, after: 0s}}")
 		r.load(unusedClaims + ", delegate: {minAfter: 10m, maxAfter: 1d}")
 		pass(9 * time.Minute)
-		r.gone(reference.Claims, "")
+		r.gone(kinds.Claims, "")
 		pass(2 * time.Minute)
-		r.gone(reference.Claims, "idle")
-	}, append(reference.Referrers(reference.Claims.Kind), ExpiryRules)...)
+		r.gone(kinds.Claims, "idle")
+	}, append(kinds.Referrers(kinds.Claims.Kind), ExpiryRules)...)
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // A deleted ExpiryRule has no status to keep its halt in, or to show a new leader that it was ever there.
@@ -26,7 +26,7 @@ func (r *expiryRule) mark() string {
 	return fmt.Sprintf("%x", digest[:2])
 }
 
-func tenancyOf(rules []storedRule) (noted rule.Tenancy) {
+func tenancyOf(rules []storedRule) (noted state.Tenancy) {
 	var marks []string
 	for i, r := range rules[:min(len(rules), maxExpiryRules)] {
 		if marks = append(marks, r.mark()); i == 0 || r.maxNewlyOverdue < noted.Limit {
@@ -38,7 +38,7 @@ func tenancyOf(rules []storedRule) (noted rule.Tenancy) {
 }
 
 // recallTenants has the namespaces checked in which a rule has been deleted since it was noted, or whose deletion is halted.
-func (b *schedule) recallTenants(noted map[string]rule.Tenancy, all map[string][]storedRule, now instant) {
+func (b *schedule) recallTenants(noted map[string]state.Tenancy, all map[string][]storedRule, now instant) {
 	s := b.tenants
 	for namespace, was := range noted {
 		present := strings.Fields(tenancyOf(all[namespace]).Rules)
@@ -71,7 +71,7 @@ func (t *tracker) recallTenants(now instant) {
 }
 
 // amend adds a schedule's halts to the notes. Where it has yet to check a change, the old note stays.
-func (b *schedule) amend(notes, old map[string]rule.Tenancy) {
+func (b *schedule) amend(notes, old map[string]state.Tenancy) {
 	s := b.tenants
 	for namespace, was := range old {
 		if _, waits := s.waiting[namespace]; waits || s.unrecalled || s.unchecked[namespace] != nil {
@@ -101,7 +101,7 @@ func (e *Engine) rememberTenants(ctx context.Context) {
 		if stale != nil || discovering {
 			continue
 		}
-		notes, old := map[string]rule.Tenancy{}, e.Control.Tenancies(e.Cluster.Name)
+		notes, old := map[string]state.Tenancy{}, e.Control.Tenancies(e.Cluster.Name)
 		for namespace, rules := range all {
 			notes[namespace] = tenancyOf(rules)
 		}

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/reference"
+	"github.com/tidemark/tidemark/internal/kinds"
 )
 
 func TestATenantsHaltOutlastsARestartThatWaitsForTheReferrers(t *testing.T) {
@@ -24,14 +24,14 @@ func TestATenantsHaltOutlastsARestartThatWaitsForTheReferrers(t *testing.T) {
 		pass(10 * time.Second)
 		s.Hook(nil)
 		pass(time.Minute)
-		s.running.gone(reference.Claims, "")
+		s.running.gone(kinds.Claims, "")
 		s.says("a", "ci", "Halted", "True")
 
 		s.refuseAll("list", "cronjobs", http.StatusForbidden)
 		s.start(admin)
 		pass(10 * time.Second)
 		s.says("a", "ci", "Ready", "False Unavailable")
-	}, reference.Referrers(reference.Claims.Kind)...)
+	}, kinds.Referrers(kinds.Claims.Kind)...)
 }
 
 func TestTheAdminsHaltOutlastsARestartThatWaitsForTheExpiryRules(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/timetext"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // instant is a moment in microseconds since 1970, a third of the size of a time.Time.
@@ -29,11 +29,11 @@ func (i instant) add(d time.Duration) instant { return i + instant(d.Microsecond
 func (i instant) sub(j instant) time.Duration { return i.time().Sub(j.time()) }
 func (i instant) String() string              { return i.time().Format(time.RFC3339Nano) }
 
-// state is what a rule makes of an object.
-type state uint8
+// State is what a rule makes of an object.
+type State uint8
 
 const (
-	unmatched   state = iota // No rule selects it.
+	unmatched State = iota // No rule selects it.
 	undecided                // Its namespace's labels, or its related objects, are not known.
 	kept                     // It is marked to keep.
 	untimed                  // Nothing gives it a TTL.
@@ -56,7 +56,7 @@ type verdict struct {
 	revision int32
 	// propagation is set when the object names its own.
 	propagation propagation
-	state       state
+	state State
 	source      source
 	capped      bool
 }
@@ -107,7 +107,7 @@ func (v *verdict) origin() string {
 	if v.start > v.since {
 		clock = "its renewal"
 	}
-	length := timetext.FormatDuration(v.deadline.sub(v.start))
+	length := times.FormatDuration(v.deadline.sub(v.start))
 	switch {
 	case v.capped:
 		return fmt.Sprintf("%s from %s, by maxAfter, which caps %s", length, clock, v.sourceName())

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"log/slog"
 
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 // The reasons of our Events.
@@ -58,7 +58,7 @@ func (t *tracker) raise(e *entry, event kube.Event) {
 		event.Resource, event.Key, event.UID = t.schedule.resource, e.key(), e.identity().uid
 	}
 	engine, r := t.engine, e.rule
-	event.Dropped = func() { engine.countError(r, rule.ReasonEvent) }
+	event.Dropped = func() { engine.countError(r, health.ReasonEvent) }
 	engine.Cluster.Events.Raise(event)
 }
 

@@ -3,12 +3,12 @@ package ttl
 import (
 	"cmp"
 
-	"github.com/tidemark/tidemark/internal/calendar"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // calendar is the times at which a rule may delete.
-func (p *policy) calendar(r *compiledRule) calendar.Calendar {
-	return calendar.Calendar{Window: r.Window.Weekly(), Freezes: p.freezes}
+func (p *policy) calendar(r *compiledRule) times.Calendar {
+	return times.Calendar{Window: r.Window.Weekly(), Freezes: p.freezes}
 }
 
 func (p *policy) restricts(r *compiledRule) bool { return r.Window != nil || p.freezes != nil }

@@ -53,7 +53,7 @@ func TestTheArchitecturePageMatchesTheTree(t *testing.T) {
 			t.Errorf("%s does not exist", path)
 		}
 	}
-	for _, parent := range []string{"cmd/internal", "internal", "reconcile", "api"} {
+	for _, parent := range []string{"internal", "reconcile", "api"} {
 		entries, err := os.ReadDir(rig.Root(t, parent))
 		rig.Must(t, err)
 		for _, entry := range entries {

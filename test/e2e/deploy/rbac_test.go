@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/preset"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/test/rig"
 )
 
@@ -43,7 +43,7 @@ func wantSameRights(t *testing.T, all objects) {
 func TestTheChartGrantsWhatTheCommandPrints(t *testing.T) {
 	t.Parallel()
 	presets, plurals := "ttl:\n", "ttl:\n"
-	for _, name := range preset.Names() {
+	for _, name := range kinds.PresetNames() {
 		presets += fmt.Sprintf("  - {name: %s, preset: %[1]s}\n", name)
 	}
 	for i, kind := range []string{"Ingress", "NetworkPolicy", "Gateway", "Endpoints", "Box", "Batch", "Mesh", "Redis", "jobs", "status", "bid"} {

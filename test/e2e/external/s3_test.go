@@ -11,17 +11,16 @@ import (
 	"github.com/minio/minio-go/v7"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	connection "github.com/tidemark/tidemark/internal/bucket"
-	"github.com/tidemark/tidemark/internal/layout"
+	"github.com/tidemark/tidemark/internal/location"
 	"github.com/tidemark/tidemark/reconcile/external"
-	"github.com/tidemark/tidemark/reconcile/orphans/s3"
+	"github.com/tidemark/tidemark/reconcile/external/s3"
 	"github.com/tidemark/tidemark/test/rig"
 )
 
 func (b bucket) provider(text string) *s3.Provider {
-	l, err := layout.Parse(text, "")
+	l, err := location.ParseLayout(text, "")
 	rig.Must(b.t, err)
-	p, err := s3.New(connection.Config{Endpoint: b.client.EndpointURL().String(), Bucket: b.name, Prefix: "runs", Credentials: staticKeys}, l)
+	p, err := s3.New(location.BucketConfig{Endpoint: b.client.EndpointURL().String(), Bucket: b.name, Prefix: "runs", Credentials: staticKeys}, l)
 	rig.Must(b.t, err)
 	return p
 }
@@ -82,7 +81,7 @@ func TestS3(t *testing.T) {
 	t.Run("an item that lies in another root is refused", func(t *testing.T) {
 		b, keys := newBucket(t, client), []string{"runs/a/" + markerName, "runs/a/run-1/f"}
 		b.put(keys...)
-		if err := b.provider("{namespace}/{name}").Delete(t.Context(), run1); !errors.Is(err, layout.ErrNestedRoot) {
+		if err := b.provider("{namespace}/{name}").Delete(t.Context(), run1); !errors.Is(err, location.ErrNestedRoot) {
 			t.Errorf("got %v", err)
 		}
 		rig.Must(t, b.holds(keys...))

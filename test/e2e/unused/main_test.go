@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/rule/plan"
+	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 	"github.com/tidemark/tidemark/test/rig"
 )

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/reclaim"
@@ -25,7 +25,7 @@ const (
 // reclaiming is one account's state in runReclaimer.
 type reclaiming struct {
 	*account
-	reclaimer rule.Reclaimer
+	reclaimer deletion.Reclaimer
 	episode   reclaim.Episode
 	// vetted is what the brakes have had the chance to halt. A new leader has vetted nothing.
 	vetted pressure
@@ -87,7 +87,7 @@ func (l *Leader) runReclaimer() {
 func (r *reclaiming) withdraw() {
 	if r.episode.Active() {
 		r.episode, r.vetted = reclaim.Episode{}, pressure{}
-		r.reclaimer.Reclaim(rule.Demand{Ledger: r.client.Key()})
+		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key()})
 	}
 }
 
@@ -134,7 +134,7 @@ func (r *reclaiming) step(rules string, above int) {
 	}
 	chosen := r.episode.Choose(stock, now.limit, refused)
 	if len(chosen) > 0 || wasActive {
-		r.reclaimer.Reclaim(rule.Demand{Ledger: r.client.Key(), Quota: at.Quota.In(at.Group), Objects: chosen, Braked: now.roseFrom(r.vetted)})
+		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key(), Quota: at.Quota.In(at.Group), Objects: chosen, Braked: now.roseFrom(r.vetted)})
 	}
 	// A change stays unvetted until all that it takes has gone, since a halt ends when its demand lapses.
 	if r.vetting = nil; complete {
@@ -182,7 +182,7 @@ func (r *reclaiming) answer(view *usage.View) (size amount.Amount) {
 }
 
 // survey holds the view still while it asks the rules, so that an object that goes meanwhile is seen to go.
-func survey(view *usage.View, reclaimer rule.Reclaimer, key kube.Key, now time.Time) (_ *reclaim.Stock, next time.Time, complete bool) {
+func survey(view *usage.View, reclaimer deletion.Reclaimer, key kube.Key, now time.Time) (_ *reclaim.Stock, next time.Time, complete bool) {
 	offers, complete := reclaimer.Offers(key, view.Workspace, slices.Collect(maps.Keys(view.ByNamespace())))
 	stock, next := reclaim.Survey(view.Claims(), offers, now)
 	return stock, next, complete

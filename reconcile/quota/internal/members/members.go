@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
 )
 
 // Deadlines tells when TTL rules will delete objects.
@@ -23,7 +23,7 @@ type Deadlines interface {
 	// Revision changes whenever a deadline does.
 	Revision() uint64
 	// Reclaimer is nil unless some rule has `reclaim`.
-	Reclaimer() rule.Reclaimer
+	Reclaimer() deletion.Reclaimer
 }
 
 // Member is a cluster that serves counted objects.
@@ -36,7 +36,7 @@ type Member struct {
 }
 
 // Reclaimer returns the rules that give way to quotas, or nil.
-func (m *Member) Reclaimer() rule.Reclaimer {
+func (m *Member) Reclaimer() deletion.Reclaimer {
 	if m.Deadlines == nil {
 		return nil
 	}

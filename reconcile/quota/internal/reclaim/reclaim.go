@@ -8,13 +8,13 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 )
 
 // Candidate is an object that may go now, and the room that this would free.
 type Candidate struct {
-	rule.Offer
+	deletion.Offer
 	Frees amount.Amount
 }
 
@@ -48,7 +48,7 @@ type Episode struct {
 	peak amount.Amount
 	// wanted is the size of the last refused request that reclaiming could let in.
 	wanted amount.Amount
-	chosen []rule.Offer
+	chosen []deletion.Offer
 }
 
 // Active reports whether the last call of Choose chose anything.
@@ -57,7 +57,7 @@ func (e *Episode) Active() bool { return len(e.chosen) > 0 }
 // Finish ends the episode if all that it last chose is going, and reports that. What has arrived since then
 // would otherwise keep it alive, and usage at `until`.
 func (e *Episode) Finish(stock *Stock) bool {
-	if !e.Active() || slices.ContainsFunc(e.chosen, func(o rule.Offer) bool { return !stock.Going[o.UID] }) {
+	if !e.Active() || slices.ContainsFunc(e.chosen, func(o deletion.Offer) bool { return !stock.Going[o.UID] }) {
 		return false
 	}
 	*e = Episode{}
@@ -71,7 +71,7 @@ func Above(used, limit amount.Amount, percent int) bool {
 
 // Choose returns what has to go, in order: each time the nearest deadline of the namespace that uses most.
 // Refused is the size of a request that was refused since the last call, or 0.
-func (e *Episode) Choose(stock *Stock, limit, refused amount.Amount) (chosen []rule.Offer) {
+func (e *Episode) Choose(stock *Stock, limit, refused amount.Amount) (chosen []deletion.Offer) {
 	used := stock.Used()
 	if amount.Less(e.peak, used) {
 		e.peak = used

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/rule"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 )
 
@@ -21,12 +21,12 @@ func stockOf(fixed int64, candidates ...string) *Stock {
 		var size int64
 		_, _ = fmt.Sscan(strings.NewReplacer("/", " ", "=", " ").Replace(text), &key.Namespace, &key.Name, &size)
 		s.ByNamespace[key.Namespace] = amount.Add(s.ByNamespace[key.Namespace], amount.Of(size))
-		s.Candidates = append(s.Candidates, Candidate{rule.Offer{Key: key, Deadline: time.Unix(int64(i), 0), Above: 90, Until: 75}, amount.Of(size)})
+		s.Candidates = append(s.Candidates, Candidate{deletion.Offer{Key: key, Deadline: time.Unix(int64(i), 0), Above: 90, Until: 75}, amount.Of(size)})
 	}
 	return s
 }
 
-func names(offers []rule.Offer) string {
+func names(offers []deletion.Offer) string {
 	var all []string
 	for _, offer := range offers {
 		all = append(all, offer.Key.Name)

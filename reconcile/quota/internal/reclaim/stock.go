@@ -6,7 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark/tidemark/internal/rule"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
@@ -14,13 +14,13 @@ import (
 
 // Survey sets what a ledger counts against what the rules offer. It also returns when the next of those
 // that would free room may go, or the zero time.
-func Survey(claims iter.Seq[usage.Claim], offers []rule.Offer, now time.Time) (stock *Stock, next time.Time) {
+func Survey(claims iter.Seq[usage.Claim], offers []deletion.Offer, now time.Time) (stock *Stock, next time.Time) {
 	type identity struct {
 		namespace string
 		uid       usage.UID
 	}
 	stock = &Stock{ByNamespace: map[string]amount.Amount{}, Going: map[types.UID]bool{}}
-	offered := make(map[identity]*rule.Offer, len(offers))
+	offered := make(map[identity]*deletion.Offer, len(offers))
 	for i := range offers {
 		offered[identity{offers[i].Key.Namespace, usage.ShortUID(offers[i].UID)}] = &offers[i]
 		if offers[i].Going {
@@ -28,7 +28,7 @@ func Survey(claims iter.Seq[usage.Claim], offers []rule.Offer, now time.Time) (s
 		}
 	}
 
-	frees, ownsKept := map[*rule.Offer]amount.Amount{}, map[*rule.Offer]bool{}
+	frees, ownsKept := map[*deletion.Offer]amount.Amount{}, map[*deletion.Offer]bool{}
 	for claim := range claims {
 		namespace := claim.Key.Namespace
 		itself, owner := offered[identity{namespace, usage.ShortUID(claim.UID)}], offered[identity{namespace, claim.Owner}]

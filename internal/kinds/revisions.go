@@ -1,0 +1,113 @@
+package kinds
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/times"
+)
+
+// Revisions describes a preset whose objects are the numbered versions of something.
+// They are ordered by number, because a restore or a rollback leaves their times in any order.
+type Revisions struct {
+	// Clock says what the time from Finish is.
+	Clock string
+	// MetadataOnly is true if nothing else is read.
+	MetadataOnly bool
+	// NewestIsCurrent is true if an object does not itself show that it is the current version.
+	// The one with the highest number must then stay.
+	NewestIsCurrent bool
+	// Of says which version of what an object is, or why the preset does not cover it.
+	Of func(*kube.Object) (revision Revision, mismatch string)
+	// retired is when an object went out of use, or zero if it has not.
+	retired func(*kube.Object) (time.Time, error)
+}
+
+// Revision is an object's place in a history.
+type Revision struct {
+	// Group is the same for all versions of one thing in a namespace.
+	Group  string
+	Number int32
+}
+
+var helmRelease = &Revisions{Clock: "its replacement", MetadataOnly: true, Of: helmRevision, retired: helmRetired}
+
+// helmRevision goes by labels and name, so that no Secret's data is read.
+func helmRevision(o *kube.Object) (Revision, string) {
+	release, version := o.Labels["name"], o.Labels["version"]
+	number, err := strconv.ParseInt(version, 10, 32)
+	switch {
+	case o.Labels["owner"] != "helm" || err != nil || o.Name != "sh.helm.release.v1."+release+".v"+version:
+		return Revision{}, "it is not Helm's record of a release"
+	case o.Labels["status"] != "superseded":
+		return Revision{}, "it is not a superseded revision"
+	}
+	return Revision{release, int32(number)}, ""
+}
+
+// helmRetired reads the label that Helm sets on each update, the last of which marks a revision superseded.
+func helmRetired(o *kube.Object) (time.Time, error) {
+	text, labelled := o.Labels["modifiedAt"]
+	if !labelled {
+		return o.Created, nil
+	}
+	seconds, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("its label modifiedAt is %q, not a number of seconds; correct or remove it", text)
+	}
+	return times.Latest(o.Created, time.Unix(seconds, 0)), nil
+}
+
+var replicaSet = &Revisions{Clock: "its last change at 0 replicas", NewestIsCurrent: true, Of: replicaSetRevision, retired: replicaSetRetired}
+
+func replicaSetRevision(o *kube.Object) (Revision, string) {
+	owner := o.Controller()
+	number, err := strconv.ParseInt(o.Annotations["deployment.kubernetes.io/revision"], 10, 32)
+	if owner == nil || owner.Kind != "Deployment" || !strings.HasPrefix(owner.APIVersion, "apps/") || err != nil {
+		return Revision{}, "it is not a revision of a Deployment"
+	}
+	return Revision{string(owner.UID), int32(number)}, ""
+}
+
+// replicaSetRetired asks what the Deployment controller asks before it removes one. A ReplicaSet
+// does not record when it was scaled down, but that was no later than its last write.
+func replicaSetRetired(o *kube.Object) (time.Time, error) {
+	var set struct {
+		Metadata struct {
+			ManagedFields []struct {
+				Time time.Time `json:"time"`
+			} `json:"managedFields"`
+		} `json:"metadata"`
+		Spec struct {
+			Replicas *int `json:"replicas"`
+		} `json:"spec"`
+		Status struct {
+			Replicas           int   `json:"replicas"`
+			ObservedGeneration int64 `json:"observedGeneration"`
+		} `json:"status"`
+	}
+	if o.Decode(&set) != nil {
+		return time.Time{}, errors.New("it does not read as a ReplicaSet; check the rule's preset")
+	}
+	if set.Spec.Replicas == nil || *set.Spec.Replicas != 0 || set.Status.Replicas != 0 || set.Status.ObservedGeneration < o.Generation {
+		return time.Time{}, nil
+	}
+	at := o.Created
+	for _, write := range set.Metadata.ManagedFields {
+		at = times.Latest(at, write.Time)
+	}
+	return at, nil
+}
+
+func (r *Revisions) finish(o *kube.Object) (Outcome, time.Time, error) {
+	at, err := r.retired(o)
+	if err != nil || at.IsZero() {
+		return "", time.Time{}, err
+	}
+	at, err = times.Plausible(at)
+	return Succeeded, at, err
+}

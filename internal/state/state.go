@@ -1,0 +1,202 @@
+package state
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// stateVersion is the version of the stored format. Keys and fields may be added within it.
+const stateVersion = "1"
+
+// The keys of the state's ConfigMap.
+const (
+	keyVersion   = "version"
+	keyPaused    = "paused"
+	keyPauses    = "pauses"
+	keyHalts     = "halts"
+	keyChecking  = "checking"
+	keyAccepted  = "accepted"
+	keyNames     = "names"
+	keyRules     = "rules"
+	keyTenancies = "expiryRules"
+)
+
+// State is what must outlast a process. A State that others can see is never changed.
+type State struct {
+	Pauses []Pause
+	Halts  []Halt
+	// Checking are the clusters on which the effect of a change has yet to be counted.
+	Checking []string
+	// Accepted has, by name, the version in which each rule last passed the brake.
+	Accepted map[string]string
+	// Names are those of all installed rules, and Rules is the part of their config that anyone may read.
+	Names []string
+	Rules string
+	// Tenancies are replaced, never changed.
+	Tenancies Tenancies
+}
+
+// Pause stops the deletions of one rule, or of all.
+type Pause struct {
+	Rule string `json:"rule,omitempty"`
+	// Since is zero for a pause that was set by hand, and Until for one without an end.
+	Since  time.Time `json:"since,omitzero"`
+	Until  time.Time `json:"until,omitzero"`
+	Reason string    `json:"reason,omitempty"`
+}
+
+func (p Pause) holds(now time.Time) bool { return p.Until.IsZero() || now.Before(p.Until) }
+
+// total reports whether the pause is the one that the key `paused` turns on and off.
+func (p Pause) total() bool { return p.Rule == "" && p.Until.IsZero() }
+
+func (p Pause) String() string {
+	text := "all rules are paused"
+	if p.Rule != "" {
+		text = "rule " + p.Rule + " is paused"
+	}
+	if !p.Since.IsZero() {
+		text += " since " + p.Since.UTC().Format(time.RFC3339)
+	}
+	if !p.Until.IsZero() {
+		text += " until " + p.Until.UTC().Format(time.RFC3339)
+	}
+	if p.Reason != "" {
+		text += fmt.Sprintf(" (%q)", p.Reason)
+	}
+	return text
+}
+
+// Halt is a rule that its brake has stopped on one cluster.
+type Halt struct {
+	ID
+	// Digest is that of the rule as it was written when it halted.
+	Digest string    `json:"digest"`
+	Since  time.Time `json:"since"`
+	// Objects is how many objects the halt keeps, and Limit says which limit they passed.
+	Objects  int    `json:"objects"`
+	Limit    string `json:"limit"`
+	Approved bool   `json:"approved,omitempty"`
+}
+
+func (h Halt) String() string {
+	return fmt.Sprintf("a change made %s overdue at once (%d are waiting)", h.Limit, h.Objects)
+}
+
+// Approves reports whether h is an approval of another halt. One that began later needs its own.
+func (h Halt) Approves(other Halt) bool {
+	return h.Approved && h.ID == other.ID && h.Digest == other.Digest && !h.Since.Before(other.Since)
+}
+
+// PausesAt returns the pauses that hold at a time.
+func (s *State) PausesAt(now time.Time) []Pause {
+	return slices.DeleteFunc(slices.Clone(s.Pauses), func(p Pause) bool { return !p.holds(now) })
+}
+
+// Pause adds a pause, in place of those of the same rule that end no later. It never shortens someone else's.
+func (s *State) Pause(p Pause) {
+	s.Pauses = slices.DeleteFunc(s.Pauses, func(old Pause) bool {
+		return old.Rule == p.Rule && (p.Until.IsZero() || !old.holds(p.Until))
+	})
+	s.Pauses = append(s.Pauses, p)
+}
+
+// Resume ends the pause of one rule, or for "" the pause of all.
+func (s *State) Resume(rule string) {
+	s.Pauses = slices.DeleteFunc(s.Pauses, func(p Pause) bool { return p.Rule == rule })
+}
+
+// Halt returns a rule's halt, approved or not.
+func (s *State) Halt(id ID) (Halt, bool) {
+	if i := slices.IndexFunc(s.Halts, func(h Halt) bool { return h.ID == id }); i >= 0 {
+		return s.Halts[i], true
+	}
+	return Halt{}, false
+}
+
+// Standing returns the halts that nobody has approved.
+func (s *State) Standing() []Halt {
+	return slices.DeleteFunc(slices.Clone(s.Halts), func(h Halt) bool { return h.Approved })
+}
+
+func (s *State) clone() *State {
+	return &State{slices.Clone(s.Pauses), slices.Clone(s.Halts), slices.Clone(s.Checking), maps.Clone(s.Accepted), s.Names, s.Rules, s.Tenancies}
+}
+
+// parseState reads a ConfigMap's data. One that was made by hand, with nothing but `paused`, will do.
+func parseState(data map[string]string) (*State, error) {
+	if version, given := data[keyVersion]; given && version != stateVersion {
+		return nil, fmt.Errorf("it has version %.20q, and this Tidemark reads version %s", version, stateVersion)
+	}
+	// Tidemark writes all keys at once, so a list that is missing beside the names may have had a halt or a pause in it.
+	for _, key := range []string{keyPauses, keyHalts} {
+		if _, written := data[keyNames]; written && !strings.HasPrefix(strings.TrimSpace(data[key]), "[") {
+			return nil, fmt.Errorf("the key %s is missing, or is not a list; an empty one is []", key)
+		}
+	}
+	s := &State{Names: strings.Fields(data[keyNames]), Rules: data[keyRules]}
+	err := errors.Join(
+		parseKey(data, keyPauses, &s.Pauses), parseKey(data, keyHalts, &s.Halts),
+		parseKey(data, keyChecking, &s.Checking), parseKey(data, keyAccepted, &s.Accepted), parseKey(data, keyTenancies, &s.Tenancies))
+	if err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(s.Halts, func(h Halt) bool { return h.Rule == "" || h.Digest == "" || h.Since.IsZero() }) {
+		return nil, errors.New("a halt lacks its rule, digest or time")
+	}
+	// Whoever writes anything but false wants it to stop.
+	switch value := strings.ToLower(strings.TrimSpace(data[keyPaused])); {
+	case value == "" || value == "false":
+		s.Pauses = slices.DeleteFunc(s.Pauses, Pause.total)
+	case !slices.ContainsFunc(s.Pauses, Pause.total):
+		s.Pauses = append(s.Pauses, Pause{})
+	}
+	return s, nil
+}
+
+func parseKey[T any](data map[string]string, key string, into *T) error {
+	if text, given := data[key]; given {
+		if err := json.Unmarshal([]byte(text), into); err != nil {
+			return fmt.Errorf("the key %s cannot be read: %w", key, err)
+		}
+	}
+	return nil
+}
+
+// over returns a ConfigMap's data with the state written over it. Keys of a later release stay.
+func (s *State) over(old map[string]string) map[string]string {
+	data := map[string]string{}
+	maps.Copy(data, old)
+	accepted := map[string]string{}
+	maps.Copy(accepted, s.Accepted)
+	data[keyVersion], data[keyPaused] = stateVersion, fmt.Sprint(slices.ContainsFunc(s.Pauses, Pause.total))
+	data[keyPauses], data[keyHalts], data[keyAccepted] = toJSON(append([]Pause{}, s.Pauses...)), toJSON(append([]Halt{}, s.Halts...)), toJSON(accepted)
+	data[keyChecking] = toJSON(append([]string{}, s.Checking...))
+	data[keyNames], data[keyRules] = strings.Join(s.Names, " "), s.Rules
+	if delete(data, keyTenancies); len(s.Tenancies) > 0 {
+		data[keyTenancies] = toJSON(s.Tenancies)
+	}
+	return data
+}
+
+func toJSON[T []Pause | []Halt | []string | map[string]string | Tenancy | Tenancies](value T) string {
+	text, _ := json.Marshal(value) //nolint:errchkjson // These are strings, numbers and times of our own.
+	return string(text)
+}
+
+// ID names a rule on a cluster. Rule names are unique across a config's sections.
+type ID struct {
+	Cluster string `json:"cluster,omitempty"`
+	Rule    string `json:"rule"`
+}
+
+// Compare orders by cluster, and then by rule.
+func (id ID) Compare(other ID) int {
+	return cmp.Or(cmp.Compare(id.Cluster, other.Cluster), cmp.Compare(id.Rule, other.Rule))
+}

@@ -1,0 +1,73 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// maxTenancyBytes bounds what tenants can add to the state, so that they cannot crowd out a pause or a halt.
+const maxTenancyBytes = 200 << 10
+
+// Tenancy is what the state remembers of one namespace's ExpiryRules. Each keeps its own halt in its
+// status; this is for those that are deleted, which take their status with them.
+type Tenancy struct {
+	// Rules has a short digest of each one's UID, with spaces between them.
+	Rules string `json:"rules,omitempty"`
+	// Limit is the lowest of their maxNewlyOverdue.
+	Limit int `json:"limit,omitempty"`
+	// Halted is when a deletion made too many objects overdue, for as long as any of them is left.
+	Halted time.Time `json:"halted,omitzero"`
+}
+
+// Tenancies go by cluster and namespace.
+type Tenancies map[string]map[string]Tenancy
+
+// Tenancies returns what is stored for a cluster. The caller must not change it.
+func (c *Control) Tenancies(cluster string) map[string]Tenancy {
+	return c.view.Load().Tenancies[cluster]
+}
+
+// Remember has the leader store a cluster's tenancies. With nil it leaves the stored ones as they are.
+func (c *Control) Remember(cluster string, tenancies map[string]Tenancy) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tenancies == nil {
+		c.tenancies = Tenancies{}
+	}
+	if c.tenancies[cluster] = tenancies; tenancies == nil {
+		delete(c.tenancies, cluster)
+	}
+	wake(c.reported)
+}
+
+// with returns the tenancies with some clusters' replaced. If not all fit, the halted come first.
+func (t Tenancies) with(newer Tenancies) Tenancies {
+	type item struct {
+		cluster, namespace string
+		Tenancy
+	}
+	all, items := Tenancies{}, []item{}
+	maps.Copy(all, t)
+	maps.Copy(all, newer)
+	for cluster, namespaces := range all {
+		for namespace, one := range namespaces {
+			items = append(items, item{cluster, namespace, one})
+		}
+	}
+	slices.SortFunc(items, func(a, b item) int {
+		return cmp.Or(b.Halted.Compare(a.Halted), cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.namespace, b.namespace))
+	})
+	kept, room := Tenancies{}, maxTenancyBytes
+	for _, i := range items {
+		if room -= len(`"":,`+i.namespace) + len(toJSON(i.Tenancy)); room < 0 {
+			break
+		}
+		if kept[i.cluster] == nil {
+			kept[i.cluster] = map[string]Tenancy{}
+		}
+		kept[i.cluster][i.namespace] = i.Tenancy
+	}
+	return kept
+}

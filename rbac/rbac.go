@@ -1,0 +1,188 @@
+// Package rbac works out the least rights that one Tidemark process needs.
+// The chart derives the same from its values, and a test holds the two together.
+package rbac
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/webhook"
+	"github.com/tidemark/tidemark/reconcile/ttl"
+)
+
+// Process is how the daemon is to be run.
+type Process struct {
+	Config      *config.Config
+	DryRun      bool
+	Node        string
+	LeaderElect bool
+	Shard       int
+	// Quotas is true if the process serves the webhook.
+	Quotas  bool
+	Webhook webhook.Options
+	// QuotaKinds are counted by quotas that the cluster may not have yet.
+	QuotaKinds []Kind
+}
+
+// Rights are what a process needs.
+type Rights struct {
+	// Cluster holds everywhere, and Namespace in the process's own.
+	Cluster, Namespace Grants
+	// Discovered is the part of Cluster that the chart cannot derive from the config.
+	Discovered Grants
+	// Warnings say what had to be guessed, and what was left out.
+	Warnings []string
+}
+
+var (
+	read       = []string{"get", "list", "watch"}
+	namespaces = kube.Namespaces.GroupResource()
+	events     = schema.GroupResource{Resource: "events"}
+	configMaps = state.ConfigMaps.GroupResource()
+	leases     = schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
+)
+
+type derivation struct {
+	Process
+	Rights
+	cluster *cluster.Cluster
+	errs    []error
+}
+
+// Derive returns a process's rights. The cluster, which may be nil, gives exact plurals, the kinds
+// behind kind "*", and those that its quotas count.
+func Derive(ctx context.Context, p Process, cluster *cluster.Cluster) (Rights, error) {
+	if p.Config.Clusters != nil && p.Config.Clusters.KCP != nil {
+		return Rights{}, errors.New("on kcp, rights come from the APIExport and not from the rules; start from examples/kcp/rbac.yaml")
+	}
+	d := &derivation{Process: p, cluster: cluster, Rights: Rights{Cluster: Grants{}, Namespace: Grants{}, Discovered: Grants{}}}
+	for i := range p.Config.TTL {
+		if rule := &p.Config.TTL[i]; rule.RunsOn(p.Node) {
+			d.addTTL(ctx, rule)
+		}
+	}
+	for i := range p.Config.Sweeps {
+		if rule := &p.Config.Sweeps[i]; rule.RunsOn(p.Node) && !rule.Off() {
+			d.addKind(ctx, Kind{string(rule.APIVersion), rule.Kind}, d.verbs(&rule.Rule, "deletecollection", "list"))
+		}
+	}
+	for i := range p.Config.Externals {
+		if rule := &p.Config.Externals[i]; rule.RunsOn(p.Node) {
+			d.addKind(ctx, Kind{string(rule.Owner.APIVersion), rule.Owner.Kind}, read)
+			d.Cluster.add(namespaces, "kube-system", "get") // Its UID is the cluster's identity.
+		}
+	}
+	d.Namespace.add(configMaps, state.StateName(p.Shard), read...)
+	if !p.DryRun && p.Node == "" {
+		d.Namespace.own(configMaps, state.StateName(p.Shard))
+		d.addQuotas(ctx)
+		if p.LeaderElect {
+			d.Namespace.own(leases, lease.Name(p.Shard))
+		}
+	}
+	return d.Rights, errors.Join(d.errs...)
+}
+
+// verbs withholds the one that deletes from a rule in dry run.
+func (d *derivation) verbs(rule *config.Rule, deleting string, reading ...string) []string {
+	if d.DryRun || rule.DryRun {
+		return reading
+	}
+	return append(slices.Clone(reading), deleting)
+}
+
+func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
+	verbs := d.verbs(&rule.Rule, "delete", read...)
+	if !d.DryRun {
+		d.Cluster.add(events, "", "create")
+	}
+	// A rule that runs elsewhere counts too, since it holds the objects that it matches.
+	if slices.ContainsFunc(d.Config.TTL, func(other config.TTLRule) bool { return other.NamespaceSelector != nil }) {
+		d.Cluster.add(namespaces, "", "list", "watch")
+	}
+	// A list of the kinds that there are today would hold every Namespace from the day that a CRD is added.
+	if archived := d.Config.Archive != nil && rule.Archived() && !d.DryRun && !rule.DryRun; rule.ForNamespaces() && (archived || rule.KeepHolds) {
+		d.Cluster.add(schema.GroupResource{Group: "*", Resource: "*"}, "", "list")
+	}
+	if rule.Since.Matched {
+		verbs = d.verbs(&rule.Rule, "patch", verbs...)
+	}
+	for _, kind := range rule.Related() {
+		d.addKind(ctx, Kind(kind), []string{"list", "watch"})
+	}
+	if d.Config.Alertmanager.CopiedLabels(rule) != nil {
+		d.Cluster.add(namespaces, "", "list", "watch")
+	}
+	if rule.Preset != nil {
+		for _, parent := range rule.Preset.ParentKinds() {
+			if parent.Usual {
+				d.Cluster.add(parent.GroupResource(), "", "get")
+			}
+		}
+	}
+	if rule.Delegate != nil {
+		d.Cluster.add(ttl.ExpiryRules.GroupResource(), "", "list", "watch")
+		if !d.DryRun {
+			d.Cluster.add(schema.GroupResource{Group: ttl.ExpiryRules.Group, Resource: ttl.ExpiryRules.Name + "/status"}, "", "update")
+		}
+	}
+	switch {
+	case rule.Kind != config.AnyKind:
+		d.addKind(ctx, Kind{string(rule.APIVersion), rule.Kind}, verbs)
+	case d.cluster == nil:
+		d.errs = append(d.errs, fmt.Errorf(`rule %s: only a cluster can say which kinds "*" covers; give --kubeconfig, without --offline`, rule.Name))
+	default:
+		only := func(other *config.Rule) bool { return other.Name == rule.Name }
+		needs, err := ttl.Needs(ctx, ttl.Options{Cluster: d.cluster, Runs: only}, d.Config)
+		d.errs = append(d.errs, err)
+		for _, need := range needs {
+			d.discover(need.GroupResource(), verbs)
+		}
+	}
+}
+
+func (d *derivation) addKind(ctx context.Context, kind Kind, verbs []string) {
+	if resource := d.resolve(ctx, kind); resource == kind.guess() {
+		d.Cluster.add(resource, "", verbs...)
+	} else {
+		d.discover(resource, verbs)
+	}
+}
+
+func (d *derivation) discover(resource schema.GroupResource, verbs []string) {
+	d.Cluster.add(resource, "", verbs...)
+	d.Discovered.add(resource, "", verbs...)
+}
+
+// resolve falls back on a guess, since a kind's CRD may be installed later.
+func (d *derivation) resolve(ctx context.Context, kind Kind) schema.GroupResource {
+	why := "no cluster was asked"
+	if d.cluster != nil {
+		resource, err := d.cluster.Discovery.Resolve(ctx, kind.APIVersion, kind.Kind)
+		if err == nil {
+			return resource.GroupResource()
+		}
+		if why = err.Error(); !kube.IsKindMissing(err) {
+			d.errs = append(d.errs, err)
+		}
+	} else if kind.builtIn() {
+		return kind.guess()
+	}
+	d.warn("took %s to be %s, since %s", kind.Kind, kind.guess(), why)
+	return kind.guess()
+}
+
+func (d *derivation) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(d.Warnings, warning) {
+		d.Warnings = append(d.Warnings, warning)
+	}
+}

@@ -1,0 +1,168 @@
+// Package orphans runs a configured external on an cluster: it joins the
+// public runner to a store, the shared informers and the executor.
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
+	"github.com/tidemark/tidemark/internal/informer"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/location"
+	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/reconcile/external"
+	"github.com/tidemark/tidemark/reconcile/external/directory"
+	"github.com/tidemark/tidemark/reconcile/external/exec"
+	"github.com/tidemark/tidemark/reconcile/external/s3"
+)
+
+// healthInterval is how often the runner's state is copied to the board.
+const healthInterval = time.Second
+
+// Rule runs one external on a cluster.
+type Rule struct {
+	spec     *config.External
+	cluster  *cluster.Cluster
+	owners   owners
+	runner   *external.Runner
+	provider external.Provider
+	removal  removal
+	// health is set by Run.
+	health *health.Rule
+}
+
+// New makes no request. node is the one whose disk this process cleans, or empty.
+func New(c *cluster.Cluster, spec *config.External, protected config.Globs, node string, control *state.Control) (*Rule, error) {
+	log := c.Log.With("rule", spec.Name)
+	if namespace := spec.Owner.Namespace; namespace != "" && protected.Match(namespace) {
+		return nil, fmt.Errorf("owner.namespace %s is protected, so the rule could never delete anything; see protectedNamespaces and --namespace", namespace)
+	}
+	provider, err := newProvider(spec, log)
+	if err != nil {
+		return nil, err
+	}
+	r := &Rule{spec: spec, cluster: c, owners: owners{c, spec, node}, provider: provider}
+	r.runner, err = external.NewRunner(provider, r.owners, external.Options{
+		Grace:        time.Duration(spec.Grace),
+		Every:        time.Duration(spec.Every),
+		StartupDelay: time.Duration(spec.StartupDelay),
+		Brake:        new(external.Brake(spec.Brake)),
+		DryRun:       spec.DryRun || c.DryRun,
+		Ignore: func(o external.Owner) bool {
+			return protected.Match(o.Namespace) || spec.Owner.Namespace != "" && o.Namespace != spec.Owner.Namespace
+		},
+		Gate: func(ctx context.Context, _ external.Item, remove func(context.Context) error) error {
+			_, err := c.Executor.Remove(ctx, spec.DryRun, remove)
+			return err
+		},
+		Paused:    func() bool { return control.Paused(spec.Name) },
+		ForceHint: fmt.Sprintf("check `%s`, then run `%s`", control.Plan(), control.Force(spec.Name)),
+		Log:       log,
+	})
+	return r, err
+}
+
+func newProvider(spec *config.External, log *slog.Logger) (external.Provider, error) {
+	switch d, b, e := spec.Directory, spec.S3, spec.Exec; {
+	case d != nil:
+		return directory.New(d.Root, spec.Layout, log)
+	case b != nil:
+		return s3.New(location.BucketConfig{Endpoint: b.Endpoint, Region: b.Region, Bucket: b.Bucket, Prefix: b.Prefix}, spec.Layout)
+	default:
+		return exec.New(exec.Config{
+			List: e.List, Delete: e.Delete, Ensure: e.Ensure, ReadMarker: e.ReadMarker, WriteMarker: e.WriteMarker,
+			Timeout: time.Duration(e.Timeout), OutputLimit: int64(e.OutputLimit), Namespace: spec.Owner.Namespace,
+		}), nil
+	}
+}
+
+// Run follows the owners and makes rounds until ctx ends. Ending it deletes
+// nothing, whether the cause is a reload, a lost Lease or a cluster that has left.
+func (r *Rule) Run(ctx context.Context, board *health.Board) {
+	r.health = board.Add(r.spec.Name, r.spec.DryRun || r.cluster.DryRun, "list", "marker", "delete", "ensure")
+	defer r.health.Remove()
+	r.health.Report("owners", kube.ErrStarting)
+
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	wg.Go(func() { _ = r.runner.Run(ctx) }) // It only returns the context's error.
+
+	want := informer.Want{FieldSelector: r.owners.watchSelector()}
+	following := r.cluster.Informers.Follow(string(r.spec.Owner.APIVersion), r.spec.Owner.Kind, want, r.handle)
+	defer following.Close()
+
+	wg.Go(func() { r.cluster.Client.History.OnRestore(ctx, r.runner.Reset) })
+
+	counted := map[string]uint64{}
+	for kube.Sleep(ctx, healthInterval) {
+		status := r.runner.Status()
+		r.health.Report("store", trouble(status))
+		for reason, total := range status.Errors {
+			for ; counted[reason] < total; counted[reason]++ {
+				r.health.CountError(reason)
+			}
+		}
+	}
+}
+
+func (r *Rule) handle(event informer.Event) {
+	if r.removal.proves(event, r.cluster.Now()) {
+		r.runner.Reset()
+	}
+	switch event.Type {
+	case informer.Changed:
+		r.runner.OwnerSeen(ownerOf(event.Object))
+	case informer.Deleted:
+		r.runner.OwnerDeleted(ownerOf(event.Object))
+	case informer.Synced, informer.Resumed:
+		r.health.Report("owners", nil)
+	case informer.Broken:
+		r.health.Report("owners", event.Err)
+	}
+}
+
+// trouble is why a rule is not ready, or nil.
+func trouble(s external.Status) error {
+	switch {
+	case s.Halted != "":
+		return logged("halted: " + s.Halted)
+	case s.Err != nil:
+		return logged(s.Err.Error())
+	default:
+		return nil
+	}
+}
+
+// logged is a problem that the runner has already put in the log, so the board need not.
+type logged string
+
+func (l logged) Error() string      { return string(l) }
+func (logged) Is(target error) bool { return errors.Is(target, kube.ErrStarting) }
+
+// Once makes one pass, waiting out the grace period. force passes the brake.
+func (r *Rule) Once(ctx context.Context, force bool) error {
+	pass := r.runner.Once
+	if force {
+		pass = r.runner.Force
+	}
+	err := pass(ctx)
+	if skipped := r.skipped(); len(skipped) > 0 {
+		return errors.Join(err, fmt.Errorf("%d directories could not be searched; the first: %s", len(skipped), skipped[0].Reason))
+	}
+	return err
+}
+
+// skipped are the places whose items the runner has never heard of.
+func (r *Rule) skipped() []external.Problem {
+	if d, ok := r.provider.(*directory.Provider); ok {
+		return d.Skipped()
+	}
+	return nil
+}

@@ -1,7 +1,0 @@
-//go:build !unix
-
-package command
-
-import "os/exec"
-
-func killGroupOnCancel(*exec.Cmd) {}

@@ -1,0 +1,139 @@
+package scan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tidemark/tidemark/internal/kinds"
+)
+
+// maxNamespaces is how many of the largest namespaces a report has.
+const maxNamespaces = 10
+
+// Report is the result of a scan. Its lists have the largest first.
+type Report struct {
+	At        time.Time `json:"at"`
+	Namespace string    `json:"namespace,omitempty"`
+	Requests  int       `json:"requests"`
+
+	Kinds      []Kind      `json:"kinds"`
+	Namespaces []Namespace `json:"namespaces"`
+	Findings   []*Finding  `json:"findings"`
+	// Forbidden are the kinds that the caller may not list.
+	Forbidden []string `json:"forbidden,omitempty"`
+	// Gaps say what else was not read, and why.
+	Gaps []string `json:"gaps,omitempty"`
+}
+
+// Kind is a resource that has objects.
+type Kind struct {
+	Resource string `json:"resource"`
+	Amount
+	// AtLeast says that the server did not tell how many more there are.
+	AtLeast bool `json:"atLeast,omitempty"`
+	// Read is how many of them the namespaces and findings rest on.
+	Read int `json:"read"`
+}
+
+// Namespace is what was read in one.
+type Namespace struct {
+	Name string `json:"name"`
+	Amount
+}
+
+func larger(a, b Amount) int {
+	return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.Objects, a.Objects))
+}
+
+func (s *scanner) report(stale []string) *Report {
+	r := &Report{
+		At: s.now.UTC().Truncate(time.Second), Namespace: s.Namespace, Requests: s.MaxRequests - s.budget.left(),
+		Kinds: []Kind{}, Namespaces: s.namespaces(), Findings: []*Finding{},
+	}
+	for _, k := range s.kinds {
+		if k.counted && k.objects > 0 {
+			r.Kinds = append(r.Kinds, Kind{k.String(), Amount{k.objects, int64(k.objects) * k.average()}, k.open, k.read})
+		}
+		if apierrors.IsForbidden(k.err) {
+			r.Forbidden = append(r.Forbidden, k.String())
+		}
+		r.Findings = append(r.Findings, k.findings()...)
+	}
+	slices.SortStableFunc(r.Kinds, func(a, b Kind) int { return larger(a.Amount, b.Amount) })
+	slices.SortStableFunc(r.Findings, func(a, b *Finding) int { return larger(a.Amount, b.Amount) })
+	slices.Sort(r.Forbidden)
+	r.Gaps = s.gaps(stale)
+	return r
+}
+
+func (k *kind) findings() (findings []*Finding) {
+	for _, finder := range k.finders {
+		f := finder.finish()
+		if f.Objects == 0 {
+			continue
+		}
+		if f.Kind, f.Partial, f.Amount = k.Kind, !k.complete, k.estimate(f.Amount); f.Due != nil {
+			*f.Due = k.estimate(*f.Due)
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+func (s *scanner) namespaces() []Namespace {
+	sums := map[string]Amount{}
+	for _, k := range s.kinds {
+		for name, amount := range k.namespaces {
+			sums[name] = Amount{sums[name].Objects + amount.Objects, sums[name].Bytes + k.estimate(*amount).Bytes}
+		}
+	}
+	all := []Namespace{}
+	for _, name := range slices.Sorted(maps.Keys(sums)) {
+		all = append(all, Namespace{name, sums[name]})
+	}
+	slices.SortStableFunc(all, func(a, b Namespace) int { return larger(a.Amount, b.Amount) })
+	return all[:min(len(all), maxNamespaces)]
+}
+
+func (s *scanner) gaps(stale []string) (gaps []string) {
+	if len(stale) > 0 {
+		gaps = append(gaps, fmt.Sprintf("The API group %s does not answer; check `kubectl get apiservices`", strings.Join(stale, ", ")))
+	}
+	byCause := map[string][]string{}
+	for _, k := range s.kinds {
+		if k.err == nil || apierrors.IsForbidden(k.err) {
+			continue
+		}
+		name := k.String()
+		if k.counted {
+			name = fmt.Sprintf("%s (%d read)", name, k.read)
+		}
+		byCause[k.err.Error()] = append(byCause[k.err.Error()], name)
+	}
+	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
+		gaps = append(gaps, fmt.Sprintf("Not all of %s could be read: %s", some(byCause[cause]), cause))
+	}
+	if _, missing := s.referrers(kinds.Claims); missing != "" {
+		what := "claim or ConfigMap"
+		if _, also := s.referrers(kinds.ConfigMaps); also == "" {
+			what = "claim"
+		}
+		gaps = append(gaps, fmt.Sprintf("No %s counts as unused, because not all %s could be read", what, missing))
+	}
+	return gaps
+}
+
+// some joins the first names of a list.
+func some(names []string) string {
+	const shown = 8
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
