@@ -1,52 +1,192 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
 
+	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/times"
+	"github.com/tidemark/tidemark/pass"
 )
 
-func (p *program) addApprove() {
-	var wanted state.ID
-	command := p.command("approve", "Let a halted TTL rule or sweep go on, as it was written when it halted.", func(ctx context.Context) error {
-		found := false
-		err := p.eachStore(ctx, func(store state.Store) error {
-			approved, err := approve(ctx, store, wanted)
-			for _, halt := range approved {
-				found = true
-				fmt.Fprintf(p.stdout, "Approved %s: %d objects will be deleted\n", describe(halt.ID), halt.Objects)
-			}
-			return err
-		})
-		if err == nil && !found {
-			err = fmt.Errorf("%s has no halt to approve in namespace %s; `%s` shows what is halted", describe(wanted), p.options.Namespace, p.options.Commands().Status())
-		}
-		return err
-	})
-	command.Arg("rule", "The rule's name.").Required().StringVar(&wanted.Rule)
-	command.Flag("cluster", "In a fleet, approve it only on this cluster.").PlaceHolder("NAME").Action(given("--cluster", &wanted.Cluster)).StringVar(&wanted.Cluster)
+// maxListed is how many of a halt's objects are named.
+const maxListed = 20
+
+type approveFlags struct {
+	rules           []string
+	all             bool
+	cluster, digest string
 }
 
-func approve(ctx context.Context, store state.Store, wanted state.ID) (approved []state.Halt, err error) {
-	err = store.Update(ctx, func(s *state.State) error {
-		approved = nil
-		for i, halt := range s.Halts {
-			if halt.Rule == wanted.Rule && (wanted.Cluster == "" || wanted.Cluster == halt.Cluster) {
-				s.Halts[i].Approved, approved = true, append(approved, halt)
+// selects reports whether a stored halt is among those to approve.
+func (f *approveFlags) selects(h state.Halt) bool {
+	return (f.all && !h.Approved && !h.Final || slices.Contains(f.rules, h.Rule)) && (f.cluster == "" || f.cluster == h.Cluster)
+}
+
+func (p *program) addApprove() {
+	var flags approveFlags
+	command := p.command("approve", "List what a halted rule will delete, and let it go on as it is written now.", func(ctx context.Context) error {
+		switch {
+		case flags.all == (len(flags.rules) > 0):
+			return fmt.Errorf("name the rules to approve, or give --all; `%s` shows what waits", p.options.Commands().Status())
+		case flags.digest != "" && len(flags.rules) != 1:
+			return errors.New("--digest is that of one rule; name it")
+		case flags.digest != "":
+			return p.eachStore(ctx, func(store state.Store) error { return p.approveOnNodes(ctx, store, flags.rules[0], flags.digest) })
+		}
+		return p.approve(ctx, &flags)
+	})
+	command.Arg("rule", "A rule's name, or NAMESPACE/NAME for an ExpiryRule.").StringsVar(&flags.rules)
+	command.Flag("all", "Approve every rule that waits.").BoolVar(&flags.all)
+	command.Flag("cluster", "In a fleet, approve only on this cluster.").PlaceHolder("NAME").Action(given("--cluster", &flags.cluster)).StringVar(&flags.cluster)
+	command.Flag("digest", "Approve this version of a rule that runs on nodes. A halted node prints it.").
+		PlaceHolder("DIGEST").Action(given("--digest", &flags.digest)).StringVar(&flags.digest)
+}
+
+// approve looks at every shard first, so that a misspelt name approves nothing.
+func (p *program) approve(ctx context.Context, flags *approveFlags) error {
+	found, missing := map[int]*state.State{}, flags.rules
+	err := p.eachStore(ctx, func(store state.Store) error {
+		stored, err := store.Read(ctx)
+		if err != nil {
+			return err
+		}
+		found[store.Shard], stored.Halts = stored, slices.DeleteFunc(stored.Halts, func(h state.Halt) bool { return !flags.selects(h) })
+		for _, h := range stored.Halts {
+			if missing = slices.DeleteFunc(slices.Clone(missing), func(name string) bool { return name == h.Rule }); h.Final {
+				return fmt.Errorf("%s cannot be approved: %s; the daemon's log says how to adopt it", describe(h), plan.Printable(h.String()))
+			}
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return err
+	case len(missing) > 0:
+		return fmt.Errorf("rule %s has no halt to approve in namespace %s, so nothing was approved; `%s` shows what is halted",
+			missing[0], p.options.Namespace, p.options.Commands().Status())
+	}
+	return p.eachStore(ctx, func(store state.Store) error { return p.approveIn(ctx, store, found[store.Shard]) })
+}
+
+// approveIn approves the very halts that it has shown.
+func (p *program) approveIn(ctx context.Context, store state.Store, shown *state.State) error {
+	if shown == nil || len(shown.Halts) == 0 {
+		fmt.Fprintf(p.stdout, "%s: nothing waits for an approval\n", store)
+		return nil
+	}
+	items := p.itemsOf(ctx, store, shown)
+	for _, halt := range shown.Halts {
+		fmt.Fprintf(p.stdout, "%s: %s\n", describe(halt), plan.Printable(halt.String()))
+		p.listItems(halt, items)
+	}
+	if p.options.DryRun {
+		fmt.Fprintln(p.stdout, "Nothing was approved (dry run).")
+		return nil
+	}
+	err := store.Update(ctx, func(s *state.State) error {
+		for _, halt := range shown.Halts {
+			halt.Approved = true
+			if current, stands := s.Halt(halt.ID); stands && !halt.Approves(current) {
+				return fmt.Errorf("%s has changed meanwhile, so nothing was approved; run this again", describe(halt))
+			} else if stands {
+				s.SetHalt(halt)
 			}
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return approved, nil
+	for _, halt := range shown.Halts {
+		fmt.Fprintf(p.stdout, "Approved %s: %d objects will be deleted now\n", describe(halt), halt.Objects)
+	}
+	return nil
 }
 
-func describe(id state.ID) string {
-	if id.Cluster == "" {
-		return "rule " + id.Rule
+// itemsOf plans the halted rules with the caller's rights. Only the config file has the externals.
+func (p *program) itemsOf(ctx context.Context, store state.Store, shown *state.State) []plan.Item {
+	rules, err := installedRules(store, shown)
+	if p.options.ConfigFile != "" {
+		rules, err = config.Load(p.options.ConfigFile)
 	}
-	return "rule " + id.Rule + " on cluster " + id.Cluster
+	var reader *pass.Pass
+	if err == nil {
+		rules.Warnings = nil
+		reader, err = p.reader(rules)
+	}
+	if err != nil {
+		fmt.Fprintln(p.stderr, "warning: cannot list the objects:", err)
+		return nil
+	}
+	options := pass.PlanOptions{Horizon: times.Forever, Statistics: &plan.Statistics{Seen: func() {}}}
+	if !slices.ContainsFunc(shown.Halts, state.Halt.OfTenant) {
+		for _, halt := range shown.Halts {
+			options.Rules = append(options.Rules, halt.Rule)
+		}
+	}
+	result := reader.Plan(ctx, options)
+	for _, problem := range result.Errors {
+		fmt.Fprintln(p.stderr, "warning: the list is incomplete:", plan.Printable(problem))
+	}
+	return result.Items
+}
+
+func (p *program) listItems(halt state.Halt, items []plan.Item) {
+	namespace, _, _ := strings.Cut(halt.Rule, "/")
+	items = slices.DeleteFunc(slices.Clone(items), func(i plan.Item) bool {
+		own := i.Rule == halt.Rule && (i.Hold.OfGate() || i.State == plan.Waiting)
+		if halt.OfTenant() {
+			own = i.Namespace == namespace && i.Hold != nil && i.Hold.Reason == deletion.OfTenant
+		}
+		return !own || halt.Cluster != "" && i.Cluster != halt.Cluster
+	})
+	never := time.Now().Add(times.Forever)
+	slices.SortStableFunc(items, func(a, b plan.Item) int { return cmp.Or(a.Deadline, never).Compare(cmp.Or(b.Deadline, never)) })
+	table := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
+	for _, i := range items[:min(len(items), maxListed)] {
+		object := plan.Printable(kube.Key{Namespace: i.Namespace, Name: i.Name}.String())
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", i.Kind, object, cmp.Or(moment(i.Deadline, time.Now()), "when it is approved, or its clock has run"))
+	}
+	_ = table.Flush() // The lines that follow would fail too.
+	if len(items) > maxListed {
+		fmt.Fprintf(p.stdout, "  and %d more, which `tidemark plan --live` lists\n", len(items)-maxListed)
+	} else if len(items) == 0 && halt.Objects > 0 && !halt.Reclaim {
+		fmt.Fprintln(p.stdout, "  With the daemon's --config.file, and where its data can be reached, they are listed here.")
+	}
+}
+
+// approveOnNodes leaves word for the nodes, which cannot store their halts.
+func (p *program) approveOnNodes(ctx context.Context, store state.Store, rule, digest string) error {
+	err := store.Update(ctx, func(s *state.State) error {
+		halt := brake.Halt{Since: store.Client.Now().UTC(), Limit: "too many objects"}
+		s.SetHalt(state.Halt{ID: state.ID{Rule: rule}, Digest: digest, Halt: halt, Approved: true})
+		return nil
+	})
+	if err == nil {
+		fmt.Fprintf(p.stdout, "Approved rule %s on every node that runs it as %s\n", rule, digest)
+	}
+	return err
+}
+
+func describe(h state.Halt) string {
+	name := "rule " + h.Rule
+	if h.OfTenant() {
+		name = "ExpiryRule " + h.Rule
+	}
+	if h.Cluster != "" {
+		name += " on cluster " + h.Cluster
+	}
+	return plan.Printable(name)
 }

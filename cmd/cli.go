@@ -20,6 +20,7 @@ import (
 
 	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/pass"
 )
 
 // Exit codes.
@@ -37,9 +38,11 @@ type program struct {
 	// configGiven and shardGiven are false for a value from the environment.
 	configGiven, shardGiven bool
 	live                    bool
-	logging                 promslog.Config
-	log                     *slog.Logger
-	commands                map[string]func(context.Context) error
+	// offline is set by --objects.
+	offline  *pass.Offline
+	logging  promslog.Config
+	log      *slog.Logger
+	commands map[string]func(context.Context) error
 }
 
 func newProgram(stdout, stderr io.Writer) *program {
@@ -87,10 +90,10 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	args = joinStdin(args)
 	name, err := p.app.Parse(args)
 	if err == nil {
-		err = p.checkFlags(name)
+		err = p.checkFlags()
 	}
 	if err != nil {
-		fmt.Fprintf(stderr, "tidemark: %v; %s\n", err, p.cure(args, err))
+		fmt.Fprintf(stderr, "tidemark: %v; %s\n", err, p.fix(args, err))
 		return exitUsage
 	}
 	p.log = promslog.New(&p.logging)

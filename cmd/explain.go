@@ -11,14 +11,14 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/pass"
 )
 
 func (p *program) addExplain() {
 	var (
-		subject daemon.Subject
+		subject pass.Subject
 		words   []string
 		output  string
 	)
@@ -36,15 +36,16 @@ func (p *program) addExplain() {
 	p.addLive(command)
 }
 
-func (p *program) explain(ctx context.Context, subject daemon.Subject, output string) error {
+func (p *program) explain(ctx context.Context, subject pass.Subject, output string) error {
 	// Someone who types --namespace alone means what kubectl means by it.
 	if subject.Namespace == "" && p.namespaceGiven {
 		subject.Namespace, p.options.Namespace = p.options.Namespace, ownNamespace()
 	}
-	if err := p.useLiveRules(ctx); err != nil {
+	rules, err := p.rules(ctx)
+	if err != nil {
 		return err
 	}
-	d, err := p.reader(p.options.ConfigFile)
+	d, err := p.reader(rules)
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (p *program) explain(ctx context.Context, subject daemon.Subject, output st
 	return err
 }
 
-func writeExplanation(w io.Writer, x daemon.Explanation, now time.Time) error {
+func writeExplanation(w io.Writer, x pass.Explanation, now time.Time) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	line := func(label, text string) {
 		if text != "" {

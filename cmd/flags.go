@@ -25,11 +25,11 @@ func (p *program) addFlags() {
 	flag("delete.rate", "Deletions a second for each cluster, with a burst of one second's worth; 0 is unlimited.").Default("200").Float64Var(&o.DeleteRate)
 	flag("namespace", "Tidemark's own namespace, which is protected and holds the Lease, the state, certificates and global ledgers. Unlike kubectl's, it narrows nothing. Default: the Pod's own, else tidemark-system.").
 		PlaceHolder("NAME").IsSetByUser(&p.namespaceGiven).StringVar(&o.Namespace)
-	flag("leader-elect", "Delete and settle only while holding a Lease, so that several replicas can run.").BoolVar(&o.Fleet.LeaderElect)
+	flag("leader-elect", "Delete and settle only while holding a Lease, so that several replicas can run.").BoolVar(&o.LeaderElect)
 	flag("node", "Run only the rules with runOn: node, on this node's Pods and directories.").
 		PlaceHolder("NAME").Envar("TIDEMARK_NODE").Action(given("--node", &o.Node)).StringVar(&o.Node)
-	flag("shard", "Which share of a fleet's clusters this process serves, from 0.").Default("0").Envar("TIDEMARK_SHARD").IsSetByUser(&p.shardGiven).IntVar(&o.Fleet.Shard)
-	flag("total-shards", "How many shares a fleet's clusters are divided into.").Default("1").Envar("TIDEMARK_TOTAL_SHARDS").IntVar(&o.Fleet.TotalShards)
+	flag("shard", "Which share of a fleet's clusters this process serves, from 0.").Default("0").Envar("TIDEMARK_SHARD").IsSetByUser(&p.shardGiven).IntVar(&o.Shard.Index)
+	flag("total-shards", "How many shares a fleet's clusters are divided into.").Default("1").Envar("TIDEMARK_TOTAL_SHARDS").IntVar(&o.Shard.Total)
 	flag("collector.namespaces", "Also export TTL counts by namespace.").BoolVar(&o.ByNamespace)
 	flag("web.listen-address", "Where to serve metrics, probes and the status page. Repeatable.").Default(":9890").StringsVar(&o.Web.ListenAddresses)
 	flag("web.show-object-names", "On the status page, name the objects that go next or have gone, and failing items of outside data.").BoolVar(&o.Web.ShowNames)
@@ -46,7 +46,7 @@ func given(name string, value *string) kingpin.Action {
 	}
 }
 
-func (p *program) checkFlags(command string) error {
+func (p *program) checkFlags() error {
 	o := &p.options
 	if !(o.DeleteRate >= 0) {
 		return errors.New("--delete.rate must be 0, for unlimited, or more")
@@ -59,10 +59,6 @@ func (p *program) checkFlags(command string) error {
 	}
 	if o.Node != "" && len(validation.IsDNS1123Subdomain(o.Node)) > 0 {
 		return fmt.Errorf("--node %q is not a node's name", o.Node)
-	}
-	if command != "run" {
-		// A single pass holds no Lease, so it must not wait for one.
-		o.Fleet.LeaderElect = false
 	}
 	return nil
 }

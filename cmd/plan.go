@@ -10,9 +10,10 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tidemark/tidemark/daemon"
+	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/times"
+	"github.com/tidemark/tidemark/pass"
 )
 
 type planFlags struct {
@@ -62,20 +63,25 @@ func namespaceName(value *string) kingpin.Action {
 
 func (p *program) plan(ctx context.Context, flags planFlags) (err error) {
 	p.noteNamespace()
-	if p.options.Offline, err = flags.objects.read(flags.namespace); err != nil {
+	if p.offline, err = flags.objects.read(flags.namespace); err != nil {
 		return err
 	}
-	if err := p.useLiveRules(ctx); err != nil {
+	rules, err := p.rules(ctx)
+	if err != nil {
 		return err
 	}
-	result, err := p.survey(ctx, p.options.ConfigFile, flags)
+	result, err := p.readPlan(ctx, rules, flags)
 	if err != nil {
 		return err
 	}
 	if flags.against != "" {
 		oldFlags := flags
 		oldFlags.rule = ""
-		old, err := p.survey(ctx, flags.against, oldFlags)
+		oldRules, err := config.Load(flags.against)
+		if err != nil {
+			return err
+		}
+		old, err := p.readPlan(ctx, oldRules, oldFlags)
 		if err != nil {
 			return err
 		}
@@ -103,8 +109,8 @@ func (p *program) plan(ctx context.Context, flags planFlags) (err error) {
 	return nil
 }
 
-func (p *program) survey(ctx context.Context, configFile string, flags planFlags) (*plan.Plan, error) {
-	d, err := p.reader(configFile)
+func (p *program) readPlan(ctx context.Context, rules *config.Config, flags planFlags) (*plan.Plan, error) {
+	d, err := p.reader(rules)
 	if err != nil {
 		return nil, err
 	}
@@ -113,19 +119,12 @@ func (p *program) survey(ctx context.Context, configFile string, flags planFlags
 	}
 	progress := showProgress(p.stderr)
 	defer progress.stop()
-	options := daemon.PlanOptions{
-		Horizon: flags.until.Duration, Node: p.options.Node, Survey: &plan.Survey{Namespace: flags.namespace, Seen: progress.add},
+	options := pass.PlanOptions{
+		Horizon: flags.until.Duration, Statistics: &plan.Statistics{Namespace: flags.namespace, Seen: progress.add},
 	}
 	// A comparison needs every rule: an object that has moved to another is not spared.
-	if flags.against == "" {
-		options.Rule = flags.rule
+	if flags.against == "" && flags.rule != "" {
+		options.Rules = []string{flags.rule}
 	}
 	return d.Plan(ctx, options), nil
-}
-
-// reader returns a daemon that cannot write.
-func (p *program) reader(configFile string) (*daemon.Daemon, error) {
-	options := p.options
-	options.ConfigFile, options.DryRun = configFile, true
-	return daemon.New(options, p.log)
 }

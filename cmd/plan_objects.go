@@ -11,9 +11,9 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
-	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/manifest"
 	"github.com/tidemark/tidemark/internal/times"
+	"github.com/tidemark/tidemark/pass"
 )
 
 // objectFlags make a plan read manifests in place of a cluster.
@@ -30,7 +30,7 @@ func (f *objectFlags) add(command *kingpin.CmdClause) {
 	command.Validate(func(*kingpin.CmdClause) error {
 		switch {
 		case f.paths == nil && f.morePaths != nil:
-			return errors.New("unexpected " + f.morePaths[0]) // As kingpin says it, for cure.
+			return errors.New("unexpected " + f.morePaths[0]) // As kingpin says it, for fix.
 		case slices.Contains(f.paths, "") || slices.Contains(f.morePaths, ""):
 			return errors.New("a path of --objects is empty, which is often an unset variable")
 		case f.paths == nil && f.at != "":
@@ -55,12 +55,12 @@ func joinStdin(args []string) []string {
 }
 
 // read returns nil without --objects.
-func (f *objectFlags) read(namespace string) (*daemon.Offline, error) {
+func (f *objectFlags) read(namespace string) (*pass.Offline, error) {
 	if f.paths == nil {
 		return nil, nil
 	}
 	now := time.Now().UTC().Truncate(time.Second)
-	offline := &daemon.Offline{At: now}
+	offline := &pass.Offline{At: now}
 	if f.at != "" {
 		at, err := times.ParseTime(f.at)
 		if err != nil {

@@ -21,7 +21,7 @@ func (p *program) addQuotaFlags() {
 	flag("webhook.drain", "How long to go on admitting after being told to stop.").
 		Default(webhook.DefaultDrain.String()).DurationVar(&o.Webhook.Drain)
 	flag("webhook.exempt-namespace", "A namespace, or a glob of them, in which no quota applies. Repeatable.").
-		PlaceHolder("NAME").StringsVar(&o.Exempt)
+		PlaceHolder("NAME").StringsVar(&p.options.Exempt)
 	flag("webhook.fail-open", "Allow what a Deny quota covers while no replica can decide, at the risk of exceeding the limit.").BoolVar(&o.FailOpen)
 	flag("quota.reservation-ttl", "How long to reserve room for an admitted request whose object does not appear. Keep it above the API server's --request-timeout.").
 		Default(quota.DefaultReservationTTL.String()).DurationVar(&o.ReservationTTL)

@@ -5,28 +5,23 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/alecthomas/kingpin/v2"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/rbac"
 )
 
 type rbacFlags struct {
-	output, account      string
-	quotaFiles           []string
-	offline, leaderElect bool
+	output, account string
+	quotaFiles      []string
+	offline         bool
 }
 
 func (p *program) addRBAC() {
 	var flags rbacFlags
 	command := p.command("rbac", "Print the least RBAC that the daemon needs with this config and these flags.", func(ctx context.Context) error {
 		return p.rbac(ctx, flags)
-	}).Action(func(*kingpin.ParseContext) error {
-		flags.leaderElect = p.options.Fleet.LeaderElect // checkFlags clears it for every command but run.
-		return nil
 	})
 	command.Flag("output", "manifests, or values: what the chart cannot derive, as rbac.extraRules.").
 		Short('o').Default("manifests").EnumVar(&flags.output, "manifests", "values")
@@ -50,7 +45,7 @@ func (p *program) rbac(ctx context.Context, flags rbacFlags) error {
 	}
 	var c *cluster.Cluster
 	if !flags.offline {
-		if c, err = daemon.ClusterAtHand(p.options, p.log); err != nil {
+		if c, err = p.clusterAtHand(); err != nil {
 			return err
 		}
 	}
@@ -81,7 +76,7 @@ func (p *program) process(flags rbacFlags) (rbac.Process, error) {
 		return rbac.Process{}, err
 	}
 	process := rbac.Process{
-		Config: loaded, DryRun: o.DryRun, Node: o.Node, LeaderElect: flags.leaderElect, Shard: o.Fleet.Shard, Webhook: o.Quota.Webhook,
+		Config: loaded, DryRun: o.DryRun, Node: o.Node, LeaderElect: o.LeaderElect, Shard: o.Shard.Index, Webhook: o.Quota.Webhook,
 		// Values add only the kinds that are counted, and under the chart nobody types the webhook's flags.
 		Quotas: o.Quota.Webhook.ListenAddress != "" || len(flags.quotaFiles) > 0 || flags.output == "values",
 	}

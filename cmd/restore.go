@@ -11,7 +11,6 @@ import (
 
 	"filippo.io/age"
 
-	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/restore"
 )
 
@@ -53,7 +52,7 @@ func (p *program) restore(ctx context.Context, flags *restoreFlags) error {
 
 	printOnly := flags.print || p.options.DryRun
 	p.options.DryRun = printOnly
-	c, err := daemon.HomeIfAny(p.options, p.log)
+	c, err := p.connector().HomeIfAny()
 	if err != nil {
 		return err
 	}

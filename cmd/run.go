@@ -10,6 +10,8 @@ import (
 	"github.com/prometheus/common/version"
 
 	"github.com/tidemark/tidemark/daemon"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/pass"
 )
 
 func (p *program) addRun() {
@@ -34,19 +36,22 @@ func (p *program) addRun() {
 }
 
 func (p *program) addOnce() {
-	var options daemon.OnceOptions
+	var options pass.OnceOptions
 	command := p.command("once", "Delete what is due, waiting out any grace period, then exit.", func(ctx context.Context) error {
-		d, err := daemon.New(p.options, p.log)
+		rules, err := config.Load(p.options.ConfigFile)
+		if err != nil {
+			return err
+		}
+		one, err := pass.New(p.options.Options, rules, nil, p.log)
 		if err != nil {
 			return err
 		}
 		p.noteNamespace()
-		options.Node = p.options.Node
 		p.log.Info("Making one pass", "config", cmp.Or(p.options.ConfigFile, "the built-in rules, since there is no --config.file"), "dry_run", p.options.DryRun)
-		err = d.Once(ctx, options)
-		p.log.Info("The pass has ended", "deleted", d.Deleted(), "complete", err == nil)
+		deleted, err := one.Once(ctx, options)
+		p.log.Info("The pass has ended", "deleted", deleted, "complete", err == nil)
 		return err
 	})
 	command.Flag("rule", "Run only this rule.").PlaceHolder("NAME").Action(given("--rule", &options.Rule)).StringVar(&options.Rule)
-	command.Flag("force", "Override that rule's brake, this one time. A pause still holds.").BoolVar(&options.Force)
+	command.Flag("force", "Pass that rule's brake, as an approval would. A pause still holds.").BoolVar(&options.Force)
 }

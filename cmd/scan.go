@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/scan"
 )
@@ -47,7 +46,7 @@ func (p *program) scan(ctx context.Context, options scan.Options) (*scan.Report,
 	}
 	options.Protected = defaults.Protecting(p.options.Namespace).ProtectedNamespaces
 
-	c, err := daemon.ClusterAtHand(p.options, p.log)
+	c, err := p.clusterAtHand()
 	if err != nil {
 		return nil, err
 	}

@@ -9,14 +9,17 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/tidemark/tidemark/daemon"
+	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/pass"
+	"github.com/tidemark/tidemark/setup"
 )
 
 // eachStore calls do for the state of every shard in --namespace, or only for that of --shard. One that fails stops no other.
 func (p *program) eachStore(ctx context.Context, do func(state.Store) error) error {
-	home, err := daemon.Home(p.options, p.log)
+	home, err := p.connector().Home()
 	if err != nil {
 		return err
 	}
@@ -34,16 +37,16 @@ func (p *program) eachStoreIn(ctx context.Context, client *kube.Client, do func(
 }
 
 func (p *program) shards(ctx context.Context, store state.Store) ([]int, error) {
-	fleet := p.options.Fleet
+	fleet := p.options.Shard
 	if p.shardGiven {
-		return []int{fleet.Shard}, nil
+		return []int{fleet.Index}, nil
 	}
 	shards, err := store.Shards(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("cannot look for the state in namespace %s: %w", store.Namespace, err)
 	}
-	if len(shards) == 0 || fleet.TotalShards > 1 {
-		for shard := range max(fleet.TotalShards, 1) {
+	if len(shards) == 0 || fleet.Total > 1 {
+		for shard := range max(fleet.Total, 1) {
 			shards = append(shards, shard)
 		}
 	}
@@ -60,37 +63,60 @@ func (p *program) addLive(command *kingpin.CmdClause) {
 	command.Flag("live", "Use the TTL rules and sweeps of the daemon that is installed in --namespace.").BoolVar(&p.live)
 }
 
-// useLiveRules reads the installed rules if --live asks for them, and says when the built-in ones are used.
-func (p *program) useLiveRules(ctx context.Context) error {
+func (p *program) connector() *setup.Connector {
+	return setup.NewConnector(p.options.Options, nil, p.log)
+}
+
+// clusterAtHand returns the cluster of --kubeconfig, read-only, or nil if there is none.
+func (p *program) clusterAtHand() (*cluster.Cluster, error) {
+	options := p.options.Options
+	options.DryRun = true
+	return setup.NewConnector(options, nil, p.log).HomeIfAny()
+}
+
+// reader returns a pass that cannot write.
+func (p *program) reader(loaded *config.Config) (*pass.Pass, error) {
+	options := p.options.Options
+	options.DryRun = true
+	return pass.New(options, loaded, p.offline, p.log)
+}
+
+// rules reads the installed rules if --live asks for them, and otherwise the file. It says when the built-in ones are used.
+func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	switch {
 	case !p.live && p.options.ConfigFile == "":
 		fmt.Fprintln(p.stderr, "note: using the built-in rules; give --live for the installed ones, or --config.file")
-		return nil
+		fallthrough
 	case !p.live:
-		return nil
+		return config.Load(p.options.ConfigFile)
 	case p.configGiven:
-		return errors.New("--live takes the rules from the cluster, so it cannot go with --config.file; leave out one")
-	case p.options.Offline != nil:
-		return errors.New("--live needs a cluster, so it cannot go with --objects; give --config.file")
+		return nil, errors.New("--live takes the rules from the cluster, so it cannot go with --config.file; leave out one")
+	case p.offline != nil:
+		return nil, errors.New("--live needs a cluster, so it cannot go with --objects; give --config.file")
 	}
-	home, err := daemon.Home(p.options, p.log)
+	home, err := p.connector().Home()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer home.Close()
-	store := state.Store{Client: home.Client, Namespace: p.options.Namespace, Shard: p.options.Fleet.Shard}
-	state, err := store.Read(ctx)
-	switch {
-	case err != nil:
-		return err
-	case state.Rules == "" && len(state.Names) > 0:
-		return fmt.Errorf("the installed rules are too large for ConfigMap %s; give --config.file in place of --live", store)
-	case state.Rules == "":
-		return errors.New(noDaemon(store))
+	store := p.options.Store(home)
+	stored, err := store.Read(ctx)
+	if err != nil {
+		return nil, err
 	}
-	p.options.ConfigFile, p.options.Live = "", &daemon.LiveRules{From: "ConfigMap " + store.String(), Text: state.Rules}
-	for _, line := range p.stopsOf(state) {
+	for _, line := range p.stopsOf(stored) {
 		fmt.Fprintln(p.stderr, "note:", line)
 	}
-	return nil
+	p.options.ConfigFile = ""
+	return installedRules(store, stored)
+}
+
+func installedRules(store state.Store, stored *state.State) (*config.Config, error) {
+	switch {
+	case stored.Rules == "" && len(stored.Names) > 0:
+		return nil, fmt.Errorf("the installed rules are too large for ConfigMap %s; give --config.file in place of --live", store)
+	case stored.Rules == "":
+		return nil, errors.New(noDaemon(store))
+	}
+	return config.Parse("ConfigMap "+store.String(), []byte(stored.Rules))
 }

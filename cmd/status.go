@@ -10,7 +10,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/plan"
@@ -19,8 +18,8 @@ import (
 )
 
 func (p *program) addStatus() {
-	p.command("status", "Show the leader, pauses, halts and unready quotas, each with its cure.", func(ctx context.Context) error {
-		home, err := daemon.Home(p.options, p.log)
+	p.command("status", "Show the leader, pauses, halts and unready quotas, each with its fix.", func(ctx context.Context) error {
+		home, err := p.connector().Home()
 		if err != nil {
 			return err
 		}
@@ -51,7 +50,7 @@ func (p *program) showState(ctx context.Context, store state.Store) error {
 	}
 	stops := p.stopsOf(state)
 	if len(stops) == 0 {
-		stops = []string{"no pause, and no halted TTL rule or sweep"}
+		stops = []string{"no pause, and no halted rule"}
 	}
 	for _, line := range stops {
 		p.show("Stops", line)
@@ -75,7 +74,7 @@ func describeLeader(ctx context.Context, store state.Store) string {
 	return holder + ", renewed at " + moment(renewed, time.Now())
 }
 
-// stopsOf has a line for each pause and halt, with its cure.
+// stopsOf has a line for each pause and halt, with its fix.
 func (p *program) stopsOf(state *state.State) (lines []string) {
 	commands := p.options.Commands()
 	for _, pause := range state.PausesAt(time.Now()) {
@@ -86,8 +85,14 @@ func (p *program) stopsOf(state *state.State) (lines []string) {
 		lines = append(lines, plan.Printable(fmt.Sprintf(format, pause, commands.Resume(pause))))
 	}
 	for _, halt := range state.Standing() {
-		lines = append(lines, plan.Printable(fmt.Sprintf("%s is halted since %s, because %s; correct the config, or run `%s`",
-			describe(halt.ID), halt.Since.UTC().Format(time.RFC3339), halt, commands.Approve(halt.ID))))
+		verb, fix := "is halted", "correct the rule, or run `"+commands.Approve(halt.ID)+"`"
+		if halt.First() {
+			verb = "waits"
+		} else if halt.Final {
+			fix = "the daemon's log says how to adopt it"
+		}
+		since := halt.Since.UTC().Format(time.RFC3339)
+		lines = append(lines, plan.Printable(fmt.Sprintf("%s %s since %s, because %s; %s", describe(halt), verb, since, halt, fix)))
 	}
 	return lines
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/tidemark/tidemark/internal/suggest"
 )
 
-// cure says what to do about a command line that was refused with err.
-func (p *program) cure(args []string, err error) string {
+// fix says what to do about a command line that was refused with err.
+func (p *program) fix(args []string, err error) string {
 	model := p.app.Model()
 	var commands, flags []string
 	all := model.Flags

@@ -1,70 +1,107 @@
 // Package collector turns the daemon's State into Prometheus metrics, with a file for each area. Metrics are
-// built at scrape time, so a series ends with its subject; no collector calls an API.
+// built at scrape time, so a series ends with its subject; nothing here calls an API.
 package collector
 
-import "github.com/prometheus/client_golang/prometheus"
+import (
+	"strings"
 
-// families are the metrics of one collector, and give it its Describe.
-type families struct {
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tidemark/tidemark/internal/histogram"
+)
+
+// family is one metric name. One that ends in _total is a counter.
+type family struct {
+	name, help string
+	labels     []string
+	// ofCluster is true if its series belong to a cluster.
+	ofCluster bool
+}
+
+// families are all that are described.
+var families []*family
+
+func perProcess(name, help string, labels ...string) *family {
+	families = append(families, &family{name: name, help: help, labels: labels})
+	return families[len(families)-1]
+}
+
+func perCluster(name, help string, labels ...string) *family {
+	f := perProcess(name, help, labels...)
+	f.ofCluster = true
+	return f
+}
+
+type collector struct {
 	// clustered adds the label `cluster`. An empty one would mask the scraper's own.
 	clustered bool
-	descs     []*prometheus.Desc
+	read      func() State
 }
 
-// family is one metric name.
-type family struct {
-	desc      *prometheus.Desc
-	clustered bool
-}
+// New returns the collector of all of Tidemark's metrics. It calls read once for each scrape.
+func New(clustered bool, read func() State) prometheus.Collector { return collector{clustered, read} }
 
-// perCluster adds a family, named without its prefix, whose series belong to a cluster.
-func (f *families) perCluster(name, help string, labels ...string) family {
-	if f.clustered {
+func (c collector) desc(f *family) *prometheus.Desc {
+	labels := f.labels
+	if c.clustered && f.ofCluster {
 		labels = append([]string{"cluster"}, labels...)
 	}
-	added := f.perProcess(name, help, labels...)
-	added.clustered = f.clustered
-	return added
+	return prometheus.NewDesc("tidemark_"+f.name, f.help, labels, nil)
 }
 
-// perProcess adds a family that never has a cluster; its methods ignore the one they are given.
-func (f *families) perProcess(name, help string, labels ...string) family {
-	desc := prometheus.NewDesc("tidemark_"+name, help, labels, nil)
-	f.descs = append(f.descs, desc)
-	return family{desc: desc}
-}
-
-// Describe implements prometheus.Collector.
-func (f *families) Describe(ch chan<- *prometheus.Desc) {
-	for _, desc := range f.descs {
-		ch <- desc
+func (c collector) Describe(ch chan<- *prometheus.Desc) {
+	for _, f := range families {
+		ch <- c.desc(f)
 	}
 }
 
-func (f family) gauge(value float64, cluster string, labels ...string) prometheus.Metric {
-	return prometheus.MustNewConstMetric(f.desc, prometheus.GaugeValue, value, f.values(cluster, labels)...)
+func (c collector) Collect(ch chan<- prometheus.Metric) {
+	s := &scrape{c, c.read(), ch, map[*family]*prometheus.Desc{}}
+	s.daemon()
+	s.ttl()
+	s.sweeps()
+	s.externals()
+	s.quotas()
 }
 
-func (f family) counter(value float64, cluster string, labels ...string) prometheus.Metric {
-	return prometheus.MustNewConstMetric(f.desc, prometheus.CounterValue, value, f.values(cluster, labels)...)
+// scrape is one State on its way out.
+type scrape struct {
+	collector
+	State
+	out   chan<- prometheus.Metric
+	descs map[*family]*prometheus.Desc
 }
 
-// histogram takes cumulative counts by upper bound.
-func (f family) histogram(count uint64, sum float64, buckets map[float64]uint64, cluster string, labels ...string) prometheus.Metric {
-	return prometheus.MustNewConstHistogram(f.desc, count, sum, buckets, f.values(cluster, labels)...)
-}
-
-func (f family) values(cluster string, labels []string) []string {
-	if f.clustered {
-		return append([]string{cluster}, labels...)
+// series takes the label values with that of the cluster first, if the family has one.
+func (s *scrape) series(f *family, labels []string) (*prometheus.Desc, []string) {
+	if s.descs[f] == nil {
+		s.descs[f] = s.desc(f)
 	}
-	return labels
+	if f.ofCluster && !s.clustered {
+		labels = labels[1:]
+	}
+	return s.descs[f], labels
 }
 
-// oneIf is a condition as a gauge's value.
-func oneIf(condition bool) float64 {
+func (s *scrape) add(f *family, value float64, labels ...string) {
+	kind := prometheus.GaugeValue
+	if strings.HasSuffix(f.name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	desc, labels := s.series(f, labels)
+	s.out <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
+}
+
+// flag adds a condition as a gauge.
+func (s *scrape) flag(f *family, condition bool, labels ...string) {
+	value := 0.0
 	if condition {
-		return 1
+		value = 1
 	}
-	return 0
+	s.add(f, value, labels...)
+}
+
+func (s *scrape) histogram(f *family, counts histogram.Counts, labels ...string) {
+	desc, labels := s.series(f, labels)
+	s.out <- prometheus.MustNewConstHistogram(desc, counts.Count, counts.Sum, counts.Buckets, labels...)
 }

@@ -1,13 +1,11 @@
 package collector
 
 import (
-	"sync"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidemark/tidemark/internal/alertmanager"
 	"github.com/tidemark/tidemark/internal/archive"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/fleet"
@@ -18,7 +16,12 @@ import (
 
 // State is all that a process knows at one moment. The metrics, the report and the status page show the same one.
 type State struct {
-	DaemonSnapshot
+	Leader          bool
+	DroppedLogLines uint64
+	Rules           []health.Status
+	// Skew is by cluster.
+	Skew map[string]time.Duration
+
 	Now     time.Time
 	Version string
 	DryRun  bool
@@ -34,7 +37,7 @@ type State struct {
 	PruneProblem string
 	Stranded     []string
 
-	// Stops has the pauses and the halts of TTL rules and sweeps, each with a command that ends it.
+	// Stops has the pauses and the halts, each with a command that ends it.
 	Stops state.Stops
 
 	Fleet     fleet.Snapshot
@@ -59,53 +62,4 @@ func (s *State) Quotas() []quota.Status {
 		statuses = append(statuses, snapshot.Quotas...)
 	}
 	return statuses
-}
-
-// CertificateExpiry implements Certificate.
-func (s *State) CertificateExpiry() (time.Time, bool) { return s.Certificate, !s.Certificate.IsZero() }
-
-type all struct {
-	read  func() State
-	areas []prometheus.Collector
-
-	// mu is held for a scrape, whose state the areas read.
-	mu    sync.Mutex
-	state State
-}
-
-// New returns the collector of all of Tidemark's metrics. It calls read once for each scrape.
-func New(clustered bool, read func() State) prometheus.Collector {
-	c := &all{read: read}
-	s := &c.state
-	c.areas = []prometheus.Collector{
-		NewDaemon(clustered, func() DaemonSnapshot { return s.DaemonSnapshot }),
-		// Standbys and the Pods of a DaemonSet would count the leader's clusters again.
-		NewFleet(clustered, func() (fleet.Snapshot, bool) { return s.Fleet, s.Leader && !s.OnNode }),
-		NewTTL(clustered, func() ttl.Snapshot { return s.TTL }),
-		NewSweep(clustered, func() []sweep.Status { return s.Sweeps }),
-		NewExternal(clustered, func() []controller.Status { return s.Externals }),
-		NewQuota(clustered, func() []quota.Snapshot { return s.Quota }),
-		NewWebhook(s),
-		newWebhookReady(clustered, s),
-		newNotifications(s),
-		newStops(clustered, s),
-		newArchive(clustered, func() map[archive.Source]archive.Writes { return s.Archive }),
-	}
-	return c
-}
-
-func (c *all) Describe(ch chan<- *prometheus.Desc) {
-	for _, area := range c.areas {
-		area.Describe(ch)
-	}
-}
-
-func (c *all) Collect(ch chan<- prometheus.Metric) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.state = c.read()
-	for _, area := range c.areas {
-		area.Collect(ch)
-	}
-	c.state = State{}
 }

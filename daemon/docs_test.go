@@ -14,13 +14,15 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/tidemark/tidemark/reconcile/fleet"
+	"github.com/tidemark/tidemark/setup"
 	"github.com/tidemark/tidemark/test/manual"
 	"github.com/tidemark/tidemark/test/rig"
 )
 
 func TestTheMetricsPageIsCurrent(t *testing.T) {
 	address := rig.Address(t)
-	options := Options{Namespace: "own", Fleet: FleetOptions{TotalShards: 1}}
+	options := Options{Options: setup.Options{Namespace: "own", Shard: fleet.Shard{Total: 1}}}
 	options.Kubeconfig = rig.WriteFile(t, filepath.Join(t.TempDir(), "kubeconfig"), rig.KubeconfigText("https://"+rig.Address(t), nil, "token"))
 	options.Quota.Webhook.ListenAddress, options.Quota.Webhook.URL, options.Quota.ReservationTTL = address, "https://"+address, time.Minute
 	d, err := New(options, slog.New(slog.DiscardHandler))

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/setup"
 )
 
 // election decides when this process does the leader's work.
@@ -31,9 +32,9 @@ type term struct {
 }
 
 // prepare must be called before any other method.
-func (e *election) prepare(options Options, connector *connector, log *slog.Logger) error {
+func (e *election) prepare(options Options, connector *setup.Connector, log *slog.Logger) error {
 	switch {
-	case !options.Fleet.LeaderElect:
+	case !options.LeaderElect:
 		return nil
 	case options.Node != "":
 		return errors.New("--leader-elect cannot go with --node, since every node does its own work; remove it")
@@ -41,11 +42,11 @@ func (e *election) prepare(options Options, connector *connector, log *slog.Logg
 		log.Info("A dry run takes no Lease, and shows what a leader would do")
 		return nil
 	}
-	home, err := connector.home()
+	home, err := connector.Home()
 	if err != nil {
 		return fmt.Errorf("--leader-elect needs a cluster for its Lease: %w", err)
 	}
-	e.elector = lease.New(home.Client, options.Namespace, lease.Name(options.Fleet.Shard), home.Log)
+	e.elector = lease.New(home.Client, options.Namespace, lease.Name(options.Shard.Index), home.Log)
 	return nil
 }
 
@@ -114,7 +115,7 @@ func (t *term) hold(ctx context.Context, work func(context.Context)) {
 	}
 }
 
-// fence is the kube.Fence of every cluster.
+// fence is the deletion.Fence of every cluster.
 func (e *election) fence(ctx context.Context) (context.Context, context.CancelFunc, error) {
 	if e.elector == nil {
 		return ctx, func() {}, nil

@@ -3,40 +3,101 @@ package daemon
 import (
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/tidemark/tidemark/internal/alertmanager"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/health"
-	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
-// member is a cluster of the fleet, with what the areas need to work on it.
+// strandedCheck is how often externals are looked at for a cluster that is not in the fleet.
+const strandedCheck = 5 * time.Second
+
+// member is a cluster of the fleet, with the leader's work on it.
 type member struct {
 	*cluster.Cluster
 	health  *health.Board
-	control *state.Control
 	configs *latest[*config.Config]
-	// initial is the config that was in force when it joined.
-	initial *config.Config
-}
-
-// join adds a cluster to the members, until leave is called.
-func (d *Daemon) join(c *cluster.Cluster) (_ *member, leave func()) {
-	c.Executor.Paused = d.control.Paused
-	m := &member{Cluster: c, control: d.control, health: health.NewBoard(c.Log), configs: &d.configs.latest, initial: d.configs.current()}
-	return m, d.members.add(m)
+	// engine is nil unless the TTL rules run.
+	engine atomic.Pointer[ttl.Engine]
 }
 
 // serve does all the work on a cluster, and returns when ctx has ended and nothing of it is left.
 func (d *Daemon) serve(ctx context.Context, c *cluster.Cluster) {
-	m, leave := d.join(c)
-	defer leave()
+	m := &member{Cluster: c, health: health.NewBoard(c.Log), configs: &d.configs.latest}
+	defer d.members.add(m)()
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { c.Run(ctx) })
 	wg.Go(func() { d.quotas.serve(ctx, m) })
-	wg.Go(func() { d.election.inTerms(ctx, true, func(ctx context.Context) { d.ttl.lead(ctx, m) }) })
-	d.election.whileLeading(ctx, func(ctx context.Context) {
-		each(d.areas, func(a area) { a.lead(ctx, m) })
+	wg.Go(func() { d.election.inTerms(ctx, true, func(ctx context.Context) { d.runTTL(ctx, m) }) })
+	for _, work := range []func(context.Context, *member){d.runTTL, d.runJobs, d.quotas.lead} {
+		wg.Go(func() { d.election.whileLeading(ctx, func(ctx context.Context) { work(ctx, m) }) })
+	}
+}
+
+func (d *Daemon) runTTL(ctx context.Context, m *member) {
+	if !m.ServesObjects() {
+		return
+	}
+	engine := ttl.NewEngine(ttl.Options{
+		Cluster: m.Cluster, Runs: func(r *config.Rule) bool { return r.RunsOn(d.options.Node) }, Node: d.options.Node,
+		Control: d.control, WritesStatus: !m.DryRun, Recorder: d.recorder, Health: m.health, History: d.history,
 	})
+	m.engine.Store(engine)
+	defer m.engine.CompareAndSwap(engine, nil)
+	notifier := &alertmanager.Notifier{Groups: engine.AlertGroups, Counters: &d.notifications, Log: m.Log}
+	var notifying sync.WaitGroup
+	defer notifying.Wait()
+	notifying.Go(func() { notifier.Run(ctx, m.configs.follow(ctx)) })
+	engine.Run(ctx, m.configs.follow(ctx))
+}
+
+// Deadline is when a TTL rule will delete the object, if one will.
+func (m *member) Deadline(resource kube.Resource, key kube.Key) (time.Time, bool) {
+	if engine := m.engine.Load(); engine != nil {
+		return engine.Deadline(resource, key)
+	}
+	return time.Time{}, false
+}
+
+// Revision changes whenever an answer of Deadline may have.
+func (m *member) Revision() uint64 {
+	if engine := m.engine.Load(); engine != nil {
+		return engine.Revision()
+	}
+	return 0
+}
+
+// Reclaimer is nil unless a rule that runs on the cluster has `reclaim`.
+func (m *member) Reclaimer() deletion.Reclaimer {
+	if engine := m.engine.Load(); engine != nil {
+		return engine.Reclaimer()
+	}
+	return nil
+}
+
+// stranded describes each external that no cluster is there for. It has no series to say so: they end with a cluster.
+func (d *Daemon) stranded() []string {
+	var names []string
+	for _, m := range d.members.all() {
+		names = append(names, m.Name)
+	}
+	return d.options.Stranded(d.configs.current(), names, func(*config.Rule) bool { return true })
+}
+
+func (d *Daemon) warnOfStranded(ctx context.Context) {
+	var logged logonce.States
+	for d.clustered() && kube.Sleep(ctx, strandedCheck) {
+		began, _ := logged.Only(d.stranded())
+		for _, cause := range began {
+			d.log.Warn("An external is idle", "err", cause)
+		}
+	}
 }

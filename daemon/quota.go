@@ -22,7 +22,6 @@ import (
 // QuotaOptions are the settings of the webhook and the ledgers.
 type QuotaOptions struct {
 	Webhook        webhook.Options
-	Exempt         []string
 	FailOpen       bool
 	ReservationTTL time.Duration
 }
@@ -31,12 +30,12 @@ type QuotaOptions struct {
 const fleetListWithin = 5 * time.Second
 
 type quotas struct {
-	options   QuotaOptions
-	deadlines func(*cluster.Cluster) quota.Deadlines
-	log       *slog.Logger
-	enabled   bool
-	listen    func() (*webhook.Server, error)
-	server    atomic.Pointer[webhook.Server]
+	options QuotaOptions
+	exempt  func(*config.Config) []string
+	log     *slog.Logger
+	enabled bool
+	listen  func() (*webhook.Server, error)
+	server  atomic.Pointer[webhook.Server]
 
 	mu sync.Mutex
 	// services is by the cluster that stores the quotas.
@@ -52,14 +51,14 @@ type sharedService struct {
 	users int
 }
 
-func newQuotas(options Options, clusters *config.Clusters, home func() (*cluster.Cluster, error), deadlines func(*cluster.Cluster) quota.Deadlines, log *slog.Logger) (*quotas, error) {
+func newQuotas(options Options, clusters *config.Clusters, home func() (*cluster.Cluster, error), log *slog.Logger) (*quotas, error) {
 	options.Quota.Webhook.Namespace = options.Namespace
 	if err := checkQuotaFlags(options, clusters); err != nil {
 		return nil, err
 	}
 	q := &quotas{
 		options: options.Quota, enabled: options.Quota.Webhook.ListenAddress != "" && !options.DryRun,
-		deadlines: deadlines, log: log, services: map[*cluster.Cluster]*sharedService{},
+		exempt: options.ExemptUnder, log: log, services: map[*cluster.Cluster]*sharedService{},
 	}
 	if clusters != nil && clusters.KCP == nil {
 		q.listBy = time.Now().Add(fleetListWithin)
@@ -69,7 +68,7 @@ func newQuotas(options Options, clusters *config.Clusters, home func() (*cluster
 }
 
 func checkQuotaFlags(options Options, clusters *config.Clusters) error {
-	for _, name := range options.Quota.Exempt {
+	for _, name := range options.Exempt {
 		if err := new(config.Glob).UnmarshalText([]byte(name)); err != nil {
 			return fmt.Errorf("--webhook.exempt-namespace %q is not a namespace's name or a glob; repeat the flag for each", name)
 		}
@@ -82,7 +81,7 @@ func checkQuotaFlags(options Options, clusters *config.Clusters) error {
 		return errors.New("--quota.reservation-ttl must be at least 1s, and should be above the API server's --request-timeout")
 	case options.Node != "":
 		return errors.New("--webhook.listen-address cannot go with --node; serve quotas from a Deployment")
-	case clusters != nil && clusters.KCP != nil && options.Fleet.TotalShards > 1:
+	case clusters != nil && clusters.KCP != nil && options.Shard.Total > 1:
 		return errors.New("--total-shards cannot divide quotas on kcp, where one webhook serves all workspaces; use --leader-elect")
 	}
 	return nil
@@ -176,17 +175,6 @@ func (q *quotas) acquire(m *member) (_ *quota.Service, release func()) {
 	}
 }
 
-func (q *quotas) exempt(c *config.Config) []string {
-	globs := slices.Clone(q.options.Exempt)
-	if c.Clusters != nil && c.Clusters.KCP != nil {
-		return globs // A tenant could make a namespace of any protected name in its own workspace.
-	}
-	for _, glob := range c.ProtectedNamespaces {
-		globs = append(globs, string(glob))
-	}
-	return globs
-}
-
 func (q *quotas) serve(ctx context.Context, m *member) {
 	service, release := q.acquire(m)
 	if service == nil {
@@ -194,7 +182,7 @@ func (q *quotas) serve(ctx context.Context, m *member) {
 	}
 	defer release()
 	if m.ServesObjects() {
-		service.Attach(ctx, m.Cluster, q.deadlines(m.Cluster))
+		service.Attach(ctx, m.Cluster, m)
 	}
 	if m.Home() != m.Cluster {
 		<-ctx.Done()
@@ -240,14 +228,4 @@ func (q *quotas) describe(s *collector.State) {
 		s.Quota = append(s.Quota, service.Snapshot())
 	}
 	slices.SortFunc(s.Quota, func(a, b quota.Snapshot) int { return cmp.Compare(a.Cluster, b.Cluster) })
-}
-
-// explain returns a line for each quota that the object counts against.
-func (q *quotas) explain(ctx context.Context, m *member, resource kube.Resource, object *kube.Object) ([]string, error) {
-	charges, err := quota.Charges(ctx, m.Cluster, resource, object.Key, q.exempt(m.configs.current()))
-	var lines []string
-	for _, charge := range charges {
-		lines = append(lines, charge.String())
-	}
-	return lines, err
 }

@@ -10,7 +10,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/config"
-	"github.com/tidemark/tidemark/reconcile/ttl"
+	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/setup"
 )
 
 // configPoll is how often the config file is read. Reading it follows every way of replacing it,
@@ -20,42 +21,27 @@ const configPoll = 500 * time.Millisecond
 // configs holds the config in force, and follows its file.
 type configs struct {
 	latest[*config.Config]
-	options Options
+	options setup.Options
+	control *state.Control
 	log     *slog.Logger
 	// loaded is the file as it was last tried, and refused says why it was no good.
 	loaded  configFile
 	refused latest[error]
-	// ttlChanged is when a reload last changed the TTL rules.
-	ttlChanged latest[time.Time]
-	// reloaded is called after each reload.
-	reloaded func()
 }
 
-func loadConfigs(options Options, log *slog.Logger) (*configs, error) {
-	c := &configs{options: options, log: log, loaded: readConfig(options.ConfigFile)}
-	if live := options.Live; live != nil && options.ConfigFile == "" {
-		c.loaded = configFile{path: live.From, data: []byte(live.Text)}
-	}
+func loadConfigs(options setup.Options, control *state.Control, log *slog.Logger) (*configs, error) {
+	c := &configs{options: options, control: control, log: log, loaded: readConfig(options.ConfigFile)}
 	loaded, err := c.loaded.parse()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		c.use(loaded)
 	}
-	if options.Offline != nil {
-		loaded = options.Offline.local(loaded, log)
-	}
-	c.use(loaded)
-	return c, nil
+	return c, err
 }
 
-// use makes loaded the config of every area.
+// use makes loaded the config of every area. The state hears of it first, so that a pause has followed a rename before the rule runs.
 func (c *configs) use(loaded *config.Config) {
-	for _, warning := range loaded.Warnings {
-		c.log.Warn(warning.String())
-	}
-	loaded = loaded.Protecting(c.options.Namespace)
-	if old := c.current(); old != nil && ttl.Digest(old) != ttl.Digest(loaded) {
-		c.ttlChanged.set(time.Now())
-	}
+	loaded = c.options.Adopt(loaded, c.log)
+	c.control.Install(loaded.Installed())
 	c.set(loaded)
 }
 
@@ -108,22 +94,8 @@ func (c *configs) reload(file configFile) {
 		return
 	}
 	c.use(loaded)
-	c.reloaded()
 	c.log.Info("Reloaded the config", "file", file.path)
-	c.logSkippedRules()
-}
-
-func (c *configs) logSkippedRules() {
-	for _, rule := range c.current().Rules() {
-		if rule.RunsOn(c.options.Node) {
-			continue
-		}
-		reason := "it has runOn: node, and this process has no --node"
-		if c.options.Node != "" {
-			reason = "a process with --node runs only rules with runOn: node"
-		}
-		c.log.Info("Skipping a rule", "rule", rule.Name, "reason", reason)
-	}
+	c.options.LogSkipped(loaded, c.log)
 }
 
 // configFile is one reading of the config file.

@@ -71,22 +71,3 @@ func (r *registry[T]) all() []T {
 	defer r.mu.Unlock()
 	return slices.Clone(r.list)
 }
-
-// find returns the first that matches, or the zero value.
-func (r *registry[T]) find(matches func(T) bool) (found T) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if i := slices.IndexFunc(r.list, matches); i >= 0 {
-		found = r.list[i]
-	}
-	return found
-}
-
-// each calls do for all items at the same time, and waits for them.
-func each[T any](items []T, do func(T)) {
-	var wg sync.WaitGroup
-	for _, item := range items {
-		wg.Go(func() { do(item) })
-	}
-	wg.Wait()
-}

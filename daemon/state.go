@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,6 +12,9 @@ import (
 	"github.com/tidemark/tidemark/collector"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/reconcile/external/controller"
+	"github.com/tidemark/tidemark/reconcile/sweep"
+	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
 // clustered reports whether metrics carry the `cluster` label. It cannot change without a restart.
@@ -31,14 +35,11 @@ func (d *Daemon) metrics() *prometheus.Registry {
 func (d *Daemon) state() collector.State {
 	refused := d.configs.refused.current()
 	s := collector.State{
-		DaemonSnapshot: collector.DaemonSnapshot{
-			Leader: d.election.leading(), OnNode: d.options.Node != "", ReloadSuccessful: refused == nil,
-			Skew: map[string]time.Duration{},
-		},
+		Leader: d.election.leading(), Skew: map[string]time.Duration{}, Sweeps: []sweep.Status{}, Externals: []controller.Status{},
 		Now: time.Now(), Version: version.Version, DryRun: d.options.DryRun, Node: d.options.Node,
-		Lease: d.options.Namespace + "/" + lease.Name(d.options.Fleet.Shard), Fleet: d.fleet.Snapshot(), Stops: d.control.Snapshot(),
+		Lease: d.options.Namespace + "/" + lease.Name(d.options.Shard.Index), Fleet: d.fleet.Snapshot(), Stops: d.control.Snapshot(),
 		ConfigProblem: errorText(refused), PruneProblem: d.pruneProblem.current(),
-		Interim: d.election.interim(), Stranded: d.stranded(everyRule),
+		Interim: d.election.interim(), Stranded: d.stranded(),
 	}
 	if d.options.DroppedLogLines != nil {
 		s.DroppedLogLines = d.options.DroppedLogLines()
@@ -54,9 +55,20 @@ func (d *Daemon) state() collector.State {
 		}
 	}
 	s.Rules = health.Merge(s.Rules)
-	for _, a := range d.areas {
-		a.describe(&s)
+	s.Notifications, s.NotificationFailedAt = d.notifications.Read(), d.notifications.FailedAt()
+	s.TTL, s.Archive = ttl.TakeSnapshot(d.engines(), d.options.ByNamespace), d.recorder.Writes()
+	s.History, s.Recent = d.history.Report(s.TTL), d.history.Recent()
+	for _, runner := range d.runners.all() {
+		switch runner := runner.(type) {
+		case *sweep.Sweeper:
+			s.Sweeps = append(s.Sweeps, runner.Status())
+		case *controller.Rule:
+			s.Externals = append(s.Externals, runner.Status())
+		}
 	}
+	slices.SortFunc(s.Sweeps, func(a, b sweep.Status) int { return a.Compare(b.ID) })
+	slices.SortFunc(s.Externals, func(a, b controller.Status) int { return a.Compare(b.ID) })
+	d.quotas.describe(&s)
 	return s
 }
 
@@ -65,4 +77,20 @@ func errorText(err error) string {
 		return ""
 	}
 	return err.Error()
+}
+
+func (d *Daemon) engines() (engines []*ttl.Engine) {
+	for _, m := range d.members.all() {
+		if engine := m.engine.Load(); engine != nil {
+			engines = append(engines, engine)
+		}
+	}
+	return engines
+}
+
+// upcoming calls visit for each tracked object; see ttl.Engine.Upcoming.
+func (d *Daemon) upcoming(visit func(ttl.Expiry)) {
+	for _, engine := range d.engines() {
+		engine.Upcoming(visit)
+	}
 }

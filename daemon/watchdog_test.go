@@ -7,16 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/collector"
+	"github.com/tidemark/tidemark/reconcile/fleet"
+	"github.com/tidemark/tidemark/setup"
 	"github.com/tidemark/tidemark/test/rig"
 )
-
-// stuckArea hangs in describe until it is mended.
-type stuckArea struct{ mended chan struct{} }
-
-func (stuckArea) lead(context.Context, *member) {}
-
-func (a stuckArea) describe(*collector.State) { <-a.mended }
 
 // age waits for a task to be timed, and makes it older. A wait for a lock would stop the clock of synctest.
 func age(t *testing.T, w *watchdog, task string) {
@@ -35,7 +29,9 @@ func age(t *testing.T, w *watchdog, task string) {
 
 func TestLivenessFailsWhileWorkIsStuck(t *testing.T) {
 	for task, hang := range map[string]func(d *Daemon, mended chan struct{}){
-		"locks of the work loops": func(d *Daemon, mended chan struct{}) { d.areas = []area{stuckArea{mended}} },
+		"locks of the work loops": func(d *Daemon, mended chan struct{}) {
+			d.options.DroppedLogLines = func() uint64 { <-mended; return 0 }
+		},
 		"work to stop": func(d *Daemon, mended chan struct{}) {
 			term, lose := context.WithCancel(t.Context())
 			go d.election.run(term)
@@ -43,7 +39,7 @@ func TestLivenessFailsWhileWorkIsStuck(t *testing.T) {
 		},
 	} {
 		// Its kubeconfig names a server that is never contacted.
-		options := Options{Kubeconfig: "testdata/kubeconfig", Namespace: "tidemark-system", Fleet: FleetOptions{TotalShards: 1}}
+		options := Options{Options: setup.Options{Kubeconfig: "testdata/kubeconfig", Namespace: "tidemark-system", Shard: fleet.Shard{Total: 1}}}
 		d, err := New(options, slog.New(slog.DiscardHandler))
 		rig.Must(t, err)
 		mended := make(chan struct{})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/state"
@@ -73,6 +74,7 @@ func Derive(ctx context.Context, p Process, cluster *cluster.Cluster) (Rights, e
 	for i := range p.Config.Sweeps {
 		if rule := &p.Config.Sweeps[i]; rule.RunsOn(p.Node) && !rule.Off() {
 			d.addKind(ctx, Kind{string(rule.APIVersion), rule.Kind}, d.verbs(&rule.Rule, "deletecollection", "list"))
+			d.addParents(rule.Kind)
 		}
 	}
 	for i := range p.Config.Externals {
@@ -123,11 +125,7 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 		d.Cluster.add(namespaces, "", "list", "watch")
 	}
 	if rule.Preset != nil {
-		for _, parent := range rule.Preset.ParentKinds() {
-			if parent.Usual {
-				d.Cluster.add(parent.GroupResource(), "", "get")
-			}
-		}
+		d.addParents(rule.Kind)
 	}
 	if rule.Delegate != nil {
 		d.Cluster.add(ttl.ExpiryRules.GroupResource(), "", "list", "watch")
@@ -142,11 +140,18 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 		d.errs = append(d.errs, fmt.Errorf(`rule %s: only a cluster can say which kinds "*" covers; give --kubeconfig, without --offline`, rule.Name))
 	default:
 		only := func(other *config.Rule) bool { return other.Name == rule.Name }
-		needs, err := ttl.Needs(ctx, ttl.Options{Cluster: d.cluster, Runs: only}, d.Config)
+		covered, err := ttl.Covered(ctx, ttl.PreviewOptions{Cluster: d.cluster, Runs: only}, d.Config)
 		d.errs = append(d.errs, err)
-		for _, need := range needs {
-			d.discover(need.GroupResource(), verbs)
+		for _, resource := range covered {
+			d.discover(resource, verbs)
 		}
+	}
+}
+
+// addParents grants what the parent check reads.
+func (d *derivation) addParents(child string) {
+	for _, parent := range kinds.ParentKinds(child) {
+		d.Cluster.add(parent.GroupResource(), "", "get")
 	}
 }
 

@@ -52,6 +52,7 @@ func TestOnlyALeaderMayWriteTheState(t *testing.T) {
 func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 	const (
 		job      = "ttl: [{name: a, preset: job, after: 1d"
+		jobSets  = "jobset.x-k8s.io/jobsets get"
 		sweep    = "sweeps: [{name: a, preset: flyteworkflow, after: "
 		external = `externals: [{name: a, owner: {apiVersion: v1, kind: Pod}, directory: {root: /data, layout: "{namespace}/{name}"}}]`
 		shared   = "ttl: [{name: a, preset: pod, namespaceSelector: a=b}, {name: b, preset: job}, {name: c, preset: pod, runOn: node, after: 1d}]"
@@ -62,8 +63,8 @@ func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 		cluster, namespace []string
 	}{
 		"no rules":            {config: "{}"},
-		"a TTL":               {config: job + "}]", cluster: []string{"/events create", "batch/jobs delete,get,list,watch"}},
-		"a rule in dry run":   {config: job + ", dryRun: true}]", cluster: []string{"/events create", "batch/jobs get,list,watch"}},
+		"a TTL":               {config: job + "}]", cluster: []string{"/events create", "batch/jobs delete,get,list,watch", jobSets}},
+		"a rule in dry run":   {config: job + ", dryRun: true}]", cluster: []string{"/events create", "batch/jobs get,list,watch", jobSets}},
 		"a sweep":             {config: sweep + "1d}]", cluster: []string{"flyte.lyft.com/flyteworkflows deletecollection,list"}},
 		"a sweep in dry run":  {config: sweep + "1d, dryRun: true}]", cluster: []string{"flyte.lyft.com/flyteworkflows list"}},
 		"a sweep that is off": {config: sweep + "forever}]"},
@@ -74,7 +75,7 @@ func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 		},
 		"a process in dry run": {
 			config: job + "}]", process: Process{DryRun: true, LeaderElect: true, Quotas: true},
-			cluster: []string{"batch/jobs get,list,watch"},
+			cluster: []string{"batch/jobs get,list,watch", jobSets},
 		},
 		"a shard's election": {
 			config: "{}", process: Process{LeaderElect: true, Shard: 2},
@@ -82,7 +83,10 @@ func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 		},
 		"a node, behind another's rule that selects namespaces": {
 			config: shared, process: Process{Node: "a", Quotas: true},
-			cluster: []string{"/events create", "/namespaces list,watch", "/pods delete,get,list,watch"},
+			cluster: []string{
+				"/events create", "/namespaces list,watch", "/pods delete,get,list,watch",
+				"kubeflow.org/pytorchjobs get", "kubeflow.org/tfjobs get", "sparkoperator.k8s.io/sparkapplications get", "tekton.dev/taskruns get",
+			},
 		},
 	} {
 		rights, err := derive(t, c.config, c.process)

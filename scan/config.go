@@ -47,7 +47,6 @@ func (r *Report) WriteConfig(w io.Writer) error {
 	for _, note := range r.notes() {
 		comment("", note)
 	}
-	text.WriteString("brake: strict\n")
 	var tools []config.Tool
 	for _, f := range r.Findings {
 		tools = union(tools, f.Tools)

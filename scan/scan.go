@@ -14,8 +14,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
 // concurrency is how many requests are under way at once.
@@ -85,7 +85,7 @@ func (s *scanner) checkNamespace(ctx context.Context) error {
 var computed = []string{"metrics.k8s.io", "custom.metrics.k8s.io", "external.metrics.k8s.io", "componentstatuses"}
 
 func (s *scanner) covers(served kube.Served) bool {
-	return slices.Contains(served.Verbs, "list") && (served.Namespaced || s.Namespace == "") && !ttl.IsAlias(served.Resource) &&
+	return slices.Contains(served.Verbs, "list") && (served.Namespaced || s.Namespace == "") && !kinds.IsAlias(served.Resource) &&
 		!slices.Contains(computed, served.Group) && !slices.Contains(computed, served.String())
 }
 

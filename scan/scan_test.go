@@ -123,7 +123,7 @@ func TestTheSuggestedConfigIsSoundAndDeletesNothing(t *testing.T) {
 			t.Fatal(err)
 		}
 		c, err := config.Parse("scan", []byte(text.String()))
-		if err != nil || len(c.Warnings) > 0 || len(c.TTL) != rules || !strings.Contains(text.String(), "\nbrake: strict\n") {
+		if err != nil || len(c.Warnings) > 0 || len(c.TTL) != rules || !c.Brake.Limits().Strict {
 			t.Fatalf("%v, %+v\n%s", err, c, &text)
 		}
 		for _, rule := range c.TTL {

@@ -85,7 +85,8 @@ type ExpiryRuleSpec struct {
 	Priority int32 `json:"priority,omitempty"`
 
 	// MaxNewlyOverdue is the most objects that creating, editing or deleting this rule may make overdue
-	// at once. More halt the rule. The default is 100.
+	// at once. More halt the rule. Without it the limits are 100 objects, 10 if that is more than half of
+	// the rule's, and 3 that hold data; and a rule for data waits for the approval of its first deletion.
 	//
 	// +kubebuilder:validation:Minimum=0
 	// +optional

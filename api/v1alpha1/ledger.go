@@ -82,6 +82,11 @@ type LedgerStatus struct {
 	//
 	// +optional
 	LimitUntil *metav1.Time `json:"limitUntil,omitempty"`
+	// Changed is true from when the limit is lowered, or the ledger is new or counts something else, until
+	// the brakes of the rules that reclaim have counted the effect. It tells a new leader a change from growth.
+	//
+	// +optional
+	Changed bool `json:"changed,omitempty"`
 	// Used is the usage of the objects that the leader has seen.
 	Used resource.Quantity `json:"used"`
 	// Reserved is the room that reservations and grants hold.

@@ -1,6 +1,5 @@
 # Finished Jobs are kept for a week, or for half an hour when a quota needs their room.
 # Apply quota.yaml beside it. Look at `tidemark plan`, then remove dryRun.
-brake: strict
 ttl:
   - name: jobs
     preset: job

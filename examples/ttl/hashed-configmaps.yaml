@@ -1,6 +1,5 @@
 # A generated ConfigMap goes a week after the last Pod, workload or old revision that referred to it.
 # Look at `tidemark plan`, then remove dryRun, which starts the clocks.
-brake: strict
 ttl:
   - name: hashed-configmaps
     apiVersion: v1

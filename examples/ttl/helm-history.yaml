@@ -1,6 +1,5 @@
 # Each Helm release keeps its current revision and the last five that were superseded.
 # Look at `tidemark plan`, then remove dryRun.
-brake: strict
 ttl:
   - name: helm-history
     preset: helm-release

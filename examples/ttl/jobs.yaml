@@ -1,7 +1,6 @@
 # Finished Jobs go after a day, and failed ones after a week. A CronJob deletes its own Jobs sooner, all but
 # the last failed one and the last three successful ones, unless you raise its history limits.
 # Look at `tidemark plan`, then remove dryRun.
-brake: strict
 ttl:
   - name: failed-jobs
     preset: job

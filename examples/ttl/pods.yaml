@@ -1,6 +1,5 @@
 # Pods that no node has taken for a day go, and evicted ones after an hour.
 # Look at `tidemark plan`, then remove dryRun.
-brake: strict
 ttl:
   - name: unschedulable-pods
     apiVersion: v1

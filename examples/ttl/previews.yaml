@@ -1,6 +1,5 @@
 # A preview environment goes three days after its last deploy or renewal, and may ask for up to 14.
 # Look at `tidemark plan`, then remove dryRun.
-brake: strict
 ttl:
   - name: previews
     apiVersion: v1

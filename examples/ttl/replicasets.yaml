@@ -1,6 +1,5 @@
 # A Deployment's old ReplicaSets go a week after they were scaled down, apart from the last two.
 # Look at `tidemark plan`, then remove dryRun.
-brake: strict
 ttl:
   - name: old-replicasets
     preset: replicaset

@@ -1,7 +1,6 @@
 # Finished Argo Workflows and Tekton PipelineRuns go after three days, apart from the last five of each template or pipeline.
 # Keep only the rules whose CRDs you have.
 # Look at `tidemark plan`, then remove dryRun.
-brake: strict
 ttl:
   - name: workflows
     preset: argo-workflow

@@ -1,7 +1,6 @@
 # Honours what is already written on objects for another tool. Keep only the tools that you ran.
 # Look at `tidemark plan`, then remove dryRun.
 compat: [kube-janitor, k8s-ttl-controller, kyverno]
-brake: strict
 ttl:
   - name: everything
     kind: "*"

@@ -1,6 +1,5 @@
 # A claim goes once nothing has referred to it for 30 days. Its data usually goes with it.
 # Look at `tidemark plan`, then remove dryRun, which starts the clocks.
-brake: strict
 ttl:
   - name: unused-claims
     apiVersion: v1

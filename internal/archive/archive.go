@@ -2,10 +2,7 @@ package archive
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"time"
 
 	"filippo.io/age"
@@ -48,30 +45,4 @@ func Open(c *config.Archive) (a *Archive, err error) {
 	}
 	a.recipients, err = c.PublicKeys()
 	return a, err
-}
-
-// Prune removes the records that are older than `keep`. It leaves every file that the archive did not write.
-func (a *Archive) Prune(ctx context.Context, now time.Time) (removed int, err error) {
-	names, err := a.top(ctx)
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	}
-	cutoff, failure := now.Add(-a.keep), error(nil)
-	for _, name := range names {
-		if day, foreign := time.Parse(dayLayout, name); foreign != nil || day.After(cutoff) {
-			continue
-		}
-		err = errors.Join(err, a.walk(ctx, name, func(key string) error {
-			if info, own := parseKey(key); !own || !info.time.Add(time.Second).Before(cutoff) {
-				return nil
-			}
-			if err := a.remove(ctx, key); err == nil {
-				removed++
-			} else if failure == nil {
-				failure = fmt.Errorf("%s: %w", a.locate(key), err)
-			}
-			return ctx.Err()
-		}))
-	}
-	return removed, errors.Join(err, failure)
 }

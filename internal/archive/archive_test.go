@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -15,6 +16,9 @@ import (
 	"filippo.io/age"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
@@ -126,9 +130,16 @@ func TestABadFileIsNamedAndSkipped(t *testing.T) {
 	}
 }
 
+// prune has no brake.
+func prune(t *testing.T, a *Archive, now time.Time) (int, error) {
+	log := slog.New(slog.DiscardHandler)
+	guard := state.NewControl(state.Commands{}, log).Guard(state.ID{}, brake.Rule{Limits: brake.Limits{Off: true}}, state.Live, log)
+	return a.Prune(t.Context(), deletion.New(nil, deletion.Options{}), guard, now)
+}
+
 func TestPruneTakesOnlyOldRecords(t *testing.T) {
 	a := newArchive(t)
-	if removed, err := a.Prune(t.Context(), noon); removed != 0 || err != nil {
+	if removed, err := prune(t, a, noon); removed != 0 || err != nil {
 		t.Errorf("before the first record: %d, %v", removed, err)
 	}
 	oldest, _ := storeSecret(t, a, "oldest", noon.AddDate(0, 0, -9))
@@ -138,7 +149,7 @@ func TestPruneTakesOnlyOldRecords(t *testing.T) {
 	for _, key := range append(foreign, oldest+".partial") {
 		must(t, a.put(t.Context(), key, nil))
 	}
-	if removed, err := a.Prune(t.Context(), noon.Add(times.Day)); removed != 3 || err != nil {
+	if removed, err := prune(t, a, noon.Add(times.Day)); removed != 3 || err != nil {
 		t.Errorf("removed %d, %v", removed, err)
 	}
 	entries, skipped := find(t, a, Filter{})
@@ -149,7 +160,7 @@ func TestPruneTakesOnlyOldRecords(t *testing.T) {
 		t.Error("an empty folder stays")
 	}
 	a.keep = times.Forever
-	if removed, _ := a.Prune(t.Context(), noon.AddDate(50, 0, 0)); removed > 0 {
+	if removed, _ := prune(t, a, noon.AddDate(50, 0, 0)); removed > 0 {
 		t.Error("forever has ended")
 	}
 }

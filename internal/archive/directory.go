@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // directory is a store on a disk. Only its owner may read it.
@@ -41,7 +43,7 @@ func (d directory) put(_ context.Context, key string, data []byte) error {
 		_ = os.Remove(file.Name()) // Prune takes what is left.
 		return withHint(err)
 	}
-	return withHint(syncs.await(filepath.Dir(name)))
+	return withHint(syncFolder(filepath.Dir(name)))
 }
 
 func create(name string) (*os.File, error) {
@@ -130,4 +132,17 @@ func (d directory) walk(_ context.Context, folder string, visit func(key string)
 		return nil
 	})
 	return cmp.Or(err, unread)
+}
+
+// syncs lets the writers that arrive during one sync of a folder share the next.
+var syncs shared.Runs[string, error]
+
+func syncFolder(name string) error {
+	return syncs.Next(name, func() error {
+		folder, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(folder.Sync(), folder.Close())
+	})
 }

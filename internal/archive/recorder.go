@@ -2,8 +2,6 @@ package archive
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"sync"
 
@@ -12,6 +10,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -70,18 +69,15 @@ func (r *Recorder) Archive() (*Archive, error) {
 	return r.archive, nil
 }
 
-// Step returns the step that archives one object. It serves one attempt.
-func (r *Recorder) Step(c *cluster.Cluster, cause Cause) kube.Step {
-	a := &attempt{cluster: c, shared: Header{Cause: cause}}
-	return kube.Step{
-		Reason: StepReason, Writes: true,
-		Run:   func(ctx context.Context, d kube.Deletion) error { return r.run(ctx, a, d) },
-		Ended: func(ctx context.Context, err error) { r.end(ctx, a, err) },
-	}
+// Safeguard returns what archives one object, for one attempt.
+func (r *Recorder) Safeguard(c *cluster.Cluster, object deletion.Object, cause Cause) deletion.Safeguard {
+	return &attempt{recorder: r, cluster: c, deletion: object, shared: Header{Cause: cause}}
 }
 
-func (r *Recorder) run(ctx context.Context, a *attempt, d kube.Deletion) (err error) {
-	a.deletion, a.shared.Time = d, a.cluster.Now().UTC()
+// Prepare implements deletion.Safeguard.
+func (a *attempt) Prepare(ctx context.Context) (err error) {
+	r, d := a.recorder, a.deletion
+	a.shared.Time = a.cluster.Now().UTC()
 	a.shared.Cluster, _ = a.cluster.Workspaces.Path(d.Key.Workspace)
 	if a.Archive, err = r.Archive(); a.Archive != nil {
 		err = a.write(ctx)
@@ -93,7 +89,7 @@ func (r *Recorder) run(ctx context.Context, a *attempt, d kube.Deletion) (err er
 	}
 	r.count(Source{a.shared.Cluster, a.shared.Rule}, err)
 	if err != nil {
-		return kube.Fault(fmt.Errorf("cannot archive %s %s, so it stays: %w", d.Resource.Kind, d.Key, err))
+		return deletion.Faultf("archive", "cannot archive %s %s, so it stays: %w", d.Resource.Kind, d.Key, err)
 	}
 	a.whole = true
 	if earlier := r.takeUnanswered(d.UID); earlier != nil {
@@ -104,10 +100,11 @@ func (r *Recorder) run(ctx context.Context, a *attempt, d kube.Deletion) (err er
 	return nil
 }
 
-func (r *Recorder) end(ctx context.Context, a *attempt, err error) {
-	switch {
+// Finish implements deletion.Safeguard.
+func (a *attempt) Finish(ctx context.Context, err error) {
+	switch r := a.recorder; {
 	case err == nil || a.keys == nil:
-	case !a.whole || !a.needed && stayed(err):
+	case !a.whole || !a.needed && deletion.Stayed(err):
 		a.discard(ctx)
 	default:
 		r.mu.Lock()
@@ -117,11 +114,6 @@ func (r *Recorder) end(ctx context.Context, a *attempt, err error) {
 		}
 		r.unanswered[a.deletion.UID] = a
 	}
-}
-
-// stayed reports whether an error proves that the DELETE was not sent, or changed nothing.
-func stayed(err error) bool {
-	return errors.Is(err, kube.ErrWithdrawn) || kube.HeldBy(err) != "" || apierrors.IsConflict(err) || kube.IsRefused(err)
 }
 
 func (r *Recorder) takeUnanswered(uid types.UID) *attempt {

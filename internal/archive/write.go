@@ -12,11 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 )
-
-// StepReason is the reason under which objects are held that cannot be archived.
-const StepReason = "archive"
 
 const (
 	// maxWrites is how many of a Namespace's contents are written at once.
@@ -29,7 +27,8 @@ const (
 type attempt struct {
 	*Archive
 	cluster  *cluster.Cluster
-	deletion kube.Deletion
+	recorder *Recorder
+	deletion deletion.Object
 	// shared is what the records of a Namespace and of its contents have in common.
 	shared Header
 	// keys are the files that may have been written.

@@ -13,6 +13,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
@@ -29,7 +30,7 @@ type Options struct {
 	// DeleteRate is in deletions a second; 0 is unlimited.
 	DeleteRate float64
 	// Fence is nil when there is no election.
-	Fence kube.Fence
+	Fence deletion.Fence
 	// Provider makes the cluster a kcp virtual workspace, of an export in that workspace.
 	Provider *Cluster
 	Log      *slog.Logger
@@ -37,7 +38,7 @@ type Options struct {
 	Now func() time.Time
 }
 
-// Cluster is what an area of work gets: a client, informers, an executor and a clock.
+// Cluster is what an area of work gets: a client, informers, a deleter and a clock.
 type Cluster struct {
 	Name    string
 	Created time.Time
@@ -47,7 +48,7 @@ type Cluster struct {
 	Client     *kube.Client
 	Discovery  *kube.Discovery
 	Informers  *informer.Informers
-	Executor   *kube.Executor
+	Deleter    *deletion.Deleter
 	Events     *kube.Events
 	Workspaces *Workspaces
 
@@ -71,7 +72,7 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 	c := &Cluster{
 		Name: options.Name, Created: time.Now(), DryRun: options.DryRun, Log: log, provider: options.Provider,
 		Client: client, Discovery: discovery, Informers: informer.New(client, discovery),
-		Executor:   kube.NewExecutor(client, options.DeleteRate, options.Fence),
+		Deleter:    deletion.New(client, deletion.Options{Rate: options.DeleteRate, Fence: options.Fence, DryRun: options.DryRun}),
 		Events:     kube.NewEvents(client, log),
 		Workspaces: newWorkspaces(),
 	}

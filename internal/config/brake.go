@@ -1,42 +1,56 @@
 package config
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"slices"
+
+	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/kinds"
+	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
-// defaultMaxNewlyOverdue is the brake's limit for a rule that gives none.
+// defaultMaxNewlyOverdue stands in the digest of a rule that gives no limit.
 const defaultMaxNewlyOverdue = 100
 
-// BrakeMode says how readily a change of rules halts a TTL rule or a sweep.
+// ArchiveRule is the name under which the brake knows archive.keep. No rule can have it.
+const ArchiveRule = "archive:keep"
+
+// BrakeMode says whether a rule without a limit of its own has a brake.
 type BrakeMode string
 
-// StrictBrake also checks a change that came with a start, and has lower limits.
-const StrictBrake BrakeMode = "strict"
+// The modes.
+const (
+	StrictBrake BrakeMode = "strict"
+	NoBrake     BrakeMode = "none"
+)
 
 // UnmarshalText implements encoding.TextUnmarshaler.
-func (m *BrakeMode) UnmarshalText(text []byte) error { return oneOf(m, text, StrictBrake) }
+func (m *BrakeMode) UnmarshalText(text []byte) error { return oneOf(m, text, StrictBrake, NoBrake) }
 
-// weightyKinds are those whose deletion takes data, or much else, with it, by group.
-var weightyKinds = map[string][]string{
-	"":                     {"Namespace", "ns", "PersistentVolumeClaim", "pvc", "PersistentVolume", "pv"},
-	"apiextensions.k8s.io": {"CustomResourceDefinition", "crd"},
+// Limits are those of a rule that has none of its own.
+func (m BrakeMode) Limits() brake.Limits {
+	return brake.Limits{Strict: m != NoBrake, Off: m == NoBrake}
 }
 
-// applyBrake gives the strict limits to the rules without one of their own, or advises them.
+// applyBrake gives each rule its limits.
 func (c *Config) applyBrake() {
-	for _, r := range c.Rules() {
-		r.Strict = c.Brake == StrictBrake && !r.at.has("maxNewlyOverdue")
-	}
-	for i := range c.TTL {
-		r := &c.TTL[i]
-		group := r.APIVersion.Group()
-		if c.Brake != StrictBrake && r.After != nil && slices.ContainsFunc(weightyKinds[group], func(kind string) bool { return r.isFor(group, kind) }) {
-			r.at.warn("after", "a slip in this rule could delete %d of kind %s at once, or all of them after a restart; add `brake: strict` at the top of the config",
-				r.MaxNewlyOverdue, r.Kind)
+	set := func(r *Rule, key string, own brake.Limits) {
+		if r.Limits = c.Brake.Limits(); r.at.has(key) {
+			r.Limits = own
 		}
+	}
+	for i, r := range c.TTL {
+		set(&c.TTL[i].Rule, "maxNewlyOverdue", brake.Limits{Objects: r.MaxNewlyOverdue})
+	}
+	for i, s := range c.Sweeps {
+		set(&c.Sweeps[i].Rule, "maxNewlyOverdue", brake.Limits{Objects: s.MaxNewlyOverdue})
+	}
+	for i, e := range c.Externals {
+		set(&c.Externals[i].Rule, "brake", brake.Limits{Objects: e.Brake.Items, Percent: e.Brake.Percent})
 	}
 }
 
@@ -48,28 +62,139 @@ func (c *Config) Names() (names []string) {
 	return names
 }
 
-// Versions has a digest for each TTL rule and sweep, by name. Unlike Digest it also covers the rest of what decides
-// which objects the rule deletes: the protected namespaces, and the earlier rules that may take objects from it.
-func (c *Config) Versions() map[string]string {
-	hash := func(parts ...any) string {
-		sum := sha256.Sum256(fmt.Appendln(nil, parts...))
-		return hex.EncodeToString(sum[:8])
-	}
-	versions, earlier, all := map[string]string{}, map[string]string{}, ""
-	for i := range c.TTL {
-		r := &c.TTL[i]
-		// A kind has several names, so only its group is certain.
-		group, before := r.APIVersion.Group(), all
-		if r.Kind == AnyKind {
-			group = AnyKind
-		} else {
-			before = earlier[group] + earlier[AnyKind]
+// Brakes describes each rule to its brake, by name, and archive.keep as ArchiveRule.
+func (c *Config) Brakes() map[string]brake.Rule {
+	rules := map[string]brake.Rule{}
+	versions, formerVersions := c.versions(true), c.versions(false)
+	earlier := map[string]string{}
+	for _, r := range c.TTL {
+		described := brake.Rule{
+			Limits: r.Limits, Digest: Digest(r.decisive()), Version: versions[r.Name], Group: r.group(),
+			Former: []string{formerVersions[r.Name], digest(&r, r.Limits.Strict), digest(&r, false)},
 		}
-		versions[r.Name] = hash(c.ProtectedNamespaces, c.Compat, before, Digest(r))
-		earlier[group], all = hash(earlier[group], versions[r.Name]), hash(all, versions[r.Name])
+		kind, match := r.group()+"/"+singular(r.Kind), r.matchOnly()
+		if r.NeedsApproval() {
+			described.Terms = &brake.Terms{
+				Match: hash(c.Compat, earlier[kind], earlier[AnyKind+"/"+AnyKind], Digest(match)), Floors: r.floors(),
+				Only: r.Namespaces.texts(), Except: slices.Concat(r.ExcludeNamespaces, c.ProtectedNamespaces).texts(),
+			}
+		}
+		rules[r.Name], earlier[kind] = described, hash(earlier[kind], Digest(match), r.Namespaces, r.ExcludeNamespaces)
 	}
-	for i := range c.Sweeps {
-		versions[c.Sweeps[i].Name] = hash(c.ProtectedNamespaces, Digest(&c.Sweeps[i]))
+	for _, s := range c.Sweeps {
+		described := brake.Rule{
+			Limits: s.Limits, Version: versions[s.Name], Group: s.APIVersion.Group(),
+			Former: []string{formerVersions[s.Name], digest(&s, s.Limits.Strict), digest(&s, false)},
+		}
+		name := s.Name
+		s.Name, s.DryRun, s.Every = "", false, 0
+		described.Digest = Digest(&s)
+		rules[name] = described
+	}
+	for _, e := range c.Externals {
+		match := hash(Digest(&External{Owner: e.Owner, Directory: e.Directory, S3: e.S3, Exec: e.Exec}))
+		rules[e.Name] = brake.Rule{
+			Limits: e.Limits, Digest: hash(match, e.Grace, e.Limits), Version: hash(c.ProtectedNamespaces, Digest(&e)), Group: "outside", External: true,
+			Terms: &brake.Terms{Match: match, Floors: map[string]int64{"grace": int64(e.Grace)}, Except: c.ProtectedNamespaces.texts()},
+		}
+	}
+	if c.Archive != nil {
+		rules[ArchiveRule] = c.ArchiveBrake()
+	}
+	return rules
+}
+
+// ArchiveBrake describes archive.keep, which the config must have.
+func (c *Config) ArchiveBrake() brake.Rule {
+	limits, keep := c.Brake.Limits(), c.Archive.Keep
+	version := hash(c.Archive.root(OnCluster), keep, limits)
+	return brake.Rule{Limits: limits, Digest: version, Version: version, Trusted: true, Terms: &brake.Terms{Floors: map[string]int64{"keep": int64(keep)}}}
+}
+
+// NeedsApproval reports whether the rule sets deadlines, and takes data or goes by a state that has lasted.
+// A count cannot stop the latter, since all its clocks start together.
+func (r *TTLRule) NeedsApproval() bool {
+	risky := r.Since.Matched || r.Preset == nil && kinds.HoldsData(r.APIVersion.Group(), r.Kind)
+	return risky && (r.After != nil || r.MaxAfter != nil || r.Delegate != nil)
+}
+
+// group is AnyKind for a rule for every kind. A kind has several names, so only its group is certain.
+func (r *TTLRule) group() string {
+	if r.Kind == AnyKind {
+		return AnyKind
+	}
+	return r.APIVersion.Group()
+}
+
+// decisive is the rule without the keys that have no say in which objects are overdue.
+func (r TTLRule) decisive() *TTLRule {
+	r.Name, r.DryRun, r.NotifyBefore, r.Window, r.Announce, r.Archive = "", false, 0, nil, false, nil
+	return &r
+}
+
+// matchOnly also leaves out the limit, and what brake.Terms can order.
+func (r *TTLRule) matchOnly() *TTLRule {
+	m := r.decisive()
+	m.Limits, m.MaxNewlyOverdue, m.Namespaces, m.ExcludeNamespaces = brake.Limits{}, 0, nil, nil
+	m.After, m.MaxAfter, m.Delegate, m.Reclaim, m.KeepHolds, m.KeepLast = nil, nil, nil, nil, false, nil
+	if r.KeepLast != nil && r.KeepLast.GroupBy.Label != "" {
+		m.KeepLast = &KeepLast{GroupBy: r.KeepLast.GroupBy}
+	}
+	return m
+}
+
+func (r *TTLRule) floors() map[string]int64 {
+	never := Duration(times.Forever)
+	floors := map[string]int64{"after": int64(*cmp.Or(r.After, &never)), "maxAfter": int64(*cmp.Or(r.MaxAfter, &never))}
+	// The least time for which tenants and quotas leave an object, and the most that tenants can ask for.
+	floors["least"], floors["most"] = floors["after"], floors["after"]
+	if d := r.Delegate; d != nil {
+		floors["least"], floors["most"] = min(floors["least"], int64(d.Clamp(0))), int64(d.Clamp(never))
+	}
+	if r.Reclaim != nil {
+		floors["least"] = min(floors["least"], int64(r.Reclaim.After))
+	}
+	if r.KeepLast != nil {
+		floors["keepLast"] = int64(r.KeepLast.Count)
+	}
+	if r.KeepHolds {
+		floors["keepHolds"] = 1
+	}
+	return floors
+}
+
+// versions has a digest for each TTL rule and sweep, by name. Unlike Digest it also covers the rest of what decides
+// which objects the rule deletes: the protected namespaces, and the earlier rules that may take objects from it.
+// Without withLimits they are as release 78e6da4 stored them for a config that did not say `brake: strict`.
+func (c *Config) versions(withLimits bool) map[string]string {
+	versions, earlier, all := map[string]string{}, map[string]string{}, ""
+	for _, r := range c.TTL {
+		before := all
+		if r.Kind != AnyKind {
+			before = earlier[r.group()] + earlier[AnyKind]
+		}
+		versions[r.Name] = hash(c.ProtectedNamespaces, c.Compat, before, digest(&r, withLimits && r.Limits.Strict))
+		earlier[r.group()], all = hash(earlier[r.group()], versions[r.Name]), hash(all, versions[r.Name])
+	}
+	for _, s := range c.Sweeps {
+		versions[s.Name] = hash(c.ProtectedNamespaces, digest(&s, withLimits && s.Limits.Strict))
 	}
 	return versions
+}
+
+func hash(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, parts...))
+	return hex.EncodeToString(sum[:8])
+}
+
+func (g Globs) texts() (texts []string) {
+	for _, glob := range g {
+		texts = append(texts, string(glob))
+	}
+	return texts
+}
+
+// Installed describes the config to the state.
+func (c *Config) Installed() state.Installed {
+	return state.Installed{Names: c.Names(), Public: c.Public, Brakes: c.Brakes()}
 }

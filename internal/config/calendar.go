@@ -43,7 +43,7 @@ func (z *TimeZone) UnmarshalText(text []byte) (err error) {
 	return nil
 }
 
-// Freeze is a time in which no TTL rule or sweep deletes.
+// Freeze is a time in which no rule deletes.
 type Freeze struct {
 	From  Time `yaml:"from"`
 	Until Time `yaml:"until"`
@@ -76,10 +76,4 @@ func (c *Config) Frozen() (freezes []times.Freeze) {
 		freezes = append(freezes, times.Freeze{From: time.Time(f.From), Until: time.Time(f.Until)})
 	}
 	return freezes
-}
-
-func (c *Config) applyFreezes() {
-	for i := range c.Sweeps {
-		c.Sweeps[i].Freezes = c.Frozen()
-	}
 }

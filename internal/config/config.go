@@ -10,6 +10,8 @@ import (
 	"os"
 	"regexp"
 	"slices"
+
+	"github.com/tidemark/tidemark/internal/brake"
 )
 
 //go:embed default.yaml
@@ -36,6 +38,7 @@ type Config struct {
 }
 
 func (c *Config) setDefaults() {
+	c.Brake = StrictBrake
 	c.ProtectedNamespaces = Globs{"kube-system", "kube-public", "kube-node-lease"}
 }
 
@@ -57,7 +60,6 @@ func (c *Config) validate(v validator) {
 	c.Clusters.admit(c, v)
 	c.checkExternals()
 	c.checkArchive()
-	c.applyFreezes()
 }
 
 // Rules is what the rules of all sections have in common.
@@ -133,8 +135,8 @@ type Rule struct {
 	DryRun bool   `yaml:"dryRun"`
 	RunOn  Place  `yaml:"runOn"`
 
-	// Strict is true if the limits of `brake: strict` apply: the config asks for them, and the rule has none of its own.
-	Strict bool
+	// Limits are its own, or else those that the config's `brake` stands for.
+	Limits brake.Limits
 
 	// at is the rule's place in the file, while that is being checked.
 	at validator

@@ -6,14 +6,20 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+
+	"github.com/tidemark/tidemark/internal/brake"
 )
 
 // Digest is equal for two rules that say the same, however they were written or made. Keys with a
 // zero value are left out, so that a release which adds a key changes no digest.
 func Digest[R TTLRule | Sweep | External](rule *R) string {
+	return digest(rule, reflect.ValueOf(*rule).FieldByName("Limits").Interface().(brake.Limits).Strict)
+}
+
+func digest[R TTLRule | Sweep | External](rule *R, strict bool) string {
 	hash := sha256.New()
 	writeValue(hash, reflect.ValueOf(rule))
-	if reflect.ValueOf(*rule).FieldByName("Strict").Bool() {
+	if strict {
 		fmt.Fprint(hash, StrictBrake)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:16])

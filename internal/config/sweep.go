@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidemark/tidemark/internal/hourlabel"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
@@ -28,9 +29,6 @@ type Sweep struct {
 
 	// Labels date an object: the first one that it has decides.
 	Labels []HourLabel
-
-	// Freezes are those of the config.
-	Freezes []times.Freeze
 }
 
 // Off reports whether the sweep deletes nothing.
@@ -45,6 +43,9 @@ func (s *Sweep) validate(v validator) {
 		s.applyPreset(v)
 	} else {
 		checkKind(v, s.APIVersion, s.Kind)
+	}
+	if kinds.HoldsData(s.APIVersion.Group(), s.Kind) {
+		v.fail("kind", "%s holds data, and a sweep can neither check nor record single objects; use a ttl rule with since.label", s.Kind)
 	}
 	if s.Since != nil {
 		s.Labels = []HourLabel{*s.Since}

@@ -52,7 +52,7 @@ type TTLRule struct {
 }
 
 func (r *TTLRule) setDefaults() {
-	r.Overrides, r.MaxNewlyOverdue = true, 100
+	r.Overrides, r.MaxNewlyOverdue = true, defaultMaxNewlyOverdue
 	r.Propagation = Propagation(metav1.DeletePropagationBackground)
 }
 

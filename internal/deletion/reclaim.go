@@ -11,12 +11,20 @@ import (
 
 // Reclaimer is the TTL rules with `reclaim` of one cluster, as its quotas see them.
 type Reclaimer interface {
-	// ReclaimPolicy returns a digest of those rules, and the lowest of their thresholds in percent.
-	ReclaimPolicy() (digest string, above int)
+	ReclaimPolicy() ReclaimPolicy
 	// Offers returns the rules' objects in some namespaces, and whether the rules have seen all of them.
 	Offers(ledger kube.Key, workspace string, namespaces []string) (offers []Offer, complete bool)
 	// Reclaim replaces a ledger's demand. What it no longer names is kept, unless its DELETE has been sent.
 	Reclaim(Demand)
+}
+
+// ReclaimPolicy sums up the rules of a Reclaimer.
+type ReclaimPolicy struct {
+	Digest string
+	// Above is the lowest of their thresholds, in percent.
+	Above int
+	// Known is false until the state has been read. Accepted then says that the last leader ran the same rules, and left none halted.
+	Known, Accepted bool
 }
 
 // Offer is an object that a rule may delete before its deadline, or one that is on its way out.
@@ -35,6 +43,8 @@ type Offer struct {
 	Above, Until int
 	// Demanded is true if the ledger that asks has demanded it already, and InFlight if its DELETE may have been sent.
 	Demanded, InFlight bool
+	// Hold is set if a halt keeps it. It stays on offer, so that the brake can count the demand.
+	Hold *Hold
 }
 
 // Demand asks for objects to be deleted now.

@@ -19,13 +19,29 @@ func New(bounds []float64) *Seconds {
 // Observe adds a duration.
 func (s *Seconds) Observe(d time.Duration) { s.histogram.Observe(d.Seconds()) }
 
-// Read returns the counts so far. Those of the buckets are cumulative, and by upper bound.
-func (s *Seconds) Read() (count uint64, sum float64, buckets map[float64]uint64) {
+// Counts are a distribution at one moment. Those of the buckets are cumulative, and by upper bound.
+type Counts struct {
+	Count   uint64
+	Sum     float64
+	Buckets map[float64]uint64
+}
+
+// Empty returns the counts of a distribution that has yet to begin.
+func Empty(bounds []float64) Counts {
+	c := Counts{Buckets: map[float64]uint64{}}
+	for _, bound := range bounds {
+		c.Buckets[bound] = 0
+	}
+	return c
+}
+
+// AddTo adds what has been observed so far.
+func (s *Seconds) AddTo(c *Counts) {
 	var metric dto.Metric
 	_ = s.histogram.Write(&metric) // A histogram's Write never fails.
-	buckets = map[float64]uint64{}
+	c.Count += metric.GetHistogram().GetSampleCount()
+	c.Sum += metric.GetHistogram().GetSampleSum()
 	for _, bucket := range metric.GetHistogram().GetBucket() {
-		buckets[bucket.GetUpperBound()] = bucket.GetCumulativeCount()
+		c.Buckets[bucket.GetUpperBound()] += bucket.GetCumulativeCount()
 	}
-	return metric.GetHistogram().GetSampleCount(), metric.GetHistogram().GetSampleSum(), buckets
 }

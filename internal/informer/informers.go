@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
 )
@@ -28,6 +29,21 @@ type Informers struct {
 type Namespace struct {
 	Labels          map[string]string
 	ResourceVersion string
+	// LabelledAt is as kube.Object.LabelledAt.
+	LabelledAt map[string]time.Time
+}
+
+// ReadNamespace reduces one.
+func ReadNamespace(o *kube.Object) Namespace {
+	return Namespace{o.Labels, o.ResourceVersion, o.LabelledAt()}
+}
+
+// NamespaceOf returns an object's namespace, or nil unless that is known to be current.
+func (i *Informers) NamespaceOf(key kube.Key) *Namespace {
+	if namespace, known := i.Namespaces.Current(NamespaceOf(key)); known {
+		return &namespace
+	}
+	return nil
 }
 
 // NamespaceOf is the key of an object's namespace.
@@ -38,9 +54,7 @@ func NamespaceOf(key kube.Key) kube.Key {
 // New makes no request.
 func New(client *kube.Client, discovery *kube.Discovery) *Informers {
 	i := &Informers{client: client, discovery: discovery, reflectors: map[source]*reflector{}}
-	i.Namespaces = NewCache(i, kube.Namespaces, kube.Query{}, func(o *kube.Object) Namespace {
-		return Namespace{o.Labels, o.ResourceVersion}
-	})
+	i.Namespaces = NewCache(i, kube.Namespaces, kube.Query{}, ReadNamespace)
 	// Only a kcp virtual workspace can lack the kind.
 	i.Namespaces.whenMissing = func(err error) error {
 		return fmt.Errorf("%v; a namespaceSelector needs the APIExport to claim namespaces", err) //nolint:errorlint // It must not pass for a counted kind that is missing.

@@ -14,8 +14,6 @@ import (
 // ParentKind is a kind that, until it ends, runs a finished child again if that is deleted.
 type ParentKind struct {
 	kube.Resource
-	// Usual is true if the children usually have such a parent, so that their rule always needs to read it.
-	Usual    bool
 	children []string
 	read     func(*report) (Outcome, time.Time)
 }
@@ -23,7 +21,7 @@ type ParentKind struct {
 func parentKind(apiVersion, kind string, read func(*report) (Outcome, time.Time), children ...string) *ParentKind {
 	group, version, _ := strings.Cut(apiVersion, "/")
 	resource := kube.Resource{Group: group, Version: version, Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: true}
-	return &ParentKind{Resource: resource, Usual: kind == "PipelineRun", children: children, read: read}
+	return &ParentKind{Resource: resource, children: children, read: read}
 }
 
 // A CronJob, a Job and the other schedulers record what their children did, and are not here. Nor is an Argo
@@ -49,9 +47,11 @@ func conditions(succeeded, failed string) func(*report) (Outcome, time.Time) {
 	}
 }
 
-// ParentKinds returns the kinds that the preset's objects may have to wait for.
-func (p *Preset) ParentKinds() []*ParentKind {
-	return slices.DeleteFunc(slices.Clone(parentKinds), func(k *ParentKind) bool { return !slices.Contains(k.children, p.Kind) })
+// ParentKinds returns the kinds that the finished objects of a kind may have to wait for.
+func ParentKinds(child string) []*ParentKind {
+	return slices.DeleteFunc(slices.Clone(parentKinds), func(k *ParentKind) bool {
+		return !slices.ContainsFunc(k.children, func(kind string) bool { return strings.EqualFold(kind, strings.TrimSuffix(child, "s")) })
+	})
 }
 
 // Parent is the controller that an object has to wait for.

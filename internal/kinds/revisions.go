@@ -77,11 +77,6 @@ func replicaSetRevision(o *kube.Object) (Revision, string) {
 // does not record when it was scaled down, but that was no later than its last write.
 func replicaSetRetired(o *kube.Object) (time.Time, error) {
 	var set struct {
-		Metadata struct {
-			ManagedFields []struct {
-				Time time.Time `json:"time"`
-			} `json:"managedFields"`
-		} `json:"metadata"`
 		Spec struct {
 			Replicas *int `json:"replicas"`
 		} `json:"spec"`
@@ -97,7 +92,7 @@ func replicaSetRetired(o *kube.Object) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	at := o.Created
-	for _, write := range set.Metadata.ManagedFields {
+	for _, write := range o.Writes() {
 		at = times.Latest(at, write.Time)
 	}
 	return at, nil

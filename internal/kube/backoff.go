@@ -18,10 +18,11 @@ const (
 // shorter than a Retry-After in err.
 func Backoff(failures int, limit time.Duration, err error) time.Duration {
 	pause := min(firstBackoff<<min(max(failures-1, 0), 20), limit)
-	return max(wait.Jitter(pause, 0.2), retryAfter(err))
+	return max(wait.Jitter(pause, 0.2), RetryAfter(err))
 }
 
-func retryAfter(err error) time.Duration {
+// RetryAfter is how long a refusal asks to wait, or 0.
+func RetryAfter(err error) time.Duration {
 	seconds, _ := apierrors.SuggestsClientDelay(err)
 	return time.Duration(min(seconds, maxRetryAfterSeconds)) * time.Second
 }

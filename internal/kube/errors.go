@@ -92,3 +92,8 @@ func WithHint(err error) error {
 	}
 	return err
 }
+
+// IsStorageFull reports whether a write failed for etcd's NOSPACE alarm, which the API server passes on only as text.
+func IsStorageFull(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "database space exceeded")
+}

@@ -37,30 +37,60 @@ func (c *Client) Annotate(ctx context.Context, resource Resource, key Key, versi
 	return nil
 }
 
-// Writers returns the field managers that set an annotation to its present value, each with the time of its
-// last change to the object. Tracked is false if the server keeps no managedFields for the object.
-func (o *Object) Writers(annotation string) (writers map[string]time.Time, tracked bool) {
+// Write is an entry of managedFields: what one manager owns, and when it last changed any of that, in whole seconds.
+type Write struct {
+	Manager     string    `json:"manager"`
+	Operation   string    `json:"operation"`
+	Subresource string    `json:"subresource"`
+	Time        time.Time `json:"time"`
+	Fields      struct {
+		Metadata struct {
+			Labels      map[string]struct{} `json:"f:labels"`
+			Annotations map[string]struct{} `json:"f:annotations"`
+		} `json:"f:metadata"`
+		Spec struct {
+			Template json.RawMessage `json:"f:template"`
+		} `json:"f:spec"`
+	} `json:"fieldsV1"`
+}
+
+// Writes returns the object's managedFields. There are none if the server does not track them.
+func (o *Object) Writes() []Write {
 	var head struct {
 		Metadata struct {
-			ManagedFields []struct {
-				Manager string    `json:"manager"`
-				Time    time.Time `json:"time"`
-				Fields  struct {
-					Metadata struct {
-						Annotations map[string]json.RawMessage `json:"f:annotations"`
-					} `json:"f:metadata"`
-				} `json:"fieldsV1"`
-			} `json:"managedFields"`
+			ManagedFields []Write `json:"managedFields"`
 		} `json:"metadata"`
 	}
-	if Unmarshal(o.raw, &head) != nil {
-		return nil, true
-	}
-	writers = map[string]time.Time{}
-	for _, entry := range head.Metadata.ManagedFields {
-		if _, owns := entry.Fields.Metadata.Annotations["f:"+annotation]; owns {
-			writers[entry.Manager] = entry.Time
+	_ = Unmarshal(o.raw, &head) // The API server has validated them.
+	return head.Metadata.ManagedFields
+}
+
+// End is the end of the second in which the write was made.
+func (w *Write) End() time.Time { return w.Time.Add(time.Second) }
+
+// HasLabel reports whether the manager set a label to its present value.
+func (w *Write) HasLabel(key string) bool {
+	_, owns := w.Fields.Metadata.Labels["f:"+key]
+	return owns
+}
+
+// HasAnnotation is HasLabel for an annotation.
+func (w *Write) HasAnnotation(key string) bool {
+	_, owns := w.Fields.Metadata.Annotations["f:"+key]
+	return owns
+}
+
+// LabelledAt says when each label was set at the latest, apart from those that the object was created with.
+func (o *Object) LabelledAt() (at map[string]time.Time) {
+	for _, w := range o.Writes() {
+		for key := range o.Labels {
+			if w.Time.After(o.Created) && w.HasLabel(key) && w.End().After(at[key]) {
+				if at == nil {
+					at = map[string]time.Time{}
+				}
+				at[key] = w.End()
+			}
 		}
 	}
-	return writers, len(head.Metadata.ManagedFields) > 0
+	return at
 }

@@ -1,4 +1,4 @@
-// Package kube is all of Tidemark's cluster access: requests, discovery and deletion.
+// Package kube is all of Tidemark's cluster access: requests and discovery.
 //
 // It speaks JSON over client-go's transport and never holds more than one object of a list at a
 // time, so memory does not follow the size of what it reads.

@@ -18,7 +18,6 @@ const testTimeout = time.Minute
 type server struct {
 	*Client
 	Discovery *Discovery
-	Executor  *Executor
 	t         *testing.T
 	calls     chan *call
 }
@@ -33,7 +32,6 @@ type call struct {
 
 type serverOptions struct {
 	DryRun bool
-	Fence  Fence
 }
 
 func newServer(t *testing.T, options serverOptions) *server {
@@ -57,7 +55,7 @@ func newServer(t *testing.T, options serverOptions) *server {
 	if s.Client, err = NewClient(&rest.Config{Host: listener.URL}, ClientOptions{ReadOnly: options.DryRun}); err != nil {
 		t.Fatal(err)
 	}
-	s.Discovery, s.Executor = NewDiscovery(s.Client), NewExecutor(s.Client, 0, options.Fence)
+	s.Discovery = NewDiscovery(s.Client)
 	t.Cleanup(s.Close)
 	return s
 }

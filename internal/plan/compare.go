@@ -43,7 +43,7 @@ func (p *Plan) Compare(old *Plan) {
 			item.Change = Spared
 		case went && !item.Reclaimable.IsZero() && !item.Deadline.Before(was.Deadline) && item.Reclaimable.Before(cmp.Or(was.Reclaimable, was.Deadline)):
 			item.Change = MayGoSooner
-		case !went || item.State == Due && was.State == Due || item.Deadline.Sub(was.Deadline).Abs() < time.Second:
+		case !went || item.due() && was.due() || item.Deadline.Sub(was.Deadline).Abs() < time.Second:
 			continue
 		case was.State == Waiting || item.State != Waiting && item.Deadline.Before(was.Deadline):
 			item.Change = Sooner
@@ -54,7 +54,7 @@ func (p *Plan) Compare(old *Plan) {
 	}
 	for _, was := range before {
 		was.Change, was.Was, was.Deadline = Spared, was.Deadline, time.Time{}
-		was.State, was.Reason, was.DryRun = Held, "the old config deletes it: "+was.Reason, false
+		was.State, was.Reason, was.DryRun, was.Hold = Held, "the old config deletes it: "+was.Reason, false, nil
 		changes = append(changes, was)
 	}
 	sortItems(changes)

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/deletion"
 )
 
 // State is what will happen to an item.
@@ -36,6 +38,8 @@ type Item struct {
 	Reason    string    `json:"reason"`
 	// Reclaimable is from when a quota that needs room may have it deleted early, if one may.
 	Reclaimable time.Time `json:"reclaimable,omitzero"`
+	// Hold is what keeps it when its deadline comes, if anything is known to.
+	Hold *deletion.Hold `json:"hold,omitempty"`
 	// DryRun says that the item's rule only logs.
 	DryRun bool `json:"dryRun,omitempty"`
 	// Contents is set for a Namespace.
@@ -46,7 +50,23 @@ type Item struct {
 	Was    time.Time `json:"was,omitzero"`
 }
 
-func (i Item) goes() bool { return i.State == Due || i.State == Scheduled || i.State == Waiting }
+// due and goes take no notice of a pause or a halt, which say nothing about the config.
+func (i Item) due() bool {
+	return i.State == Due || i.State == Held && i.Hold.OfGate() && !i.Deadline.IsZero()
+}
+func (i Item) goes() bool { return i.due() || i.State == Scheduled || i.State == Waiting }
+
+// HeldBy returns the item under a hold, which may be nil. What is due is then held, and what is not says so.
+func (i Item) HeldBy(hold *deletion.Hold) Item {
+	switch i.Hold = hold; {
+	case hold == nil:
+	case i.State == Due:
+		i.State, i.Reason = Held, hold.Error()
+	default:
+		i.Reason += "; it will be held: " + hold.Error()
+	}
+	return i
+}
 
 // Total counts one rule's items.
 type Total struct {

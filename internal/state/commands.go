@@ -10,6 +10,8 @@ import (
 type Commands struct {
 	// StateFlags lead to the process's state, and ConfigFlags to its rules.
 	StateFlags, ConfigFlags []string
+	// OnNode is true for a process with --node, which cannot store its halts.
+	OnNode bool
 }
 
 // Approve is the command that ends a rule's halt.
@@ -19,6 +21,11 @@ func (c Commands) Approve(id ID) string {
 		words = append(words, "--cluster="+id.Cluster)
 	}
 	return commandLine(words, c.StateFlags)
+}
+
+// ApproveOnNodes is the command that lets one version of a rule go on, on every node.
+func (c Commands) ApproveOnNodes(rule, version string) string {
+	return commandLine([]string{"approve", rule, "--digest=" + version}, c.StateFlags)
 }
 
 // Resume is the command that ends a pause.

@@ -6,53 +6,35 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-const (
-	// maxRulesBytes leaves half of a ConfigMap for halts and pauses.
-	maxRulesBytes = 512 << 10
-	// recordPause is the least time between two writes, and maxRecordPause the most between two attempts.
-	recordPause    = 100 * time.Millisecond
-	maxRecordPause = 10 * time.Second
-)
+// recordPause is the least time between two writes, and maxRecordPause the most between two attempts.
+const recordPause, maxRecordPause = 100 * time.Millisecond, 10 * time.Second
 
-// Installed is what the state says of the leader's config.
-type Installed struct {
-	// Names are those of all its rules, and Rules is the part of it that anyone may read.
-	Names []string
-	Rules string
-	// Braked are the names of the rules that have a Brake in this process.
-	Braked []string
-}
-
-// Reinstalled tells Record that the config has changed.
-func (c *Control) Reinstalled() { wake(c.reported) }
-
-// Record writes the installed rules and what the brakes report to the store, until ctx ends. It is the leader's work.
-func (c *Control) Record(ctx context.Context, installed func() Installed) {
+// Record writes the installed rules and how the brakes stand to the store, until ctx ends. It is the leader's work.
+func (c *Control) Record(ctx context.Context) {
 	if c.cache == nil {
 		return
 	}
 	c.setRecording(true, nil)
 	defer c.setRecording(false, nil)
-	defer c.Notify(c.reported)()
+	changed := make(chan struct{}, 1)
+	defer c.Notify(changed)()
 	var written map[string]string
 	for failures := 0; ctx.Err() == nil; {
-		v, r := c.view.Load(), c.gather()
-		if r.Installed = installed(); len(r.Rules) > maxRulesBytes {
-			r.Rules = ""
-		}
+		r := c.gather()
 		// Two processes that both lead, with different configs, must not answer each other's writes for good.
 		own := r.applyTo(&State{}).over(nil)
-		if v.unknown != nil || v.withheld != nil || maps.Equal(own, written) && !r.contradict(v) {
+		if !r.known || maps.Equal(own, written) && !r.contradicted() {
 			select {
 			case <-ctx.Done():
-			case <-c.reported:
+			case <-changed:
 			}
 			continue
 		}
-		err := c.store.update(ctx, v.State, func(s *State) error { r.applyTo(s); return nil })
+		err := c.store.update(ctx, r.read, func(s *State) error { r.applyTo(s); return nil })
 		if ctx.Err() != nil {
 			return
 		}
@@ -67,49 +49,105 @@ func (c *Control) Record(ctx context.Context, installed func() Installed) {
 	}
 }
 
+// RecordAccepted stores which rules had passed their brake when a single pass closed their guards.
+// It leaves a daemon's rules to that daemon.
+func (c *Control) RecordAccepted(ctx context.Context) error {
+	if c.cache == nil {
+		return nil
+	}
+	return c.store.Update(ctx, func(s *State) error {
+		c.mu.Lock()
+		own := maps.Clone(c.closed)
+		c.mu.Unlock()
+		maps.DeleteFunc(own, func(name string, _ acceptance) bool { return slices.Contains(s.Names, name) })
+		if len(own) > 0 {
+			own.applyTo(s)
+		}
+		return nil
+	})
+}
+
 func (c *Control) setRecording(recording bool, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.recording, c.unwritten = recording, kube.WithHint(err)
+	changed := c.recording != recording || (c.unwritten == nil) != (err == nil)
+	if c.recording, c.unwritten = recording, kube.WithHint(err); changed {
+		c.refresh() // The commands that end a halt are now others.
+	}
 	if !kube.IsUnreachable(err) && c.logged.Began("unwritten", err != nil) {
-		c.log.Warn("Cannot keep the state, so a restart ends a halt; check that --namespace exists", "err", c.unwritten)
+		c.log.Warn("Cannot keep the state, so no halt can be approved, and a restart counts anew; check that --namespace exists", "err", c.unwritten)
 	}
 }
 
-// reports is what a leader has to record.
-type reports struct {
-	Installed
-	// halts are the standing ones, and passed the rules that have none. A rule that is being checked is in neither.
-	halts  map[ID]Halt
-	passed map[ID]bool
-	// versions are those of the rules that have passed everywhere.
-	versions map[string]string
-	// counting has the clusters on which the effect of a change is being counted.
-	counting  []string
-	tenancies Tenancies
+// acceptances say, by name, how far the rules have got past their brakes.
+type acceptances map[string]acceptance
+
+type acceptance struct {
+	rule brake.Rule
+	// ran and passed are true if that holds on some cluster. unsettled is true if it has not passed on some, and asks if it is halted there.
+	ran, passed, unsettled, asks bool
 }
 
-func (c *Control) gather() reports {
+func (a acceptances) add(g *Guard) {
+	one := a[g.id.Rule]
+	one.rule = g.control.installed.Brakes[g.id.Rule]
+	current := one.rule.Version == g.rule.Version
+	passed := current && g.mode != DryRun && g.ran()
+	one.ran, one.passed = one.ran || current && g.ran(), one.passed || passed
+	one.unsettled, one.asks = one.unsettled || !passed, one.asks || g.reported != nil
+	a[g.id.Rule] = one
+}
+
+func (a acceptances) applyTo(s *State) {
+	accepted, terms := map[string]string{}, map[string]brake.Terms{}
+	maps.Copy(accepted, s.Accepted)
+	maps.Copy(terms, s.Terms)
+	for name, one := range a {
+		if !one.unsettled {
+			accepted[name] = one.rule.Version
+		} else if one.ran && !one.rule.Is(accepted[name]) {
+			delete(accepted, name)
+		}
+		if one.passed && !one.asks && one.rule.Terms != nil {
+			terms[name] = *one.rule.Terms
+		} else if one.passed && !one.asks {
+			delete(terms, name)
+		}
+	}
+	s.Accepted, s.Terms = accepted, terms
+}
+
+// report is what a leader has to record.
+type report struct {
+	Installed
+	// read is the state as it was last seen. Nothing is written unless that is known.
+	read          *State
+	known, exists bool
+	// halts are the standing ones. clear is true for a rule that has none, and false while it is being counted.
+	halts    map[ID]Halt
+	clear    map[ID]bool
+	accepted acceptances
+	tenants  map[string]Tenants
+}
+
+func (c *Control) gather() report {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r := reports{halts: map[ID]Halt{}, passed: map[ID]bool{}, versions: map[string]string{}, tenancies: maps.Clone(c.tenancies)}
-	for b := range c.brakes {
-		if b.checked && b.halt == nil {
-			r.passed[b.id], r.versions[b.id.Rule] = true, b.version
+	r := report{
+		Installed: c.installed, read: c.read, known: c.unknown == nil, exists: c.exists,
+		halts: map[ID]Halt{}, clear: map[ID]bool{}, accepted: acceptances{}, tenants: maps.Clone(c.tenants),
+	}
+	for g := range c.guards {
+		r.accepted.add(g)
+		others, shared := r.clear[g.id]
+		r.clear[g.id] = (others || !shared) && g.reported == nil && g.ran()
+		if g.reported != nil {
+			r.halts[g.id] = joinHalts(*g.reported, r.halts[g.id])
 		}
 	}
-	for b := range c.brakes {
-		if !b.checked || b.halt != nil {
-			delete(r.passed, b.id)
-		}
-		if !b.checked || b.halt != nil || r.versions[b.id.Rule] != b.version {
-			delete(r.versions, b.id.Rule)
-		}
-		if !b.checked && b.counting {
-			r.counting = append(r.counting, b.id.Cluster)
-		}
-		if b.checked && b.halt != nil {
-			r.halts[b.id] = joinHalts(*b.halt, r.halts[b.id])
+	for _, t := range c.tenants {
+		for _, halt := range t.Halts {
+			r.halts[halt.ID] = joinHalts(halt, r.halts[halt.ID])
 		}
 	}
 	return r
@@ -117,7 +155,7 @@ func (c *Control) gather() reports {
 
 // joinHalts adds up the halts of one ID, which kcp has one of for each shard.
 func joinHalts(a, b Halt) Halt {
-	if b.Since.After(a.Since) {
+	if a.First() && !b.First() || a.First() == b.First() && b.Since.After(a.Since) {
 		a, b = b, a
 	}
 	a.Objects += b.Objects
@@ -125,47 +163,33 @@ func joinHalts(a, b Halt) Halt {
 }
 
 // outdates reports whether a stored halt has ended.
-func (r reports) outdates(h Halt) bool {
-	if slices.Contains(r.Braked, h.Rule) {
-		return r.passed[h.ID]
-	}
-	// The halt of a rule that is gone stays until the others are checked, since one may be that rule by another name.
-	return h.Approved || r.complete(h.Cluster)
+func (r report) outdates(h Halt) bool {
+	_, stands := r.halts[h.ID]
+	return r.clear[h.ID] || h.OfTenant() && r.tenants[h.Cluster].Complete && !stands
 }
 
-// complete reports whether every rule has been checked on a cluster.
-func (r reports) complete(cluster string) bool {
-	return !slices.ContainsFunc(r.Braked, func(name string) bool {
-		_, halted := r.halts[ID{cluster, name}]
-		return !halted && !r.passed[ID{cluster, name}]
-	})
-}
-
-func (r reports) applyTo(s *State) *State {
-	s.Names, s.Rules, s.Tenancies = r.Names, r.Rules, s.Tenancies.with(r.tenancies)
+func (r report) applyTo(s *State) *State {
+	s.install(r.Installed)
 	s.Halts = slices.DeleteFunc(s.Halts, r.outdates)
-	for id, halt := range r.halts {
-		if old, _ := s.Halt(id); !old.Approves(halt) {
-			s.Halts = append(slices.DeleteFunc(s.Halts, func(h Halt) bool { return h.ID == id }), halt)
+	for _, halt := range r.halts {
+		if old, _ := s.Halt(halt.ID); !old.Approves(halt) {
+			s.SetHalt(halt)
 		}
 	}
-	slices.SortFunc(s.Halts, func(a, b Halt) int { return a.Compare(b.ID) })
-	s.Checking = slices.Compact(slices.Sorted(slices.Values(append(slices.DeleteFunc(s.Checking, r.complete), r.counting...))))
-	if s.Accepted == nil {
-		s.Accepted = map[string]string{}
-	}
-	maps.DeleteFunc(s.Accepted, func(name, _ string) bool { return !slices.Contains(r.Names, name) })
-	maps.Copy(s.Accepted, r.versions)
+	s.Halts, s.Tenancies = r.follow(s.Halts), s.Tenancies.with(r.tenants)
+	r.accepted.applyTo(s)
 	return s
 }
 
-// contradict reports whether the stored state must be written even though this process has no news.
-func (r reports) contradict(v *view) bool {
+// contradicted reports whether the stored state must be written even though this process has no news.
+func (r report) contradicted() bool {
 	for id := range r.halts {
-		if _, stored := v.Halt(id); !stored {
+		if _, stored := r.read.Halt(id); !stored && r.Brakes[id.Rule].Version != "" {
 			return true
 		}
 	}
-	return !v.exists || len(v.Names) == 0 && len(r.Names) > 0 ||
-		v.Rules == r.Rules && (slices.ContainsFunc(v.Halts, r.outdates) || slices.ContainsFunc(v.Checking, r.complete))
+	want := r.applyTo(r.read.clone())
+	same := r.read.Rules == want.Rules && slices.Equal(r.read.Names, want.Names)
+	return !r.exists || len(r.read.Names) == 0 && len(r.Names) > 0 ||
+		same && (len(want.Halts) != len(r.read.Halts) || toJSON(want.Pauses) != toJSON(r.read.Pauses) && len(want.Pauses) > 0)
 }

@@ -1,3 +1,5 @@
+// Package state keeps what must outlast a process in one ConfigMap: pauses, halts, and what the brake has
+// accepted. Its Guard is the gate that says whether a rule may delete now.
 package state
 
 import (
@@ -9,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/brake"
 )
 
 // stateVersion is the version of the stored format. Keys and fields may be added within it.
@@ -20,8 +24,8 @@ const (
 	keyPaused    = "paused"
 	keyPauses    = "pauses"
 	keyHalts     = "halts"
-	keyChecking  = "checking"
 	keyAccepted  = "accepted"
+	keyTerms     = "terms"
 	keyNames     = "names"
 	keyRules     = "rules"
 	keyTenancies = "expiryRules"
@@ -31,10 +35,10 @@ const (
 type State struct {
 	Pauses []Pause
 	Halts  []Halt
-	// Checking are the clusters on which the effect of a change has yet to be counted.
-	Checking []string
 	// Accepted has, by name, the version in which each rule last passed the brake.
 	Accepted map[string]string
+	// Terms has, by name, what the approval of each rule's first deletion covers. It is nil in a state of release 78e6da4.
+	Terms map[string]brake.Terms
 	// Names are those of all installed rules, and Rules is the part of their config that anyone may read.
 	Names []string
 	Rules string
@@ -49,6 +53,9 @@ type Pause struct {
 	Since  time.Time `json:"since,omitzero"`
 	Until  time.Time `json:"until,omitzero"`
 	Reason string    `json:"reason,omitempty"`
+	// Group is the API group of the rule, once a leader has noted it, and Was its name before a rename.
+	Group *string `json:"group,omitempty"`
+	Was   string  `json:"was,omitempty"`
 }
 
 func (p Pause) holds(now time.Time) bool { return p.Until.IsZero() || now.Before(p.Until) }
@@ -60,6 +67,9 @@ func (p Pause) String() string {
 	text := "all rules are paused"
 	if p.Rule != "" {
 		text = "rule " + p.Rule + " is paused"
+	}
+	if p.Was != "" {
+		text += " in place of " + p.Was
 	}
 	if !p.Since.IsZero() {
 		text += " since " + p.Since.UTC().Format(time.RFC3339)
@@ -73,25 +83,26 @@ func (p Pause) String() string {
 	return text
 }
 
-// Halt is a rule that its brake has stopped on one cluster.
+// Halt is a rule that its brake has stopped on one cluster. An ExpiryRule goes by NAMESPACE/NAME.
 type Halt struct {
 	ID
 	// Digest is that of the rule as it was written when it halted.
-	Digest string    `json:"digest"`
-	Since  time.Time `json:"since"`
-	// Objects is how many objects the halt keeps, and Limit says which limit they passed.
-	Objects  int    `json:"objects"`
-	Limit    string `json:"limit"`
-	Approved bool   `json:"approved,omitempty"`
+	Digest string `json:"digest"`
+	brake.Halt
+	Approved bool `json:"approved,omitempty"`
+	// Cause takes the place of the brake's own words, and Final says that no approval can end the halt.
+	Cause string `json:"cause,omitempty"`
+	Final bool   `json:"final,omitempty"`
 }
 
-func (h Halt) String() string {
-	return fmt.Sprintf("a change made %s overdue at once (%d are waiting)", h.Limit, h.Objects)
-}
+func (h Halt) String() string { return cmp.Or(h.Cause, h.Halt.String()) }
 
-// Approves reports whether h is an approval of another halt. One that began later needs its own.
+// OfTenant reports whether the halt is an ExpiryRule's.
+func (h Halt) OfTenant() bool { return strings.Contains(h.Rule, "/") }
+
+// Approves reports whether h is an approval of another halt. One that began later needs its own, unless only a first deletion waits.
 func (h Halt) Approves(other Halt) bool {
-	return h.Approved && h.ID == other.ID && h.Digest == other.Digest && !h.Since.Before(other.Since)
+	return h.Approved && h.ID == other.ID && h.Digest == other.Digest && (other.First() || !h.First() && !h.Since.Before(other.Since))
 }
 
 // PausesAt returns the pauses that hold at a time.
@@ -109,7 +120,7 @@ func (s *State) Pause(p Pause) {
 
 // Resume ends the pause of one rule, or for "" the pause of all.
 func (s *State) Resume(rule string) {
-	s.Pauses = slices.DeleteFunc(s.Pauses, func(p Pause) bool { return p.Rule == rule })
+	s.Pauses = slices.DeleteFunc(s.Pauses, func(p Pause) bool { return p.Rule == rule || rule != "" && p.Was == rule })
 }
 
 // Halt returns a rule's halt, approved or not.
@@ -126,7 +137,7 @@ func (s *State) Standing() []Halt {
 }
 
 func (s *State) clone() *State {
-	return &State{slices.Clone(s.Pauses), slices.Clone(s.Halts), slices.Clone(s.Checking), maps.Clone(s.Accepted), s.Names, s.Rules, s.Tenancies}
+	return &State{slices.Clone(s.Pauses), slices.Clone(s.Halts), maps.Clone(s.Accepted), maps.Clone(s.Terms), s.Names, s.Rules, s.Tenancies}
 }
 
 // parseState reads a ConfigMap's data. One that was made by hand, with nothing but `paused`, will do.
@@ -143,7 +154,7 @@ func parseState(data map[string]string) (*State, error) {
 	s := &State{Names: strings.Fields(data[keyNames]), Rules: data[keyRules]}
 	err := errors.Join(
 		parseKey(data, keyPauses, &s.Pauses), parseKey(data, keyHalts, &s.Halts),
-		parseKey(data, keyChecking, &s.Checking), parseKey(data, keyAccepted, &s.Accepted), parseKey(data, keyTenancies, &s.Tenancies))
+		parseKey(data, keyTerms, &s.Terms), parseKey(data, keyAccepted, &s.Accepted), parseKey(data, keyTenancies, &s.Tenancies))
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +188,9 @@ func (s *State) over(old map[string]string) map[string]string {
 	maps.Copy(accepted, s.Accepted)
 	data[keyVersion], data[keyPaused] = stateVersion, fmt.Sprint(slices.ContainsFunc(s.Pauses, Pause.total))
 	data[keyPauses], data[keyHalts], data[keyAccepted] = toJSON(append([]Pause{}, s.Pauses...)), toJSON(append([]Halt{}, s.Halts...)), toJSON(accepted)
-	data[keyChecking] = toJSON(append([]string{}, s.Checking...))
+	if s.Terms != nil {
+		data[keyTerms] = toJSON(s.Terms)
+	}
 	data[keyNames], data[keyRules] = strings.Join(s.Names, " "), s.Rules
 	if delete(data, keyTenancies); len(s.Tenancies) > 0 {
 		data[keyTenancies] = toJSON(s.Tenancies)
@@ -185,7 +198,7 @@ func (s *State) over(old map[string]string) map[string]string {
 	return data
 }
 
-func toJSON[T []Pause | []Halt | []string | map[string]string | Tenancy | Tenancies](value T) string {
+func toJSON[T []Pause | []Halt | map[string]string | map[string]brake.Terms | Tenancy | Tenancies](value T) string {
 	text, _ := json.Marshal(value) //nolint:errchkjson // These are strings, numbers and times of our own.
 	return string(text)
 }
@@ -199,4 +212,10 @@ type ID struct {
 // Compare orders by cluster, and then by rule.
 func (id ID) Compare(other ID) int {
 	return cmp.Or(cmp.Compare(id.Cluster, other.Cluster), cmp.Compare(id.Rule, other.Rule))
+}
+
+// SetHalt puts a halt in place of its rule's earlier one.
+func (s *State) SetHalt(halt Halt) {
+	s.Halts = append(slices.DeleteFunc(s.Halts, func(h Halt) bool { return h.ID == halt.ID }), halt)
+	slices.SortFunc(s.Halts, func(a, b Halt) int { return a.Compare(b.ID) })
 }

@@ -27,7 +27,7 @@ func TestAStateOfVersion1OpensWholeAndIsWrittenBackTheSame(t *testing.T) {
 	if got := fmt.Sprint(s.PausesAt(time.Date(2026, 12, 25, 11, 0, 0, 0, time.UTC)), s.Standing()); got != want {
 		t.Errorf("got %s", got)
 	}
-	if written := s.over(map[string]string{"ofALaterRelease": "stays"}); !maps.Equal(written, data) {
+	if written := s.over(map[string]string{"ofALaterRelease": "stays", "checking": data["checking"]}); !maps.Equal(written, data) {
 		t.Errorf("it is written as %q", written)
 	}
 }
@@ -62,21 +62,6 @@ func TestADamagedStateIsRefused(t *testing.T) {
 	} {
 		if _, err := parseState(data); err == nil {
 			t.Errorf("%q was accepted", data)
-		}
-	}
-}
-
-func TestTheStrictLimits(t *testing.T) {
-	for _, c := range []struct {
-		resource         string
-		overdue, covered int
-		halts            bool
-	}{
-		{"jobs.batch", 10, 10, false}, {"jobs.batch", 11, 21, true}, {"jobs.batch", 11, 22, false},
-		{"namespaces", 3, 3, false}, {"namespaces", 4, 1000, true}, {"persistentvolumeclaims", 4, 1000, true},
-	} {
-		if limit := StrictLimit(c.resource, c.overdue, c.covered); (limit != "") != c.halts {
-			t.Errorf("%+v gives %q", c, limit)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package state
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 )
@@ -19,13 +18,13 @@ type Stops struct {
 // PauseStatus is a pause that holds, with the command that ends it.
 type PauseStatus struct {
 	Pause
-	Cure string `json:"cure"`
+	Fix string `json:"cure"`
 }
 
 // HaltStatus is a standing halt, with the command that gets past it.
 type HaltStatus struct {
 	Halt
-	Cure string `json:"cure"`
+	Fix string `json:"cure"`
 }
 
 // Paused reports whether a pause covers the rule.
@@ -35,20 +34,24 @@ func (s Stops) Paused(rule string) bool {
 
 // Snapshot makes no request. Its halts are those of the rules that this process runs.
 func (c *Control) Snapshot() Stops {
-	v := c.view.Load()
+	halts := c.gather().halts
 	c.mu.Lock()
-	problem := cmp.Or(v.unknown, v.withheld, c.unwritten)
-	c.mu.Unlock()
-	s := Stops{Available: problem == nil, Pauses: []PauseStatus{}, Halts: []HaltStatus{}}
-	if problem != nil {
-		s.Problem = problem.Error()
+	defer c.mu.Unlock()
+	s := Stops{Available: c.cache != nil, Pauses: []PauseStatus{}, Halts: []HaltStatus{}}
+	if problem := cmp.Or(c.unknown, c.unwritten); problem != nil {
+		s.Available, s.Problem = false, problem.Error()
+	} else if !s.Available {
+		s.Problem = "there is no cluster to hold the state; give --kubeconfig"
 	}
-	for _, p := range v.PausesAt(time.Now()) {
+	for _, p := range c.view.PausesAt(time.Now()) {
 		s.Pauses = append(s.Pauses, PauseStatus{p, c.Resume(p)})
 	}
-	halts := c.gather().halts
-	for _, id := range slices.SortedFunc(maps.Keys(halts), ID.Compare) {
-		s.Halts = append(s.Halts, HaltStatus{halts[id], c.pass(id)})
+	for g := range c.guards {
+		if halt, stands := halts[g.id]; stands && g.reported != nil {
+			s.Halts = append(s.Halts, HaltStatus{halt, g.fix()})
+			delete(halts, g.id)
+		}
 	}
+	slices.SortFunc(s.Halts, func(a, b HaltStatus) int { return a.Compare(b.ID) })
 	return s
 }

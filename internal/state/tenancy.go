@@ -15,8 +15,9 @@ const maxTenancyBytes = 200 << 10
 type Tenancy struct {
 	// Rules has a short digest of each one's UID, with spaces between them.
 	Rules string `json:"rules,omitempty"`
-	// Limit is the lowest of their maxNewlyOverdue.
-	Limit int `json:"limit,omitempty"`
+	// Limit is the lowest of their maxNewlyOverdue, and Strict is true if one of them has the default limits.
+	Limit  int  `json:"limit,omitempty"`
+	Strict bool `json:"strict,omitempty"`
 	// Halted is when a deletion made too many objects overdue, for as long as any of them is left.
 	Halted time.Time `json:"halted,omitzero"`
 }
@@ -26,31 +27,48 @@ type Tenancies map[string]map[string]Tenancy
 
 // Tenancies returns what is stored for a cluster. The caller must not change it.
 func (c *Control) Tenancies(cluster string) map[string]Tenancy {
-	return c.view.Load().Tenancies[cluster]
-}
-
-// Remember has the leader store a cluster's tenancies. With nil it leaves the stored ones as they are.
-func (c *Control) Remember(cluster string, tenancies map[string]Tenancy) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.tenancies == nil {
-		c.tenancies = Tenancies{}
+	return c.read.Tenancies[cluster]
+}
+
+// Tenants is what a leader has to store about the ExpiryRules of one cluster. It is never changed.
+type Tenants struct {
+	Notes map[string]Tenancy
+	// Halts are copies of those in the rules' statuses, for `status` and `approve`. Complete says that there are no others.
+	Halts    []Halt
+	Complete bool
+}
+
+// Remember has the leader store a cluster's tenants. With nil it leaves the stored ones as they are.
+func (c *Control) Remember(cluster string, tenants *Tenants) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if delete(c.tenants, cluster); tenants != nil {
+		c.tenants[cluster] = *tenants
 	}
-	if c.tenancies[cluster] = tenancies; tenancies == nil {
-		delete(c.tenancies, cluster)
-	}
-	wake(c.reported)
+	c.notify()
+}
+
+// Approved reports whether someone has approved the halt of an ExpiryRule.
+func (c *Control) Approved(halt Halt) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stored, _ := c.read.Halt(halt.ID)
+	return stored.Approves(halt)
 }
 
 // with returns the tenancies with some clusters' replaced. If not all fit, the halted come first.
-func (t Tenancies) with(newer Tenancies) Tenancies {
+func (t Tenancies) with(newer map[string]Tenants) Tenancies {
 	type item struct {
 		cluster, namespace string
 		Tenancy
 	}
 	all, items := Tenancies{}, []item{}
 	maps.Copy(all, t)
-	maps.Copy(all, newer)
+	for cluster, tenants := range newer {
+		all[cluster] = tenants.Notes
+	}
 	for cluster, namespaces := range all {
 		for namespace, one := range namespaces {
 			items = append(items, item{cluster, namespace, one})

@@ -21,7 +21,7 @@ func TestTenantsCannotFillTheState(t *testing.T) {
 	for i := range 20_000 {
 		many[fmt.Sprint("team-", i)] = Tenancy{Rules: "0a1b 2c3d", Limit: 100}
 	}
-	kept := Tenancies{"left": {"a": {Limit: 1}}, "eu": {"old": {Limit: 1}}}.with(Tenancies{"us": many, "left": {}})
+	kept := Tenancies{"left": {"a": {Limit: 1}}, "eu": {"old": {Limit: 1}}}.with(map[string]Tenants{"us": {Notes: many}, "left": {}})
 	if size := len(toJSON(kept)); size > maxTenancyBytes+100 || kept["us"]["zz"].Halted.IsZero() || len(kept["eu"]) != 1 || kept["left"] != nil {
 		t.Errorf("%d bytes for %d clusters", size, len(kept))
 	}

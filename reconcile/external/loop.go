@@ -72,6 +72,12 @@ func (l *loop) run(ctx context.Context) error {
 	}
 	var rounds backoff
 	for ctx.Err() == nil {
+		l.mu.Lock()
+		approving := l.approving
+		l.mu.Unlock()
+		if approving {
+			_ = l.review(ctx, l.opts.Every > 0) // A failure shows in the status, and the approval waits for the next turn.
+		}
 		if !roundAt.IsZero() && !time.Now().Before(roundAt) {
 			err := l.round(ctx)
 			roundAt = time.Now().Add(l.opts.Every)
@@ -108,7 +114,7 @@ func (l *loop) runOnce(ctx context.Context) error {
 			break
 		}
 		if len(l.busy) == 0 && l.opts.Paused() {
-			return errors.New("paused before everything that is due was deleted")
+			return ErrPaused
 		}
 		l.wait(ctx, next)
 	}

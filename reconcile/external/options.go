@@ -47,10 +47,6 @@ type Brake struct {
 	Items int
 }
 
-func (b Brake) trips(ownerless, items int) bool {
-	return ownerless > b.Items && ownerless*100 > items*b.Percent
-}
-
 func (o Options) withDefaults() (Options, error) {
 	if o.Grace <= 0 {
 		return o, errors.New("the grace period must be positive: it is what protects an owner that is being replaced")

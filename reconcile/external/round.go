@@ -50,8 +50,9 @@ func (l *loop) review(ctx context.Context, round bool) error {
 	if l.haltUnstored {
 		brake = Brake{} // as a stored halt would, it holds while any item is ownerless
 	}
+	force := l.takeApproval(s) && s.claim.marker == nil || l.force
 	t := l.tally(s)
-	v := judge(s.claim, t, brake, l.force, time.Now())
+	v := judge(s.claim, t, brake, force, time.Now())
 	if v.cause == braked && v.write && !l.once {
 		select {
 		case <-time.After(watchLag):
@@ -59,14 +60,14 @@ func (l *loop) review(ctx context.Context, round bool) error {
 			return ctx.Err()
 		}
 		t = l.tally(s)
-		v = judge(s.claim, t, brake, l.force, time.Now())
+		v = judge(s.claim, t, brake, force, time.Now())
 	}
 	if v.write {
 		err = l.writeMarker(ctx, v.marker)
 	}
 	l.haltUnstored = v.cause == braked && v.write && (err != nil || l.opts.DryRun)
 	if err == nil || v.cause != running {
-		l.setHalt(v.cause, l.explain(v, s.claim, t))
+		l.setHalt(v, l.explain(v, s.claim, t))
 	}
 	if err != nil {
 		return l.failed(ctx, stepMarker, err)
@@ -93,6 +94,20 @@ func (l *loop) review(ctx context.Context, round bool) error {
 		l.recordOwners(s)
 	}
 	return nil
+}
+
+// takeApproval has the orphans of a survey pass the brake, if Approve has been called, and reports that.
+func (l *loop) takeApproval(s *survey) (approving bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	approved := map[Item]bool{}
+	for _, item := range s.orphans {
+		if l.approving || l.approved[item] {
+			approved[item] = true
+		}
+	}
+	approving, l.approving, l.approved = l.approving, false, approved
+	return approving
 }
 
 // checkClaim confirms, just before work, that the root is still this

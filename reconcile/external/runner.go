@@ -28,9 +28,12 @@ type Runner struct {
 	// underWay has a way to stop each deletion that has begun.
 	underWay map[ownerName]context.CancelCauseFunc
 	refused  []Problem
-	cause    haltCause
-	faults   map[step]error // of stepList and stepMarker, which stop the whole root
-	status   Status
+	// approving is set from a call of Approve to the review that it brings, and approved are the orphans that this found.
+	approving bool
+	approved  map[Item]bool
+	cause     haltCause
+	faults    map[step]error // of stepList and stepMarker, which stop the whole root
+	status    Status
 }
 
 // absence is an owner's name that no object has.
@@ -108,8 +111,20 @@ func (r *Runner) Force(ctx context.Context) error {
 	return r.drive(ctx, &loop{Runner: r, once: true, force: true})
 }
 
+// Approve tells a running Runner that a person has found the present orphans real. It ends a halt of
+// the brake and adopts an unmarked root, as Force does for a single pass. It does not block.
+func (r *Runner) Approve() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.approving = r.cause == braked || r.cause == unmarkedRoot
+	r.signal()
+}
+
 // ErrHalted is wrapped by the error of a pass that a guard on the root stopped.
 var ErrHalted = errors.New("halted")
+
+// ErrPaused is the error of a pass that [Options.Paused] stopped.
+var ErrPaused = errors.New("paused before everything that is due was deleted")
 
 // OwnerSeen tells the Runner that a watch delivered a live owner. It ends the
 // context of a Delete that is under way for that name. It does not block.

@@ -30,6 +30,9 @@ type Status struct {
 	Errors map[string]uint64
 	// Halted gives the cause and cure of a halt, or is empty.
 	Halted string
+	// HaltedSince is when that halt began. Foreign is true if it is about another cluster's marker, which nothing but a new marker ends.
+	HaltedSince time.Time
+	Foreign     bool
 	// Err is why the root cannot be listed or its marker checked, or nil.
 	Err error
 }
@@ -110,10 +113,18 @@ func (r *Runner) heal(step step) {
 	delete(r.faults, step)
 }
 
-func (r *Runner) setHalt(cause haltCause, explanation string) {
+func (r *Runner) setHalt(v verdict, explanation string) {
 	r.mu.Lock()
-	last := r.cause
-	r.cause, r.status.Halted = cause, explanation
+	last, cause := r.cause, v.cause
+	r.cause, r.status.Halted, r.status.Foreign = cause, explanation, cause == foreignRoot
+	switch {
+	case cause == running:
+		r.status.HaltedSince = time.Time{}
+	case cause == braked:
+		r.status.HaltedSince = v.marker.Halted.At
+	case cause != last:
+		r.status.HaltedSince = time.Now()
+	}
 	r.mu.Unlock()
 	switch cause {
 	case last:

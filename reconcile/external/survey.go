@@ -233,7 +233,7 @@ func (r *Runner) tally(s *survey) tally {
 	defer r.mu.Unlock()
 	t := tally{live: s.live, held: len(s.held), refused: len(s.refused)}
 	for _, item := range s.orphans {
-		if a := r.absent[nameOf(item.Owner)]; a != nil && a.watched(item) {
+		if a := r.absent[nameOf(item.Owner)]; a != nil && a.watched(item) || r.approved[item] {
 			t.watched++
 		} else {
 			t.ownerless++

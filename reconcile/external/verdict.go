@@ -3,12 +3,14 @@ package external
 import (
 	"fmt"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/brake"
 )
 
 // tally sorts a root's items by the state of their owners.
 type tally struct {
 	live      int
-	watched   int // the owner's deletion was seen
+	watched   int // the owner's deletion was seen, or a person has approved the item's
 	held      int // an object of that name has another UID
 	ownerless int // none of the above
 	refused   int // unfit to delete, and not among items
@@ -45,7 +47,7 @@ type verdict struct {
 }
 
 // judge is the whole policy on roots.
-func judge(c claim, t tally, brake Brake, force bool, now time.Time) verdict {
+func judge(c claim, t tally, limit Brake, force bool, now time.Time) verdict {
 	v := verdict{marker: marker{Version: markerVersion, Cluster: c.identity}}
 	switch {
 	case c.marker == nil && !t.looksOurs() && !force:
@@ -59,17 +61,24 @@ func judge(c claim, t tally, brake Brake, force bool, now time.Time) verdict {
 		v.marker = *c.marker
 	}
 
-	switch halted := v.marker.Halted != nil; {
-	case force:
-		// The stored halt is lifted when the pass has ended, so that an interrupted one leaves it.
-	case halted && t.ownerless == 0:
-		v.marker.Halted, v.write = nil, true
-	case halted:
-		// Falling below the limits is not enough: a restore that is half done does that.
-		v.cause = braked
-	case brake.trips(t.ownerless, t.weighed()):
+	if force {
+		return v // The stored halt is lifted when the pass has ended, so that an interrupted one leaves it.
+	}
+	past := brake.Past{Approved: true}
+	if stored := v.marker.Halted; stored != nil {
+		past.Halt = brake.Halt{Since: stored.At, Limit: "too many items"}
+	}
+	// A halt lasts to its last item. Falling below the limits is not enough: a restore that is half done does that.
+	b := brake.New(brake.Limits{Objects: limit.Items, Percent: limit.Percent}, past)
+	b.Count(brake.Tally{Covered: t.weighed(), Sudden: t.ownerless}, now)
+	switch halted := b.Holds(brake.ByRule); {
+	case halted && v.marker.Halted == nil:
 		v.marker.Halted = &markerHalt{At: now.UTC().Truncate(time.Second), Ownerless: t.ownerless, Items: t.weighed()}
 		v.cause, v.write = braked, true
+	case halted:
+		v.cause = braked
+	case v.marker.Halted != nil:
+		v.marker.Halted, v.write = nil, true
 	}
 	return v
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
+	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
@@ -33,7 +34,12 @@ func withRule(t *testing.T, fields string, test func(*leading, *ttl.Engine)) {
 	var engine *ttl.Engine
 	withDeadlines(t, func(l *leading) Deadlines {
 		home := l.handler.Home
-		engine = ttl.NewEngine(ttl.Options{Cluster: home, Runs: func(*config.Rule) bool { return true }, Health: health.NewBoard(home.Log), History: ttl.NewHistory(time.Now())})
+		control := state.NewControl(state.Commands{}, home.Log)
+		control.Install(c.Installed())
+		engine = ttl.NewEngine(ttl.Options{
+			Cluster: home, Runs: func(*config.Rule) bool { return true }, Control: control,
+			Health: health.NewBoard(home.Log), History: ttl.NewHistory(time.Now()),
+		})
 		return engine
 	}, func(l *leading) {
 		configs, done := make(chan *config.Config, 1), make(chan struct{})

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/histogram"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/admit"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/leader"
@@ -20,7 +21,7 @@ type Snapshot struct {
 	Quotas     []Status
 	Admissions []Admissions
 	// Durations and LedgerWrites are by result.
-	Durations    map[string]Histogram
+	Durations    map[string]histogram.Counts
 	LedgerWrites map[string]uint64
 	// Problem says why this replica does not know the quotas as they are now.
 	Problem string
@@ -62,13 +63,6 @@ type Admissions struct {
 	Cluster, Namespace, Name string
 	Group                    string
 	ByResult                 map[string]uint64
-}
-
-// Histogram is a distribution of seconds, with cumulative counts by upper bound.
-type Histogram struct {
-	Count   uint64
-	Sum     float64
-	Buckets map[float64]uint64
 }
 
 // Float returns a quantity as a metric's value.
@@ -120,7 +114,7 @@ func statusOf(current leader.Status) Status {
 	return status
 }
 
-func (s *Service) admissions() ([]Admissions, map[string]Histogram) {
+func (s *Service) admissions() ([]Admissions, map[string]histogram.Counts) {
 	h := s.handler
 	workspaces := h.Home.Workspaces.All()
 	accounts := map[admit.Account]Admissions{}
@@ -147,7 +141,7 @@ func (s *Service) admissions() ([]Admissions, map[string]Histogram) {
 	}
 	decisions := h.Counters.Read(func(account admit.Account) bool { return accounts[account].Name != "" })
 
-	admissions, histograms := make([]Admissions, 0, len(accounts)), map[string]Histogram{}
+	admissions, histograms := make([]Admissions, 0, len(accounts)), map[string]histogram.Counts{}
 	for account, counts := range accounts {
 		for result := range admit.Results {
 			counts.ByResult[result.String()] = decisions[account][result]
@@ -155,8 +149,9 @@ func (s *Service) admissions() ([]Admissions, map[string]Histogram) {
 		admissions = append(admissions, counts)
 	}
 	for result := range admit.Results {
-		count, sum, buckets := h.Counters.Durations(result).Read()
-		histograms[result.String()] = Histogram{count, sum, buckets}
+		counts := histogram.Empty(nil)
+		h.Counters.Durations(result).AddTo(&counts)
+		histograms[result.String()] = counts
 	}
 	return admissions, histograms
 }

@@ -10,12 +10,14 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // policy is the decisions of one rule, without any request.
 type policy struct {
 	*config.Sweep
 	protected config.Globs
+	freezes   []times.Freeze
 }
 
 func (p policy) retention() time.Duration { return time.Duration(p.After) }

@@ -19,7 +19,7 @@ func flytePolicy(t *testing.T, settings string) policy {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return policy{&c.Sweeps[0], c.ProtectedNamespaces}
+	return policy{&c.Sweeps[0], c.ProtectedNamespaces, nil}
 }
 
 func TestTheSelectorsPickExactlyTheObjectsThatAreDue(t *testing.T) {

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -65,7 +66,7 @@ type batch struct {
 	namespace string
 	group     group
 	values    []string
-	// spared are the names of all its objects that have the keep annotation, also far behind
+	// spared are the names of all its objects that the keep annotation or a parent holds, also far behind
 	// the chunk: if someone else deletes meanwhile, a request reaches past what was listed for it.
 	spared map[string]bool
 	// listedWhole is false until a list has seen every object.
@@ -90,7 +91,7 @@ func (b *batch) run(ctx context.Context) error {
 			return nil
 		case err == nil:
 			attempts = 1
-		case errors.Is(err, kube.ErrWithdrawn):
+		case errors.Is(err, deletion.ErrWithdrawn):
 			return err
 		case errors.Is(err, errTooMany):
 			return b.singly(ctx)
@@ -134,7 +135,7 @@ func (b *batch) chunk(ctx context.Context, size int) (more bool, err error) {
 	_, err = b.cluster.Client.List(ctx, b.resource, query, func(o *kube.Object) error {
 		switch {
 		case b.spared[o.Name]:
-		case o.Kept():
+		case o.Kept() || !o.Terminating && b.parentHold(ctx, o) != nil:
 			b.spared[o.Name] = true
 			spare(o.Name)
 		case o.Terminating:
@@ -172,7 +173,7 @@ func (b *batch) singly(ctx context.Context) error {
 	query := kube.Query{Namespace: b.namespace, LabelSelector: selector, PageSize: 100}
 	_, err := b.cluster.Client.List(ctx, b.resource, query, func(o *kube.Object) error {
 		selector, due := b.selector(b.group, []string{o.Labels[string(b.Labels[b.group.label].Label)]}, b.cluster.Now())
-		if !due || o.Terminating || o.Kept() {
+		if !due || o.Terminating || o.Kept() || b.parentHold(ctx, o) != nil {
 			return nil
 		}
 		ctx, cancel := context.WithTimeout(ctx, selectorLifetime)
@@ -194,8 +195,8 @@ func (b *batch) singly(ctx context.Context) error {
 }
 
 func (b *batch) delete(ctx context.Context, query kube.Query) (deleted uint64, err error) {
-	deletion := kube.BulkDeletion{Rule: b.Name, Resource: b.resource, Query: query, GracePeriodSeconds: b.GracePeriodSeconds, DryRun: b.DryRun, Confirm: b.unfrozen}
-	_, err = b.cluster.Executor.DeleteCollection(ctx, deletion, func(*kube.Object) { deleted++ })
+	target := deletion.Collection{Resource: b.resource, Query: query, GracePeriodSeconds: b.GracePeriodSeconds, Deleted: func() { deleted++ }}
+	_, err = b.cluster.Deleter.Delete(ctx, deletion.Request{Target: target, DryRun: b.DryRun, Gate: b.gate})
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.status.Deleted += deleted

@@ -7,10 +7,9 @@ import (
 	"github.com/tidemark/tidemark/internal/times"
 )
 
-func (p policy) calendar() times.Calendar { return times.Calendar{Freezes: p.Freezes} }
+func (p policy) calendar() times.Calendar { return times.Calendar{Freezes: p.freezes} }
 
-// thaw moves a decision's deadline out of any freeze. The brake counts before this, or
-// a mistake that is made during a freeze would pass.
+// thaw moves a decision's deadline out of any freeze.
 func (p policy) thaw(d decision, now time.Time) decision {
 	if d.state != plan.Due && d.state != plan.Scheduled {
 		return d
@@ -22,9 +21,6 @@ func (p policy) thaw(d decision, now time.Time) decision {
 	}
 	return d
 }
-
-// unfrozen is asked just before each request.
-func (s *Sweeper) unfrozen() bool { return s.calendar().Allows(s.cluster.Now()) }
 
 // untilThaw shortens the pause before the next round, so that one comes as a freeze ends.
 func (s *Sweeper) untilThaw(pause time.Duration) time.Duration {

@@ -36,7 +36,7 @@ sweeps: [{name: s, apiVersion: v1, kind: Pod, since: {label: ended, layout: "200
 			return 0
 		})
 		home, _ := cluster.New(server.Config(), cluster.Options{})
-		s := New(home, &c.Sweeps[0], nil).GuardBy(Guard{Control: state.NewControl(state.Commands{}, home.Log), Baselines: &Baselines{}, Config: c, Initial: c})
+		s := New(home, &c.Sweeps[0], c, c.Brakes()["s"], state.NewControl(state.Commands{}, home.Log))
 		ctx, cancel := context.WithCancel(t.Context())
 		var work sync.WaitGroup
 		defer work.Wait()
@@ -47,7 +47,7 @@ sweeps: [{name: s, apiVersion: v1, kind: Pod, since: {label: ended, layout: "200
 		if status := s.Status(); server.Count("deletecollection", "pods") > 0 || status.Due > 0 || status.FailedRounds > 0 {
 			t.Errorf("in the freeze the sweep is %+v", status)
 		}
-		if items, err := s.Plan(ctx, &plan.Survey{Seen: func() {}}); len(items) != 1 || items[0].State != plan.Scheduled || !items[0].Deadline.Equal(until) {
+		if items, err := s.Plan(ctx, &plan.Statistics{Seen: func() {}}); len(items) != 1 || items[0].State != plan.Scheduled || !items[0].Deadline.Equal(until) {
 			t.Errorf("the plan is %+v, %v", items, err)
 		}
 		time.Sleep(time.Second)

@@ -5,31 +5,34 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/hourlabel"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Plan says what becomes of each object. With an error, it is what could be read.
-func (s *Sweeper) Plan(ctx context.Context, survey *plan.Survey) (items []plan.Item, err error) {
+func (s *Sweeper) Plan(ctx context.Context, stats *plan.Statistics) (items []plan.Item, err error) {
 	if s.Off() {
 		return nil, nil
 	}
-	r := s.newRound(nil)
+	r := s.newPreview()
 	if r.resource, err = s.resolve(ctx); err != nil {
 		return nil, err
 	}
 	scopes := s.scopes()
-	if survey.Namespace != "" {
-		if scopes = []string{survey.Namespace}; !r.resource.Namespaced || !s.covers(survey.Namespace) {
+	if stats.Namespace != "" {
+		if scopes = []string{stats.Namespace}; !r.resource.Namespaced || !s.covers(stats.Namespace) {
 			return nil, nil
 		}
 	}
 	for _, scope := range scopes {
 		err = errors.Join(err, r.decideAll(ctx, scope, func(o *kube.Object, d decision) {
-			survey.Seen()
-			items = append(items, s.item(r.resource, o, d))
+			stats.Seen()
+			items = append(items, r.item(ctx, o, d))
 		}))
 	}
 	return items, err
@@ -41,20 +44,42 @@ func (s *Sweeper) Explain(ctx context.Context, resource kube.Resource, o *kube.O
 	if err != nil || s.Off() || own.GroupResource() != resource.GroupResource() {
 		return plan.Item{}, false
 	}
+	r := s.newPreview()
+	r.resource = resource
 	d, covered := s.decide(o, s.cluster.Now())
-	return s.item(resource, o, d), covered
+	return r.item(ctx, o, d), covered
 }
 
-func (s *Sweeper) item(resource kube.Resource, o *kube.Object, d decision) plan.Item {
-	d = s.thaw(d, s.cluster.Now())
-	reason := s.reason(d)
-	if warning := kube.ManagedBy(o).Warning(); warning != "" && !d.deadline.IsZero() {
-		reason += "; " + warning
+// preview is a round that only reports.
+type preview struct {
+	*round
+	gate *state.Guard
+}
+
+func (s *Sweeper) newPreview() preview {
+	return preview{s.newRound(nil), s.control.Guard(s.Status().ID, s.described, state.Previewed, s.log)}
+}
+
+func (r preview) item(ctx context.Context, o *kube.Object, d decision) plan.Item {
+	d = r.thaw(d, r.cluster.Now())
+	item := plan.Item{
+		Cluster: r.cluster.Name, Rule: r.Name, Kind: r.resource.Kind, Namespace: o.Namespace, Name: o.Name,
+		State: d.state, Deadline: d.deadline, Reason: r.reason(d), DryRun: r.DryRun,
 	}
-	return plan.Item{
-		Cluster: s.cluster.Name, Rule: s.Name, Kind: resource.Kind, Namespace: o.Namespace, Name: o.Name,
-		State: d.state, Deadline: d.deadline, Reason: reason, DryRun: s.DryRun,
+	if d.deadline.IsZero() {
+		return item
 	}
+	var hold *deletion.Hold
+	if !r.DryRun {
+		hold = r.gate.Hold(brake.ByRule).At(times.Latest(d.deadline, r.cluster.Now()))
+	}
+	if hold == nil && d.state == plan.Due {
+		hold = r.parentHold(ctx, o)
+	}
+	if item = item.HeldBy(hold); kube.ManagedBy(o).Warning() != "" {
+		item.Reason += "; " + kube.ManagedBy(o).Warning()
+	}
+	return item
 }
 
 func (p policy) reason(d decision) string {

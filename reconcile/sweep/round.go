@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,9 +9,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/health"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // round is one pass over all namespaces.
@@ -20,15 +25,18 @@ type round struct {
 	resource kube.Resource
 	// listed is whether any list succeeded.
 	listed bool
-	// deferred is whether a pause has kept the round from deleting.
-	deferred bool
-	tally    tally
+	// brake is how that stood when the round began, and hold is what has kept the round from deleting.
+	brake state.Status
+	tally brake.Tally
+	hold  *deletion.Hold
+	// parents has what the check of each parent has said.
+	parents map[kinds.Parent]*deletion.Hold
 
 	backlog            map[string]*backlog // by namespace
 	due, kept, invalid int
 	upcoming           map[time.Time]int // what is not due yet, by deadline
 	firstInvalid       string
-	// annotated are the objects that only their annotation keeps, by namespace. With
+	// annotated are the objects that only their annotation or their parent keeps, by namespace. With
 	// partial, there may be others: a list broke, or they were too many to remember.
 	annotated  map[string][]annotated
 	partial    bool
@@ -55,13 +63,14 @@ type backlog struct {
 	values  map[group]map[string]bool
 }
 
-func (s *Sweeper) newRound(health *health.Rule) *round {
-	return &round{Sweeper: s, health: health, backlog: map[string]*backlog{}, annotated: map[string][]annotated{}, upcoming: map[time.Time]int{}}
+func (s *Sweeper) newRound(status *health.Rule) *round {
+	return &round{Sweeper: s, health: status, parents: map[kinds.Parent]*deletion.Hold{},
+		backlog: map[string]*backlog{}, annotated: map[string][]annotated{}, upcoming: map[time.Time]int{}}
 }
 
 func (r *round) run(ctx context.Context) error {
 	began := time.Now()
-	r.followState()
+	r.brake = r.guard.Status(r.cluster.Now())
 	var err error
 	if r.resource, err = r.resolve(ctx); err != nil {
 		if ctx.Err() == nil {
@@ -73,7 +82,7 @@ func (r *round) run(ctx context.Context) error {
 	}
 	for _, scope := range r.scopes() {
 		// What a broken list has shown is due all the same.
-		if err := r.decideAll(ctx, scope, r.note); err != nil {
+		if err := r.decideAll(ctx, scope, func(o *kube.Object, d decision) { r.note(ctx, o, d) }); err != nil {
 			r.fail(ctx, reasonList, scope, err)
 			r.partial = true
 		} else {
@@ -86,10 +95,16 @@ func (r *round) run(ctx context.Context) error {
 	}
 	r.unready = nil
 
-	if ctx.Err() == nil && r.checkBrake() {
+	if ctx.Err() == nil && r.passBrake() {
 		r.sweepAll(ctx)
 	}
-	r.deferred = r.deferred || !r.brake.recalled
+	for _, hold := range r.parents {
+		if hold != nil && hold.Fault != nil {
+			r.fail(ctx, health.ReasonDelete, "", hold)
+			r.unready = cmp.Or[error](r.unready, hold)
+			break
+		}
+	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -103,17 +118,32 @@ func (r *round) run(ctx context.Context) error {
 
 func (r *round) sweepAll(ctx context.Context) {
 	for _, namespace := range slices.Sorted(maps.Keys(r.backlog)) {
-		if r.deferred = r.paused(); r.deferred {
+		// Asking first spares a paused sweep its lists.
+		if r.hold = r.guard.Hold(brake.ByRule); r.hold != nil {
 			return
 		}
-		err := r.sweep(ctx, namespace)
-		if r.deferred = errors.Is(err, kube.ErrPaused); errors.Is(err, kube.ErrWithdrawn) {
+		switch err := r.sweep(ctx, namespace); {
+		case errors.Is(err, deletion.ErrWithdrawn):
+			if hold := deletion.HoldIn(err); hold != nil && hold.Reason != deletion.Frozen {
+				r.hold = hold
+			}
 			return
-		}
-		if err != nil {
+		case err != nil:
 			r.fail(ctx, health.ReasonDelete, namespace, err)
 		}
 	}
+}
+
+// parentHold runs the parent check for one object. A request by selector cannot, so what it holds is left out by name.
+func (r *round) parentHold(ctx context.Context, o *kube.Object) *deletion.Hold {
+	parent, found := kinds.ParentOf(r.resource, o)
+	if !found {
+		return nil
+	}
+	if _, checked := r.parents[parent]; !checked {
+		r.parents[parent] = deletion.ParentCheck(r.cluster.Client, parent, o.Key).Run(ctx)
+	}
+	return r.parents[parent]
 }
 
 func (s *Sweeper) resolve(ctx context.Context) (kube.Resource, error) {
@@ -139,9 +169,12 @@ func (r *round) decideAll(ctx context.Context, scope string, visit func(*kube.Ob
 	return kube.WithHint(err)
 }
 
-func (r *round) note(o *kube.Object, d decision) {
+func (r *round) note(ctx context.Context, o *kube.Object, d decision) {
 	r.count(o, d)
-	switch d = r.thaw(d, r.cluster.Now()); d.state {
+	if d = r.thaw(d, r.cluster.Now()); d.state == plan.Due && r.parentHold(ctx, o) != nil {
+		d.state = plan.Held
+	}
+	switch d.state {
 	case plan.Held:
 		r.kept++
 		r.remember(o, d)
@@ -212,7 +245,7 @@ func (r *round) finish(began time.Time) {
 	}
 	s.LastRound, s.Seconds = time.Now(), time.Since(began).Seconds()
 	s.Due, s.Kept, s.Invalid, s.Failures = r.due, r.kept, r.invalid, nil
-	if s.Upcoming = r.upcoming; r.due > 0 && (r.dryRun || r.stopped() != nil) {
+	if s.Upcoming = r.upcoming; r.due > 0 && (r.dryRun || r.hold != nil) {
 		s.Upcoming[s.LastRound] += r.due
 	}
 	for _, err := range r.failures {

@@ -9,10 +9,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // The reasons in errors_total.
@@ -29,12 +32,11 @@ const (
 
 // Status is one sweep on one cluster.
 type Status struct {
-	Cluster string `json:"cluster,omitempty"`
-	Rule    string `json:"rule"`
-	Kind    string `json:"kind"`
-	DryRun  bool   `json:"dryRun"`
-	Off     bool   `json:"off"`
-	Halted  bool   `json:"halted"`
+	state.ID
+	Kind   string `json:"kind"`
+	DryRun bool   `json:"dryRun"`
+	Off    bool   `json:"off"`
+	Halted bool   `json:"halted"`
 
 	Deleted      uint64 `json:"deletedTotal"`
 	Rounds       uint64 `json:"succeededRounds"`
@@ -52,26 +54,35 @@ type Status struct {
 	Failures  []string  `json:"failures,omitempty"`
 	// Upcoming counts the objects that it left for a later round, by deadline. It must not be changed.
 	Upcoming map[time.Time]int `json:"-"`
+	// Hold is what keeps the sweep from deleting now, if anything does.
+	Hold *deletion.Hold `json:"-"`
 }
 
 // Sweeper runs one sweep on a cluster.
 type Sweeper struct {
 	policy
-	cluster *cluster.Cluster
-	log     *slog.Logger
-	dryRun  bool
-	brake   brake
+	cluster   *cluster.Cluster
+	log       *slog.Logger
+	dryRun    bool
+	control   *state.Control
+	described brake.Rule
+	// guard is set when the work begins.
+	guard *state.Guard
+	// before is how the sweep was written when it last passed its brake, if that is known. passed is true once this one has.
+	before *policy
+	passed bool
 
 	mu     sync.Mutex
 	status Status
 }
 
 // New makes no request.
-func New(c *cluster.Cluster, spec *config.Sweep, protected config.Globs) *Sweeper {
+func New(c *cluster.Cluster, spec *config.Sweep, from *config.Config, described brake.Rule, control *state.Control) *Sweeper {
 	dryRun := spec.DryRun || c.DryRun
 	return &Sweeper{
-		policy: policy{spec, protected}, cluster: c, log: c.Log.With("rule", spec.Name), dryRun: dryRun,
-		status: Status{Cluster: c.Name, Rule: spec.Name, Kind: spec.Kind, DryRun: dryRun, Off: spec.Off()},
+		policy: policy{spec, from.ProtectedNamespaces, from.Frozen()}, control: control, described: described,
+		cluster: c, log: c.Log.With("rule", spec.Name), dryRun: dryRun,
+		status: Status{ID: state.ID{Cluster: c.Name, Rule: spec.Name}, Kind: spec.Kind, DryRun: dryRun, Off: spec.Off()},
 	}
 }
 
@@ -79,22 +90,28 @@ func New(c *cluster.Cluster, spec *config.Sweep, protected config.Globs) *Sweepe
 func (s *Sweeper) Status() Status {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.status
+	status := s.status
+	if s.guard != nil {
+		status.Hold = s.guard.Hold(brake.ByRule)
+	}
+	return status
 }
 
 // Run makes a round at once, and then one after each pause, until ctx ends.
 func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
-	health := board.Add(s.Name, s.dryRun, reasonList, health.ReasonDelete)
-	defer health.Remove()
-	defer s.engageBrake(ctx, false)()
+	status := board.Add(s.Name, s.dryRun, reasonList, health.ReasonDelete)
+	defer status.Remove()
+	s.openGate(ctx, state.ModeOf(s.dryRun, false))
+	defer s.guard.Close()
 	if s.Off() {
-		health.Report("list", nil)
+		s.guard.Count(brake.Tally{}, s.cluster.Now())
+		status.Report("list", nil)
 		<-ctx.Done()
 		return
 	}
 	s.warnOfProtected()
 	for failures := 0; ; {
-		r := s.newRound(health)
+		r := s.newRound(status)
 		err := r.run(ctx)
 		if ctx.Err() != nil {
 			return
@@ -123,10 +140,11 @@ func (s *Sweeper) Once(ctx context.Context, force bool) error {
 		return nil
 	}
 	s.warnOfProtected()
-	defer s.engageBrake(ctx, force)()
+	s.openGate(ctx, state.ModeOf(s.dryRun, force))
+	defer s.guard.Close()
 	r := s.newRound(health.NewBoard(slog.New(slog.DiscardHandler)).Add(s.Name, s.dryRun))
 	err := r.run(ctx)
-	err = errors.Join(err, r.stopped())
+	err = errors.Join(err, r.hold.Err())
 	if err == nil && r.due == 0 {
 		s.log.Info("Found nothing due", "kind", r.resource.Kind)
 	}

@@ -8,13 +8,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
 const maxAccessPause = 3 * time.Second
 
 // access holds, for each rule, a namespace in which its right to delete is in question. The right is
 // asked about ahead of the first deadline, and while it is withheld. It never stops an attempt.
-type access map[*compiledRule]*accessCheck
+type access map[*policy.Rule]*accessCheck
 
 type accessCheck struct {
 	namespace string
@@ -22,7 +23,7 @@ type accessCheck struct {
 	denial error
 }
 
-func (a access) denied(r *compiledRule) error {
+func (a access) denied(r *policy.Rule) error {
 	if d := a[r]; d != nil {
 		return d.denial
 	}
@@ -30,62 +31,62 @@ func (a access) denied(r *compiledRule) error {
 }
 
 // checkAccess asks about each rule whose namespaces are known: all of them, or a first named one.
-func (t *tracker) checkAccess() {
-	for _, r := range t.schedule.activeRules() {
+func (k *kindController) checkAccess() {
+	for _, r := range k.ActiveRules() {
 		switch {
-		case r.wildcard() || r.dryRun || t.engine.Cluster.KCP():
-		case !r.scoped():
-			t.askUntilAllowed(r, &accessCheck{})
-		case t.schedule.resource.Namespaced && len(r.Namespaces) > 0 && r.Namespaces[0].Literal():
-			t.askUntilAllowed(r, &accessCheck{namespace: string(r.Namespaces[0])})
+		case r.Wildcard() || r.OnlyLogs || k.engine.Cluster.KCP():
+		case !r.Scoped():
+			k.askUntilAllowed(r, &accessCheck{})
+		case k.Resource.Namespaced && len(r.Namespaces) > 0 && r.Namespaces[0].Literal():
+			k.askUntilAllowed(r, &accessCheck{namespace: string(r.Namespaces[0])})
 		}
 	}
 }
 
 // noteRefusal tells the authorizer's refusal, which is the rule's problem, from a webhook's, which is the object's.
 // On kcp it is one workspace's: a deleted one refuses in the authorizer's words.
-func (t *tracker) noteRefusal(a *attempt, err error) {
+func (k *kindController) noteRefusal(a *attempt, err error) {
 	withheld := apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot delete resource")
-	if withheld && !t.engine.Cluster.KCP() && t.access.denied(a.rule.admin()) == nil {
-		namespace := a.scope.key.Namespace
-		t.askUntilAllowed(a.rule.admin(), &accessCheck{namespace: namespace, denial: denial(a.resource, namespace)})
-		t.report()
+	if withheld && !k.engine.Cluster.KCP() && k.access.denied(a.Rule.Admin()) == nil {
+		namespace := a.Scope.Key.Namespace
+		k.askUntilAllowed(a.Rule.Admin(), &accessCheck{namespace: namespace, denial: denial(a.object.Resource, namespace)})
+		k.report()
 	}
 }
 
-func (t *tracker) noteDeletion(a *attempt) {
-	if d := t.access[a.rule.admin()]; d != nil && d.denial != nil && d.namespace == a.scope.key.Namespace {
-		delete(t.access, a.rule.admin())
-		t.report()
+func (k *kindController) noteDeletion(a *attempt) {
+	if d := k.access[a.Rule.Admin()]; d != nil && d.denial != nil && d.namespace == a.Scope.Key.Namespace {
+		delete(k.access, a.Rule.Admin())
+		k.report()
 	}
 }
 
 // askUntilAllowed asks until the right is granted, or the question is settled in another way.
-func (t *tracker) askUntilAllowed(r *compiledRule, d *accessCheck) {
-	t.access[r] = d
-	resource, refused := t.schedule.resource, d.denial != nil
-	t.requests.Go(func() {
+func (k *kindController) askUntilAllowed(r *policy.Rule, d *accessCheck) {
+	k.access[r] = d
+	resource, refused := k.Resource, d.denial != nil
+	k.requests.Go(func() {
 		// After a refusal the first question waits, so that an authorizer that says yes cannot make us spin.
-		if refused && !kube.Sleep(t.ctx, maxAccessPause) {
+		if refused && !kube.Sleep(k.ctx, maxAccessPause) {
 			return
 		}
 		for failures, open := 1, true; open; failures++ {
-			allowed, err := t.engine.Cluster.Client.Allowed(t.ctx, "delete", resource, d.namespace)
-			t.update(func(now instant) {
+			allowed, err := k.engine.Cluster.Client.Allowed(k.ctx, "delete", resource, d.namespace)
+			k.update(func(now policy.Instant) {
 				switch {
-				case t.access[r] != d || apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
+				case k.access[r] != d || apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
 					open = false
 				case allowed:
 					open = false
-					if delete(t.access, r); d.denial != nil {
-						t.schedule.resetBackoff(now)
+					if delete(k.access, r); d.denial != nil {
+						k.ResetBackoff(now)
 					}
 				case err == nil:
 					d.denial = denial(resource, d.namespace)
 				}
-				t.report()
+				k.report()
 			})
-			open = open && kube.Sleep(t.ctx, kube.Backoff(failures, maxAccessPause, err))
+			open = open && kube.Sleep(k.ctx, kube.Backoff(failures, maxAccessPause, err))
 		}
 	})
 }

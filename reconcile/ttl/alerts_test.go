@@ -16,9 +16,7 @@ import (
 
 // alerting is load with Alertmanager and the label team.
 func (r *running) alerting(rules ...string) {
-	c, _ := parse(r.t, strings.ReplaceAll("alertmanager: {urls: ['http://am'], labels: [team]}\nttl: [{"+strings.Join(rules, "}, {")+"}]", "THINGS", thing))
-	r.configs <- c
-	pass(time.Second)
+	r.loadConfig("brake: none\nalertmanager: {urls: ['http://am'], labels: [team]}\nttl: [{" + strings.Join(rules, "}, {") + "}]")
 }
 
 // alerts checks the groups, each written as "NAMESPACE/TEAM COUNT FIRST...".
@@ -129,37 +127,6 @@ func TestAGapInARelatedKindEndsNoAlertAndHidesNoOther(t *testing.T) {
 		pass(time.Minute)
 		r.alerts("a/ 1 idle", "a/ 1 new")
 	})
-}
-
-func TestTheAdviceIsACommandThatMovesTheDeadline(t *testing.T) {
-	const renew = `tidemark.dev/renewed-at="$(date -u +%FT%TZ)"`
-	for _, test := range []struct{ rule, metadata, want string }{
-		{"after: 1h", "name: x", "To start its TTL again, run: kubectl -n etl annotate --overwrite things.example.org/x " + renew},
-		{"after: 1h, overrides: false", "name: 'a; b'", "To keep it, run: kubectl -n etl label --overwrite 'things.example.org/a; b' tidemark.dev/keep=true"},
-		{"after: 1h", "name: x, annotations: {tidemark.dev/expires: T1}", "To keep it, run: kubectl -n etl label --overwrite things.example.org/x tidemark.dev/keep=true"},
-	} {
-		p, object := policyOf(t, "ttl: [{name: r, "+thing+", "+test.rule+"}]"), objectOf(t, "metadata: {"+test.metadata+"}")
-		e := &entry{scope: &scope{key: scopeOf(object.Key)}, name: object.Name, verdict: p.judge(p.rules, object, midnight)[0]}
-		if got := p.advise(e).String(); got != test.want {
-			t.Errorf("got  %s\nwant %s", got, test.want)
-		}
-	}
-}
-
-func TestTheAdviceForANamespaceIsOneThatItsTenantsCanFollow(t *testing.T) {
-	for keys, want := range map[string]string{
-		"since: {activity: [ReplicaSet, ControllerRevision, Job]}": "kubectl -n pr-1 annotate --overwrite --all ReplicaSet,Job tidemark.dev/renewed-at=",
-		"since: {activity: [ControllerRevision]}":                  "kubectl -n pr-1 rollout restart",
-		"since: {activity: [ReplicaSet]}, overrides: false":        "kubectl -n pr-1 rollout restart",
-		"keepHolds: true": "kubectl -n pr-1 label --overwrite serviceaccount/default tidemark.dev/keep=true",
-		"since: creation": "ask a cluster administrator",
-	} {
-		c, rules := parse(t, "ttl: [{name: r, apiVersion: v1, kind: Namespace, after: 1d, "+keys+"}]")
-		e := &entry{scope: &scope{}, name: "pr-1", verdict: verdict{rule: rules[0]}}
-		if got := newPolicy(c, kube.Namespaces, rules).advise(e).String(); !strings.Contains(got, want) {
-			t.Errorf("%s: %s", keys, got)
-		}
-	}
 }
 
 func TestANamespacesWarningIsRaisedInItToo(t *testing.T) {

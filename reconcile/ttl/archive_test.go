@@ -89,7 +89,7 @@ func TestTheRecordIsStoredBeforeTheDeleteAndSaysWhy(t *testing.T) {
 		if a.holds(1); a.Count("get", things.Name) != 1 {
 			t.Error("the rule without an archive read its object")
 		}
-		if got := a.raised(reasonDeleted); len(got) != 1 || got[0] != "x: Tidemark has deleted this object (rule r): "+want.Reason+"." {
+		if got := a.raised("Deleted"); len(got) != 1 || got[0] != "x: Tidemark has deleted this object (rule r): "+want.Reason+"." {
 			t.Errorf("the Events are %q", got)
 		}
 	})

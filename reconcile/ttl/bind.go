@@ -3,17 +3,19 @@ package ttl
 import (
 	"context"
 	"errors"
-	"log/slog"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
 )
 
 // skipTime is how long a kind that RBAC withholds is left alone before it is tried again.
@@ -21,17 +23,18 @@ const skipTime = 20 * time.Second
 
 // skip is a kind that rules for every kind do without.
 type skip struct {
-	rules []*compiledRule
+	rules []*policy.Rule
 	until time.Time
 }
 
-// bind starts, switches and stops trackers until they match the rules and what the cluster serves.
+// bind starts, switches and stops kindControllers until they match the rules and what the cluster serves.
 func (e *Engine) bind(ctx context.Context) {
-	a := assign(e.config, e.rules, e.answers)
-	e.problems = a.problems
-	if catalog := e.answers[everything].served; catalog != nil && e.vetted != e.digest {
-		e.vetted = e.digest
-		warnOfIdleExclusions(e.Cluster.Log, e.rules, catalog)
+	discovering := len(e.lookups.Unanswered(e.rules)) > 0
+	a := policy.Assign(e.config, e.rules, e.lookups.Answers)
+	e.problems = a.Problems
+	if catalog := e.lookups.Answers[policy.Everything].Served; catalog != nil && e.warnedFor != e.digest {
+		e.warnedFor = e.digest
+		policy.WarnOfIdleExclusions(e.Cluster.Log, e.rules, catalog)
 	}
 	// Problems are set first and cleared last, so that no rule looks ready in between.
 	e.reportProblems(true)
@@ -39,73 +42,108 @@ func (e *Engine) bind(ctx context.Context) {
 
 	e.mu.Lock()
 	maps.DeleteFunc(e.skipped, func(resource schema.GroupResource, _ skip) bool {
-		return a.policies[resource] == nil || !a.policies[resource].optional()
+		return a.Policies[resource] == nil || !a.Policies[resource].Optional()
 	})
 	e.mu.Unlock()
-	maps.DeleteFunc(a.policies, func(resource schema.GroupResource, _ *policy) bool {
+	maps.DeleteFunc(a.Policies, func(resource schema.GroupResource, _ *policy.Policy) bool {
 		return time.Now().Before(e.skipped[resource].until)
 	})
-	for resource := range e.trackers {
-		if a.policies[resource] == nil {
+	for resource := range e.kinds {
+		if a.Policies[resource] == nil {
 			e.release(resource)
 		}
 	}
-	e.watchNamespaces(slices.ContainsFunc(slices.Collect(maps.Values(a.policies)), func(p *policy) bool {
-		return p.needsNamespaces() || p.copiesNamespaceLabels()
+	e.watchNamespaces(slices.ContainsFunc(slices.Collect(maps.Values(a.Policies)), func(p *policy.Policy) bool {
+		return p.NeedsNamespaces() || p.CopiesNamespaceLabels()
 	}))
-	for _, p := range a.policies {
-		e.track(ctx, p)
+	for _, p := range a.Policies {
+		e.control(ctx, p)
 	}
-	e.watchTenants(ctx, slices.ContainsFunc(e.rules, (*compiledRule).delegates))
-
+	e.tenants.Run(ctx, slices.ContainsFunc(e.rules, (*policy.Rule).Delegates))
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.discovering = len(e.unanswered()) > 0
+	e.discovering = discovering
 }
 
 func (e *Engine) reportProblems(present bool) {
 	for _, r := range e.rules {
-		if problem := e.problems[r]; r.active && (problem != nil) == present {
+		if problem := e.problems[r]; r.Active && (problem != nil) == present {
 			e.statuses[r.Name].Report("kind", problem)
 		}
 	}
 }
 
-func (e *Engine) track(ctx context.Context, p *policy) {
-	resource := p.resource.GroupResource()
-	pendingCheck := e.started != nil && !e.started[resource]
-	if pendingCheck {
-		e.started[resource] = true
-	}
-	t := e.trackers[resource]
-	if t == nil {
-		t = newTracker(ctx, e, p, pendingCheck)
+func (e *Engine) control(ctx context.Context, p *policy.Policy) {
+	k := e.kinds[p.Resource.GroupResource()]
+	if k == nil {
+		k = newKindController(ctx, e, p)
 		e.mu.Lock()
-		e.trackers[resource] = t
+		e.kinds[p.Resource.GroupResource()] = k
 		e.mu.Unlock()
-		t.update(func(instant) { t.prepare() })
-	} else if !p.equal(t.schedule.policy) { // Only this goroutine changes a schedule's policy.
-		t.switchTo(p)
+		k.update(k.prepare)
+	} else if !p.Equal(k.Policy) { // Only this goroutine changes a schedule's policy.
+		k.switchTo(p)
 	}
-	t.subscribe()
+	k.subscribe()
 }
 
 func (e *Engine) release(resource schema.GroupResource) {
-	t := e.trackers[resource]
+	k := e.kinds[resource]
 	e.mu.Lock()
-	delete(e.trackers, resource)
+	delete(e.kinds, resource)
 	e.mu.Unlock()
-	t.stop()
-	t.inspect(func(b *schedule) {
-		if b.releaseAll(informer.Everywhere, e.rules) || !b.pendingCheck.Empty() {
-			delete(e.started, resource) // The reload is to be checked when the kind is back.
-		}
-	})
+	k.stop()
 	e.revision.Add(1)
-	e.reviewStatuses()
-	if len(t.schedule.scopes) > 0 {
+	if e.tenants.ReviewAll(); !k.Empty() {
 		e.History.touch(e.Cluster.Now())
 	}
+}
+
+func (e *Engine) takeReply(reply discover.Reply) {
+	for _, r := range e.rules {
+		if reply.Err != nil && r.GroupVersion() == reply.GroupVersion {
+			e.countError(r, reasonDiscovery)
+		}
+	}
+	e.lookups.Take(reply)
+}
+
+// worthAskingAgain leaves out the kinds that are being watched.
+func (e *Engine) worthAskingAgain() []config.APIVersion {
+	again := e.lookups.Aged(e.rules)
+	for r := range e.problems {
+		again = append(again, r.GroupVersion())
+	}
+	e.inspect(func(k *kindController) {
+		if apierrors.IsNotFound(k.problem) {
+			again = append(again, config.APIVersion(k.Resource.APIVersion()))
+		}
+	})
+	return slices.DeleteFunc(policy.GroupVersions(e.rules), func(groupVersion config.APIVersion) bool { return !slices.Contains(again, groupVersion) })
+}
+
+// skipForbidden sets aside the kinds that only a rule for every kind wants, and that RBAC withholds.
+func (e *Engine) skipForbidden() {
+	skipped, news := maps.Clone(e.skipped), []string(nil)
+	e.inspect(func(k *kindController) {
+		resource := k.Resource.GroupResource()
+		switch {
+		case !k.Optional() || errors.Is(k.problem, kube.ErrStarting):
+		case apierrors.IsForbidden(k.problem):
+			skipped[resource] = skip{k.ActiveRules(), time.Now().Add(skipTime)}
+		case slices.ContainsFunc(k.Rules, func(r *policy.Rule) bool { return k.access.denied(r) != nil }):
+			skipped[resource] = skip{rules: k.ActiveRules()}
+		default:
+			delete(skipped, resource)
+		}
+		if skipped[resource].rules != nil && e.skipped[resource].rules == nil {
+			news = append(news, resource.String())
+		}
+	})
+	discover.LogSkipped(e.Cluster.Log, news)
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.skipped = skipped
 }
 
 func (e *Engine) watchNamespaces(wanted bool) {
@@ -119,64 +157,34 @@ func (e *Engine) watchNamespaces(wanted bool) {
 }
 
 func (e *Engine) namespacesChanged(change informer.Change[informer.Namespace]) {
-	if change.Old != nil && change.New != nil && maps.Equal(change.Old.Labels, change.New.Labels) {
+	if was, is := change.Old, change.New; was != nil && is != nil && maps.Equal(was.Labels, is.Labels) && maps.Equal(was.LabelledAt, is.LabelledAt) {
 		return
 	}
-	for _, t := range e.allTrackers() {
-		t.review(change)
-	}
-	if rules, _ := e.tenants.in(change.Key.Name); rules != nil {
-		e.tenants.statuses.add(false, change.Key.Name)
-	}
-	if change.All != nil {
-		e.reviewStatuses()
+	e.update(func(k *kindController, now policy.Instant) { k.namespacesChanged(change, now) })
+	if e.tenants.Review(time.Second, change.Key.Name); change.All != nil {
+		e.tenants.ReviewAll()
 		e.wake()
 	}
 }
 
-// wake has Run bind again.
-func (e *Engine) wake() {
-	select {
-	case e.rebind <- struct{}{}:
-	default:
+// tenantsChanged follows an edit of the ExpiryRules in one namespace, or for "" in any.
+func (e *Engine) tenantsChanged(namespace string) {
+	if namespace != "" {
+		rules, _ := e.tenants.In(namespace)
+		e.update(func(k *kindController, _ policy.Instant) { k.tenants.OfferNamespace(namespace, rules) })
+		return
 	}
+	e.update(func(k *kindController, now policy.Instant) {
+		k.offerTenants(now)
+		k.report()
+	})
+	e.wake()
 }
 
-// skipWithheld sets aside the kinds that only a rule for every kind wants, and that RBAC withholds.
-func (e *Engine) skipWithheld() {
-	var news []string
-	for resource, t := range e.trackers {
-		undeletable, unreadable := t.obstacles()
-		_, known := e.skipped[resource]
-		e.mu.Lock()
-		switch {
-		case !t.schedule.optional() || errors.Is(unreadable, kube.ErrStarting):
-		case apierrors.IsForbidden(unreadable):
-			e.skipped[resource] = skip{t.schedule.activeRules(), time.Now().Add(skipTime)}
-		case undeletable:
-			e.skipped[resource] = skip{rules: t.schedule.activeRules()}
-		default:
-			delete(e.skipped, resource)
+func (e *Engine) eachTenantKind(visit func(*tenant.Kind, error)) (bound bool) {
+	return e.inspect(func(k *kindController) {
+		if k.tenants.On() {
+			visit(k.tenants, k.unknown())
 		}
-		e.mu.Unlock()
-		if _, skipped := e.skipped[resource]; skipped && !known {
-			news = append(news, resource.String())
-		}
-	}
-	logSkipped(e.Cluster.Log, news)
-}
-
-// obstacles says whether a rule may not delete the kind, and why it cannot be read.
-func (t *tracker) obstacles() (undeletable bool, unreadable error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.ContainsFunc(t.schedule.rules, func(r *compiledRule) bool { return t.access.denied(r) != nil }), t.problem
-}
-
-func logSkipped(log *slog.Logger, kinds []string) {
-	if len(kinds) > 0 {
-		slices.Sort(kinds)
-		log.Warn(`Kind "*" skips kinds that RBAC withholds; grant get, list, watch and delete, or put them in excludeKinds`,
-			"kinds", strings.Join(kinds, " "))
-	}
+	})
 }

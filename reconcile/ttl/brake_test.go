@@ -1,111 +1,140 @@
 package ttl
 
 import (
-	"slices"
+	"net/http"
+	"strconv"
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
-// hourOld is a world of four objects that were created an hour ago.
-func hourOld(t *testing.T, keys string) *world {
-	w := newWorld(after(t, keys))
-	w.tiers["etl"] = "gold"
-	for i := range 4 {
-		w.put(named(i), nil, nil)
-	}
-	w.now = midnight.Add(time.Hour)
-	return w
+// hourOld starts with four things that are an hour old, under a rule that has passed its brake.
+func hourOld(t *testing.T, keys string, test func(*running)) {
+	t.Helper()
+	withEngine(t, func(r *running) {
+		r.tier("gold")
+		for i := range 4 {
+			r.thing("a", strconv.Itoa(i))
+		}
+		r.after(keys)
+		pass(time.Hour)
+		test(r)
+	})
 }
 
-// reload returns how many objects are deleted under the new policy.
-func (w *world) reload(p *policy) int {
-	w.adopt(p)
-	w.answerReread()
-	w.check(floor(w.now))
-	return len(w.drain())
+func (r *running) tier(tier string) {
+	r.Put(kube.Namespaces, "{metadata: {name: a, labels: {tier: %s}}}", tier)
 }
 
-func TestTheBrake(t *testing.T) {
+func (r *running) after(keys string) {
+	r.load("name: r, THINGS, after: " + keys)
+	pass(time.Minute)
+}
+
+func (r *running) halts() []state.HaltStatus { return r.engine.Control.Snapshot().Halts }
+
+func TestARulesOwnLimit(t *testing.T) {
 	for _, c := range []struct {
 		what, from, to string
-		deleted        int
+		left           int
 	}{
-		{"halts past the limit", "7d", "7m, maxNewlyOverdue: 3", 0},
-		{"lets the limit itself pass", "7d", "7m, maxNewlyOverdue: 4", 4},
-		{"ignores what was overdue before", "8m", "7m, maxNewlyOverdue: 3", 4},
-		{"ignores what a dry run has shown", "7m, dryRun: true", "7m, maxNewlyOverdue: 3", 4},
-		{"counts what keepLast spared", "7m, keepLast: {count: 9}", "7m, maxNewlyOverdue: 3", 0},
+		{"halts past the limit", "7d", "7m, maxNewlyOverdue: 3", 4},
+		{"lets the limit itself pass", "7d", "7m, maxNewlyOverdue: 4", 0},
+		{"ignores what was overdue before", "8m", "7m, maxNewlyOverdue: 3", 0},
+		{"counts what a dry run has shown", "7m, dryRun: true", "7m, maxNewlyOverdue: 3", 4},
+		{"counts what keepLast spared", "7m, keepLast: {count: 9}", "7m, maxNewlyOverdue: 3", 4},
 	} {
-		if deleted := hourOld(t, c.from).reload(after(t, c.to)); deleted != c.deleted {
-			t.Errorf("%s: %d deleted", c.what, deleted)
-		}
-	}
-
-	w := hourOld(t, "7d")
-	w.reload(after(t, "7m, maxNewlyOverdue: 2"))
-	if w.reload(after(t, "6m, maxNewlyOverdue: 2")) > 0 {
-		t.Error("a second reload passed the brake")
-	}
-	for i := range 3 {
-		if w.put(named(i), map[string]string{kube.KeepKey: "true"}, nil); len(w.drain()) > 0 {
-			t.Fatal("rescuing some objects released the others")
-		}
-	}
-	w.put(named(9), nil, map[string]string{ttlKey: "0s"})
-	if w.remove(named(3)); !slices.Equal(w.drain(), []string{"etl/9"}) {
-		t.Error("the rule did not go on once its last overdue object was gone")
-	}
-}
-
-func TestAHaltEndsHoweverItsSuspectsStopBeingOverdue(t *testing.T) {
-	removeAllButTheOldest := func(w *world) {
-		for i := 1; i < 4; i++ {
-			w.remove(named(i))
-		}
-	}
-	for what, rescue := range map[string]func(*world){
-		"the namespace is relabelled": func(w *world) { w.relabel("etl", "tin") },
-		"keepLast spares the last":    removeAllButTheOldest,
-		"a list finds them extended": func(w *world) {
-			for key := range w.objects {
-				w.store(key, nil, map[string]string{ttlKey: "7d"})
+		withEngine(t, func(r *running) {
+			for i := range 4 {
+				r.thing("a", strconv.Itoa(i))
 			}
-			w.relist()
-		},
-		"the kind goes away": func(w *world) { w.releaseAll(informer.Everywhere, w.rules) },
-		"they go after the kind has changed its version": func(w *world) {
-			w.reload(w.policy)
-			removeAllButTheOldest(w)
-		},
-	} {
-		w, mistake := hourOld(t, "7d"), after(t, "7m, maxNewlyOverdue: 2, namespaceSelector: tier=gold, keepLast: {count: 1}")
-		w.reload(mistake)
-		// None of these is a rescue.
-		for _, tier := range []string{"", "gold"} {
-			w.relabel("etl", tier)
-			w.put(named(3), nil, nil)
-			w.drain()
-		}
-		brake := mistake.rules[0].brake
-		if !brake.holds() || brake.remaining != 3 {
-			t.Fatalf("%d overdue, want a halt with 3", brake.remaining)
-		}
-		rescue(w)
-		if w.drain(); brake.holds() {
-			t.Errorf("%s, and the halt stays", what)
-		}
+			r.refuseAll("delete", things.Name, http.StatusServiceUnavailable)
+			r.after(c.from)
+			pass(time.Hour)
+			r.after(c.to)
+			r.Hook(nil)
+			if pass(time.Minute); len(r.Objects(things)) != c.left {
+				t.Errorf("%s: %d are left", c.what, len(r.Objects(things)))
+			}
+		})
 	}
 }
 
-func TestANewLeaderBlamesAReloadOnlyForWhatFellDueBeforeIt(t *testing.T) {
-	for cutoff, want := range map[time.Duration]int{6 * time.Minute: 4, 8 * time.Minute: 0} {
-		p := after(t, "7m, maxNewlyOverdue: 3")
-		p.rules[0].brake.cutoff = floor(midnight.Add(cutoff))
-		if deleted := hourOld(t, "forever").reload(p); deleted != want {
-			t.Errorf("with the cutoff at %v, %d were deleted", cutoff, deleted)
+func TestAHaltLastsToItsLastObject(t *testing.T) {
+	hourOld(t, "7d", func(r *running) {
+		r.after("7m, maxNewlyOverdue: 2")
+		r.after("6m, maxNewlyOverdue: 2")
+		for i := range 3 {
+			r.Put(things, "{metadata: {namespace: a, name: '%d', labels: {tidemark.dev/keep: 'true'}}}", i)
+			pass(time.Minute)
 		}
+		r.Put(things, "{metadata: {namespace: a, name: new, annotations: {tidemark.dev/ttl: 0s}}}")
+		pass(time.Minute)
+		r.sent("")
+		r.Delete(things, "a", "3")
+		pass(time.Minute)
+		r.sent("new")
+	})
+}
+
+func TestAHaltEndsHoweverItsObjectsStopBeingOverdue(t *testing.T) {
+	for what, rescue := range map[string]func(*running){
+		"the namespace is relabelled": func(r *running) { r.tier("tin") },
+		"keepLast spares the last": func(r *running) {
+			for i := 1; i < 4; i++ {
+				r.Delete(things, "a", strconv.Itoa(i))
+			}
+		},
+		"they are extended": func(r *running) {
+			r.CutWatches()
+			for i := range 4 {
+				r.Put(things, "{metadata: {namespace: a, name: '%d', annotations: {tidemark.dev/ttl: 7d}}}", i)
+			}
+		},
+	} {
+		hourOld(t, "7d", func(r *running) {
+			r.after("7m, maxNewlyOverdue: 2, namespaceSelector: tier=gold, keepLast: {count: 1}")
+			// Neither a gap in the view of namespaces nor a write is a rescue.
+			r.refuseAll("watch", "namespaces", http.StatusForbidden)
+			r.CutWatches()
+			pass(time.Minute)
+			r.thing("a", "3")
+			r.Hook(nil)
+			if pass(time.Minute); len(r.halts()) != 1 || r.halts()[0].Objects != 3 {
+				t.Fatalf("got %+v, want a halt with 3", r.halts())
+			}
+			rescue(r)
+			if pass(time.Minute); len(r.halts()) > 0 {
+				t.Errorf("%s, and the halt stays", what)
+			}
+			r.sent("")
+		})
 	}
+}
+
+func TestAnEditOfAnotherRuleDoesNotEndAHaltThatWasPartlyRescued(t *testing.T) {
+	withEngine(t, func(r *running) {
+		const mistake = "name: a, THINGS, namespaces: [a], after: 1s, maxNewlyOverdue: 2"
+		for i := range 4 {
+			r.thing("a", strconv.Itoa(i))
+		}
+		r.load("name: a, THINGS, namespaces: [a], after: 1d")
+		r.load(mistake)
+		for i := range 2 {
+			r.Put(things, "{metadata: {namespace: a, name: '%d', labels: {tidemark.dev/keep: 'true'}}}", i)
+		}
+		pass(time.Minute)
+		r.load(mistake, "name: b, THINGS")
+		pass(time.Minute)
+		r.sent("")
+
+		// The halt still ends with the last of its objects.
+		r.Delete(things, "a", "2")
+		r.Delete(things, "a", "3")
+		r.thing("a", "new")
+		pass(time.Minute)
+		r.sent("new")
+	})
 }

@@ -32,14 +32,14 @@ func surveyed(t *testing.T, server *kubetest.Server, namespace, rule string) *pl
 	if err != nil {
 		t.Fatal(err)
 	}
-	loaded, _ := parse(t, "ttl: [{name: r, after: 1h, "+rule+"}]")
-	survey := &plan.Survey{Namespace: namespace, Seen: func() {}}
-	items, err := Plan(t.Context(), Options{Cluster: c, Runs: func(*config.Rule) bool { return true }}, loaded, survey)
+	loaded := parse(t, "ttl: [{name: r, after: 1h, "+rule+"}]")
+	stats := &plan.Statistics{Namespace: namespace, Seen: func() {}}
+	items, err := Plan(t.Context(), PreviewOptions{Cluster: c, Runs: func(*config.Rule) bool { return true }}, loaded, stats)
 	if err != nil {
 		t.Fatal(err)
 	}
 	p := plan.New(time.Now(), time.Time{}, []string{"r"}, items)
-	survey.Finish(p)
+	stats.Finish(p)
 	return p
 }
 

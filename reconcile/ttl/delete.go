@@ -6,176 +6,163 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/tidemark/tidemark/internal/archive"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
-)
-
-// The reasons of errors_total.
-const (
-	reasonDiscovery = "discovery"
-	reasonWatch     = "watch"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
 // attempt is an entry as it was when its request was launched.
 type attempt struct {
-	entry
-	identity identity
-	failures uint16
-	live     *entry
-	policy   *policy
-	resource kube.Resource
-	deletion kube.Deletion
+	schedule.Entry
+	live     *schedule.Entry
+	policy   *policy.Policy
+	object   deletion.Object
+	failures int
 	// demand is set if it goes before its deadline.
-	demand *demand
+	demand *schedule.Demand
 	// why is the reason for its record and its Event.
 	why string
 }
 
-// launch sends the request that an entry in flight needs. The caller holds the lock.
-func (t *tracker) launch(e *entry) {
-	a := &attempt{entry: *e, identity: e.identity(), failures: e.facts().failures, live: e, policy: t.schedule.policy, resource: t.schedule.resource}
-	a.deletion = t.engine.deletion(a.resource, e)
-	a.why = t.schedule.why(e)
-	if a.demand = t.schedule.demandOn(e, floor(t.engine.Cluster.Now())); a.demand != nil {
-		a.why = "reclaimed before its deadline, to make room in " + a.demand.quota
-	}
-	if a.unsure {
-		t.requests.Go(func() { t.lookAgain(a) })
-	} else {
-		t.requests.Go(func() { t.delete(a) })
-	}
+func (a *attempt) identity() schedule.Identity {
+	return schedule.Identity{UID: a.object.UID, ResourceVersion: a.object.ResourceVersion}
 }
 
-func (t *tracker) delete(a *attempt) {
-	a.deletion.Steps = append(a.deletion.Steps, t.archiveSteps(a)...)
-	a.deletion.Confirm = func() bool { return t.stillDue(a) }
-	done, err := t.engine.Cluster.Executor.Delete(t.ctx, a.deletion)
+// launch sends the request that an entry in flight needs. The caller holds the lock.
+func (k *kindController) launch(e *schedule.Entry, now policy.Instant) {
+	object, request := k.checks.Request(e)
+	a := &attempt{Entry: *e, live: e, policy: k.Policy, object: object, failures: e.Failures(), demand: k.DemandOn(e, now)}
+	if e.Unsure {
+		k.requests.Go(func() { k.readAgain(a) })
+		return
+	}
+	archived := k.engine.Recorder.On() && e.Rule.Archived()
+	if a.demand != nil {
+		a.why = "reclaimed before its deadline, to make room in " + a.demand.Quota
+	} else if archived || e.Rule.Announce {
+		a.why = k.Why(e)
+	}
+	if archived {
+		cause := archive.Cause{Rule: e.Rule.Name, Reason: a.why, Deadline: e.Deadline.Time()}
+		request.Safeguards = append(request.Safeguards, k.engine.Recorder.Safeguard(k.engine.Cluster, object, cause))
+	}
+	// The preconditions cover the object itself. This covers its namespace, its keepLast group, the config and the clock.
+	request.StillDue = func() (due bool) {
+		k.inspect(func() {
+			due = k.ctx.Err() == nil && k.deleting() && k.StillDue(e, &a.Entry, a.identity(), policy.Floor(k.engine.Cluster.Now()))
+		})
+		return due
+	}
+	k.requests.Go(func() { k.delete(a, request) })
+}
+
+func (k *kindController) delete(a *attempt, request deletion.Request) {
+	c := k.engine.Cluster
+	done, err := c.Deleter.Delete(k.ctx, request)
 	r := classify(a, err)
 	switch {
 	case done:
-		r = deleted
-		t.logAbout(a).Info("Deleted")
-		t.engine.History.add(Deleted{t.engine.Cluster.Name, a.rule.Name, a.resource.Kind, a.key(), t.engine.Cluster.Now()})
+		r = schedule.Done
+		k.logDeletion(a, "Deleted")
+		k.engine.History.add(Deleted{c.Name, a.Rule.Name, a.object.Resource.Kind, a.object.Key, c.Now()})
 	case err == nil:
-		r = wouldDelete
-		t.logAbout(a).Info("Would delete")
+		r = schedule.WouldDelete
+		k.logDeletion(a, "Would delete")
 	}
-	t.update(func(now instant) {
+	k.update(func(now policy.Instant) {
 		if done {
-			t.recordDeletion(a, now)
+			k.CountDeletion(&a.Entry, a.demand != nil, now)
+			k.noteDeletion(a)
+			k.notifier.Deleted(&a.Entry, a.object, a.why)
+			k.tenants.Deleted(&a.Entry, now)
 		}
-		t.finish(a, r, err, now)
+		k.finish(a, r, err, now)
 	})
 }
 
-// stillDue is asked after the wait for the delete rate. The preconditions cover the object itself;
-// this covers its namespace, its keepLast group, the config and the clock.
-func (t *tracker) stillDue(a *attempt) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	e, now := a.live, floor(t.engine.Cluster.Now())
-	return t.ctx.Err() == nil && t.deleting() && e.phase == phaseInFlight && e.rule == a.rule && e.identity() == a.identity &&
-		t.schedule.phaseOf(e, now) == phaseInFlight && t.schedule.allows(e.rule, now)
-}
-
-// lookAgain reads an object that may have changed, in case the watch lags.
-func (t *tracker) lookAgain(a *attempt) {
-	get := t.engine.Cluster.Client.GetMeta
-	if a.policy.needsContent() {
-		get = t.engine.Cluster.Client.Get
+// readAgain reads an object that may have changed, in case the watch lags.
+func (k *kindController) readAgain(a *attempt) {
+	get := k.engine.Cluster.Client.GetMeta
+	if a.policy.NeedsContent() {
+		get = k.engine.Cluster.Client.Get
 	}
-	object, err := get(t.ctx, a.resource, a.key())
-	t.update(func(now instant) {
+	object, err := get(k.ctx, a.object.Resource, a.object.Key)
+	k.update(func(now policy.Instant) {
 		// A list that began meanwhile knows better, and may go by other rules.
-		if err == nil && t.schedule.get(a.key()) == a.live && a.scope.listing == a.listing && t.schedule.policy == a.policy && t.schedule.complete {
-			t.schedule.observe(object, now.time())
+		if err == nil && k.Unchanged(a.live, &a.Entry) && k.Policy == a.policy {
+			k.Observe(object, now.Time())
 		}
 		r := classify(a, err)
-		if r == refused && !apierrors.IsForbidden(err) {
-			r = lost // Still unsure. Only without the right to read do the preconditions have to suffice.
+		if r == schedule.Refused && !apierrors.IsForbidden(err) {
+			r = schedule.Lost // Still unsure. Only without the right to read do the preconditions have to suffice.
 		}
-		t.finish(a, r, err, now)
+		k.finish(a, r, err, now)
 	})
 }
 
-func classify(a *attempt, err error) result {
+func classify(a *attempt, err error) schedule.Result {
 	switch {
-	case err == nil || errors.Is(err, kube.ErrWithdrawn):
-		return withdrawn
-	case kube.IsGone(err, a.resource, a.name):
-		return vanished
+	case err == nil || errors.Is(err, deletion.ErrWithdrawn):
+		return schedule.Withdrawn
+	case kube.IsGone(err, a.object.Resource, a.Name):
+		return schedule.Vanished
 	case apierrors.IsConflict(err):
-		return conflicted
-	case kube.HeldBy(err) != "":
-		return held
+		return schedule.Conflicted
+	case deletion.HoldIn(err) != nil:
+		return schedule.Held
 	case kube.IsRefused(err):
-		return refused
+		return schedule.Refused
 	default:
-		return lost
+		return schedule.Lost
 	}
 }
 
-func (t *tracker) finish(a *attempt, r result, err error, now instant) {
-	if r == refused || r == lost || r == conflicted && a.failures >= quickConflicts {
-		t.engine.countError(a.rule, health.ReasonDelete)
+func (k *kindController) finish(a *attempt, r schedule.Result, err error, now policy.Instant) {
+	log := func(level slog.Level, message string, attributes ...any) {
+		k.notifier.LogSome(level, a.Rule, a.object.Key, message, attributes...)
+	}
+	var hold *deletion.Hold
+	switch {
+	case r == schedule.Refused || r == schedule.Lost || r == schedule.Conflicted && a.failures >= schedule.QuickConflicts:
+		k.engine.countError(a.Rule, health.ReasonDelete)
 		// Once for each object, and not for a whole backlog that fails the same way.
-		first := a.failures == 0 || r == conflicted && a.failures == quickConflicts
-		if first && t.schedule.pace.streak < troubleStreak && !kube.IsUnreachable(err) {
-			t.logSome(slog.LevelWarn, &a.entry, "Cannot delete; retrying", "uid", a.identity.uid, "err", err)
+		first := a.failures == 0 || r == schedule.Conflicted && a.failures == schedule.QuickConflicts
+		if first && k.Streak() < schedule.TroubleStreak && !kube.IsUnreachable(err) {
+			log(slog.LevelWarn, "Cannot delete; retrying", "uid", a.object.UID, "err", err)
 		}
-		t.noteRefusal(a, err)
+		k.noteRefusal(a, err)
+	case r == schedule.Held:
+		hold = deletion.HoldIn(err)
+		if last := a.live.Held(); a.demand != nil {
+			log(slog.LevelInfo, "Cannot reclaim an object; leaving its turn to the next", "reason", err)
+		} else if hold.Fault == nil && (last == nil || last.Reason != hold.Reason) {
+			log(slog.LevelInfo, "Keeping an object past its deadline", "reason", err)
+		}
 	}
-	t.noteFault(a, r, err)
-	if r == held && a.demand != nil {
-		t.logSome(slog.LevelInfo, &a.entry, "Cannot reclaim an object; leaving its turn to the next", "reason", err)
-	} else if r == held && a.live.facts().heldBy != kube.HeldBy(err) && !kube.IsFault(err) {
-		t.logSome(slog.LevelInfo, &a.entry, "Keeping an object past its deadline", "reason", err)
+	if r != schedule.Withdrawn {
+		k.noteFault(a, hold)
 	}
-	t.schedule.finish(a.live, a.identity.resourceVersion, r, now)
-	if t.schedule.get(a.key()) != a.live {
+	if k.Finish(a.live, a.object.ResourceVersion, r, now); k.Get(a.object.Key) != a.live {
 		return
 	}
-	if r == held {
-		t.schedule.hold(a.live, kube.HeldBy(err), now)
+	if hold != nil {
+		k.Keep(a.live, hold, now)
 	}
 	if _, asked := apierrors.SuggestsClientDelay(err); asked {
-		t.schedule.postpone(a.live, now.add(kube.Backoff(1, maxRetryPause, err)), now)
+		k.Postpone(a.live, now.Add(kube.Backoff(1, schedule.MaxRetryPause, err)), now)
 	}
-	if r == held || r == refused && !apierrors.IsTooManyRequests(err) {
-		t.schedule.passOver(a.live, now)
+	if r == schedule.Held || r == schedule.Refused && !apierrors.IsTooManyRequests(err) {
+		k.PassOver(a.live, now)
 	}
 }
 
-func (t *tracker) recordDeletion(a *attempt, now instant) {
-	counters := t.schedule.counters(a.rule, a.scope.key.Workspace)
-	counters.deleted++
-	counters.lastDeletion = now.time()
+func (k *kindController) logDeletion(a *attempt, message string) {
+	attributes := append(k.notifier.About(a.Rule, a.object.Resource.Kind, a.object.Key), "uid", a.object.UID, "deadline", a.Deadline.String())
 	if a.demand != nil {
-		counters.reclaimed++
-	} else if !a.displaced {
-		counters.observeLateness(now.sub(a.deadline))
+		attributes = append(attributes, "reclaimed_for", a.demand.Quota)
 	}
-	t.noteDeletion(a)
-	t.announce(a)
-	t.schedule.tenants.noteDeleted(&a.entry, now)
-}
-
-func (t *tracker) logAbout(a *attempt) *slog.Logger {
-	log := t.logger(a.resource, &a.entry).With("uid", a.identity.uid, "deadline", a.deadline.String())
-	if a.demand != nil {
-		log = log.With("reclaimed_for", a.demand.quota)
-	}
-	return log
-}
-
-func (t *tracker) logger(resource kube.Resource, e *entry) *slog.Logger {
-	log := t.engine.Cluster.Log
-	if workspace := e.scope.key.Workspace; workspace != "" {
-		path, _ := t.engine.Cluster.Workspaces.Path(workspace)
-		log = log.With("workspace", path)
-	}
-	if name := e.rule.tenantName(); name != "" {
-		log = log.With("expiry_rule", name)
-	}
-	return log.With("rule", e.rule.Name, "kind", resource.Kind, "object", e.key().String())
+	k.engine.Cluster.Log.Info(message, attributes...)
 }

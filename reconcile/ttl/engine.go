@@ -1,3 +1,11 @@
+// Package ttl deletes objects when their time to live ends.
+//
+// A policy reduces each object to a decision, and a schedule orders the decisions of one kind by deadline. Both
+// are pure, and serve run, plan and explain alike; features such as tenants' rules plug into the schedule. A
+// kindController feeds a schedule from an informer and hands what is due to the Deleter, and the Engine keeps
+// one for each kind that the rules cover.
+//
+// The package is part of the daemon, not an API for other programs.
 package ttl
 
 import (
@@ -15,91 +23,103 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/health"
-	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/logonce"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
 )
+
+// Options say where and which rules run.
+type Options struct {
+	Cluster *cluster.Cluster
+	// Runs reports whether this process runs a rule.
+	Runs func(*config.Rule) bool
+	// Node narrows Pods to those of one node.
+	Node string
+	// Control brings pauses and keeps halts. Force passes every brake.
+	Control *state.Control
+	Force   bool
+	// WritesStatus is true for the one process that reports on ExpiryRules.
+	WritesStatus bool
+	// Recorder, if set, archives what the rules delete.
+	Recorder *archive.Recorder
+	Health   *health.Board
+	History  *History
+}
 
 // Engine runs the TTL rules on one cluster.
 type Engine struct {
 	Options
-	// rebind says that a tracker may have been waiting for the namespaces, or for the ExpiryRules.
+	// rebind has Run go through its loop, since something that it waits for may have come.
 	rebind   chan struct{}
 	revision atomic.Uint64
-	tenants  tenantWatch
-	halts    halts
+	tenants  *tenant.Watch
+	brakes   brakes
 
-	// mu guards what others read. Only Run's goroutine writes, and it takes no tracker's lock under mu.
+	// mu guards what others read. Only Run's goroutine writes, and it takes no kind's lock under mu.
 	mu       sync.RWMutex
-	rules    []*compiledRule
+	rules    []*policy.Rule
 	statuses map[string]*health.Rule
-	trackers map[schema.GroupResource]*tracker
+	kinds    map[schema.GroupResource]*kindController
 	// skipped are the kinds that RBAC withholds from a rule for every kind.
 	skipped map[schema.GroupResource]skip
-	// discovering is true while a groupVersion to discovery has never been answered.
+	// discovering is true while a question to discovery has never been answered.
 	discovering bool
 
 	// These belong to Run's goroutine.
 	config         *config.Config
 	digest         string
-	answers        discoveryResults
-	problems       map[*compiledRule]error
+	lookups        *discover.Lookups
+	problems       map[*policy.Rule]error
 	stopNamespaces func()
-	// vetted is the digest of the last config whose excludeKinds were held against the catalog.
-	vetted string
-	// started holds the kinds that have had a tracker since the last reload. It is nil before any reload.
-	started map[schema.GroupResource]bool
+	// warnedFor is the digest of the last config whose excludeKinds were held against the catalog.
+	warnedFor string
 }
 
 // NewEngine returns an engine that does nothing until Run.
 func NewEngine(options Options) *Engine {
-	options.logged, options.looks = &logonce.States{}, newLooks()
-	if options.Control == nil {
-		options.Control = state.NewControl(state.Commands{}, options.Cluster.Log)
+	e := &Engine{
+		Options: options, rebind: make(chan struct{}, 1), lookups: discover.New(options.Cluster), discovering: true,
+		statuses: map[string]*health.Rule{}, kinds: map[schema.GroupResource]*kindController{}, skipped: map[schema.GroupResource]skip{},
 	}
-	return &Engine{
-		halts:   halts{changed: make(chan struct{}, 1), idle: make(chan struct{})},
-		Options: options, rebind: make(chan struct{}, 1), answers: discoveryResults{}, discovering: true, tenants: tenantWatch{stale: kube.ErrStarting},
-		statuses: map[string]*health.Rule{}, trackers: map[schema.GroupResource]*tracker{}, skipped: map[schema.GroupResource]skip{},
+	e.tenants = &tenant.Watch{
+		Cluster: e.Cluster, Control: e.Control, Writes: e.WritesStatus, EachKind: e.eachTenantKind, Changed: e.tenantsChanged,
 	}
+	e.brakes.rules.Store(&map[*policy.Rule]*ruleBrake{})
+	return e
 }
 
 // Run follows configs, the first of which is the one in force, until ctx ends or that channel is closed.
 func (e *Engine) Run(ctx context.Context, configs <-chan *config.Config) {
 	ctx, cancel := context.WithCancel(ctx)
-	lookups := newLookups(e.Options)
-	defer lookups.asking.Wait()
-	defer e.stop()
+	defer e.lookups.Wait()
+	defer e.stop(ctx)
 	defer cancel()
 	defer e.Cluster.Workspaces.OnChange(func(workspace string) {
-		for _, t := range e.allTrackers() {
-			t.reviewWorkspace(workspace)
-		}
+		e.update(func(k *kindController, now policy.Instant) { k.ReviewWorkspace(workspace, now) })
 	})()
-
-	defer e.Control.Notify(e.halts.changed)()
-
+	stateChanged, tick := make(chan struct{}, 1), time.Tick(kube.ResolveInterval)
+	defer e.Control.Notify(stateChanged)()
 	for c := <-configs; c != nil; {
 		e.configure(c)
 		e.bind(ctx)
-		e.followState()
-		lookups.start(ctx, e.unanswered())
+		e.lookups.Ask(ctx, e.lookups.Unanswered(e.rules))
+		recount := e.count()
 		select {
 		case <-ctx.Done():
 			return
 		case c = <-configs:
 		case <-e.rebind:
-		case <-e.halts.changed:
-			e.pumpAll()
-		case <-e.halts.recheck:
-		case e.halts.idle <- struct{}{}:
-		case reply := <-lookups.replies:
-			delete(lookups.open, reply.groupVersion)
-			e.answer(reply)
-		case <-lookups.tick:
-			e.skipWithheld()
-			lookups.start(ctx, e.worthAskingAgain())
+		case <-recount:
+		case <-stateChanged:
+			e.update(func(*kindController, policy.Instant) {})
+			e.revision.Add(1)
+		case reply := <-e.lookups.Replies:
+			e.takeReply(reply)
+		case <-tick:
+			e.skipForbidden()
+			e.lookups.Ask(ctx, e.worthAskingAgain())
 		}
 	}
 }
@@ -109,58 +129,38 @@ func (e *Engine) configure(c *config.Config) {
 	if c == e.config {
 		return
 	}
-	digest := Digest(c)
+	digest := digestOf(c)
 	if e.config = c; digest == e.digest {
 		return
 	}
-	inherited, reloaded := e.inheritedReload(), e.digest != ""
-	if reloaded || inherited != 0 {
-		e.started = map[schema.GroupResource]bool{}
-	}
-	e.digest, e.halts.versions = digest, c.Versions()
-
-	rules, statuses := compile(c, e.rules, e.Runs, e.Cluster.DryRun), map[string]*health.Rule{}
-	if reloaded {
-		distrustOldStamps(rules, e.rules, e.Cluster.Now())
+	rules, statuses := policy.Compile(c, e.rules, e.Runs, e.Cluster.DryRun), map[string]*health.Rule{}
+	if e.digest != "" {
+		policy.DistrustOldStamps(rules, e.rules, e.Cluster.Now())
 	}
 	for _, r := range rules {
-		if !r.active {
+		if !r.Active {
 			continue
 		}
-		r.brake.reloaded(inherited)
 		if statuses[r.Name] = e.statuses[r.Name]; statuses[r.Name] == nil {
-			statuses[r.Name] = e.Health.Add(r.Name, r.dryRun, reasonDiscovery, reasonWatch, health.ReasonDelete, health.ReasonEvent)
+			statuses[r.Name] = e.Health.Add(r.Name, r.OnlyLogs, reasonDiscovery, reasonWatch, health.ReasonDelete, health.ReasonEvent)
 		}
-		statuses[r.Name].SetDryRun(r.dryRun)
+		statuses[r.Name].SetDryRun(r.OnlyLogs)
 	}
+	e.digest = digest
+	e.setBrakes(rules, c.Brakes())
 	e.setRules(rules, statuses)
-	asked := groupVersions(rules)
-	maps.DeleteFunc(e.answers, func(groupVersion config.APIVersion, _ discoveryResult) bool {
-		return !slices.Contains(asked, groupVersion)
-	})
 }
 
-// Digest is equal for two configs that say the same about TTLs.
-func Digest(c *config.Config) string {
+// digestOf is equal for two configs that say the same about TTLs.
+func digestOf(c *config.Config) string {
 	var written []string
 	for i := range c.TTL {
-		written = append(written, config.Digest(&c.TTL[i]))
+		written = append(written, fmt.Sprint(config.Digest(&c.TTL[i]), c.TTL[i].Limits))
 	}
 	return fmt.Sprint(c.ProtectedNamespaces, c.Compat, c.Freezes, written)
 }
 
-// inheritedReload is the brake's cutoff if a reload brought the engine's first config: the leader of
-// that time may have been halted by it. A cluster that joined later has a backlog like any other.
-func (e *Engine) inheritedReload() instant {
-	if e.digest == "" && e.Reloaded != nil {
-		if at := e.Reloaded(); at.After(e.Cluster.Created) {
-			return ceil(at.Add(-leaderless))
-		}
-	}
-	return 0
-}
-
-func (e *Engine) setRules(rules []*compiledRule, statuses map[string]*health.Rule) {
+func (e *Engine) setRules(rules []*policy.Rule, statuses map[string]*health.Rule) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	for name, status := range e.statuses {
@@ -169,78 +169,59 @@ func (e *Engine) setRules(rules []*compiledRule, statuses map[string]*health.Rul
 		}
 	}
 	e.rules, e.statuses = rules, statuses
-	e.trackBrakes(rules)
 }
 
-func (e *Engine) stop() {
+func (e *Engine) stop(ctx context.Context) {
 	e.setRules(nil, nil)
-	for resource := range e.trackers {
+	for resource := range e.kinds {
 		e.release(resource)
 	}
+	e.setBrakes(nil, nil)
 	e.watchNamespaces(false)
-	e.tenants.end()
+	e.tenants.Run(ctx, false)
 }
 
 // healthOf is nil for a rule that does not run here, or no longer does.
-func (e *Engine) healthOf(r *compiledRule) *health.Rule {
+func (e *Engine) healthOf(r *policy.Rule) *health.Rule {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	return e.statuses[r.Name]
 }
 
-func (e *Engine) countError(r *compiledRule, reason string) {
+func (e *Engine) countError(r *policy.Rule, reason string) {
 	if status := e.healthOf(r); status != nil {
 		status.CountError(reason)
 	}
 }
 
-func (e *Engine) allTrackers() []*tracker {
+// allKinds also reports whether that is all that there will be.
+func (e *Engine) allKinds() (_ []*kindController, bound bool) {
 	e.mu.RLock()
 	defer e.mu.RUnlock()
-	return slices.Collect(maps.Values(e.trackers))
+	return slices.Collect(maps.Values(e.kinds)), !e.discovering
 }
 
-// Options say where and which rules run.
-type Options struct {
-	Cluster *cluster.Cluster
-	// Runs reports whether this process runs a rule.
-	Runs func(*config.Rule) bool
-	// Node narrows Pods to those of one node.
-	Node string
-
-	// Reloaded, if set, is when a reload last changed the Digest, or zero. With it a halt outlasts a change of leader.
-	Reloaded func() time.Time
-
-	// Control, if set, brings pauses and keeps halts. Force passes every brake at the start.
-	Control *state.Control
-	Force   bool
-
-	// WritesStatus is true for the one process that reports on ExpiryRules.
-	WritesStatus bool
-
-	// Recorder, if set, archives what the rules delete.
-	Recorder *archive.Recorder
-
-	// Steps, if set, returns further steps to run before each of a rule's deletions.
-	Steps func(*config.TTLRule) []kube.Step
-	// Health and History are needed only by an Engine.
-	Health  *health.Board
-	History *History
-	// These are set by an Engine.
-	logged *logonce.States
-	looks  *looks
-}
-
-func (o Options) want(p *policy) informer.Want {
-	want := informer.Want{Content: p.needsContent(), Fresh: p.ranks()}
-	if o.Node != "" {
-		want.FieldSelector = "spec.nodeName=" + o.Node
+// inspect visits each kind under its lock, and reports whether that is all that there will be.
+func (e *Engine) inspect(read func(*kindController)) (bound bool) {
+	all, bound := e.allKinds()
+	for _, k := range all {
+		k.inspect(func() { read(k) })
 	}
-	return want
+	return bound
 }
 
-// labels are those of a scope's namespace, if they are known to be current.
-func (o Options) labels(scope kube.Key) (map[string]string, bool) {
-	namespace, known := o.Cluster.Informers.Namespaces.Current(informer.NamespaceOf(scope))
-	return namespace.Labels, known
+// update is kindController.update for each kind.
+func (e *Engine) update(change func(*kindController, policy.Instant)) {
+	all, _ := e.allKinds()
+	for _, k := range all {
+		k.update(func(now policy.Instant) { change(k, now) })
+	}
+}
+
+// wake has Run go through its loop.
+func (e *Engine) wake() {
+	select {
+	case e.rebind <- struct{}{}:
+	default:
+	}
 }

@@ -2,7 +2,6 @@ package ttl
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -10,14 +9,13 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-	"unsafe"
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
-	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
 // running is an engine on a server in memory, and on the clock of a synctest bubble.
@@ -26,6 +24,8 @@ type running struct {
 	engine  *Engine
 	configs chan *config.Config
 	t       *testing.T
+	// record, if set, starts the writing of the state.
+	record func()
 }
 
 func withEngine(t *testing.T, test func(*running), more ...kube.Resource) {
@@ -37,9 +37,7 @@ func withEngine(t *testing.T, test func(*running), more ...kube.Resource) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		r := &running{Server: server, t: t, configs: make(chan *config.Config), engine: NewEngine(Options{
-			Cluster: c, Runs: func(*config.Rule) bool { return true }, Health: health.NewBoard(c.Log), History: NewHistory(time.Now()),
-		})}
+		r := &running{Server: server, t: t, configs: make(chan *config.Config), engine: NewEngine(optionsOn(c))}
 		var work sync.WaitGroup
 		defer work.Wait()
 		defer close(r.configs)
@@ -49,11 +47,25 @@ func withEngine(t *testing.T, test func(*running), more ...kube.Resource) {
 	})
 }
 
-// load puts rules in force, in which THINGS stands for that kind, and lets a second pass.
+// load puts rules in force, with no brake but their own.
 func (r *running) load(rules ...string) {
-	c, _ := parse(r.t, strings.ReplaceAll("ttl: [{"+strings.Join(rules, "}, {")+"}]", "THINGS", thing))
+	r.loadConfig("brake: none\nttl: [{" + strings.Join(rules, "}, {") + "}]")
+}
+
+// loadConfig puts a config in force, and lets a second pass.
+func (r *running) loadConfig(text string) *config.Config {
+	c := parse(r.t, text)
+	r.engine.Control.Install(c.Installed())
+	if r.record != nil {
+		r.record()
+	}
 	r.configs <- c
 	pass(time.Second)
+	return c
+}
+
+func (r *running) previewOptions() PreviewOptions {
+	return PreviewOptions{Cluster: r.engine.Cluster, Runs: r.engine.Runs, Control: r.engine.Control}
 }
 
 func pass(d time.Duration) {
@@ -171,7 +183,7 @@ func TestAFailedDiscoveryStopsNothingThatWorks(t *testing.T) {
 func TestUnderManySelectorsARelabelledNamespaceIsReadAgain(t *testing.T) {
 	withEngine(t, func(r *running) {
 		rules := []string{}
-		for i := range maxConditional + 1 {
+		for i := range policy.MaxConditional + 1 {
 			rules = append(rules, fmt.Sprintf("name: t%d, THINGS, namespaceSelector: tier=t%[1]d, after: %dm", i, i+1))
 		}
 		r.Put(kube.Namespaces, "{metadata: {name: a, labels: {tier: t0}}}")
@@ -194,44 +206,20 @@ func TestUnderManySelectorsARelabelledNamespaceIsReadAgain(t *testing.T) {
 	})
 }
 
-func TestAStepKeepsAnObjectUntilItPassesAndDelaysNoOther(t *testing.T) {
+func TestACheckKeepsAnObjectUntilItPassesAndDelaysNoOther(t *testing.T) {
 	withEngine(t, func(r *running) {
-		freed := time.Now().Add(time.Hour)
-		r.engine.Steps = func(*config.TTLRule) []kube.Step {
-			return []kube.Step{{Reason: "busy", Run: func(_ context.Context, d kube.Deletion) error {
-				if d.Key.Name == "busy" && time.Now().Before(freed) {
-					return errors.New("it is busy")
-				}
-				return nil
-			}}}
-		}
-		r.thing("a", "busy")
-		r.thing("a", "idle")
-		r.load("name: r, THINGS, after: 0s")
+		r.Put(kube.Namespaces, "{metadata: {name: busy}}")
+		r.Put(kube.Namespaces, "{metadata: {name: idle}}")
+		r.Put(things, "{metadata: {namespace: busy, name: x, labels: {tidemark.dev/keep: 'true'}}}")
+		r.load("name: r, apiVersion: v1, kind: Namespace, after: 0s, keepHolds: true")
 		pass(30 * time.Minute)
-		count := func() Count { return TakeSnapshot([]*Engine{r.engine}, false).Counts[0] }
-		if r.sent("idle"); count().Held["busy"] != 1 || count().Overdue != 0 {
-			t.Errorf("got %+v", count())
+		if r.gone(kube.Namespaces, "idle"); r.figures().Held["kept"] != 1 || r.figures().Overdue != 0 {
+			t.Errorf("got %+v", r.figures())
 		}
-		pass(31 * time.Minute)
-		if r.sent("idle busy"); count().Held["busy"] != 0 {
-			t.Errorf("got %+v", count())
+		r.Delete(things, "busy", "x")
+		pass(time.Minute)
+		if r.gone(kube.Namespaces, "idle busy"); r.figures().Held["kept"] != 0 {
+			t.Errorf("got %+v", r.figures())
 		}
 	})
-}
-
-func TestAnEntryIsSmallAndKeepsAnyIdentity(t *testing.T) {
-	if size := unsafe.Sizeof(entry{}); size > 128 {
-		t.Errorf("an entry takes %d bytes", size)
-	}
-	const usual = "0f8fad5b-d9cb-469f-a165-70867728950e"
-	e := &entry{}
-	for _, want := range []identity{{"odd", "7"}, {usual, "007"}, {usual, "a"}, {"0F8FAD5B-D9CB-469F-A165-70867728950E", "7"}, {"", ""}, {usual, "7"}} {
-		if e.setIdentity(&kube.Object{UID: want.uid, ResourceVersion: want.resourceVersion}); e.identity() != want {
-			t.Errorf("%v reads back as %v", want, e.identity())
-		}
-	}
-	if e.trim(); e.rare != nil {
-		t.Error("the usual identity takes extra memory")
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
 func refusal(r *http.Request, code, retryAfter int, body string) *http.Response {
@@ -114,7 +116,7 @@ func TestAServerThatRejectsEverythingGetsItsRetryAfter(t *testing.T) {
 			o.thing("a", strconv.Itoa(i))
 		}
 		o.load("name: r, THINGS, after: 0s")
-		if pass(90 * time.Second); o.left("a") > 0 || requests.Load() > maxInFlight+5 {
+		if pass(90 * time.Second); o.left("a") > 0 || requests.Load() > schedule.MaxInFlight+5 {
 			t.Errorf("%d are left, after %d rejections", o.left("a"), requests.Load())
 		}
 	})

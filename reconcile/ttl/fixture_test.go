@@ -5,10 +5,11 @@ import (
 	"testing"
 	"time"
 
-	"sigs.k8s.io/yaml"
-
+	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // Every object is created at midnight.
@@ -19,36 +20,20 @@ var (
 
 const thing = "apiVersion: example.org/v1, kind: Thing"
 
-func parse(t *testing.T, text string) (*config.Config, []*compiledRule) {
+// parse reads a config in which THINGS stands for that kind.
+func parse(t *testing.T, text string) *config.Config {
 	t.Helper()
-	c, err := config.Parse("test", []byte(text))
+	c, err := config.Parse("test", []byte(strings.ReplaceAll(text, "THINGS", thing)))
 	if err != nil {
 		t.Fatal(err)
 	}
-	return c, compile(c, nil, func(r *config.Rule) bool { return r.RunsOn("") }, false)
+	return c
 }
 
-// policyOf applies all the rules of a config to things.
-func policyOf(t *testing.T, text string) *policy {
-	t.Helper()
-	c, rules := parse(t, text)
-	return newPolicy(c, things, rules)
-}
-
-// objectOf reads the inside of a YAML mapping, in which T1 to T3 are those hours of the first day.
-func objectOf(t *testing.T, text string) *kube.Object {
-	t.Helper()
-	text = strings.NewReplacer("T1", "'2026-03-01T01:00:00Z'", "T2", "'2026-03-01T02:00:00Z'", "T3", "'2026-03-01T03:00:00Z'").Replace(text)
-	raw, err := yaml.YAMLToJSON([]byte("{" + text + "}"))
-	if err != nil {
-		t.Fatal(err)
+// optionsOn are those of a process that runs every rule, and has no state until its control follows one.
+func optionsOn(c *cluster.Cluster) Options {
+	return Options{
+		Cluster: c, Runs: func(*config.Rule) bool { return true }, Control: state.NewControl(state.Commands{}, c.Log),
+		Health: health.NewBoard(c.Log), History: NewHistory(time.Now()),
 	}
-	object, err := kube.ParseObject(raw)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if object.Created = midnight; object.Namespace == "" {
-		object.Namespace = "etl"
-	}
-	return object
 }

@@ -2,18 +2,13 @@ package ttl
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/cluster"
-	"github.com/tidemark/tidemark/internal/config"
-	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/state"
@@ -21,87 +16,49 @@ import (
 
 // installation is a server in memory with a state, on which leaders come and go.
 type installation struct {
-	*kubetest.Server
-	t     *testing.T
+	*shared
 	store state.Store
-	// The rest is of the leader that runs.
-	engine *Engine
-	reload func(text string)
-	stop   func()
 }
 
 // withInstallation starts with twenty things that are an hour old.
 func withInstallation(t *testing.T, test func(*installation)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		time.Sleep(time.Until(midnight))
-		in := &installation{Server: kubetest.New(t, things, kube.Namespaces, state.ConfigMaps), t: t, stop: func() {}}
-		in.store = state.Store{Client: in.connect().Client, Namespace: "own"}
-		for i := range 20 {
-			in.Put(things, "{metadata: {namespace: a, name: t%d}}", i)
-		}
+	withState(t, func(in *installation) {
+		in.fill("a", 20)
 		pass(time.Hour)
-		defer func() { in.stop() }()
 		test(in)
 	})
 }
 
-func (in *installation) connect() *cluster.Cluster {
-	c, err := cluster.New(in.Config(), cluster.Options{})
-	if err != nil {
-		in.t.Fatal(err)
+func withState(t *testing.T, test func(*installation), more ...kube.Resource) {
+	t.Helper()
+	withTenants(t, func(s *shared) { test(&installation{s, state.Store{Client: s.connect().Client, Namespace: "own"}}) }, more...)
+}
+
+func (in *installation) fill(namespace string, count int) {
+	for i := range count {
+		in.Put(things, "{metadata: {namespace: %s, name: t%d}}", namespace, i)
 	}
-	return c
 }
 
-func (in *installation) process() (_ Options, stop func()) {
-	c, control := in.connect(), state.NewControl(state.Commands{}, slog.New(slog.DiscardHandler))
-	c.Executor.Paused = control.Paused
-	stop = control.Follow(in.store, c.Informers)
-	return Options{Cluster: c, Control: control, Runs: func(*config.Rule) bool { return true }, Health: health.NewBoard(c.Log), History: NewHistory(time.Now())}, stop
-}
-
-// start replaces the leader with a new process.
 func (in *installation) start(text string) {
-	in.stop()
-	options, stopFollowing := in.process()
-	ctx, cancel := context.WithCancel(in.t.Context())
-	var (
-		work    sync.WaitGroup
-		mu      sync.Mutex
-		current = &config.Config{}
-		configs = make(chan *config.Config)
-	)
-	in.engine = NewEngine(options)
-	in.reload = func(text string) {
-		c, _ := parse(in.t, text)
-		mu.Lock()
-		current = c
-		mu.Unlock()
-		configs <- c
-		options.Control.Reinstalled()
-		pass(3 * time.Second)
-	}
-	in.stop = func() { cancel(); work.Wait(); stopFollowing() }
-	current, _ = parse(in.t, text)
-	work.Go(func() { in.engine.Run(ctx, configs) })
-	work.Go(func() {
-		options.Control.Record(ctx, func() state.Installed {
-			mu.Lock()
-			defer mu.Unlock()
-			return state.Installed{Names: current.Names(), Braked: current.Names(), Rules: current.Public}
-		})
-	})
+	in.restart()
 	in.reload(text)
+}
+
+func (in *installation) reload(text string) {
+	in.loadConfig(text)
+	pass(2 * time.Second)
 }
 
 func (in *installation) once(text string, force bool) error {
 	options, stop := in.process()
 	defer stop()
+	c := parse(in.t, text)
+	options.Control.Install(c.Installed())
 	options.Control.Await(in.t.Context())
 	options.Force = force
-	c, _ := parse(in.t, text)
-	return Once(in.t.Context(), options, c)
+	return errors.Join(Once(in.t.Context(), options, c), options.Control.RecordAccepted(in.t.Context()))
 }
 
 func (in *installation) edit(change func(*state.State)) {
@@ -131,7 +88,7 @@ func limited(name, after string) string {
 }
 
 func strict(keys string) string {
-	return fmt.Sprintf("{brake: strict, ttl: [{name: r, %s, %s}]}", thing, keys)
+	return fmt.Sprintf("ttl: [{name: r, %s, %s}]", thing, keys)
 }
 
 func (in *installation) halt() {
@@ -291,7 +248,8 @@ func TestTheStrictBrake(t *testing.T) {
 				in.t.Errorf("once gave %v", err)
 			}
 		}, 0, 0},
-		"is off without the key": {func(in *installation) { in.start(limited("r", "7d")); in.start(limited("r", "7m")) }, 20, 0},
+		"is off under brake: none":               {func(in *installation) { in.start("brake: none\n" + strict("after: 7m")) }, 20, 0},
+		"counts a rule's own limit at a restart": {func(in *installation) { in.start(limited("r", "7d")); in.start(limited("r", "7m")) }, 0, 1},
 	} {
 		t.Run(what, func(t *testing.T) {
 			withInstallation(t, func(in *installation) {
@@ -315,15 +273,15 @@ func TestAPauseOutlastsARestartAndEndsOnTime(t *testing.T) {
 	})
 }
 
-func TestWithoutTheRightToTheStateTheRulesRun(t *testing.T) {
+func TestWithoutTheRightToTheStateNothingIsDeleted(t *testing.T) {
 	// A sweep of ConfigMaps brings the right to list them, and no other.
 	for _, allowed := range []string{"", "list"} {
 		withInstallation(t, func(in *installation) {
 			in.Hook(func(_ context.Context, r kubetest.Request) int {
 				return map[bool]int{true: http.StatusForbidden}[r.Resource == "configmaps" && r.Verb != allowed]
 			})
-			in.start(limited("r", "7m"))
-			if sent, stops := in.Count("delete", things.Name), in.engine.Control.Snapshot(); sent != 20 || stops.Available {
+			in.start("brake: none\n" + strict("after: 7m"))
+			if sent, stops := in.Count("delete", things.Name), in.engine.Control.Snapshot(); sent != 0 || stops.Available {
 				t.Errorf("with the right to %q there are %d DELETEs, and %+v", allowed, sent, stops)
 			}
 		})

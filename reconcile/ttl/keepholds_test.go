@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/preview"
 )
 
 const keptThing = "{metadata: {namespace: a, name: x, annotations: {tidemark.dev/keep: 'true'}}}"
@@ -45,7 +46,7 @@ func TestPlanAndExplainSayWhatANamespaceTakes(t *testing.T) {
 		kept, forThing string
 	}{
 		{false, 0, "deleted too", "it goes with its Namespace, by rule r"},
-		{true, fewNamespaces, "holding the Namespace", ""},
+		{true, 10, "holding the Namespace", ""},
 	} {
 		withObserved(t, nil, func(o *observed) {
 			o.Put(kube.Namespaces, "{metadata: {name: a}}")
@@ -58,7 +59,7 @@ func TestPlanAndExplainSayWhatANamespaceTakes(t *testing.T) {
 			o.Put(kube.Pods, "{metadata: {namespace: a, name: p}}")
 			config := o.loadConfig(fmt.Sprintf("ttl: [{name: r, apiVersion: v1, kind: Namespace, after: 1h, keepHolds: %t}]", c.keepHolds))
 			planned := func() string {
-				items, err := Plan(o.t.Context(), o.engine.Options, config, &plan.Survey{Seen: func() {}})
+				items, err := Plan(o.t.Context(), o.previewOptions(), config, &plan.Statistics{Seen: func() {}})
 				if err != nil {
 					t.Fatal(err)
 				}
@@ -66,12 +67,12 @@ func TestPlanAndExplainSayWhatANamespaceTakes(t *testing.T) {
 			}
 
 			want := "; takes with it: 1 Pod, 2 Thing; kept: Thing/x (" + c.kept
-			x, err := Explain(o.t.Context(), o.engine.Options, config, kube.Served{Resource: kube.Namespaces}, kube.Key{Name: "a"})
+			x, err := Explain(o.t.Context(), o.previewOptions(), config, kube.Served{Resource: kube.Namespaces}, kube.Key{Name: "a"})
 			if got := planned(); !strings.HasPrefix(got, want) || x.Contents.String() != got {
 				t.Errorf("the plan says %q, and explain %q, %v", got, x.Contents, err)
 			}
-			x, err = Explain(o.t.Context(), o.engine.Options, config, kube.Served{Resource: things}, kube.Key{Namespace: "a", Name: "x"})
-			if got := append(x.Sooner, End{})[0].Reason; got != c.forThing || err != nil {
+			x, err = Explain(o.t.Context(), o.previewOptions(), config, kube.Served{Resource: things}, kube.Key{Namespace: "a", Name: "x"})
+			if got := append(x.Sooner, preview.End{})[0].Reason; got != c.forThing || err != nil {
 				t.Errorf("of the kept object explain says %q, %v", got, err)
 			}
 			o.on("list", kube.Pods, func() int { return http.StatusForbidden })
@@ -95,10 +96,21 @@ func TestExplainTellsOfWhatTakesAnObjectSooner(t *testing.T) {
 		withObserved(t, []kube.Resource{jobs}, func(o *observed) {
 			o.Put(jobs, "{metadata: {namespace: a, name: x, %s}, %s}", c.metadata, c.rest)
 			config := o.loadConfig("ttl: [{name: r, preset: job, after: 1h}]")
-			x, err := Explain(o.t.Context(), o.engine.Options, config, kube.Served{Resource: jobs}, kube.Key{Namespace: "a", Name: "x"})
+			x, err := Explain(o.t.Context(), o.previewOptions(), config, kube.Served{Resource: jobs}, kube.Key{Namespace: "a", Name: "x"})
 			if got := fmt.Sprint(x.Sooner); !strings.HasPrefix(got, c.want) || err != nil {
 				t.Errorf("%s %s: got %s, %v", c.metadata, c.rest, got, err)
 			}
 		})
 	}
+}
+
+func TestExplainNamesALabelThatLosesToItsAnnotation(t *testing.T) {
+	withEngine(t, func(r *running) {
+		r.Put(things, "{metadata: {namespace: a, name: x, labels: {tidemark.dev/ttl: 9d}, annotations: {tidemark.dev/ttl: 2d}}}")
+		c := r.loadConfig("ttl: [{name: r, THINGS}]")
+		x, err := Explain(r.t.Context(), r.previewOptions(), c, kube.Served{Resource: things}, kube.Key{Namespace: "a", Name: "x"})
+		if len(x.Notes) != 1 || !strings.Contains(x.Notes[0], "label tidemark.dev/ttl") {
+			t.Errorf("got %+v, %v", x, err)
+		}
+	})
 }

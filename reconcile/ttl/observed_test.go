@@ -16,7 +16,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
-	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
 )
@@ -41,9 +40,7 @@ func withObserved(t *testing.T, resources []kube.Resource, test func(*observed))
 		if err != nil {
 			t.Fatal(err)
 		}
-		o.running = &running{Server: server, t: t, configs: make(chan *config.Config), engine: NewEngine(Options{
-			Cluster: c, Runs: func(*config.Rule) bool { return true }, Health: health.NewBoard(c.Log), History: NewHistory(time.Now()),
-		})}
+		o.running = &running{Server: server, t: t, configs: make(chan *config.Config), engine: NewEngine(optionsOn(c))}
 		ctx, cancel := context.WithCancel(t.Context())
 		var work sync.WaitGroup
 		defer work.Wait()

@@ -10,15 +10,18 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
 const (
 	settleCheck = 50 * time.Millisecond
 	// A single pass gives up on an object after onceAttempts, and on a kind after onceStreak failures in a row.
 	onceAttempts = 4
-	onceStreak   = 2 * troubleStreak
+	onceStreak   = 2 * schedule.TroubleStreak
 )
 
 // Once runs an engine until nothing is due, and returns what it could not do.
@@ -31,63 +34,54 @@ func Once(ctx context.Context, options Options, c *config.Config) error {
 	defer running.Wait()
 	defer cancel()
 	running.Go(func() { e.Run(ctx, configs) })
-
-	for !e.settled() || !e.caughtUp(ctx) || !e.settled() {
+	for !e.settled() {
 		if !kube.Sleep(ctx, settleCheck) {
 			return errors.New("interrupted before everything that is due was deleted")
 		}
 	}
-	errs := e.haltErrors()
+	var errs []error
+	for r, s := range e.brakes.statuses(e.Cluster.Now()) {
+		if hold := e.gate(r, brake.ByRule); s.Halted() && hold != nil {
+			errs = append(errs, fmt.Errorf("rule %s: %w", r.Name, hold))
+		}
+	}
 	for _, status := range e.Health.Snapshot("") {
 		if !status.Ready && slices.ContainsFunc(c.TTL, func(r config.TTLRule) bool { return r.Name == status.Rule }) {
 			errs = append(errs, fmt.Errorf("rule %s: %s", status.Rule, status.Cause))
 		}
 	}
 	var skipped []string
-	for _, t := range e.allTrackers() {
-		_, problem := t.obstacles()
-		t.inspect(func(b *schedule) {
-			if b.optional() && apierrors.IsForbidden(problem) {
-				skipped = append(skipped, b.resource.String())
-			} else if left := b.failing(); left > 0 {
-				errs = append(errs, fmt.Errorf("%d of %s could not be deleted; the log says why", left+b.due.size, b.resource))
-			}
-			errs = append(errs, t.stamper.failure(b.resource))
-		})
-	}
-	logSkipped(e.Cluster.Log, skipped)
+	e.inspect(func(k *kindController) {
+		if left := k.Backlog(); k.Optional() && apierrors.IsForbidden(k.problem) {
+			skipped = append(skipped, k.Resource.String())
+		} else if left.Failing > 0 {
+			errs = append(errs, fmt.Errorf("%d of %s could not be deleted; the log says why", left.Failing+left.Due, k.Resource))
+		}
+		errs = append(errs, k.stamps.Failure())
+	})
+	discover.LogSkipped(e.Cluster.Log, skipped)
 	return errors.Join(errs...)
 }
 
-// failing counts the entries that wait for a retry, apart from those that a step keeps.
-func (b *schedule) failing() (n int) {
-	for _, e := range b.backingOff() {
-		if e.facts().heldBy == "" {
-			n++
-		}
-	}
-	return n
-}
-
 func (e *Engine) settled() bool {
-	e.mu.RLock()
-	discovering := e.discovering
-	e.mu.RUnlock()
-	return !discovering && !slices.ContainsFunc(e.allTrackers(), (*tracker).busy)
+	e.brakes.mu.Lock()
+	defer e.brakes.mu.Unlock()
+	busy := false
+	for _, b := range *e.brakes.rules.Load() {
+		busy = busy || b.awaitsKinds.Load()
+	}
+	bound := e.inspect(func(k *kindController) { busy = busy || k.busy() })
+	return bound && !busy
 }
 
-func (t *tracker) busy() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	b := t.schedule
+func (k *kindController) busy() bool {
+	left := k.Backlog()
 	switch {
-	case b.pace.inFlight > 0 || errors.Is(t.problem, kube.ErrStarting):
+	case left.InFlight > 0 || errors.Is(k.problem, kube.ErrStarting):
 		return true
-	case t.problem != nil || b.pace.streak >= onceStreak:
+	case k.problem != nil || k.Streak() >= onceStreak:
 		return false
-	case t.stamper.busy() || b.related.starting(b.policy):
-		return true
 	}
-	return !b.complete || !b.outdated.Empty() || !b.rereading.Empty() || errors.Is(t.namespaceProblem, kube.ErrStarting) || b.due.size > 0 ||
-		slices.ContainsFunc(b.backingOff(), func(e *entry) bool { return e.facts().failures < onceAttempts && e.facts().heldBy == "" })
+	reading := !k.Complete || !k.Outdated.Empty() || !k.Rereading.Empty() || errors.Is(k.namespaceProblem, kube.ErrStarting) || k.related.Starting(k.Policy)
+	return reading || k.stamps.Busy(onceStreak) || !k.countable().Empty() || left.Due > 0 || left.Fewest < onceAttempts
 }

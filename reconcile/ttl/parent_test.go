@@ -20,10 +20,9 @@ func TestAFinishedChildWaitsForTheParentThatWouldRunItAgain(t *testing.T) {
 		preset               string
 		child, parent        kube.Resource
 		childEnds, parentEnd string
-		goesIfForbidden      bool
 	}{
-		{"tekton-taskrun", kind("tekton.dev", "v1", "taskruns", "TaskRun"), kind("tekton.dev", "v1", "pipelineruns", "PipelineRun"), "Succeeded", "Succeeded", false},
-		{"job", kind("batch", "v1", "jobs", "Job"), kind("jobset.x-k8s.io", "v1alpha2", "jobsets", "JobSet"), "Complete", "Completed", true},
+		{"tekton-taskrun", kind("tekton.dev", "v1", "taskruns", "TaskRun"), kind("tekton.dev", "v1", "pipelineruns", "PipelineRun"), "Succeeded", "Succeeded"},
+		{"job", kind("batch", "v1", "jobs", "Job"), kind("jobset.x-k8s.io", "v1alpha2", "jobsets", "JobSet"), "Complete", "Completed"},
 	} {
 		for what, change := range map[string]func(*observed) (goes bool){
 			"ends": func(o *observed) bool {
@@ -37,7 +36,7 @@ func TestAFinishedChildWaitsForTheParentThatWouldRunItAgain(t *testing.T) {
 				return true
 			},
 			"is behind a proxy's 404": func(o *observed) bool { o.refuse(c.parent, http.StatusNotFound); return false },
-			"may not be read":         func(o *observed) bool { o.refuse(c.parent, http.StatusForbidden); return c.goesIfForbidden },
+			"may not be read":         func(o *observed) bool { o.refuse(c.parent, http.StatusForbidden); return false },
 		} {
 			t.Run(c.parent.Kind+" "+what, func(t *testing.T) {
 				withObserved(t, []kube.Resource{c.child, c.parent}, func(o *observed) {

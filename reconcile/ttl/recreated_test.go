@@ -40,7 +40,7 @@ func TestWhatComesBackExpiredIsDeletedLessAndLessOften(t *testing.T) {
 				if n := o.Count("delete", things.Name); n < 2*c.replicas || n > 7*c.replicas {
 					t.Errorf("%d deletions in a minute", n)
 				}
-				if events := o.raised(reasonRecreated); len(events) == 0 || !strings.HasPrefix(events[0], c.about) || !strings.Contains(events[0], c.cure) {
+				if events := o.raised("Recreated"); len(events) == 0 || !strings.HasPrefix(events[0], c.about) || !strings.Contains(events[0], c.cure) {
 					t.Errorf("the Events are %q", events)
 				}
 				if count := o.count(); count.Recreated != c.replicas || count.Overdue != 0 || len(count.Held) > 0 {
@@ -67,7 +67,7 @@ func TestAControllersObjectsThatLiveAWhileAreNoLoop(t *testing.T) {
 	withObserved(t, nil, func(o *observed) {
 		o.load("name: r, THINGS, after: 5s")
 		o.replenish(1, time.Minute, func(i int) string { return fmt.Sprintf("name: web-%d, %s", i, controlled) })
-		if n := o.Count("delete", things.Name); n < 11 || o.raised(reasonRecreated) != nil {
+		if n := o.Count("delete", things.Name); n < 11 || o.raised("Recreated") != nil {
 			t.Errorf("%d deletions in a minute", n)
 		}
 	})

@@ -46,7 +46,7 @@ func TestARollbackDeletesNothingWithoutNotice(t *testing.T) {
 				}
 				if c.lives > 0 {
 					pass(c.lives - 2*time.Second)
-					if warnings := o.raised(reasonSoon); o.Count("delete", "deployments") > 0 || len(warnings) != 1 || !strings.Contains(warnings[0], "rollback") {
+					if warnings := o.raised("ExpiresSoon"); o.Count("delete", "deployments") > 0 || len(warnings) != 1 || !strings.Contains(warnings[0], "rollback") {
 						t.Fatalf("%d deletions; the warnings are %q", o.Count("delete", "deployments"), warnings)
 					}
 				}

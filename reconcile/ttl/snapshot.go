@@ -6,18 +6,25 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/alertmanager"
+	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/histogram"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/times"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
 // Count is one rule's figures for one kind.
 type Count struct {
-	Cluster, Rule, Kind                    string
+	state.ID
+	Kind                                   string
 	Tracked, Overdue, Invalid, Terminating int
 	Deleted                                uint64
 	LastDeletion                           time.Time
-	Lateness                               Lateness
-	// Held counts the objects that a step keeps past their deadline, by reason. They are not among Overdue.
+	Lateness                               histogram.Counts
+	// Held counts the objects that a check keeps past their deadline, by reason. They are not among Overdue.
 	Held map[string]int
 	// Recreated counts the objects that wait because their like keeps coming back. They are among neither Held nor Overdue.
 	Recreated int
@@ -30,7 +37,7 @@ type Count struct {
 
 // RuleState is what holds for a rule as a whole.
 type RuleState struct {
-	Cluster, Rule  string
+	state.ID
 	Halted, DryRun bool
 	// AnyKind is true for kind "*"; Skipped then counts the kinds that RBAC withholds.
 	AnyKind bool
@@ -47,144 +54,128 @@ type Snapshot struct {
 
 // TakeSnapshot reads the engines, and adds up what has the same labels: the shards of a kcp, or
 // two API groups' kinds of one name.
-func TakeSnapshot(engines []*Engine, byNamespace bool) Snapshot {
+func TakeSnapshot(engines []*Engine, byNamespace bool) (s Snapshot) {
 	counts, states := map[[3]string]*Count{}, map[state.ID]*RuleState{}
-	var s Snapshot
 	for _, e := range engines {
-		if total, watching := e.tenants.statuses.total(); watching {
-			total.Cluster = e.Cluster.Name
+		if total, watching := e.tenants.Total(); watching {
 			s.ExpiryRules = append(s.ExpiryRules, total)
 		}
 		e.addStates(states)
-		for _, t := range e.allTrackers() {
-			t.inspect(func(b *schedule) { b.addCounts(counts, byNamespace) })
-		}
+		e.inspect(func(k *kindController) {
+			k.EachCounters(func(cluster, rule string, t *schedule.Counters) {
+				labels := [3]string{cluster, rule, k.Resource.Kind}
+				if counts[labels] == nil {
+					counts[labels] = &Count{
+						ID: state.ID{Cluster: cluster, Rule: rule}, Kind: k.Resource.Kind, Reclaims: k.ReclaimsBy(rule),
+						Held: map[string]int{}, ByNamespace: map[string]int{}, Lateness: histogram.Empty(schedule.LatenessBounds),
+					}
+				}
+				counts[labels].add(t, byNamespace)
+			})
+		})
 	}
 	for count := range maps.Values(counts) {
 		s.Counts = append(s.Counts, *count)
 	}
-	for state := range maps.Values(states) {
-		s.Rules = append(s.Rules, *state)
+	for _, id := range slices.SortedFunc(maps.Keys(states), state.ID.Compare) {
+		s.Rules = append(s.Rules, *states[id])
 	}
-	slices.SortFunc(s.Counts, func(a, b Count) int {
-		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Kind, b.Kind))
-	})
+	slices.SortFunc(s.Counts, func(a, b Count) int { return cmp.Or(a.Compare(b.ID), cmp.Compare(a.Kind, b.Kind)) })
 	slices.SortFunc(s.ExpiryRules, func(a, b ExpiryRuleCounts) int { return cmp.Compare(a.Cluster, b.Cluster) })
-	slices.SortFunc(s.Rules, func(a, b RuleState) int {
-		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Rule, b.Rule))
-	})
 	return s
 }
 
 func (e *Engine) addStates(states map[state.ID]*RuleState) {
+	statuses := e.brakes.statuses(e.Cluster.Now())
 	e.mu.RLock()
 	defer e.mu.RUnlock()
 	for _, r := range e.rules {
-		if !r.active {
+		if !r.Active {
 			continue
 		}
 		key := state.ID{Cluster: e.Cluster.Name, Rule: r.Name}
 		if states[key] == nil {
-			states[key] = &RuleState{Cluster: e.Cluster.Name, Rule: r.Name, DryRun: r.dryRun, AnyKind: r.wildcard()}
+			states[key] = &RuleState{ID: key, DryRun: r.OnlyLogs, AnyKind: r.Wildcard()}
 		}
-		states[key].Halted = states[key].Halted || r.brake.holds()
+		states[key].Halted = states[key].Halted || statuses[r].Halted()
 		for _, skip := range e.skipped {
-			if slices.ContainsFunc(skip.rules, func(other *compiledRule) bool { return other.Name == r.Name }) {
+			if slices.ContainsFunc(skip.rules, func(other *policy.Rule) bool { return other.Name == r.Name }) {
 				states[key].Skipped++
 			}
 		}
 	}
 }
 
-func (b *schedule) addCounts(counts map[[3]string]*Count, byNamespace bool) {
-	running := b.running()
-	for key, t := range b.byRule {
-		cluster, inScope := b.cluster(key.workspace)
-		if !inScope || !running[key.rule] {
-			continue
-		}
-		labels := [3]string{cluster, key.rule, b.resource.Kind}
-		if counts[labels] == nil {
-			counts[labels] = &Count{Cluster: cluster, Rule: key.rule, Kind: b.resource.Kind, Reclaims: b.reclaimsBy(key.rule)}
-		}
-		counts[labels].add(t, byNamespace)
-	}
-}
-
-func (c *Count) add(t *counters, byNamespace bool) {
-	c.Tracked += t.from(phaseWaiting)
-	c.Overdue += t.from(phaseDue)
-	for reason, n := range t.held {
-		if c.Overdue -= n; reason == heldRecreated {
+func (c *Count) add(t *schedule.Counters, byNamespace bool) {
+	c.Tracked += t.From(schedule.PhaseWaiting)
+	c.Overdue += t.From(schedule.PhaseDue)
+	for reason, n := range t.Held {
+		if c.Overdue -= n; reason == schedule.Recreated.Reason {
 			c.Recreated += n
-			continue
-		}
-		if c.Held == nil {
-			c.Held = map[string]int{}
-		}
-		c.Held[reason] += n
-	}
-	c.Invalid += t.entries[phaseInvalid]
-	c.Terminating += t.entries[phaseTerminating]
-	c.Deleted += t.deleted
-	c.Reclaimed += t.reclaimed
-	c.LastDeletion = later(c.LastDeletion, t.lastDeletion)
-	if t.lateness != nil {
-		count, sum, buckets := t.lateness.Read()
-		c.Lateness.Count += count
-		c.Lateness.Sum += sum
-		for i, bound := range LatenessBounds {
-			c.Lateness.AtMost[i] += buckets[bound]
+		} else {
+			c.Held[reason] += n
 		}
 	}
-	if !byNamespace {
-		return
+	c.Invalid += t.Entries[schedule.PhaseInvalid]
+	c.Terminating += t.Entries[schedule.PhaseTerminating]
+	c.Deleted += t.Deleted
+	c.Reclaimed += t.Reclaimed
+	c.LastDeletion = times.Latest(c.LastDeletion, t.LastDeletion)
+	if t.Lateness != nil {
+		t.Lateness.AddTo(&c.Lateness)
 	}
-	if c.ByNamespace == nil {
-		c.ByNamespace = map[string]int{}
-	}
-	for namespace, n := range t.byNamespace {
-		c.ByNamespace[namespace] += n
+	if byNamespace {
+		for namespace, n := range t.ByNamespace {
+			c.ByNamespace[namespace] += n
+		}
 	}
 }
 
 // Expiry is one tracked object.
 type Expiry struct {
-	Cluster, Rule, Kind string
-	Key                 kube.Key
-	Deadline            time.Time
-	DryRun              bool
-	// Held says that it stays past its deadline: a step holds it, or its ExpiryRule is halted.
-	Held bool
+	state.ID
+	Kind     string
+	Key      kube.Key
+	Deadline time.Time
+	DryRun   bool
+	// Hold is what keeps it when its deadline comes, if anything is known to.
+	Hold *deletion.Hold
 	// Terminating says that it has been deleted, and waits for its finalizers.
 	Terminating bool
 }
 
 // Upcoming calls visit for each object that is tracked or terminating, in no order. It holds up that kind's deletions, so visit must be quick.
 func (e *Engine) Upcoming(visit func(Expiry)) {
-	for _, t := range e.allTrackers() {
-		t.inspect(func(b *schedule) {
-			for entry := range b.all() {
-				if terminating := entry.phase == phaseTerminating; terminating || entry.phase >= phaseWaiting {
-					cluster, _ := b.cluster(entry.scope.key.Workspace)
-					held := b.heldForTenant(entry) || entry.facts().heldBy != ""
-					visit(Expiry{cluster, entry.rule.Name, b.resource.Kind, entry.key(), entry.deadline.time(), entry.rule.dryRun, held, terminating})
-				}
+	now := policy.Floor(e.Cluster.Now())
+	e.inspect(func(k *kindController) {
+		for entry := range k.All() {
+			if terminating := entry.Phase == schedule.PhaseTerminating; terminating || entry.Phase >= schedule.PhaseWaiting {
+				cluster, _ := k.Cluster(entry.Scope.Key.Workspace)
+				id := state.ID{Cluster: cluster, Rule: entry.Rule.Name}
+				visit(Expiry{id, k.Resource.Kind, entry.Key(), entry.Deadline.Time(), entry.Rule.OnlyLogs, k.Hold(entry, now), terminating})
 			}
-		})
-	}
+		}
+	})
 }
 
-// Deadline is when an object will be deleted, if a rule that is not in dry run, halted or paused will do so.
+// AlertGroups returns the objects that are within their notifyBefore, if the config has `alertmanager`.
+func (e *Engine) AlertGroups() (groups []alertmanager.Group) {
+	e.inspect(func(k *kindController) {
+		groups = append(groups, k.notifier.AlertGroups(e.Node, k.namespaceProblem != nil || !k.related.Complete(k.Policy))...)
+	})
+	return groups
+}
+
+// Deadline is when an object will be deleted, unless its rule is in dry run or something holds it.
 func (e *Engine) Deadline(resource kube.Resource, key kube.Key) (deadline time.Time, ok bool) {
 	e.mu.RLock()
-	t := e.trackers[resource.GroupResource()]
+	k := e.kinds[resource.GroupResource()]
 	e.mu.RUnlock()
-	if t != nil {
-		t.inspect(func(b *schedule) {
-			entry := b.get(key)
-			if ok = entry != nil && entry.phase >= phaseWaiting && !entry.rule.dryRun && !b.stopped(entry.rule) && !b.heldForTenant(entry) && entry.facts().heldBy == ""; ok {
-				deadline = entry.deadline.time()
+	if k != nil {
+		k.inspect(func() {
+			entry := k.Get(key)
+			if ok = entry != nil && entry.Phase >= schedule.PhaseWaiting && !entry.Rule.OnlyLogs && k.Hold(entry, policy.Floor(e.Cluster.Now())) == nil; ok {
+				deadline = entry.Deadline.Time()
 			}
 		})
 	}
@@ -193,14 +184,3 @@ func (e *Engine) Deadline(resource kube.Resource, key kube.Key) (deadline time.T
 
 // Revision changes whenever an answer of Deadline may have.
 func (e *Engine) Revision() uint64 { return e.revision.Load() }
-
-// LatenessBounds are the upper bounds of the lateness histogram, in seconds.
-var LatenessBounds = [...]float64{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600}
-
-// Lateness is a histogram of the time from a deadline to the accepted DELETE.
-type Lateness struct {
-	Count uint64
-	Sum   float64
-	// AtMost counts the deletions within each of LatenessBounds.
-	AtMost [len(LatenessBounds)]uint64
-}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
 const idle = "name: idle, THINGS, when: object.spec.size == 0, since: matched, after: 1h"
@@ -32,7 +33,7 @@ func (r *running) stamped(resource kube.Resource, want string) {
 	r.t.Helper()
 	var names []string
 	for _, o := range r.Objects(resource) {
-		if o.GetAnnotations()[matchedKey] != "" {
+		if o.GetAnnotations()[policy.MatchedKey] != "" {
 			names = append(names, o.GetName())
 		}
 	}
@@ -175,7 +176,7 @@ func TestARelabelledNamespaceEndsTheMatch(t *testing.T) {
 
 func TestARestartKeepsTheClock(t *testing.T) {
 	selecting := []string{idle + ", namespaceSelector: env=dev"}
-	for i := range maxConditional {
+	for i := range policy.MaxConditional {
 		selecting = append(selecting, fmt.Sprintf("name: r%d, THINGS, namespaceSelector: env=e%[1]d, after: 1s", i))
 	}
 	for _, rules := range [][]string{{idle}, selecting[:1], selecting} {
@@ -222,39 +223,4 @@ func TestAControllerThatOverwritesTheStampMakesNoLoop(t *testing.T) {
 			t.Errorf("it wrote %d times in two hours", r.Count("patch", things.Name))
 		}
 	})
-}
-
-func TestOnlyOurOwnStampOnThisVeryObjectCounts(t *testing.T) {
-	p := policyOf(t, "ttl: [{name: idle, "+thing+", when: object.spec.size == 0, since: matched, after: 1h}]")
-	// This is the stored format, as the first release with it wrote it.
-	const stored = `{"version":1,"time":"2026-03-01T01:00:00Z","rule":"idle","tests":"2af9029d","uid":"u"}`
-	if got := p.rules[0].newStamp("u", floor(midnight.Add(time.Hour))); got != stored {
-		t.Errorf("it writes %s", got)
-	}
-	const writer = "{manager: %s, fieldsV1: {'f:metadata': {'f:annotations': {'f:tidemark.dev/matched': {}}}}}"
-	for name, c := range map[string]struct {
-		old, new, manager string
-		want              time.Duration
-	}{
-		"ours":             {manager: "tidemark", want: 2 * time.Hour},
-		"untracked":        {want: 2 * time.Hour},
-		"before creation":  {old: "2026-03-01", new: "2020-01-01", want: time.Hour},
-		"rolled back":      {manager: "kubectl"},
-		"copied":           {old: `"u"`, new: `"v"`},
-		"of another rule":  {old: "idle", new: "other"},
-		"of a later build": {old: `"version":1`, new: `"version":2`},
-		"without a time":   {old: `"time"`, new: `"when"`},
-		"cut short":        {old: "}"},
-	} {
-		fields := ""
-		if c.manager != "" {
-			fields = fmt.Sprintf(writer, c.manager)
-		}
-		object := objectOf(t, fmt.Sprintf("metadata: {uid: u, annotations: {%s: %q}, managedFields: [%s]}, spec: {size: 0}",
-			matchedKey, strings.Replace(stored, c.old, c.new, 1), fields))
-		v, _ := p.apply(p.rules[0], object, midnight)
-		if c.want == 0 && !v.awaitsStamp() || c.want != 0 && v.deadline != floor(midnight.Add(c.want)) {
-			t.Errorf("%s: %s, deadline %s", name, v.reason(), v.deadline)
-		}
-	}
 }

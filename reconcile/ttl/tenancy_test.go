@@ -19,10 +19,11 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
-	"github.com/tidemark/tidemark/internal/health"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
 const delegating = "name: r, THINGS, after: 10m, delegate: {minAfter: 10s, maxAfter: 20m}"
@@ -46,28 +47,40 @@ func withTenants(t *testing.T, test func(*shared), more ...kube.Resource) {
 
 // start runs a new engine, as after a restart.
 func (s *shared) start(rules ...string) {
+	s.restart()
+	s.load(rules...)
+}
+
+// restart replaces the leader with a new process, which has yet to be given a config.
+func (s *shared) restart() {
 	s.stop()
+	options, stopFollowing := s.process()
+	s.configs, s.engine = make(chan *config.Config), NewEngine(options)
+	var work sync.WaitGroup
+	ctx, cancel := context.WithCancel(s.t.Context())
+	engine, configs := s.engine, s.configs
+	work.Go(func() { engine.Run(ctx, configs) })
+	s.record = sync.OnceFunc(func() { work.Go(func() { options.Control.Record(ctx) }) })
+	s.stop = sync.OnceFunc(func() {
+		close(configs)
+		cancel()
+		work.Wait()
+		stopFollowing()
+	})
+}
+
+func (s *shared) connect() *cluster.Cluster {
 	c, err := cluster.New(s.Config(), cluster.Options{})
 	if err != nil {
 		s.t.Fatal(err)
 	}
-	control := state.NewControl(state.Commands{}, c.Log)
-	stopFollowing := control.Follow(state.Store{Client: c.Client, Namespace: "own"}, c.Informers)
-	s.configs, s.engine = make(chan *config.Config), NewEngine(Options{
-		Cluster: c, Runs: func(*config.Rule) bool { return true }, Health: health.NewBoard(c.Log), History: NewHistory(time.Now()),
-		WritesStatus: true, Control: control,
-	})
-	var work sync.WaitGroup
-	ctx, cancel := context.WithCancel(s.t.Context())
-	work.Go(func() { s.engine.Run(ctx, s.configs) })
-	installed := state.Installed{Names: []string{"r"}, Braked: []string{"r"}}
-	work.Go(func() { control.Record(ctx, func() state.Installed { return installed }) })
-	s.stop = func() {
-		cancel()
-		work.Wait()
-		stopFollowing()
-	}
-	s.load(rules...)
+	return c
+}
+
+func (s *shared) process() (_ Options, stop func()) {
+	options := optionsOn(s.connect())
+	options.WritesStatus = true
+	return options, options.Control.Follow(state.Store{Client: options.Cluster.Client, Namespace: "own"}, options.Cluster.Informers)
 }
 
 func (s *shared) stored(namespace, name string) (r v1alpha1.ExpiryRule) {
@@ -230,7 +243,7 @@ func TestAMistakenEditHaltsThatRuleAloneUntilItsOwnerLiftsIt(t *testing.T) {
 		mistaken(s)
 		s.until(11 * time.Minute)
 		s.gone("b1 other")
-		if got := TakeSnapshot([]*Engine{s.engine}, false); got.Rules[0].Halted || got.Counts[0].Overdue != 0 || got.Counts[0].Held[heldByTenant] != 3 ||
+		if got := TakeSnapshot([]*Engine{s.engine}, false); got.Rules[0].Halted || got.Counts[0].Overdue != 0 || got.Counts[0].Held[deletion.OfTenant] != 3 ||
 			got.ExpiryRules[0] != (ExpiryRuleCounts{Halted: 1}) {
 			t.Errorf("got %+v", got)
 		}
@@ -338,13 +351,13 @@ func TestTheHaltOfADeletedRuleOutlastsARescueAndARestart(t *testing.T) {
 		s.rule("a", "ci", "after: 15m, maxNewlyOverdue: 1")
 		s.until(11 * time.Minute)
 		s.Delete(ExpiryRules, "a", "ci")
-		pass(2 * rememberGap)
+		pass(time.Minute)
 		s.labelled("a", "tidemark.dev/keep: 'true'", "a1")
 		s.start(delegating)
-		pass(2 * rememberGap)
+		pass(time.Minute)
 		s.gone("")
 		s.Delete(things, "a", "a2")
-		if pass(2 * rememberGap); s.engine.Control.Tenancies("") != nil {
+		if pass(time.Minute); s.engine.Control.Tenancies("") != nil {
 			t.Errorf("the state still has %v", s.engine.Control.Tenancies(""))
 		}
 	})
@@ -483,7 +496,7 @@ func TestOnlyTheOldestRulesOfANamespaceApply(t *testing.T) {
 	withTenants(t, func(s *shared) {
 		s.labelled("a", "", "x")
 		s.start(delegating)
-		for i := range maxExpiryRules {
+		for i := range policy.MaxExpiryRules {
 			s.rule("a", fmt.Sprint("old", i), "after: 1h, selector: app=other")
 		}
 		s.rule("a", "new", "after: 10s")

@@ -6,8 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
 func TestADryRunKeepsNothingPastMaxAfterButWhatTheAdminSpares(t *testing.T) {
@@ -28,7 +30,7 @@ func TestATenantsDryRunIsNotOverdueForTheAdmin(t *testing.T) {
 		s.rule("a", "ci", "after: 1m, dryRun: true")
 		s.start("name: r, THINGS, delegate: {maxAfter: 20m}")
 		s.until(time.Hour)
-		if got := TakeSnapshot([]*Engine{s.engine}, false).Counts[0]; got.Overdue != 0 || got.Held[heldByTenant] != 1 {
+		if got := TakeSnapshot([]*Engine{s.engine}, false).Counts[0]; got.Overdue != 0 || got.Held[deletion.OfTenant] != 1 {
 			t.Errorf("got %+v", got)
 		}
 	})
@@ -39,7 +41,7 @@ func TestATenantWhoKeepsEditingDelaysNoOtherStatus(t *testing.T) {
 		s.start(delegating)
 		s.rule("quiet", "ci", "after: 15m")
 		for round := 1; round <= 150; round++ {
-			for i := range maxExpiryRules {
+			for i := range policy.MaxExpiryRules {
 				s.Put(ExpiryRules, "{metadata: {namespace: busy, name: r%d, generation: %d}, spec: {kind: Thing, after: 15m}}", i, round)
 			}
 			if pass(100 * time.Millisecond); round == 10 {
@@ -61,13 +63,12 @@ func TestAHugeGroupByIsNeitherKeptNorEchoed(t *testing.T) {
 }
 
 func TestAKindWithoutNamespacesIsNotDelegated(t *testing.T) {
-	p := policyOf(t, "ttl: [{"+strings.ReplaceAll(delegating, "THINGS", thing)+"}]")
-	p.resource.Namespaced = false
-	b := newSchedule(p, hooks{labels: func(kube.Key) (map[string]string, bool) { return nil, true }})
-	b.tenants = newTenants()
-	if got := b.reportOn("a", nil, 0).parents; got != nil {
-		t.Errorf("delegated by %v", got)
-	}
+	globals := kube.Resource{Group: "example.org", Version: "v1", Name: "globals", Kind: "Global"}
+	withTenants(t, func(s *shared) {
+		s.start("name: r, apiVersion: example.org/v1, kind: Global, delegate: {maxAfter: 20m}")
+		s.rule("a", "ci", "kind: Global, after: 1m")
+		s.says("a", "ci", "Ready", "False NotDelegated")
+	}, globals)
 }
 
 func TestADeletedNamespaceLeavesNoEditToCheck(t *testing.T) {
@@ -79,9 +80,9 @@ func TestADeletedNamespaceLeavesNoEditToCheck(t *testing.T) {
 		pass(time.Second)
 		s.Delete(ExpiryRules, "a", "ci")
 		pass(time.Minute)
-		s.engine.allTrackers()[0].inspect(func(b *schedule) {
-			if len(b.tenants.unchecked)+len(b.tenants.namespaces) > 0 {
-				t.Errorf("got %+v", b.tenants)
+		s.engine.inspect(func(k *kindController) {
+			if _, wanted := k.tenants.Recounts(); wanted || !k.Uncounted.Empty() || len(s.engine.Control.Tenancies("")) > 0 {
+				t.Errorf("got %+v", k.tenants)
 			}
 		})
 	})

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
 func TestAnExpiryRuleNeitherSkipsNorStretchesTheGraceOfARollback(t *testing.T) {
@@ -18,7 +19,7 @@ func TestAnExpiryRuleNeitherSkipsNorStretchesTheGraceOfARollback(t *testing.T) {
 				s.start("name: r, apiVersion: apps/v1, kind: Deployment, delegate: {maxAfter: 20m}")
 				s.until(time.Hour)
 				s.Put(deployments, web, "", "kubectl")
-				pass(rollbackGrace - time.Second)
+				pass(schedule.RollbackGrace - time.Second)
 				s.running.gone(deployments, "")
 				pass(2 * time.Second)
 				s.running.gone(deployments, "web")

@@ -18,12 +18,12 @@ func TestManyInvalidObjectsDelayNoWarningAndFillNoLog(t *testing.T) {
 		o.thing("b", "x")
 		o.load("name: r, THINGS, after: 3s, notifyBefore: 1s")
 		pass(1500 * time.Millisecond)
-		if o.sent(""); len(o.raised(reasonSoon)) != 1 {
+		if o.sent(""); len(o.raised("ExpiresSoon")) != 1 {
 			t.Error("the warning has not come")
 		}
 		pass(time.Minute)
-		if lines := o.logged("TTL cannot be read"); lines > 11 || o.logged("more=290") != 1 || len(o.raised(reasonInvalid)) != 300 {
-			t.Errorf("%d lines, %d Events", lines, len(o.raised(reasonInvalid)))
+		if lines := o.logged("TTL cannot be read"); lines > 11 || o.logged("more=290") != 1 || len(o.raised("InvalidTTL")) != 300 {
+			t.Errorf("%d lines, %d Events", lines, len(o.raised("InvalidTTL")))
 		}
 	})
 }
@@ -45,8 +45,8 @@ func TestAnEventThatNoLongerHoldsIsNotRaised(t *testing.T) {
 		o.Put(things, "{metadata: {namespace: a, name: kept, labels: {tidemark.dev/keep: 'true'}}}")
 		o.Put(things, "{metadata: {namespace: a, name: mended, annotations: {tidemark.dev/ttl: 1d}}}")
 		pass(5 * time.Minute)
-		if soon := o.raised(reasonSoon); len(soon) != 1 || !strings.HasPrefix(soon[0], "warned") || o.raised(reasonInvalid) != nil {
-			t.Errorf("got %q and %q", soon, o.raised(reasonInvalid))
+		if soon := o.raised("ExpiresSoon"); len(soon) != 1 || !strings.HasPrefix(soon[0], "warned") || o.raised("InvalidTTL") != nil {
+			t.Errorf("got %q and %q", soon, o.raised("InvalidTTL"))
 		}
 	})
 }

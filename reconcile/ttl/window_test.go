@@ -1,25 +1,15 @@
 package ttl
 
 import (
-	"context"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
 )
 
 const mornings = `window: {hours: "09:00-10:00"}`
-
-// loadConfig is load for a whole config.
-func (r *running) loadConfig(text string) *config.Config {
-	c, _ := parse(r.t, strings.ReplaceAll(text, "THINGS", thing))
-	r.configs <- c
-	pass(time.Second)
-	return c
-}
 
 func passUntil(sinceMidnight time.Duration) { pass(time.Until(midnight.Add(sinceMidnight))) }
 
@@ -32,11 +22,11 @@ func TestAWindowMovesTheDeadlineForPlanExplainForecastAndDeletion(t *testing.T) 
 
 		const why = "1h from its creation, by the rule, then the rule's window"
 		key, want := kube.Key{Namespace: "a", Name: "x"}, midnight.Add(9*time.Hour)
-		items, err := Plan(r.t.Context(), r.engine.Options, c, &plan.Survey{Seen: func() {}})
+		items, err := Plan(r.t.Context(), r.previewOptions(), c, &plan.Statistics{Seen: func() {}})
 		if err != nil || len(items) != 1 || items[0].State != plan.Scheduled || !items[0].Deadline.Equal(want) || items[0].Reason != why {
 			t.Errorf("the plan is %+v, %v", items, err)
 		}
-		if x, err := Explain(r.t.Context(), r.engine.Options, c, kube.Served{Resource: things}, key); !x.Deadline.Equal(want) || x.Reason != why {
+		if x, err := Explain(r.t.Context(), r.previewOptions(), c, kube.Served{Resource: things}, key); !x.Deadline.Equal(want) || x.Reason != why {
 			t.Errorf("explain says %+v, %v", x, err)
 		}
 		if got, _ := r.engine.Deadline(things, key); !got.Equal(want) || TakeSnapshot([]*Engine{r.engine}, false).Counts[0].Overdue != 0 {
@@ -48,19 +38,19 @@ func TestAWindowMovesTheDeadlineForPlanExplainForecastAndDeletion(t *testing.T) 
 }
 
 func TestADeletionWhoseTurnComesAfterTheWindowWaitsForTheNext(t *testing.T) {
-	withEngine(t, func(r *running) {
-		r.engine.Steps = func(*config.TTLRule) []kube.Step {
-			return []kube.Step{{Run: func(context.Context, kube.Deletion) error {
-				time.Sleep(time.Until(midnight.Add(10 * time.Hour)))
-				return nil
-			}}}
-		}
-		r.thing("a", "x")
-		r.load("name: r, THINGS, after: 1h, " + mornings)
+	withArchive(t, func(a archiving) {
+		a.on("get", things, func() int {
+			time.Sleep(min(time.Until(midnight.Add(10*time.Hour)), 10*time.Second))
+			return 0
+		})
+		a.thing("a", "x")
+		a.load("name: r, THINGS, after: 9h59m55s, " + mornings)
 		passUntil(33*time.Hour - time.Second)
-		r.sent("")
+		if a.sent(""); a.Count("get", things.Name) == 0 {
+			t.Error("no attempt began in the first window")
+		}
 		pass(time.Second)
-		r.sent("x")
+		a.sent("x")
 	})
 }
 
@@ -94,9 +84,9 @@ func TestAWarningNamesTheDeadlineThatTheWindowHasMoved(t *testing.T) {
 		o.thing("a", "x")
 		o.load("name: r, THINGS, after: 1h, notifyBefore: 30m, " + mornings)
 		passUntil(8 * time.Hour)
-		early := o.raised(reasonSoon)
+		early := o.raised("ExpiresSoon")
 		pass(31 * time.Minute)
-		if got := o.raised(reasonSoon); len(early) > 0 || len(got) != 1 || !strings.Contains(got[0], "2026-03-01T09:00:00Z") {
+		if got := o.raised("ExpiresSoon"); len(early) > 0 || len(got) != 1 || !strings.Contains(got[0], "2026-03-01T09:00:00Z") {
 			t.Errorf("the warnings were %q, and then %q", early, got)
 		}
 	})

@@ -28,8 +28,8 @@ func TestMain(m *testing.M) {
 }
 
 const (
-	// released is the commit of the last release. test/e2e/deploy/testdata/released-values.yaml is its values.yaml.
-	released = "8917034"
+	// released is the commit of the last release.
+	released = "78e6da4"
 	own      = rig.SystemNamespace
 	team     = "team"
 	rules    = `

@@ -29,7 +29,7 @@ func (v *view) notices() (notices []status) {
 			notices = append(notices, s)
 		}
 	}
-	add(!v.ReloadSuccessful, "", "Config", bad, "Refused", "The last good one stays in force, and a restart would fail.\n"+v.ConfigProblem)
+	add(v.ConfigProblem != "", "", "Config", bad, "Refused", "The last good one stays in force, and a restart would fail.\n"+v.ConfigProblem)
 	add(v.WebhookProblem != "", "", "Webhook", bad, "Not ready", "This replica admits nothing: "+v.WebhookProblem)
 	add(v.Interim, "", "etcd", bad, "Full", "Only TTL rules run. Do not restart this replica: no other can take the Lease. docs/runbook.md says how to get space back.")
 	add(v.LeaseProblem != "" && !v.Interim, "", "Lease", bad, "Unusable", "This replica cannot lead or take over: "+v.LeaseProblem)
@@ -68,7 +68,7 @@ func (v *view) notices() (notices []status) {
 }
 
 func (v *view) pauseStatus(p state.PauseStatus) status {
-	return status{Name: cmp.Or(p.Rule, "Deleting"), Tone: warning, Label: "Paused", Cause: "Objects stay while " + p.String() + ". To go on" + v.whose() + ":", Cure: p.Cure}
+	return status{Name: cmp.Or(p.Rule, "Deleting"), Tone: warning, Label: "Paused", Cause: "Objects stay while " + p.String() + ". To go on" + v.whose() + ":", Fix: p.Fix}
 }
 
 // whose warns that a cure will not work in this Pod: neither a node nor a dry run may end a pause.

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/collector"
+	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
@@ -26,7 +28,7 @@ import (
 var now = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
 func leader(expiries ...ttl.Expiry) Input {
-	return Input{State: collector.State{Now: now, DaemonSnapshot: collector.DaemonSnapshot{Leader: true, ReloadSuccessful: true}}, Upcoming: func(visit func(ttl.Expiry)) {
+	return Input{State: collector.State{Now: now, Leader: true}, Upcoming: func(visit func(ttl.Expiry)) {
 		for _, e := range expiries {
 			visit(e)
 		}
@@ -34,7 +36,14 @@ func leader(expiries ...ttl.Expiry) Input {
 }
 
 func expiry(rule, name string, left time.Duration) ttl.Expiry {
-	return ttl.Expiry{Rule: rule, Kind: "Job", Key: kube.Key{Namespace: "etl", Name: name}, Deadline: now.Add(left)}
+	return ttl.Expiry{ID: state.ID{Rule: rule}, Kind: "Job", Key: kube.Key{Namespace: "etl", Name: name}, Deadline: now.Add(left)}
+}
+
+// heldBy is an object that has been due for an hour.
+func heldBy(reason string) ttl.Expiry {
+	e := expiry("jobs", "a", -time.Hour)
+	e.Hold = deletion.Holdf(reason, "it waits")
+	return e
 }
 
 func render(t *testing.T, s Input) string {
@@ -80,18 +89,20 @@ func TestThePageSays(t *testing.T) {
 		"with nothing to do": {func(*Input) {}, []string{"Leader", calm, "Nothing has a deadline"}},
 		"on a node":          {func(s *Input) { s.Node = "worker-1" }, []string{"Node worker-1"}},
 		"on a standby with a bad config": {
-			func(s *Input) { s.Leader, s.Lease, s.ReloadSuccessful = false, "own/tidemark", false },
+			func(s *Input) { s.Leader, s.Lease, s.ConfigProblem = false, "own/tidemark", "f:1: bad" },
 			[]string{"This replica is a standby", "own/tidemark", one + "Config Refused"},
 		},
-		"of the cause of a bad config":     {func(s *Input) { s.ReloadSuccessful, s.ConfigProblem = false, "f:2: aftr: unknown key" }, []string{one, "f:2: aftr: unknown key"}},
+		"of the cause of a bad config":     {func(s *Input) { s.ConfigProblem = "f:2: aftr: unknown key" }, []string{one, "f:2: aftr: unknown key"}},
 		"of a webhook with no certificate": {func(s *Input) { s.WebhookProblem = "no certificate" }, []string{one + "Webhook Not ready", "admits nothing: no certificate"}},
 		"on a standby, who leads":          {func(s *Input) { s.Leader, s.LeaderName = false, "pod-a_x" }, []string{"The leader is pod-a_x"}},
 		"on a replica that cannot lead":    {func(s *Input) { s.Leader, s.LeaseProblem = false, "forbidden" }, []string{one + "Lease Unusable", "forbidden"}},
 		"of what a sweep will take": {func(s *Input) {
-			s.Sweeps = []sweep.Status{{Rule: "runs", Kind: "Run", NextRound: now.Add(3 * time.Second), Upcoming: map[time.Time]int{now.Add(3 * time.Second): 5}}}
+			s.Sweeps = []sweep.Status{{ID: state.ID{Rule: "runs"}, Kind: "Run", NextRound: now.Add(3 * time.Second), Upcoming: map[time.Time]int{now.Add(3 * time.Second): 5}}}
 		}, []string{"Going within a day 5", "Run 5 by a sweep runs in 3 s", "The sweep runs runs in 3 s"}},
 		"of a sweep that knows of nothing yet": {
-			func(s *Input) { s.Sweeps = []sweep.Status{{Rule: "old", NextRound: now.Add(time.Second)}} },
+			func(s *Input) {
+				s.Sweeps = []sweep.Status{{ID: state.ID{Rule: "old"}, NextRound: now.Add(time.Second)}}
+			},
 			[]string{"No TTL rule has set a deadline", "The sweep old runs in 1 s"},
 		},
 		"of more than it lists": {func(s *Input) {
@@ -126,31 +137,29 @@ func TestThePageSays(t *testing.T) {
 		},
 		"of a halted rule": {
 			func(s *Input) {
-				*s = leader(expiry("jobs", "a", -time.Hour))
+				*s = leader(heldBy(deletion.Halted))
 				jobs(s, ttl.RuleState{Halted: true})
-				s.Stops.Halts = []state.HaltStatus{{Halt: state.Halt{ID: state.ID{Rule: "jobs"}, Objects: 150, Limit: "over 100"}, Cure: "tidemark approve jobs"}}
+				s.Stops.Halts = []state.HaltStatus{{Halt: state.Halt{ID: state.ID{Rule: "jobs"}, Halt: brake.Halt{Objects: 150, Limit: "over 100"}}, Fix: "tidemark approve jobs"}}
 			},
 			[]string{one + "jobs Halted", "Going within a day 0", "150 are waiting", "run: tidemark approve jobs"},
 		},
 		"of a halted sweep": {
 			func(s *Input) {
-				s.Sweeps = []sweep.Status{{Rule: "runs", Halted: true, Upcoming: map[time.Time]int{now: 5}}}
+				s.Sweeps = []sweep.Status{{ID: state.ID{Rule: "runs"}, Halted: true, Hold: deletion.Holdf(deletion.Halted, "halted"), Upcoming: map[time.Time]int{now: 5}}}
 			},
 			[]string{one + "runs Halted", "Going within a day 0", "5 by a sweep runs halted"},
 		},
 		"of a pause, under which no rule is behind": {
 			func(s *Input) {
-				*s = leader(expiry("jobs", "a", -time.Hour))
+				*s = leader(heldBy(deletion.Paused))
 				jobs(s, ttl.RuleState{})
-				s.Stops.Pauses = []state.PauseStatus{{Pause: state.Pause{Reason: "audit"}, Cure: "tidemark resume"}}
+				s.Stops.Pauses = []state.PauseStatus{{Pause: state.Pause{Reason: "audit"}, Fix: "tidemark resume"}}
 			},
 			[]string{one + "Deleting Paused", "audit", "To go on: tidemark resume", "Going within a day 0", "jobs Paused"},
 		},
 		"of a held object, which is not going": {
 			func(s *Input) {
-				held := expiry("jobs", "a", -time.Hour)
-				held.Held = true
-				*s = leader(held)
+				*s = leader(heldBy("kept"))
 				jobs(s, ttl.RuleState{}, ttl.Count{Kind: "Job", Tracked: 1, Held: map[string]int{"kept": 1}})
 			},
 			[]string{"Going within a day 0", "jobs held now", "jobs Ready Job 1 0 1 "},
@@ -185,13 +194,13 @@ func TestThePageSays(t *testing.T) {
 			s.Leader, s.Interim, s.LeaseProblem = false, true, "database space exceeded"
 		}, []string{one + "etcd Full", "Do not restart", "jobs Ready"}},
 		"of a pause on a node": {func(s *Input) {
-			s.Node, s.Stops.Pauses = "worker-1", []state.PauseStatus{{Cure: "tidemark resume"}}
+			s.Node, s.Stops.Pauses = "worker-1", []state.PauseStatus{{Fix: "tidemark resume"}}
 		}, []string{"with your own rights: tidemark resume"}},
 		"of sweeps": {func(s *Input) {
-			s.Sweeps = []sweep.Status{{Rule: "a", Off: true}, {Rule: "b", Invalid: 1}, {Rule: "c", Failures: []string{"etl"}, Deleted: 7}}
+			s.Sweeps = []sweep.Status{{ID: state.ID{Rule: "a"}, Off: true}, {ID: state.ID{Rule: "b"}, Invalid: 1}, {ID: state.ID{Rule: "c"}, Failures: []string{"etl"}, Deleted: 7}}
 		}, []string{"2 things need attention b Invalid values c Failing", "a Off", "by this leader 7"}},
 		"of externals, the gravest first": {func(s *Input) {
-			s.Externals = []controller.Status{{Rule: "a", Held: 1}, {Rule: "b", Failing: 1}, {Rule: "c", Halted: "the root has no marker"}}
+			s.Externals = []controller.Status{{ID: state.ID{Rule: "a"}, Held: 1}, {ID: state.ID{Rule: "b"}, Failing: 1}, {ID: state.ID{Rule: "c"}, Halted: "the root has no marker"}}
 			s.Rules = unready("c", "halted")
 		}, []string{"3 things need attention c Halted a Owner replaced b Failing", "the root has no marker"}},
 		"of a cluster that is down, only that": {func(s *Input) {
@@ -219,13 +228,13 @@ func TestThePageSays(t *testing.T) {
 
 // filled has object in each place that names an object or an item, and text in each other place for text.
 func filled(text, object string) Input {
-	s := leader(ttl.Expiry{Cluster: text, Rule: text, Kind: text, Key: kube.Key{Namespace: object, Name: object}})
-	s.Version, s.Node, s.LeaseProblem, s.WebhookProblem, s.ConfigProblem, s.ReloadSuccessful = text, text, text, text, text, false
+	s := leader(ttl.Expiry{ID: state.ID{Cluster: text, Rule: text}, Kind: text, Key: kube.Key{Namespace: object, Name: object}})
+	s.Version, s.Node, s.LeaseProblem, s.WebhookProblem, s.ConfigProblem = text, text, text, text, text
 	s.Recent = []ttl.Deleted{{Cluster: text, Rule: text, Kind: text, Key: kube.Key{Name: object}}}
 	s.Rules = []health.Status{{ID: state.ID{Cluster: text, Rule: text}, Cause: text}, {ID: state.ID{Rule: text}, Cause: text}}
-	s.TTL = ttl.Snapshot{Rules: []ttl.RuleState{{Cluster: text, Rule: text}}, Counts: []ttl.Count{{Cluster: text, Rule: text, Kind: text}}}
-	s.Sweeps = []sweep.Status{{Cluster: text, Rule: text, Kind: text, Failures: []string{object}}}
-	s.Externals = []controller.Status{{Cluster: text, Rule: text, Kind: text, Halted: text, Problems: []external.Problem{
+	s.TTL = ttl.Snapshot{Rules: []ttl.RuleState{{ID: state.ID{Cluster: text, Rule: text}}}, Counts: []ttl.Count{{ID: state.ID{Cluster: text, Rule: text}, Kind: text}}}
+	s.Sweeps = []sweep.Status{{ID: state.ID{Cluster: text, Rule: text}, Kind: text, Failures: []string{object}}}
+	s.Externals = []controller.Status{{ID: state.ID{Cluster: text, Rule: text}, Kind: text, Halted: text, Problems: []external.Problem{
 		{Item: external.Item{ID: object}, Reason: object}, {Item: external.Item{Owner: external.Owner{Name: object}}},
 	}}}
 	s.Quota = []quota.Snapshot{{Quotas: []quota.Status{{Cluster: text, Namespace: text, Name: text, Cause: text}}}}

@@ -35,13 +35,18 @@ func (v *view) claim(cluster, name string, dryRun bool) status {
 	return s
 }
 
-// flagHalt says why a TTL rule or a sweep has halted, and how to go on.
+// flagHalt says why a TTL rule or a sweep waits for a person, and how to go on.
 func (v *view) flagHalt(s *status, halted bool) {
-	id := state.ID{Cluster: s.cluster, Rule: s.Name}
 	s.flag(halted, bad, "Halted", "A change made many objects overdue at once. tidemark status has the command that lets it go on.")
-	if i := slices.IndexFunc(v.Stops.Halts, func(h state.HaltStatus) bool { return h.ID == id }); halted && i >= 0 {
+	i := slices.IndexFunc(v.Stops.Halts, func(h state.HaltStatus) bool { return h.Cluster == s.cluster && h.Rule == s.Name })
+	switch {
+	case i < 0:
+	case halted:
 		halt := v.Stops.Halts[i]
-		s.Cause, s.Cure = "It deletes nothing, because "+halt.String()+". Correct the rule or, if that was meant, run:", halt.Cure
+		s.Cause, s.Fix = "It is halted, because "+halt.String()+". Correct the rule or, if that was meant, run:", halt.Fix
+	case s.Tone <= warning:
+		s.flag(true, warning, "Needs approval", "Its first deletion will wait for an approval. To see what it takes and give that, run:")
+		s.Fix = v.Stops.Halts[i].Fix
 	}
 }
 
@@ -55,9 +60,9 @@ type ruleRow struct {
 func (v *view) ruleRows() []ruleRow {
 	counts := map[state.ID][]ttl.Count{}
 	for _, c := range v.TTL.Counts {
-		counts[state.ID{Cluster: c.Cluster, Rule: c.Rule}] = append(counts[state.ID{Cluster: c.Cluster, Rule: c.Rule}], c)
+		counts[c.ID] = append(counts[c.ID], c)
 	}
-	return convert(v.TTL.Rules, func(r ttl.RuleState) ruleRow { return v.ruleRow(r, counts[state.ID{Cluster: r.Cluster, Rule: r.Rule}]) })
+	return convert(v.TTL.Rules, func(r ttl.RuleState) ruleRow { return v.ruleRow(r, counts[r.ID]) })
 }
 
 func (v *view) ruleRow(r ttl.RuleState, counts []ttl.Count) ruleRow {
@@ -83,7 +88,7 @@ func (v *view) ruleRow(r ttl.RuleState, counts []ttl.Count) ruleRow {
 	if row.Kinds, row.Last = strings.Join(kinds, ", "), ago(v.Now, last); r.AnyKind {
 		row.Kinds = "any"
 	}
-	id := state.ID{Cluster: r.Cluster, Rule: r.Rule}
+	id := r.ID
 	lag, stuck := v.Timeline.lags[id], v.Timeline.stuck[id]
 	row.note(r.Skipped > 0, number(r.Skipped)+" kinds forbidden")
 	row.flag(stuck > 0, warning, "Stuck terminating", "Objects that a finalizer still keeps an hour after their deadline: "+number(stuck)+".")
@@ -122,6 +127,7 @@ func (v *view) externalRow(s controller.Status) externalRow {
 	row := externalRow{v.claim(s.Cluster, s.Rule, s.DryRun), s, ago(v.Now, s.LastRound)}
 	row.flag(s.Held > 0, warning, "Owner replaced", "An object of their owner's name has another UID"+listedByPlan)
 	row.flag(s.Failing > 0, warning, "Failing", "Items cannot be deleted or created; the log names them.")
+	v.flagHalt(&row.status, false)
 	row.flag(s.Halted != "", bad, "Halted", s.Halted)
 	if !v.ShowNames {
 		row.Problems = nil

@@ -27,8 +27,8 @@ type status struct {
 	cluster      string
 	Tone         tone
 	Label, Cause string
-	// Cure is a command that can be pasted.
-	Cure string
+	// Fix is a command that can be pasted.
+	Fix string
 	// Notes are modes that hold whatever the label, such as a dry run.
 	Notes []string
 }
@@ -44,7 +44,7 @@ func newStatus(cluster, name, label string) status {
 // flag changes the label if a condition holds, unless the present one is graver.
 func (s *status) flag(holds bool, t tone, label, cause string) {
 	if holds && t >= s.Tone {
-		s.Tone, s.Label, s.Cause, s.Cure = t, label, cause, ""
+		s.Tone, s.Label, s.Cause, s.Fix = t, label, cause, ""
 	}
 }
 

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
@@ -65,9 +67,11 @@ type next struct {
 	When    string
 }
 
+// stoppedFor has the holds that are shown under their own name.
+var stoppedFor = map[string]string{deletion.Halted: "halted", deletion.Paused: "paused"}
+
 // newTimeline keeps only counts and a few entries, and does little for each: the visit holds up deletions.
 func newTimeline(s Input) timeline {
-	stopped := stoppedRules(s)
 	t := timeline{Columns: make([]column, len(spans)), lags: map[state.ID]time.Duration{}, stuck: map[state.ID]int{}}
 	// Without names one line stands for all of a rule's objects of a kind.
 	type line struct {
@@ -76,9 +80,9 @@ func newTimeline(s Input) timeline {
 	}
 	objects, total := map[line]int{}, 0
 	add := func(entry next, count int) {
-		id, left := state.ID{Cluster: entry.Cluster, Rule: entry.Rule}, entry.Deadline.Sub(s.Now)
-		if entry.Stopped = stopped[id]; entry.Held {
-			entry.Stopped = "held"
+		id, left := entry.ID, entry.Deadline.Sub(s.Now)
+		if entry.Hold = entry.Hold.At(times.Latest(entry.Deadline, s.Now)); entry.Hold != nil {
+			entry.Stopped = cmp.Or(stoppedFor[entry.Hold.Reason], "held")
 		}
 		objects[line{id, entry.Kind}] += count
 		total += count
@@ -92,12 +96,12 @@ func newTimeline(s Input) timeline {
 		if !e.Terminating {
 			add(next{Expiry: e}, 1)
 		} else if s.Now.Sub(e.Deadline) > longestTermination {
-			t.stuck[state.ID{Cluster: e.Cluster, Rule: e.Rule}]++
+			t.stuck[e.ID]++
 		}
 	})
 	for _, w := range s.Sweeps {
-		round := next{Expiry: ttl.Expiry{Cluster: w.Cluster, Rule: w.Rule, Kind: w.Kind, Deadline: w.NextRound, DryRun: w.DryRun}, When: until(s.Now, w.NextRound)}
-		if !w.NextRound.IsZero() && !w.DryRun && stopped[state.ID{Cluster: w.Cluster, Rule: w.Rule}] == "" && len(t.Rounds) < maxNext {
+		round := next{Expiry: ttl.Expiry{ID: w.ID, Kind: w.Kind, Deadline: w.NextRound, DryRun: w.DryRun, Hold: w.Hold}, When: until(s.Now, w.NextRound)}
+		if !w.NextRound.IsZero() && !w.DryRun && w.Hold.At(w.NextRound) == nil && len(t.Rounds) < maxNext {
 			t.Rounds = append(t.Rounds, round)
 		}
 		for round.Deadline, round.Swept = range w.Upcoming {
@@ -111,7 +115,7 @@ func newTimeline(s Input) timeline {
 		if n.When = until(s.Now, n.Deadline); s.ShowNames {
 			t.Unlisted -= max(1, n.Swept)
 		} else {
-			t.Unlisted -= objects[line{state.ID{Cluster: n.Cluster, Rule: n.Rule}, n.Kind}]
+			t.Unlisted -= objects[line{n.ID, n.Kind}]
 		}
 	}
 	return t
@@ -129,25 +133,6 @@ func (t *timeline) count(entry next, left time.Duration, objects int) {
 	if t.Columns[i].Going += objects; left <= day {
 		t.WithinDay += objects
 	}
-}
-
-// stoppedRules says why each rule that deletes nothing for now does not.
-func stoppedRules(s Input) map[state.ID]string {
-	stopped := map[state.ID]string{}
-	note := func(cluster, name string, halted bool) {
-		if id := (state.ID{Cluster: cluster, Rule: name}); halted {
-			stopped[id] = "halted"
-		} else if s.Stops.Paused(name) {
-			stopped[id] = "paused"
-		}
-	}
-	for _, r := range s.TTL.Rules {
-		note(r.Cluster, r.Rule, r.Halted)
-	}
-	for _, w := range s.Sweeps {
-		note(w.Cluster, w.Rule, w.Halted)
-	}
-	return stopped
 }
 
 func (n next) kept() bool { return n.DryRun || n.Stopped != "" }

@@ -66,7 +66,7 @@ func recentRows(s Input) []recent {
 func newView(s Input) *view {
 	v := &view{Input: s, Timeline: newTimeline(s), down: map[string]bool{}, unclaimed: map[state.ID]health.Status{}}
 	for _, h := range s.Rules {
-		v.unclaimed[state.ID{Cluster: h.Cluster, Rule: h.Rule}] = h
+		v.unclaimed[h.ID] = h
 	}
 	quotas := quotaRows(s)
 	for _, row := range quotas {

@@ -1,22 +1,27 @@
-// Package orphans runs a configured external on an cluster: it joins the
-// public runner to a store, the shared informers and the executor.
+// Package controller runs a configured external on a cluster: it joins the public runner to a store,
+// the shared informers, the gate and the Deleter.
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/location"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/external"
 	"github.com/tidemark/tidemark/reconcile/external/directory"
 	"github.com/tidemark/tidemark/reconcile/external/exec"
@@ -28,19 +33,23 @@ const healthInterval = time.Second
 
 // Rule runs one external on a cluster.
 type Rule struct {
-	spec     *config.External
-	cluster  *cluster.Cluster
-	owners   owners
-	runner   *external.Runner
-	provider external.Provider
-	removal  removal
-	// health is set by Run.
+	spec      *config.External
+	cluster   *cluster.Cluster
+	owners    owners
+	runner    *external.Runner
+	provider  external.Provider
+	removal   removal
+	control   *state.Control
+	described brake.Rule
+	calendar  times.Calendar
+	// guard is set when the work begins, and health by Run.
+	guard  atomic.Pointer[state.Guard]
 	health *health.Rule
 }
 
 // New makes no request. node is the one whose disk this process cleans, or empty.
-func New(c *cluster.Cluster, spec *config.External, protected config.Globs, node string, control *state.Control) (*Rule, error) {
-	log := c.Log.With("rule", spec.Name)
+func New(c *cluster.Cluster, spec *config.External, from *config.Config, described brake.Rule, control *state.Control, node string) (*Rule, error) {
+	log, protected := c.Log.With("rule", spec.Name), from.ProtectedNamespaces
 	if namespace := spec.Owner.Namespace; namespace != "" && protected.Match(namespace) {
 		return nil, fmt.Errorf("owner.namespace %s is protected, so the rule could never delete anything; see protectedNamespaces and --namespace", namespace)
 	}
@@ -48,22 +57,25 @@ func New(c *cluster.Cluster, spec *config.External, protected config.Globs, node
 	if err != nil {
 		return nil, err
 	}
-	r := &Rule{spec: spec, cluster: c, owners: owners{c, spec, node}, provider: provider}
+	r := &Rule{
+		spec: spec, cluster: c, owners: owners{c, spec, node}, provider: provider,
+		control: control, described: described, calendar: times.Calendar{Freezes: from.Frozen()},
+	}
 	r.runner, err = external.NewRunner(provider, r.owners, external.Options{
 		Grace:        time.Duration(spec.Grace),
 		Every:        time.Duration(spec.Every),
 		StartupDelay: time.Duration(spec.StartupDelay),
-		Brake:        new(external.Brake(spec.Brake)),
+		Brake:        runnerBrake(spec.Limits),
 		DryRun:       spec.DryRun || c.DryRun,
 		Ignore: func(o external.Owner) bool {
 			return protected.Match(o.Namespace) || spec.Owner.Namespace != "" && o.Namespace != spec.Owner.Namespace
 		},
 		Gate: func(ctx context.Context, _ external.Item, remove func(context.Context) error) error {
-			_, err := c.Executor.Remove(ctx, spec.DryRun, remove)
+			_, err := c.Deleter.Delete(ctx, deletion.Request{Target: deletion.Outside(remove), DryRun: spec.DryRun, Gate: r.gate})
 			return err
 		},
-		Paused:    func() bool { return control.Paused(spec.Name) },
-		ForceHint: fmt.Sprintf("check `%s`, then run `%s`", control.Plan(), control.Force(spec.Name)),
+		Paused:    func() bool { return r.gate() != nil },
+		ForceHint: fmt.Sprintf("check `%s`, then approve the rule or run `%s`", control.Plan(), control.Force(spec.Name)),
 		Log:       log,
 	})
 	return r, err
@@ -89,6 +101,8 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 	r.health = board.Add(r.spec.Name, r.spec.DryRun || r.cluster.DryRun, "list", "marker", "delete", "ensure")
 	defer r.health.Remove()
 	r.health.Report("owners", kube.ErrStarting)
+	defer r.openGate(false).Close()
+	r.follow(external.Status{})
 
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -103,6 +117,7 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 	counted := map[string]uint64{}
 	for kube.Sleep(ctx, healthInterval) {
 		status := r.runner.Status()
+		r.follow(status)
 		r.health.Report("store", trouble(status))
 		for reason, total := range status.Errors {
 			for ; counted[reason] < total; counted[reason]++ {
@@ -148,11 +163,22 @@ func (logged) Is(target error) bool { return errors.Is(target, kube.ErrStarting)
 
 // Once makes one pass, waiting out the grace period. force passes the brake.
 func (r *Rule) Once(ctx context.Context, force bool) error {
+	if hold := deletion.InFreeze(r.calendar, r.cluster.Now()); hold != nil {
+		r.cluster.Log.Info("Leaving outside data alone, since "+hold.Message, "rule", r.spec.Name)
+		return nil
+	}
+	guard := r.openGate(force)
+	defer guard.Close()
+	guard.Count(brake.Tally{}, r.cluster.Now())
 	pass := r.runner.Once
 	if force {
 		pass = r.runner.Force
 	}
 	err := pass(ctx)
+	guard.Count(brake.Tally{Waiting: r.runner.Status().Orphans}, r.cluster.Now())
+	if errors.Is(err, external.ErrPaused) {
+		err = cmp.Or(r.gate().Err(), err)
+	}
 	if skipped := r.skipped(); len(skipped) > 0 {
 		return errors.Join(err, fmt.Errorf("%d directories could not be searched; the first: %s", len(skipped), skipped[0].Reason))
 	}

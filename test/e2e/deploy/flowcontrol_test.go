@@ -9,12 +9,11 @@ import (
 func TestSeatsAreSetAsideOnlyWhereQuotasAreServed(t *testing.T) {
 	t.Parallel()
 	for values, shares := range map[string]string{
-		"{}":                                "20",
-		"quotas: {concurrencyShares: 50}":   "50",
-		"quotas: {concurrencyShares: null}": "20", // as after an upgrade with --reuse-values
-		"quotas: {concurrencyShares: 0}":    "",
-		"quotas: {enabled: false}":          "",
-		"dryRun: true":                      "",
+		"{}":                              "20",
+		"quotas: {concurrencyShares: 50}": "50",
+		"quotas: {concurrencyShares: 0}":  "",
+		"quotas: {enabled: false}":        "",
+		"dryRun: true":                    "",
 	} {
 		all, got := render(t, values), ""
 		for _, level := range all.ofKind("PriorityLevelConfiguration") {

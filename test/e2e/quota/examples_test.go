@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/test/rig"
 )
 

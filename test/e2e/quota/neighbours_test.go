@@ -43,7 +43,7 @@ func TestBesideTheRestOfACluster(t *testing.T) {
 		{"a quota warns although the one that denies is skipped", warnsWithoutTheEnforcingWebhook},
 		// These end the daemon, and so come last.
 		{"with the daemon dead, what cannot add usage goes on", outageStopsOnlyGrowth},
-		{"an unreachable webhook is said to refuse, once, also under the released CRD", webhookIsUnreachable},
+		{"an unreachable webhook is said to refuse, once", webhookIsUnreachable},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.run(t, in.with(t)) })
 	}
@@ -170,15 +170,11 @@ func outageStopsOnlyGrowth(t *testing.T, c *installation) {
 
 func webhookIsUnreachable(t *testing.T, c *installation) {
 	quota := c.Create(c.quota(c.Namespace(), "limit: 1, "+count))
-	c.ApplyFiles("test/e2e/release/testdata/crds/*.yaml")
 	// Nothing listens at the second address.
 	proxy := c.Proxy()
 	c.Daemon(rig.DaemonOptions{Config: "{}", Kubeconfig: proxy.Kubeconfig, Args: webhookFlags(rig.Address(t), rig.Address(t))})
 	quota = c.waitStatus(quota, "the probe to fail", func(o *rig.Object) bool { return strings.Contains(ready(o, "message"), "did not reach") })
 	mentions(t, ready(quota, "message"), "has to review are refused")
-	if confirmed := rig.Field(quota, "status", "confirmedAt"); confirmed != "" {
-		t.Fatalf("the released CRD kept confirmedAt: %s", confirmed)
-	}
 	writes := rig.Match{Verb: "update", Resource: "customquotas", Namespace: quota.GetNamespace()}
 	before := proxy.Count(writes)
 	rig.Consistently(t, 5*time.Second, "the status to rest", func() bool { return proxy.Count(writes) <= before+1 })

@@ -1,4 +1,4 @@
-// Package release holds today's binary and Go API to what was written against the last release.
+// Package release holds today's binary to what was written against the last release.
 // Its testdata is a copy from that release: add to it, and never change it.
 package release
 
@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -51,10 +50,10 @@ func TestItsCommandsAndFlagsAreStillThereWithTheirDefaults(t *testing.T) {
 	stillHas(t, "flags.txt", got)
 }
 
-// The daemon runs on that release's CRDs, with one of everything.
+// The daemon runs with one of everything.
 func TestItsQuotasMetricsRoutesAndReportKeysStillWork(t *testing.T) {
 	c := rig.Shared(t)
-	c.ApplyFiles("test/e2e/release/testdata/crds/*.yaml")
+	c.ApplyFiles("deploy/crds/*.yaml")
 	address, ns := rig.Address(t), c.Namespace()
 	d := c.Daemon(rig.DaemonOptions{
 		Args: []string{"--webhook.listen-address=" + address, "--webhook.url=https://" + address, "--webhook.drain=0s", "--collector.namespaces"},
@@ -115,11 +114,4 @@ func keysOf(path string, value any) (keys []string) {
 		}
 	}
 	return append(keys, strings.TrimSpace(fmt.Sprintf("%s %T", path, value)))
-}
-
-func TestAProgramThatUsesItsGoAPIStillBuildsAndRuns(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "run", "./testdata/consumer").CombinedOutput()
-	if err != nil || !strings.Contains(string(out), "tidemark_ttl_tracked_objects 7\n") || !strings.Contains(string(out), "tidemark_sweep_deleted_objects_total 3\n") {
-		t.Errorf("%v:\n%s", err, out)
-	}
 }

@@ -98,6 +98,11 @@ spec:
                 description: Basis is a digest of the quota's sources and selectors.
                   Amounts priced on another basis do not compare.
                 type: string
+              changed:
+                description: |-
+                  Changed is true from when the limit is lowered, or the ledger is new or counts something else, until
+                  the brakes of the rules that reclaim have counted the effect. It tells a new leader a change from growth.
+                type: boolean
               countedAt:
                 additionalProperties:
                   type: string

@@ -1,8 +1,3 @@
-{{/*
-`helm upgrade --reuse-values` brings no new defaults. So a value that the last release lacks is read
-with `dig` and its default, unless that is empty; a test holds those defaults to values.yaml.
-*/}}
-
 {{- define "tidemark.name" -}}
 {{- contains "tidemark" .Release.Name | ternary .Release.Name (print .Release.Name "-tidemark") | trunc 53 | trimSuffix "-" -}}
 {{- end }}

@@ -1,5 +1,5 @@
 {{/*
-What a workload needs, as in internal/rbac; a test holds the two together. Needs are gathered in a
+What a workload needs, as in the package rbac; a test holds the two together. Needs are gathered in a
 dict from "GROUP/RESOURCE" to verbs.
 */}}
 
@@ -36,6 +36,17 @@ dict from "GROUP/RESOURCE" to verbs.
 {{- end }}
 {{- end }}
 
+{{/* The controllers that would run a finished object again. Takes (list $ NEEDS SUBJECT), after tidemark.needKind has checked it. */}}
+{{- define "tidemark.needParents" -}}
+{{- $needs := index . 1 }}
+{{- $subject := last . }}
+{{- with $subject.preset }}{{ $subject = get ((first $).Files.Get "files/presets.yaml" | fromYaml) (lower .) }}{{ end }}
+{{- $parents := dict "taskrun" (list "tekton.dev/pipelineruns") "pipelinerun" (list "tekton.dev/pipelineruns") "job" (list "jobset.x-k8s.io/jobsets") "pod" (list "tekton.dev/taskruns" "sparkoperator.k8s.io/sparkapplications" "kubeflow.org/pytorchjobs" "kubeflow.org/tfjobs") }}
+{{- range get $parents ($subject.kind | toString | lower | trimSuffix "s") | default list }}
+  {{- include "tidemark.need" (list $needs . (list "get")) }}
+{{- end }}
+{{- end }}
+
 {{/* The rules of a ClusterRole. Takes (list $ "cluster"|"node"). */}}
 {{- define "tidemark.clusterRules" -}}
 {{- $root := first . }}
@@ -61,8 +72,8 @@ dict from "GROUP/RESOURCE" to verbs.
   {{- if and $warns (dig "alertmanager" "labels" nil (include "tidemark.config" $root | fromYaml)) }}
     {{- include "tidemark.need" (list $needs "/namespaces" (list "list" "watch")) }}
   {{- end }}
-  {{- if hasPrefix "tekton-" (.preset | toString | lower) }}
-    {{- include "tidemark.need" (list $needs "tekton.dev/pipelineruns" (list "get")) }}
+  {{- if .preset }}
+    {{- include "tidemark.needParents" (list $root $needs .) }}
   {{- end }}
   {{- if .delegate }}
     {{- include "tidemark.need" (list $needs "tidemark.dev/expiryrules" (list "list" "watch")) }}
@@ -82,6 +93,7 @@ dict from "GROUP/RESOURCE" to verbs.
 {{- range $rules.sweeps }}
   {{- if not (regexMatch "^(forever|(0+(\\.0+)? *[a-z]* *)+)$" (.after | toString | lower)) }}
     {{- include "tidemark.needKind" (list $root $needs . (list "list")) }}
+    {{- include "tidemark.needParents" (list $root $needs .) }}
     {{- if and $writes (not (include "tidemark.inDryRun" .)) }}
       {{- include "tidemark.needKind" (list $root $needs . (list "deletecollection")) }}
     {{- end }}

@@ -30,7 +30,7 @@ metadata:
   {{- /* Uninstalling is what some do first when the wrong things are deleted. */}}
   annotations: {helm.sh/resource-policy: keep}
 spec:
-  accessModes: [{{ dig "accessMode" "ReadWriteMany" $archive }}]
+  accessModes: [{{ $archive.accessMode }}]
   resources: {requests: {storage: {{ quote $archive.size }}}}
   {{- with $archive.storageClassName }}
   storageClassName: {{ quote . }}

@@ -1,5 +1,5 @@
 {{- /* A running Pod keeps the last good config, so without this a bad one would show only at the next restart. */}}
-{{- if and (not (kindIs "invalid" .Values.config)) (dig "checkConfig" true .Values.AsMap) }}
+{{- if and (not (kindIs "invalid" .Values.config)) .Values.checkConfig }}
 {{- $name := print (include "tidemark.name" .) "-check" }}
 {{- $values := .Values.deployment.enabled | ternary .Values.deployment .Values.daemonSet }}
 {{- $hook := dict "helm.sh/hook" "pre-install,pre-upgrade" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}

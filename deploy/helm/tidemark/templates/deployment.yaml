@@ -18,7 +18,7 @@
 {{- end }}
 {{- if include "tidemark.quotas" . }}
   {{- $quotas := .Values.quotas }}
-  {{- $port := dig "port" 9443 $quotas | int }}
+  {{- $port := $quotas.port | int }}
   {{- $ports = list (dict "name" "webhook" "containerPort" $port) }}
   {{- $args = append $args (print "--webhook.listen-address=:" $port) }}
   {{- $args = append $args (empty $quotas.url | ternary (print "--webhook.service=" $name "-webhook") (print "--webhook.url=" $quotas.url)) }}

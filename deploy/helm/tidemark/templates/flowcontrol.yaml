@@ -1,4 +1,4 @@
-{{- $shares := dig "concurrencyShares" 20 .Values.quotas | int }}
+{{- $shares := .Values.quotas.concurrencyShares | int }}
 {{- if and (include "tidemark.localQuotas" .) $shares }}
 {{- $name := include "tidemark.name" . }}
 {{- $subject := dict "kind" "ServiceAccount" "serviceAccount" (dict "namespace" .Release.Namespace "name" $name) }}

@@ -2,7 +2,7 @@
 {{- range (include "tidemark.config" . | fromYaml).ttl }}{{ if .delegate }}{{ $delegates = true }}{{ end }}{{ end }}
 {{- if and .Values.rbac.create $delegates (not (include "tidemark.fleet" .)) }}
 {{- $roles := dict "view" (list "get" "list" "watch") }}
-{{- if dig "tenantsWriteExpiryRules" true .Values.rbac }}
+{{- if .Values.rbac.tenantsWriteExpiryRules }}
   {{- $_ := set $roles "edit" (list "create" "update" "patch" "delete" "deletecollection") }}
 {{- end }}
 {{- /* Kubernetes aggregates view into edit, and edit into admin. */}}

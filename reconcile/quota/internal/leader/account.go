@@ -32,6 +32,8 @@ type account struct {
 	// moved is set when objects have changed since the summary.
 	moved     atomic.Bool
 	readiness atomic.Pointer[readiness]
+	// counted is for ledger.Facts.
+	counted atomic.Pointer[ledger.Terms]
 }
 
 // assignment is what an account counts, and where.
@@ -73,7 +75,7 @@ func (a *account) viewChanged() {
 // Consult implements ledger.World.
 func (a *account) Consult(uid types.UID, use func(ledger.Facts)) {
 	at := a.assignment.Load()
-	facts := ledger.Facts{Terms: at.terms, Origin: a.origin(uid), Forecast: a.summary.Load().forecast}
+	facts := ledger.Facts{Terms: at.terms, Origin: a.origin(uid), Forecast: a.summary.Load().forecast, Counted: a.counted.Load()}
 	if len(at.Quota.Meters) == 0 {
 		use(facts)
 		return

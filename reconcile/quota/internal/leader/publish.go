@@ -52,11 +52,10 @@ type progress struct {
 	writtenAt time.Time
 	// writtenOver is the resourceVersion that the last write replaced.
 	writtenOver string
-	// written is the last status written, and writtenAs the resourceVersion that it got.
-	written            v1alpha1.QuotaStatus
+	// writtenAs is the one that it got.
 	writtenAs          string
 	retryAt, restUntil time.Time
-	// confirmAt is when the status is next written even if it is the same. It is kept here, since an older CRD drops confirmedAt.
+	// confirmAt is when the status is next written even if it is the same.
 	confirmAt time.Time
 }
 
@@ -211,11 +210,6 @@ func (l *Leader) write(ctx context.Context, q *quota, entry *catalog.Entry, stat
 	old := &entry.Status
 	urgent := status.ObservedGeneration != old.ObservedGeneration || status.FirstLedger != old.FirstLedger ||
 		!equality.Semantic.DeepEqual(status.Conditions, old.Conditions)
-	if entry.ResourceVersion == q.writtenAs {
-		// Storage rounds the conditions' times to seconds.
-		q.written.Conditions = old.Conditions
-		old = &q.written // An older CRD drops the fields that it does not know, and writing them again would not help.
-	}
 	now := l.Home.Now()
 	if status.ConfirmedAt = old.ConfirmedAt; q.confirmAt.IsZero() {
 		q.confirmAt = nextConfirmation(old.ConfirmedAt, now)
@@ -242,7 +236,7 @@ func (l *Leader) write(ctx context.Context, q *quota, entry *catalog.Entry, stat
 
 	switch {
 	case err == nil:
-		q.writtenAt, q.writtenOver, q.written, q.writtenAs = time.Now(), entry.ResourceVersion, status, stored.ResourceVersion
+		q.writtenAt, q.writtenOver, q.writtenAs = time.Now(), entry.ResourceVersion, stored.ResourceVersion
 		q.confirmAt = nextConfirmation(status.ConfirmedAt, now)
 		l.noteFirstLedger(q, status.FirstLedger)
 		q.logged.Changed("status", "")

@@ -27,10 +27,11 @@ type reclaiming struct {
 	*account
 	reclaimer deletion.Reclaimer
 	episode   reclaim.Episode
-	// vetted is what the brakes have had the chance to halt. A new leader has vetted nothing.
-	vetted pressure
-	// vetting is what the episode answers, if it was chosen from all the objects that there are.
-	vetting *pressure
+	// checked is what the brakes have had the chance to halt. It is taken over from the last leader once recalled is true.
+	checked  pressure
+	recalled bool
+	// checking is what the episode answers, if it was chosen from all the objects that there are.
+	checking *pressure
 	// There is no survey before restUntil, unless the limit is no longer restLimit.
 	restUntil time.Time
 	restLimit amount.Amount
@@ -61,7 +62,10 @@ func (l *Leader) runReclaimer() {
 				continue
 			}
 			pause = reclaimEvery
-			rules, above := reclaimer.ReclaimPolicy()
+			policy := reclaimer.ReclaimPolicy()
+			if !policy.Known {
+				continue
+			}
 			for _, q := range l.arrangement.Load().quotas {
 				for _, a := range q.accounts {
 					if a.assignment.Load().member != member {
@@ -71,7 +75,7 @@ func (l *Leader) runReclaimer() {
 						states[a] = &reclaiming{account: a, reclaimer: reclaimer}
 						states[a].ignoreRefusal()
 					}
-					states[a].step(rules, above)
+					states[a].step(policy)
 				}
 			}
 		}
@@ -86,12 +90,12 @@ func (l *Leader) runReclaimer() {
 // withdraw gives up the account's demand, because it is not known to be needed.
 func (r *reclaiming) withdraw() {
 	if r.episode.Active() {
-		r.episode, r.vetted = reclaim.Episode{}, pressure{}
+		r.episode, r.checking = reclaim.Episode{}, nil
 		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key()})
 	}
 }
 
-func (r *reclaiming) step(rules string, above int) {
+func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 	at := r.assignment.Load()
 	stored, err := r.client.State()
 	if err != nil || len(at.Quota.Meters) == 0 || !counted(stored, at.terms) {
@@ -99,9 +103,14 @@ func (r *reclaiming) step(rules string, above int) {
 		r.ignoreRefusal()
 		return
 	}
-	now := pressure{at.terms.Basis, rules, at.terms.Limit}
-	if r.hear(stored.Status.Refusal, at); r.answerAt.IsZero() && !r.episode.Active() && !reclaim.Above(stored.Status.Used, now.limit, above) {
-		r.vetted = now
+	now := pressure{at.terms.Basis, policy.Digest, at.terms.Limit}
+	if !r.recalled && policy.Accepted && !stored.Status.Changed {
+		r.checked = pressure{stored.Status.Basis, policy.Digest, stored.Status.Limit}
+	}
+	r.recalled = true
+	defer r.remember(now)
+	if r.hear(stored.Status.Refusal, at); r.answerAt.IsZero() && !r.episode.Active() && !reclaim.Above(stored.Status.Used, now.limit, policy.Above) {
+		r.checked = now
 		return
 	}
 	if time.Now().Before(r.restUntil) && now.limit.Equal(r.restLimit) {
@@ -127,25 +136,36 @@ func (r *reclaiming) step(rules string, above int) {
 	}
 	wasActive := r.episode.Active()
 	if !wasActive && at.Quota.Enforcement == v1alpha1.Deny && amount.Less(now.limit, stock.Used()) {
-		r.vetted = pressure{} // Admission does not let a Deny quota exceed its limit, so something else has changed.
+		r.checked = pressure{} // Admission does not let a Deny quota exceed its limit, so something else has changed.
 	}
-	if r.episode.Finish(stock) && r.vetting != nil {
-		r.vetted = *r.vetting
+	if r.episode.Finish(stock) && r.checking != nil {
+		r.checked = *r.checking
 	}
 	chosen := r.episode.Choose(stock, now.limit, refused)
 	if len(chosen) > 0 || wasActive {
-		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key(), Quota: at.Quota.In(at.Group), Objects: chosen, Braked: now.roseFrom(r.vetted)})
+		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key(), Quota: at.Quota.In(at.Group), Objects: chosen, Braked: now.roseFrom(r.checked)})
 	}
-	// A change stays unvetted until all that it takes has gone, since a halt ends when its demand lapses.
-	if r.vetting = nil; complete {
-		if r.vetting = &now; len(chosen) == 0 || !now.roseFrom(r.vetted) {
-			r.vetted = now
+	// A change stays unchecked until all that it takes has gone, since a halt ends when its demand lapses.
+	if r.checking = nil; complete {
+		if r.checking = &now; len(chosen) == 0 || !now.roseFrom(r.checked) {
+			r.checked = now
 		}
 	}
-	if f := r.summary.Load().forecast; !refused.IsZero() && f != nil && f.Reclaimable != nil && !f.Reclaimable.Equal(stock.Reclaimable()) {
+	if f := r.summary.Load().forecast; !refused.IsZero() && f != nil && f.Reclaimable != nil && !f.Reclaimable.Equal(stock.Available()) {
 		r.viewChanged() // A window may have closed, which no event tells.
 	}
 	r.restUntil, r.restLimit = time.Now().Add(summaryRest*time.Since(started)), now.limit
+}
+
+// remember has the ledger say whether a change has yet to be checked, for the next leader.
+func (r *reclaiming) remember(now pressure) {
+	counted := &ledger.Terms{}
+	if !now.roseFrom(r.checked) {
+		counted.Basis, counted.Limit = now.basis, now.limit
+	}
+	if old := r.counted.Swap(counted); old == nil || old.Basis != counted.Basis || !old.Limit.Equal(counted.Limit) {
+		r.client.Unsettle()
+	}
 }
 
 // ignoreRefusal passes over the one in the ledger, whose age is not known.

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
@@ -75,7 +76,7 @@ func (l *Leader) discard(unwanted []*v1alpha1.QuantityLedger) (all bool) {
 	for _, stored := range unwanted {
 		key := kube.Key{Namespace: stored.Namespace, Name: stored.Name}
 		ctx, cancel := context.WithTimeout(l.ctx, callTimeout)
-		_, err := l.Home.Executor.Delete(ctx, kube.Deletion{Resource: spec.Ledgers, Key: key, UID: stored.UID, ResourceVersion: stored.ResourceVersion})
+		err := l.Home.Deleter.Discard(ctx, deletion.Object{Resource: spec.Ledgers, Key: key, UID: stored.UID, ResourceVersion: stored.ResourceVersion})
 		cancel()
 		all = all && err == nil
 		if err != nil && !apierrors.IsNotFound(err) {

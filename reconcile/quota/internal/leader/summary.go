@@ -97,7 +97,7 @@ func summarise(view *usage.View, member *members.Member, ledger kube.Key) *summa
 		stock, next, _ := survey(view, reclaimer, ledger, member.Now())
 		if s.ripens = next; len(stock.Candidates) > 0 || !next.IsZero() {
 			s.forecast = cmp.Or(s.forecast, &v1alpha1.Forecast{Steps: []v1alpha1.ForecastStep{}})
-			s.forecast.Reclaimable = new(amount.Like(stock.Reclaimable(), limit))
+			s.forecast.Reclaimable = new(amount.Like(stock.Available(), limit))
 		}
 	}
 	s.notUntil = time.Now().Add(max(statusEvery, summaryRest*time.Since(started)))

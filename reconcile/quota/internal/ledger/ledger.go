@@ -37,8 +37,6 @@ type Terms struct {
 	Limit      amount.Amount
 	// Until is when the limit gives way to another of the same generation. It is zero for the last one.
 	Until time.Time
-	// Later is set if the generation had another limit before this one.
-	Later bool
 }
 
 // supersede reports whether the terms are newer than those of a ledger.
@@ -47,8 +45,7 @@ func (t *Terms) supersede(status *v1alpha1.LedgerStatus) bool {
 	case t.Generation != status.Generation:
 		return t.Generation > status.Generation
 	case t.Until.IsZero():
-		// A raise must end even if an older CRD has dropped LimitUntil.
-		return status.LimitUntil != nil || (t.Later && !t.Limit.Equal(status.Limit))
+		return status.LimitUntil != nil
 	}
 	return status.LimitUntil != nil && t.Until.After(status.LimitUntil.Time)
 }
@@ -76,7 +73,9 @@ func (v Version) String() string { return strconv.FormatUint(uint64(v), 10) }
 
 // Start returns the status of a ledger that is about to be created.
 func Start(terms Terms) v1alpha1.LedgerStatus {
-	return v1alpha1.LedgerStatus{Phase: v1alpha1.LedgerNew, Generation: terms.Generation, Basis: terms.Basis, Limit: terms.Limit, LimitUntil: terms.limitUntil()}
+	return v1alpha1.LedgerStatus{
+		Phase: v1alpha1.LedgerNew, Changed: true, Generation: terms.Generation, Basis: terms.Basis, Limit: terms.Limit, LimitUntil: terms.limitUntil(),
+	}
 }
 
 // Usage returns the figures of a ledger, in the notation of its limit.
@@ -115,6 +114,7 @@ func (d *draft) adopt(terms Terms) {
 	if terms.Basis != d.Basis && d.Phase == v1alpha1.LedgerOpen {
 		d.Phase = v1alpha1.LedgerRecounting
 	}
+	d.Changed = d.Changed || terms.Basis != d.Basis || amount.Less(terms.Limit, d.Limit)
 	d.Generation, d.Basis, d.Limit, d.LimitUntil = terms.Generation, terms.Basis, terms.Limit, terms.limitUntil()
 }
 
@@ -173,7 +173,7 @@ func bytesOf(c *v1alpha1.Change) int {
 // are not, or an idle quota would write whenever any object of its kinds changed.
 func (d *draft) differs(old *v1alpha1.LedgerStatus) bool {
 	return d.Phase != old.Phase || d.Generation != old.Generation || !d.Used.Equal(old.Used) ||
-		!d.Limit.Equal(old.Limit) || !d.LimitUntil.Equal(old.LimitUntil) || d.Refusal != old.Refusal ||
+		!d.Limit.Equal(old.Limit) || !d.LimitUntil.Equal(old.LimitUntil) || d.Refusal != old.Refusal || d.Changed != old.Changed ||
 		!slices.EqualFunc(d.Reservations, old.Reservations, func(a, b v1alpha1.Reservation) bool {
 			return a.ID == b.ID && a.Examined == b.Examined && sameOffset(a.Offset, b.Offset)
 		}) ||

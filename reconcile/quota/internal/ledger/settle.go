@@ -65,6 +65,8 @@ type Facts struct {
 	// View is counted on the basis in Terms. It is nil during a list and while a watch is broken.
 	View     View
 	Forecast *v1alpha1.Forecast
+	// Counted are the basis and the limit whose effect the brakes have counted. It is nil where nothing reclaims.
+	Counted *Terms
 }
 
 // World is how a Settler reaches the rest of the leader. No method may block or call the Writer.
@@ -143,7 +145,9 @@ func (s *Settler) settle(d *draft, ledger types.UID, now time.Time) time.Time {
 				return
 			}
 		}
-		d.Forecast = facts.Forecast
+		if d.Forecast = facts.Forecast; facts.Counted != nil {
+			d.Changed = facts.Counted.Basis != d.Basis || amount.Less(d.Limit, facts.Counted.Limit)
+		}
 		s.round++
 		(&settlement{Settler: s, draft: d, Facts: facts, versions: versions, now: now}).run(ledger)
 		for subject, w := range s.watched {

@@ -20,7 +20,7 @@ import (
 const controllerMark = "@"
 
 // EntryID returns the ID for a review's entries, which names the controller behind it, if any.
-// A field of its own would be pruned by the first release's CRD.
+// That is the stored format, which has no field for it.
 func EntryID(review types.UID, controller string) types.UID {
 	if controller == "" {
 		return review

@@ -42,6 +42,16 @@ func (s *Stock) Reclaimable() (total amount.Amount) {
 	return total
 }
 
+// Available is Reclaimable without what a halt keeps.
+func (s *Stock) Available() (total amount.Amount) {
+	for i := range s.Candidates {
+		if s.Candidates[i].Hold == nil {
+			total = amount.Add(total, s.Candidates[i].Frees)
+		}
+	}
+	return total
+}
+
 // Episode lasts from when a ledger needs room until all that was chosen has gone. The zero value has not begun.
 type Episode struct {
 	// peak is the most that was used, so that reclaiming goes on below `above`, down to `until`.

@@ -47,7 +47,6 @@ func (q *Quota) TermsOf(group string, now time.Time) ledger.Terms {
 			terms.Limit, terms.Until = override.Limit, override.Until
 			break
 		}
-		terms.Later = true
 	}
 	return terms
 }

@@ -1,0 +1,113 @@
+// Package pass goes through the clusters one time: for `plan`, `explain` and `once`.
+package pass
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+
+	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/suggest"
+	"github.com/tidemark/tidemark/reconcile/fleet"
+	"github.com/tidemark/tidemark/reconcile/ttl"
+	"github.com/tidemark/tidemark/setup"
+)
+
+// Pass is one such command.
+type Pass struct {
+	options   setup.Options
+	config    *config.Config
+	log       *slog.Logger
+	control   *state.Control
+	connector *setup.Connector
+	fleet     fleet.Fleet
+	// offline takes the place of every cluster, if it is set.
+	offline *Offline
+}
+
+// New contacts no cluster. offline may be nil.
+func New(options setup.Options, loaded *config.Config, offline *Offline, log *slog.Logger) (_ *Pass, err error) {
+	p := &Pass{options: options, log: log, offline: offline, control: state.NewControl(options.Commands(), log)}
+	if p.connector = setup.NewConnector(options, nil, log); offline != nil {
+		loaded, p.connector.Home = offline.local(loaded, log), func() (*cluster.Cluster, error) { return offline.connect(log) }
+	}
+	p.config = options.Adopt(loaded, log)
+	p.control.Install(p.config.Installed())
+	p.fleet, err = p.connector.Fleet(p.config.Clusters)
+	return p, err
+}
+
+// CheckRule refuses a name, other than "", that is not that of a rule in the config.
+func (p *Pass) CheckRule(name string) error {
+	if _, known := p.config.Brakes()[name]; name != "" && !known {
+		return fmt.Errorf("the config has no rule %q; %s", name, suggest.Among(name, p.config.Names()))
+	}
+	return nil
+}
+
+// loadState reads the stored pauses and halts for a preview, and says why it could not. No cluster at all is no news.
+func (p *Pass) loadState(ctx context.Context) error {
+	home, err := p.connector.Home()
+	if err != nil || p.offline != nil {
+		return nil //nolint:nilerr // A fleet needs no cluster of its own.
+	}
+	if err = p.control.Load(ctx, p.options.Store(home)); kube.IsUnreachable(err) {
+		return nil
+	}
+	return err
+}
+
+// eachCluster finds today's clusters, and calls do at the same time for each that answers and serves objects.
+// Its error also names the wanted externals that have no cluster.
+func (p *Pass) eachCluster(ctx context.Context, wanted func(*config.Rule) bool, do func(*cluster.Cluster) error) error {
+	clusters, missing := p.fleet.Open(ctx)
+	var names []string
+	for _, c := range clusters {
+		defer c.Close()
+		names = append(names, c.Name)
+	}
+	for _, cause := range p.options.Stranded(p.config, names, wanted) {
+		missing = errors.Join(errors.New(cause), missing)
+	}
+	return errors.Join(missing, gather(clusters, func(c *cluster.Cluster) error {
+		err := c.Client.Probe(ctx)
+		if err == nil && c.ServesObjects() {
+			err = do(c)
+			c.Events.Flush(ctx)
+		}
+		if c.Name != "" {
+			return prefixLines("cluster "+c.Name+": ", err)
+		}
+		return err
+	}))
+}
+
+func (p *Pass) preview(c *cluster.Cluster, runs func(*config.Rule) bool) ttl.PreviewOptions {
+	return ttl.PreviewOptions{Cluster: c, Runs: runs, Node: p.options.Node, Control: p.control}
+}
+
+// ofRule names a rule on each line of an error.
+func ofRule(name string, err error) error { return prefixLines("rule "+name+": ", err) }
+
+func prefixLines(prefix string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(prefix + strings.ReplaceAll(err.Error(), "\n", "\n"+prefix))
+}
+
+func gather[T any](items []T, do func(T) error) error {
+	errs := make([]error, len(items))
+	var wg sync.WaitGroup
+	for i, item := range items {
+		wg.Go(func() { errs[i] = do(item) })
+	}
+	wg.Wait()
+	return errors.Join(errs...)
+}

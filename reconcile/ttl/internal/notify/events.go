@@ -1,0 +1,97 @@
+package notify
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/kinds"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
+)
+
+// The reasons of our Events.
+const (
+	reasonInvalid   = "InvalidTTL"
+	reasonSoon      = "ExpiresSoon"
+	reasonRecreated = "Recreated"
+	reasonDeleted   = "Deleted"
+)
+
+func (n *Notifier) Invalid(e *schedule.Entry) {
+	problem := e.Problem
+	n.LogSome(slog.LevelWarn, e.Rule, e.Key(), "Keeping an object whose TTL cannot be read", "err", *problem)
+	n.raise(e, kube.Event{
+		Reason: reasonInvalid, Message: "Tidemark keeps this object, because it cannot tell when it expires: " + *problem,
+		Holds: n.whether(e, func() bool { return e.SameProblem(&policy.Decision{Problem: problem}) }),
+	})
+}
+
+func (n *Notifier) Soon(e *schedule.Entry) {
+	fix := fmt.Sprintf("To keep it, label it %s=true", kube.KeepKey)
+	if e.Renewable() {
+		fix += "; to start its TTL again, set the annotation " + policy.RenewedKey + " to the current time"
+	}
+	if e.Marks&policy.RolledBack != 0 {
+		fix = "Note that " + policy.AfterRollback + ". " + fix
+	}
+	deadline := e.Deadline
+	event := kube.Event{
+		Reason: reasonSoon, Message: fmt.Sprintf("Tidemark will delete this object at %s (rule %s). %s.", deadline, e.Rule.Name, fix),
+		Deadline: deadline.Time(), Holds: n.whether(e, func() bool { return e.Deadline == deadline }),
+	}
+	n.raise(e, event)
+	n.warnTenants(e, event)
+}
+
+// whether returns a test, for other goroutines, that an entry is still in the schedule and meets a condition.
+func (n *Notifier) whether(e *schedule.Entry, condition func() bool) func() bool {
+	return func() (holds bool) {
+		n.Inspect(func() { holds = n.schedule.Get(e.Key()) == e && condition() })
+		return holds
+	}
+}
+
+// raise queues an Event, which is about the entry's object unless it names another. The caller holds the lock.
+func (n *Notifier) raise(e *schedule.Entry, event kube.Event) {
+	// An Event about an Event could be judged in turn, without end.
+	if kinds.Stored(n.schedule.Resource).String() == "events" {
+		return
+	}
+	if event.UID == "" {
+		event.Resource, event.Key, event.UID = n.schedule.Resource, e.Key(), e.Identity().UID
+	}
+	r := e.Rule
+	event.Dropped = func() { n.Dropped(r) }
+	n.cluster.Events.Raise(event)
+}
+
+// Recreated puts the Event on the controller, if there is one: that is what has to change.
+func (n *Notifier) Recreated(e *schedule.Entry, object *kube.Object) {
+	event := kube.Event{Reason: reasonRecreated}
+	what, fix := "this object", cmp.Or(kube.ManagedBy(object).Warning(), "Change its TTL where it is created from, or stop what creates it")
+	if owner := object.Controller(); owner != nil {
+		version, _ := schema.ParseGroupVersion(owner.APIVersion) // The API server has validated it.
+		event.Resource, event.UID = kube.Resource{Group: version.Group, Version: version.Version, Kind: owner.Kind}, owner.UID
+		event.Key = object.Key
+		event.Key.Name = owner.Name
+		what, fix = "a "+n.schedule.Resource.Kind+" of this "+owner.Kind, "Take the TTL out of the template, and put it on the object that you created"
+	}
+	event.Message = fmt.Sprintf("Each time Tidemark deletes %s (rule %s), it is created again, already expired. Tidemark now waits longer each time. %s.", what, e.Rule.Name, fix)
+	n.LogSome(slog.LevelWarn, e.Rule, e.Key(), "A deleted object keeps coming back, already expired; backing off", "fix", fix)
+	n.raise(e, event)
+}
+
+// Deleted raises the Event of a deletion, if its rule asks for one.
+func (n *Notifier) Deleted(e *schedule.Entry, object deletion.Object, why string) {
+	if e.Rule.Announce {
+		n.raise(e, kube.Event{
+			Resource: object.Resource, Key: object.Key, UID: object.UID, Reason: reasonDeleted, Normal: true,
+			Message: fmt.Sprintf("Tidemark has deleted this object (rule %s): %s.", e.Rule.Name, why),
+		})
+	}
+}

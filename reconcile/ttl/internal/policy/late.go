@@ -1,0 +1,66 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+// An object arrives late when a label or an annotation makes it overdue on the spot. Its TTL then counts from
+// that edit, so that it has a countdown like any other. The time comes from managedFields, and so is the same
+// for every process. That record is by manager: a later write of the same manager moves it on.
+
+// canArriveLate is false for a finished object, for a TTL of 0s and for a time, all of which mean what they say.
+func (v *Decision) canArriveLate() bool {
+	return v.State == Scheduled && v.Rule.Preset == nil && !v.Source.NamesTime() && v.Deadline > v.Start
+}
+
+// Arrive counts the TTL from an edit, if it had run out by then.
+func (v *Decision) Arrive(edited Instant) {
+	if v.canArriveLate() && v.Deadline < edited {
+		v.Start, v.Deadline, v.Marks = edited, edited+v.Deadline-v.Start, v.Marks|Late
+	}
+}
+
+// EditedAt is when the TTL of a decision, or a label that the rules go by, was last written. It is 0 for the object's creation.
+func (p *Policy) EditedAt(object *kube.Object, v *Decision) (edited Instant) {
+	keys := p.selected
+	if v.Rule.Tenant != nil {
+		keys = withKeys(slices.Clone(keys), v.Rule.Tenant.Selector)
+	}
+	if len(keys) == 0 && v.Source <= FromField {
+		return 0
+	}
+	ttl := sourceNames[v.Source]
+	for _, w := range object.Writes() {
+		if w.Time.After(object.Created) && (w.HasAnnotation(ttl) || w.HasLabel(ttl) || slices.ContainsFunc(keys, w.HasLabel)) {
+			edited = max(edited, Floor(w.End()))
+		}
+	}
+	return edited
+}
+
+func lastOf(labelledAt map[string]time.Time, keys []string) (last Instant) {
+	for key, at := range labelledAt {
+		if slices.Contains(keys, key) {
+			last = max(last, Floor(at))
+		}
+	}
+	return last
+}
+
+// withKeys adds the labels that a selector, which may be nil, goes by.
+func withKeys(keys []string, selector *config.Selector) []string {
+	if selector == nil {
+		return keys
+	}
+	tests, _ := selector.Requirements()
+	for _, test := range tests {
+		if !slices.Contains(keys, test.Key()) {
+			keys = append(keys, test.Key())
+		}
+	}
+	return keys
+}

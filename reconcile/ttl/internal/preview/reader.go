@@ -1,0 +1,190 @@
+// Package preview makes the engine's own decisions from one list of each kind, for `plan` and `explain`. It changes nothing.
+package preview
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/informer"
+	"github.com/tidemark/tidemark/internal/kinds"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/checks"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/related"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/stamp"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
+)
+
+// Options say where to look, and by which rules.
+type Options struct {
+	Cluster *cluster.Cluster
+	// Runs reports whether a rule is to be shown. The others still take the objects that they match.
+	Runs func(*config.Rule) bool
+	// Node narrows Pods to those of one node.
+	Node string
+	// Control, if set, brings the stored pauses and halts.
+	Control *state.Control
+}
+
+// reading is one look at a cluster.
+type reading struct {
+	Options
+	policy.Assignment
+	rules  []*policy.Rule
+	guards map[*policy.Rule]*state.Guard
+	// readNamespaces makes namespaceOf work, the first time that it is called.
+	readNamespaces func() error
+	namespaceOf    func(scope kube.Key) *informer.Namespace
+	// expiryRules are those of each namespace, once they have been read.
+	expiryRules map[string][]policy.StoredRule
+	// namespace is the only one to read, if it is set.
+	namespace string
+}
+
+func newReading(ctx context.Context, options Options, c *config.Config) *reading {
+	if options.Control == nil {
+		options.Control = state.NewControl(state.Commands{}, options.Cluster.Log)
+	}
+	// The cluster never writes, which is not the dry run that the items are to show.
+	s := &reading{Options: options, rules: policy.Compile(c, nil, options.Runs, false), guards: map[*policy.Rule]*state.Guard{}}
+	brakes, informers := c.Brakes(), s.Cluster.Informers
+	for _, r := range s.rules {
+		s.guards[r] = s.Control.Guard(state.ID{Cluster: s.Cluster.Name, Rule: r.Name}, brakes[r.Name], state.Previewed, s.Cluster.Log)
+	}
+	answers := discover.Once(ctx, s.Cluster, s.rules)
+	s.Assignment = policy.Assign(c, s.rules, answers)
+	policy.WarnOfIdleExclusions(s.Cluster.Log, s.rules, answers[policy.Everything].Served)
+	s.readNamespaces, s.namespaceOf = sync.OnceValue(func() error { return informers.Namespaces.Load(ctx).Stale }), informers.NamespaceOf
+	return s
+}
+
+func (s *reading) problems() (errs []error) {
+	for _, r := range s.rules {
+		if problem := s.Problems[r]; problem != nil && r.Active {
+			errs = append(errs, fmt.Errorf("rule %s: %w", r.Name, problem))
+		}
+	}
+	return errs
+}
+
+func (s *reading) list(ctx context.Context, resource kube.Resource, query kube.Query, visit func(*kube.Object)) error {
+	_, err := s.Cluster.Client.List(ctx, resource, query, func(object *kube.Object) error {
+		visit(object)
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("cannot list %s: %w", resource, kube.WithHint(err))
+	}
+	return nil
+}
+
+// kind is a schedule with the features that decide.
+type kind struct {
+	*schedule.Schedule
+	related *related.Feature
+	stamps  *stamp.Table
+	checks  *checks.Checks
+}
+
+// newKind reads the ExpiryRules, and some related kinds within a scope. judged is told the decision on each object.
+func (s *reading) newKind(ctx context.Context, p *policy.Policy, reads []config.RelatedKind, scope kube.Key, judged func(*kube.Object, policy.Decision)) (*kind, error) {
+	b := schedule.New(p, schedule.Hooks{Namespace: s.namespaceOf, Cluster: s.Cluster.Workspaces.Path, Gate: s.gate, Judged: judged})
+	k, tenants := &kind{b, related.New(b), stamp.NewTable(b), checks.New(s.Cluster, b)}, tenant.NewKind(b)
+	k.related.Index, k.related.Used, k.checks.Fresh = related.Read(ctx, s.Cluster, p.Resource, reads, scope), k.stamps.Interrupt, true
+	b.Features = []schedule.Feature{tenants, k.related, k.stamps, k.checks}
+	if !p.Delegates() {
+		return k, nil
+	}
+	if s.expiryRules == nil {
+		all := map[kube.Key]policy.StoredRule{}
+		err := s.each(ctx, policy.ExpiryRules, kube.Query{Content: true}, func(o *kube.Object) { all[o.Key] = policy.ReadExpiryRule(o) })
+		if err != nil && !apierrors.IsNotFound(err) {
+			return nil, fmt.Errorf("the deadlines of %s are not known: %w", p.Resource, err)
+		}
+		s.expiryRules = tenant.ByNamespace(maps.All(all))
+	}
+	tenants.Load(s.expiryRules, s.Control.Tenancies(s.Cluster.Name))
+	return k, nil
+}
+
+func (s *reading) gate(r *policy.Rule, by brake.Origin) *deletion.Hold {
+	if r.OnlyLogs {
+		return nil
+	}
+	return s.guards[r].Hold(by)
+}
+
+// read lists the objects of a kind within a scope. It is nil if they could not be listed.
+func (s *reading) read(ctx context.Context, p *policy.Policy, scope kube.Key, judged func(*kube.Object, policy.Decision)) (*kind, error) {
+	var unlabelled error
+	if p.NeedsNamespaces() {
+		unlabelled = s.readNamespaces()
+	}
+	k, err := s.newKind(ctx, p, p.RelatedKinds(), scope, judged)
+	if err != nil {
+		return nil, err
+	}
+	want := p.Want(s.Node)
+	query := kube.Query{Workspace: scope.Workspace, Content: want.Content, FieldSelector: want.FieldSelector}
+	if err := s.each(ctx, p.Resource, query, func(object *kube.Object) { k.Observe(object, s.Cluster.Now()) }); err != nil {
+		return nil, err
+	}
+	return k, unlabelled
+}
+
+// hold asks the gate and the checks about an entry, as the daemon does before a DELETE.
+func (s *reading) hold(ctx context.Context, k *kind, e *schedule.Entry) *deletion.Hold {
+	_, request := k.checks.Request(e)
+	request.Gate = func() *deletion.Hold { return k.Hold(e, policy.Floor(s.Cluster.Now())) }
+	return s.Cluster.Deleter.Preview(ctx, request)
+}
+
+// narrow makes the reading ask about one namespace alone, so that rights in it are enough.
+func (s *reading) narrow(ctx context.Context, namespace string) {
+	s.namespace = namespace
+	byWorkspace := map[string]*informer.Namespace{}
+	s.readNamespaces = sync.OnceValue(func() error {
+		return s.readOwnNamespace(ctx, kube.Namespaces, func(o *kube.Object) { byWorkspace[o.Workspace] = new(informer.ReadNamespace(o)) })
+	})
+	s.namespaceOf = func(scope kube.Key) *informer.Namespace { return byWorkspace[scope.Workspace] }
+}
+
+// readOwnNamespace visits the Namespace of a narrowed reading. A Role in it can grant a get, but no list.
+func (s *reading) readOwnNamespace(ctx context.Context, resource kube.Resource, visit func(*kube.Object)) error {
+	if s.Cluster.Client.Virtual() {
+		return s.list(ctx, resource, kube.Query{Content: true, FieldSelector: "metadata.name=" + s.namespace}, visit)
+	}
+	object, err := s.Cluster.Client.Get(ctx, resource, kube.Key{Name: s.namespace})
+	switch {
+	case err == nil:
+		visit(object)
+	case !kube.IsGone(err, resource, s.namespace):
+		return fmt.Errorf("cannot read namespace %s: %w", s.namespace, err)
+	}
+	return nil
+}
+
+// each visits the objects of a kind that query selects, within the reading's namespace if it has one.
+func (s *reading) each(ctx context.Context, resource kube.Resource, query kube.Query, visit func(*kube.Object)) error {
+	switch {
+	case s.namespace == "":
+	case kinds.IsNamespaces(resource):
+		return s.readOwnNamespace(ctx, resource, visit)
+	case !resource.Namespaced:
+		return nil
+	default:
+		query.Namespace = s.namespace
+	}
+	return s.list(ctx, resource, query, visit)
+}

@@ -1,0 +1,100 @@
+package related
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/times"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+)
+
+// action is what one object adds to the activity of its Namespace.
+type action struct {
+	// written is when the renewal was, by the server's record, or 0 if it has none.
+	created, renewed, written policy.Instant
+	// problem is why its renewal cannot be read.
+	problem string
+}
+
+func actionOf(resource kube.Resource, object *kube.Object) *action {
+	a := &action{created: policy.Ceil(object.Created)}
+	renewed, present, err := policy.RenewedAt(object)
+	if err != nil {
+		a.problem = fmt.Sprintf("%s %s: %v", resource.Kind, object.Name, err)
+	} else if present {
+		a.renewed = policy.Ceil(renewed)
+		for _, w := range object.Writes() {
+			if w.HasAnnotation(policy.RenewedKey) {
+				a.written = max(a.written, policy.Ceil(w.End()))
+			}
+		}
+	}
+	return a
+}
+
+// Activity is the newest creation and the latest renewal in a Namespace, as one rule counts them.
+type Activity struct {
+	Created, Renewed policy.Instant
+	Problem          string
+}
+
+func (x *Index) Activity(r *policy.Rule, namespace kube.Key, now policy.Instant) (sum Activity) {
+	for _, kind := range r.Since.Activity {
+		v := x.byKind[kind]
+		if v == nil {
+			continue
+		}
+		for name, l := range v.links[Scope(namespace)] {
+			if sum.Created = max(sum.Created, l.action.created); !r.Overrides {
+				continue
+			}
+			renewed, bounded := withinMaxAfter(r, l.action, now)
+			problem := l.action.problem
+			if !bounded {
+				problem = fmt.Sprintf("%s %s: %s is in the future, which would get round maxAfter; write the time of the renewal", kind.Kind, name, policy.RenewedKey)
+			}
+			sum.Renewed, sum.Problem = max(sum.Renewed, renewed), max(sum.Problem, problem)
+		}
+	}
+	return sum
+}
+
+// withinMaxAfter moves a renewal that is dated ahead back, until it buys maxAfter from when it was written.
+// It reports false if it cannot.
+func withinMaxAfter(r *policy.Rule, a *action, now policy.Instant) (policy.Instant, bool) {
+	switch {
+	case r.MaxAfter == nil || time.Duration(*r.MaxAfter) == times.Forever:
+		return a.renewed, true
+	case a.written == 0:
+		return a.renewed, a.renewed <= now.Add(times.Day)
+	case r.After == nil:
+		return min(a.renewed, a.written), true
+	}
+	return min(a.renewed, a.written.Add(time.Duration(*r.MaxAfter-*r.After))), true
+}
+
+// activityClock is what it takes to time a Namespace again under one rule, without reading it.
+type activityClock struct {
+	life   policy.Lifetime
+	edited policy.Instant
+	// past is the latest activity that has been seen. It outlasts the objects that showed it, or a
+	// Namespace would go between the uninstall and the install of its only application.
+	past Activity
+}
+
+// retime counts a verdict from the Namespace's activity.
+func (c *activityClock) retime(v policy.Decision, a Activity, now policy.Instant) policy.Decision {
+	c.past.Created = max(c.past.Created, a.Created)
+	if a.Problem != "" {
+		return policy.Decision{Rule: v.Rule, State: policy.Invalid, Problem: &a.Problem}
+	}
+	// One that is dated ahead may be a slip, which its correction must undo.
+	c.past.Renewed = max(c.past.Renewed, min(a.Renewed, now))
+	life := c.life
+	life.Renewed = times.Latest(life.Renewed, max(a.Renewed, c.past.Renewed).Time())
+	v.Since, v.Deadline, v.Marks = max(v.Since, c.past.Created), 0, 0
+	life.Settle(&v, v.Since.Time())
+	v.Arrive(c.edited)
+	return v
+}

@@ -1,0 +1,199 @@
+package schedule
+
+import (
+	"cmp"
+	"container/heap"
+
+	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+)
+
+// phaseOf says where an entry belongs.
+func (b *Schedule) phaseOf(e *Entry, now policy.Instant) Phase {
+	_, inScope := b.Cluster(e.Scope.Key.Workspace)
+	switch {
+	case !inScope || e.Rule == nil || !e.Rule.Active:
+		return PhaseIdle
+	case e.State == policy.Invalid:
+		return PhaseInvalid
+	case e.State == policy.Terminating:
+		return PhaseTerminating
+	case e.State != policy.Scheduled || e.Gone:
+		return PhaseIdle
+	case e.Spared && (e.Source == policy.FromAfter || e.Rule.KeepsCurrent()) && e.Rule.SparesUntil() == policy.Forever:
+		return PhaseSpared
+	case now < e.Deadline && b.DemandOn(e, now) == nil:
+		return PhaseWaiting
+	case e.DryRunLogged && e.Rule.OnlyLogs || b.Waits(e.Scope.Key.Namespace) || b.gateOf(e) != nil || b.featureHold(e) != nil:
+		return PhaseBlocked
+	case e.inFlight:
+		return PhaseInFlight
+	case e.facts().failures == 0 || e.facts().retryAt == 0:
+		return PhaseDue
+	case now < e.facts().retryAt:
+		return phaseRetrying
+	default:
+		return phaseDueAgain
+	}
+}
+
+// gate is one answer of Hooks.Gate.
+type gate struct {
+	rule *policy.Rule
+	by   brake.Origin
+}
+
+func (b *Schedule) gateOf(e *Entry) *deletion.Hold {
+	g := gate{e.Rule.Admin(), e.Origin()}
+	hold := b.Gate(g.rule, g.by)
+	if hold != nil {
+		b.closed[g] = true
+	}
+	return hold
+}
+
+func (b *Schedule) featureHold(e *Entry) *deletion.Hold {
+	for _, f := range b.Features {
+		if hold := f.Hold(e); hold != nil {
+			return hold
+		}
+	}
+	return nil
+}
+
+// Hold says what keeps an entry when its deadline comes, as far as that is known now, or is nil.
+func (b *Schedule) Hold(e *Entry, now policy.Instant) *deletion.Hold {
+	return cmp.Or(b.gateOf(e).At(max(e.Deadline, now).Time()), b.featureHold(e), e.facts().hold)
+}
+
+// enqueue puts an idle entry where it belongs, and counts it.
+func (b *Schedule) enqueue(e *Entry, now policy.Instant) {
+	b.boundSparing(e, now)
+	b.awaitOpening(e, now)
+	e.Phase = b.phaseOf(e, now)
+	if e.Phase == PhaseInvalid && !e.Notified && b.Invalid != nil {
+		e.Notified = true
+		b.Invalid(e)
+	}
+	if e.Phase == PhaseBlocked {
+		// A feature's hold is about this very object, and keeps it out of the overdue ones.
+		if hold := b.featureHold(e); hold != nil && !hold.OfGate() {
+			e.extra().hold, e.rare.blocks = hold, true
+		}
+	}
+	if q := b.queueOf(e.Phase); q != nil {
+		q.add(e)
+	}
+	b.count(e, +1)
+}
+
+// dequeue makes an entry idle. Its verdict must not change between enqueue and dequeue.
+func (b *Schedule) dequeue(e *Entry) {
+	if q := b.queueOf(e.Phase); q != nil {
+		q.remove(e)
+	}
+	b.count(e, -1)
+	if e.Phase = PhaseIdle; e.facts().blocks {
+		e.rare.hold, e.rare.blocks = nil, false
+	}
+}
+
+func (b *Schedule) requeue(e *Entry, now policy.Instant) {
+	b.dequeue(e)
+	b.enqueue(e, now)
+}
+
+// container is a queue, or turns.
+type container interface {
+	add(*Entry)
+	remove(*Entry)
+}
+
+func (b *Schedule) queueOf(p Phase) container {
+	switch p {
+	case PhaseWaiting:
+		return &b.timers
+	case PhaseDue:
+		return &b.due
+	case phaseRetrying:
+		return &b.retries
+	case phaseDueAgain:
+		return &b.again
+	default:
+		return nil
+	}
+}
+
+func (e *Entry) owesNotice() bool {
+	return e.NoticePeriod() > 0 && !e.Notified && !e.Rule.OnlyLogs
+}
+
+// Advance moves on what the passing of time, or a gate that has opened, has changed.
+func (b *Schedule) Advance(now policy.Instant) {
+	for e := b.timers.ripe(now); e != nil; e = b.timers.ripe(now) {
+		b.dequeue(e)
+		if now < e.Deadline {
+			e.Notified = true
+			b.Notice(e)
+		}
+		b.enqueue(e, now)
+	}
+	for g := range b.closed {
+		if b.Gate(g.rule, g.by) != nil {
+			continue
+		}
+		delete(b.closed, g)
+		for e := range b.All() {
+			if e.Phase == PhaseBlocked && e.Rule.Admin() == g.rule {
+				b.requeue(e, now)
+			}
+		}
+	}
+}
+
+// StillDue reports whether an entry in flight may still be deleted as it was when it was taken.
+func (b *Schedule) StillDue(e, taken *Entry, id Identity, now policy.Instant) bool {
+	return e.Phase == PhaseInFlight && e.Rule == taken.Rule && e.Identity() == id && b.phaseOf(e, now) == PhaseInFlight && b.Allows(e.Rule, now)
+}
+
+// Unchanged reports whether no list has begun, and the object has not been replaced, since a copy of an entry was taken.
+func (b *Schedule) Unchanged(e, taken *Entry) bool {
+	return b.Complete && b.Get(e.Key()) == e && e.Scope.listing == taken.listing
+}
+
+// queue is a heap of entries, the earliest wake first.
+type queue []*Entry
+
+func (q queue) Len() int { return len(q) }
+
+func (q queue) Less(i, j int) bool { return q[i].wake() < q[j].wake() }
+
+func (q queue) Swap(i, j int) {
+	q[i], q[j] = q[j], q[i]
+	q[i].index, q[j].index = int32(i), int32(j)
+}
+
+func (q *queue) Push(item any) {
+	e := item.(*Entry)
+	e.index, *q = int32(len(*q)), append(*q, e)
+}
+
+func (q *queue) Pop() any {
+	last := len(*q) - 1
+	e := (*q)[last]
+	(*q)[last], *q = nil, (*q)[:last]
+	return e
+}
+
+func (q *queue) add(e *Entry) { heap.Push(q, e) }
+
+func (q *queue) remove(e *Entry) { heap.Remove(q, int(e.index)) }
+
+// ripe returns the first entry if its time has come.
+func (q queue) ripe(now policy.Instant) *Entry {
+	if len(q) == 0 || q[0].wake() > now {
+		return nil
+	}
+	return q[0]
+}

@@ -1,0 +1,113 @@
+package schedule
+
+import (
+	"hash/fnv"
+	"math"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+)
+
+// `kubectl rollout undo` gives a Deployment the annotations of its old ReplicaSet, and so undoes a keep or an
+// extension. Such a Deployment gets a warning, at least rollbackGrace before it goes.
+const RollbackGrace = time.Hour
+
+// rollouts notices rollbacks. The zero value is ready for use.
+type rollouts struct {
+	// seen has every Deployment, and unlisted those that the list under way has yet to show.
+	seen, unlisted map[kube.Key]rollout
+}
+
+// rollout is a Deployment as it was last seen.
+type rollout struct {
+	uid types.UID
+	// template is a hash of who owns which field of the Pod template. It tells of a change from metadata alone.
+	template             uint64
+	deadline, rolledBack policy.Instant
+}
+
+// observe notes when a rollback has shortened an object's life.
+func (r *rollouts) observe(resource kube.Resource, object *kube.Object, choices []policy.Decision, now policy.Instant) {
+	if resource.Group != "apps" || resource.Kind != "Deployment" || len(choices) == 0 {
+		return
+	}
+	current := rollout{uid: object.UID, deadline: math.MaxInt64}
+	for _, v := range choices {
+		if v.State == policy.Scheduled {
+			current.deadline = min(current.deadline, v.Deadline)
+		}
+	}
+	var undone policy.Instant
+	current.template, undone = readWriters(object)
+	last, known := r.seen[object.Key]
+	if !known {
+		last, known = r.unlisted[object.Key]
+	}
+	if known = last.uid == object.UID; !known {
+		last = rollout{}
+	}
+	switch {
+	case known && current.template != last.template && current.deadline < last.deadline:
+		current.rolledBack = now
+	case current.deadline <= undone && undone > last.rolledBack.Add(time.Second) && undone <= now.Add(time.Minute):
+		// Had it been overdue before that write, it would have been gone. Unlike the first test, this one holds after a restart.
+		current.rolledBack = undone
+	default:
+		current.rolledBack = last.rolledBack
+	}
+	if r.seen == nil {
+		r.seen = map[kube.Key]rollout{}
+	}
+	r.seen[object.Key] = current
+}
+
+func (r *rollouts) forget(object *kube.Object) { delete(r.seen, object.Key) }
+
+func (r *rollouts) beginList() {
+	if r.unlisted == nil {
+		r.seen, r.unlisted = nil, r.seen
+	}
+}
+
+func (r *rollouts) endList() { r.unlisted = nil }
+
+// readWriters reads managedFields: a hash of the template's fields, and the end of the second in which
+// `kubectl rollout undo` last wrote. Other kubectl commands have longer names there, such as kubectl-annotate.
+func readWriters(object *kube.Object) (template uint64, undone policy.Instant) {
+	for _, w := range object.Writes() {
+		if fields := w.Fields.Spec.Template; fields != nil {
+			hash := fnv.New64a()
+			hash.Write([]byte(w.Manager))
+			hash.Write(fields)
+			template += hash.Sum64() // Their order changes with each write.
+		}
+		if strings.TrimSuffix(w.Manager, ".exe") == "kubectl" && w.Operation == "Update" && w.Subresource == "" {
+			undone = max(undone, policy.Floor(w.End()))
+		}
+	}
+	return template, undone
+}
+
+// NoticePeriod is how long before its deadline an entry is warned of, or 0.
+func (e *Entry) NoticePeriod() time.Duration {
+	if e.Marks&policy.RolledBack != 0 {
+		return max(time.Duration(e.Rule.NotifyBefore), RollbackGrace)
+	}
+	return time.Duration(e.Rule.NotifyBefore)
+}
+
+// withGrace moves a deadline to leave time for the warning that a rollback is owed. It goes by the
+// admin's notifyBefore, since an ExpiryRule's has no bound.
+func (r *rollouts) withGrace(key kube.Key, v policy.Decision) policy.Decision {
+	if at := max(r.seen[key].rolledBack, r.unlisted[key].rolledBack); at != 0 && v.State == policy.Scheduled {
+		v.Marks = v.Marks&^policy.Graced | policy.RolledBack
+		if end := at.Add(max(time.Duration(v.Rule.Admin().NotifyBefore), RollbackGrace)); end >= v.Deadline {
+			v.Deadline, v.Marks = end, v.Marks|policy.Graced
+		}
+	}
+	return v
+}

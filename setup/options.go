@@ -1,0 +1,86 @@
+// Package setup has what the daemon and a single pass both begin with: the command line's settings,
+// the way to the clusters, and the rules that work in rounds.
+package setup
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/reconcile/fleet"
+)
+
+// Options are the settings that every command shares.
+type Options struct {
+	ConfigFile          string
+	Kubeconfig, Context string
+	DryRun              bool
+	DeleteRate          float64
+	Namespace           string
+	Node                string
+	Shard               fleet.Shard
+	// Exempt are the namespaces in which no quota applies, apart from the protected ones.
+	Exempt []string
+}
+
+// Commands are command lines with the flags that lead to these options' state and rules.
+func (o Options) Commands() state.Commands {
+	c := state.Commands{OnNode: o.Node != ""}
+	add := func(flags *[]string, name, value string) {
+		if value != "" {
+			*flags = append(*flags, name+"="+value)
+		}
+	}
+	add(&c.ConfigFlags, "--config.file", o.ConfigFile)
+	add(&c.ConfigFlags, "--node", o.Node)
+	add(&c.StateFlags, "--namespace", o.Namespace)
+	add(&c.StateFlags, "--kubeconfig", o.Kubeconfig)
+	add(&c.StateFlags, "--context", o.Context)
+	if o.Shard.Total > 1 {
+		add(&c.StateFlags, "--shard", fmt.Sprint(o.Shard.Index))
+		add(&c.StateFlags, "--total-shards", fmt.Sprint(o.Shard.Total))
+	}
+	return c
+}
+
+// Store is where these options' state is, on the cluster of --kubeconfig.
+func (o Options) Store(home *cluster.Cluster) state.Store {
+	return state.Store{Client: home.Client, Namespace: o.Namespace, Shard: o.Shard.Index}
+}
+
+// ExemptUnder returns the globs of all namespaces in which no quota applies.
+func (o Options) ExemptUnder(c *config.Config) []string {
+	globs := slices.Clone(o.Exempt)
+	if c.Clusters != nil && c.Clusters.KCP != nil {
+		return globs // A tenant could make a namespace of any protected name in its own workspace.
+	}
+	for _, glob := range c.ProtectedNamespaces {
+		globs = append(globs, string(glob))
+	}
+	return globs
+}
+
+// Adopt logs what is worth knowing of a config that has been loaded, and returns it as the rules are to see it.
+func (o Options) Adopt(loaded *config.Config, log *slog.Logger) *config.Config {
+	for _, warning := range loaded.Warnings {
+		log.Warn(warning.String())
+	}
+	return loaded.Protecting(o.Namespace)
+}
+
+// LogSkipped names the rules that are another process's to run.
+func (o Options) LogSkipped(c *config.Config, log *slog.Logger) {
+	for _, rule := range c.Rules() {
+		if rule.RunsOn(o.Node) {
+			continue
+		}
+		reason := "it has runOn: node, and this process has no --node"
+		if o.Node != "" {
+			reason = "a process with --node runs only rules with runOn: node"
+		}
+		log.Info("Skipping a rule", "rule", rule.Name, "reason", reason)
+	}
+}
