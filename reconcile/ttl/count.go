@@ -130,7 +130,7 @@ func (k *kindController) countable() informer.Scope {
 	// While some objects are undecided, the others wait only for a brake that has to see them all.
 	if k.tenants.Awaited() || k.unknown() != nil {
 		statuses := k.engine.brakes.statuses(k.engine.Cluster.Now())
-		if slices.ContainsFunc(k.ActiveRules(), func(r *policy.Rule) bool { return !statuses[r].Known || statuses[r].Counting }) {
+		if slices.ContainsFunc(k.ActiveRules(), func(r *policy.Rule) bool { return !statuses[r].Known && !r.OnlyLogs || statuses[r].Counting }) {
 			return informer.Scope{}
 		}
 	}
@@ -152,7 +152,7 @@ func (e *Engine) count() <-chan time.Time {
 	b := &e.brakes
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if e.Control.Unknown() != nil {
+	if e.Control.Unknown() != nil && !e.Cluster.DryRun {
 		b.asked.Store(true) // The news of the state brings the next count.
 		return nil
 	}

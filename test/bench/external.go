@@ -25,6 +25,7 @@ func benchExternal(b *bench) {
 		}
 		proxy := c.Proxy()
 		d := c.Daemon(rig.DaemonOptions{Kubeconfig: proxy.Kubeconfig, Config: fmt.Sprintf(`
+brake: none
 externals:
   - name: scratch
     owner: {apiVersion: v1, kind: ConfigMap}

@@ -26,7 +26,7 @@ func benchSweep(b *bench) {
 			c.Multiply(c.Create(first), each)
 		}
 		proxy := c.Proxy()
-		d := c.Daemon(rig.DaemonOptions{Config: "sweeps: [{name: flyte, preset: flyteworkflow, after: 23h}]", Kubeconfig: proxy.Kubeconfig})
+		d := c.Daemon(rig.DaemonOptions{Config: "brake: none\nsweeps: [{name: flyte, preset: flyteworkflow, after: 23h}]", Kubeconfig: proxy.Kubeconfig})
 		awaitRound(t, d, "tidemark_sweep_rounds_total")
 		deleted := d.Metric("tidemark_sweep_deleted_objects_total")
 		if left := len(c.List(apiVersion, kind, "")); left > 0 || deleted != float64(each*namespaces) {

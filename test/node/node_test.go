@@ -289,7 +289,7 @@ func (in installation) daemonSet() {
 	in.Create(in.pod("default", "owner", ""))
 	in.upgrade("--set=daemonSet.enabled=true", in.configFlag(rules+`
 externals:
-- {name: scratch, runOn: node, owner: {apiVersion: v1, kind: Pod}, directory: {root: `+root+`, layout: "{namespace}/{name}"}, startupDelay: 0s, every: 1s, grace: 1s}`)).OK()
+- {name: scratch, runOn: node, owner: {apiVersion: v1, kind: Pod}, directory: {root: `+root+`, layout: "{namespace}/{name}"}, startupDelay: 0s, every: 1s, grace: 1s, brake: {items: 10}}`)).OK()
 	rig.Eventually(in.t, "the orphan to go", func() bool {
 		_, err := os.Stat(orphan)
 		return os.IsNotExist(err)

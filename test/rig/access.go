@@ -81,3 +81,22 @@ func (u *User) SetRules(rules string) {
 	role.Object["rules"] = parseValue(u.c.t, rules)
 	u.c.ApplyObject(role)
 }
+
+// KeepsState also lets the user read and write the state in SystemNamespace, without which a process deletes nothing.
+func (u *User) KeepsState() *User {
+	u.c.t.Helper()
+	u.c.Apply(`
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {namespace: %[2]s, name: %[1]s}
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-state], verbs: [get, list, watch, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {namespace: %[2]s, name: %[1]s}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: %[1]s}
+subjects: [{kind: ServiceAccount, namespace: default, name: %[1]s}]`, u.Name, SystemNamespace)
+	return u
+}

@@ -3,6 +3,7 @@ package rig
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -178,6 +179,17 @@ func (d *Daemon) waitSum(name string, labels []string, want string, accept func(
 		}
 		if !metrics.Has(name, labels...) || !accept(metrics.Sum(name, labels...)) {
 			return fmt.Errorf("want %s%v to be %s, have %v", name, labels, want, metrics.Select(name))
+		}
+		return nil
+	})
+}
+
+// Approve waits until some rules ask for an approval, and gives it. The arguments are those of `tidemark approve`.
+func (c *Cluster) Approve(args ...string) {
+	c.t.Helper()
+	Until(c.t, func() error {
+		if r := c.Tidemark("", append([]string{"approve"}, args...)...); r.Code != 0 {
+			return errors.New(r.Output())
 		}
 		return nil
 	})

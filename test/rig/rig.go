@@ -20,6 +20,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -42,7 +43,11 @@ type T interface {
 
 // Patience bounds every wait that names no timeout. It is long because it only
 // matters on an overloaded machine, or when a test is about to fail anyway.
-const Patience = 2 * time.Minute
+// TIDEMARK_TEST_PATIENCE, a duration, shortens the wait for a test that is known to fail.
+var Patience = func() time.Duration {
+	given, _ := time.ParseDuration(os.Getenv("TIDEMARK_TEST_PATIENCE"))
+	return cmp.Or(given, 2*time.Minute)
+}()
 
 const pollInterval = 50 * time.Millisecond
 

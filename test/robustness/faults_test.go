@@ -36,6 +36,7 @@ var processFaults = []processFault{
 	{"send large objects at once", func(w *world, _ dice, _, _ *replica) { w.sendLarge() }, false},
 	{"delete the state", func(w *world, _ dice, _, _ *replica) { w.deleteState() }, false},
 	{"reload the config", func(w *world, _ dice, _, _ *replica) { w.reload() }, false},
+	{"slip: a dry run, a rename and a late label", func(w *world, _ dice, _, _ *replica) { w.slip() }, false},
 }
 
 func (w *world) replace(r *replica, signal syscall.Signal) {

@@ -3,14 +3,16 @@ package robustness
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/tidemark/tidemark/test/rig"
 )
 
-// One rule is paused and another halted before the first fault. Their objects are due all along.
+// One rule is paused and another halted before the first fault. Their objects are due all along, and no rule here has a safety key.
 const (
 	stoppedNamespace = "stopped"
-	stoppedEach      = 3
+	stoppedEach      = 12
+	lateTTL          = 3 * time.Second
 )
 
 func (w *world) stoppedRules() string {
@@ -18,16 +20,49 @@ func (w *world) stoppedRules() string {
 	if w.mistaken {
 		after = "0s"
 	}
-	return fmt.Sprintf(`  - {name: paused, apiVersion: v1, kind: ServiceAccount, selector: rule=paused, after: 0s}
-  - {name: halted, apiVersion: v1, kind: ServiceAccount, selector: rule=halted, after: %s, maxNewlyOverdue: 1}`, after)
+	return fmt.Sprintf(`  - {name: %s, apiVersion: v1, kind: ServiceAccount, selector: rule=paused, after: 0s}
+  - {name: %s, apiVersion: v1, kind: ServiceAccount, selector: rule=halted, after: %s, dryRun: %t}
+  - {name: late, apiVersion: rbac.authorization.k8s.io/v1, kind: Role, selector: rule=late, after: %s}`,
+		w.named("paused"), w.named("halted"), after, w.inDryRun, lateTTL)
+}
+
+// named is a stopped rule's present name.
+func (w *world) named(rule string) string { return fmt.Sprint(rule, "-", w.renames) }
+
+func (w *world) install() {
+	for _, r := range w.replicas {
+		r.Reload(w.config())
+	}
+	rig.Eventually(w.t, "the rules to be recorded", func() bool {
+		rules := rig.Field(w.steady.Get(rig.ConfigMap(rig.SystemNamespace, "tidemark-state")), "data", "rules")
+		return strings.Contains(rules, w.named("halted")) && strings.Contains(rules, "dryRun: true") == w.inDryRun
+	})
+}
+
+// slip makes the edits that might seem to end a pause or a halt, and labels an object that is older than its TTL.
+func (w *world) slip() {
+	old := w.steady.Create(rig.Ref("rbac.authorization.k8s.io/v1", "Role", stoppedNamespace, rig.UniqueName("old")))
+	for _, w.inDryRun = range []bool{true, false} {
+		w.install()
+	}
+	w.renames++
+	w.install()
+	rig.Until(w.t, w.checkStored)
+
+	time.Sleep(time.Until(old.GetCreationTimestamp().Add(lateTTL + 2*time.Second)))
+	labelled := time.Now()
+	w.steady.WaitGone(w.steady.Label(old, "rule", "late"))
+	if lived := time.Since(labelled); lived < lateTTL {
+		w.t.Errorf("an object went %s after it was labelled", lived)
+	}
 }
 
 func (w *world) status() string { return w.steady.Tidemark("", "status").Stdout }
 
 func (w *world) pauseAndHalt() {
 	w.steady.Create(rig.Ref("v1", "Namespace", "", stoppedNamespace))
-	rig.Eventually(w.t, "the rules to be recorded", func() bool { return strings.Contains(w.status(), "paused, halted") })
-	w.steady.Tidemark("", "pause", "--rule=paused").OK()
+	rig.Eventually(w.t, "the rules to be recorded", func() bool { return strings.Contains(w.status(), w.named("halted")) })
+	w.steady.Tidemark("", "pause", "--rule="+w.named("paused")).OK()
 	for _, r := range w.replicas {
 		r.WaitMetric(1, "tidemark_paused")
 	}
@@ -39,16 +74,15 @@ func (w *world) pauseAndHalt() {
 		}
 	}
 	leader, _ := w.roles()
-	leader.WaitMetric(stoppedEach, "tidemark_ttl_tracked_objects", "rule=halted")
+	leader.WaitMetric(stoppedEach, "tidemark_ttl_tracked_objects", "rule="+w.named("halted"))
 	w.mistaken = true
-	for _, r := range w.replicas {
-		r.Reload(w.config())
-	}
+	w.install()
 	rig.Until(w.t, w.checkStored)
 }
 
 func (w *world) checkStored() error {
-	if status := w.status(); !strings.Contains(status, "rule paused is paused") || !strings.Contains(status, "rule halted is halted") {
+	status := w.status()
+	if !strings.Contains(status, w.named("paused")+" is paused") || !strings.Contains(status, w.named("halted")+" is halted") {
 		return fmt.Errorf("the state lacks the pause or the halt:\n%s", status)
 	}
 	return nil
@@ -68,7 +102,7 @@ func (w *world) checkStopsHeld() {
 		w.t.Fatalf("%d objects were deleted in spite of a pause or a halt", 2*stoppedEach-n)
 	}
 	rig.Must(w.t, w.checkStored())
-	w.steady.Tidemark("", "resume", "--rule=paused").OK()
-	w.steady.Tidemark("", "approve", "halted").OK()
+	w.steady.Tidemark("", "resume", "--rule="+w.named("paused")).OK()
+	w.steady.Tidemark("", "approve", w.named("halted")).OK()
 	rig.Eventually(w.t, "the stopped rules to go on", func() bool { return left() == 0 })
 }

@@ -39,6 +39,9 @@ type world struct {
 	reloads       int
 	// mistaken is true once the config has the mistake that halts a rule.
 	mistaken bool
+	// inDryRun and renames are slips that are made with the stopped rules.
+	inDryRun bool
+	renames  int
 }
 
 type replica struct {
@@ -124,7 +127,7 @@ func (w *world) config() string {
 ttl:
   - {name: unused-%[1]d, apiVersion: v1, kind: ConfigMap, selector: never=set, after: 1s}
   - {name: jobs, preset: job, after: %[2]s}
-  - {name: notes, apiVersion: v1, kind: ConfigMap}
+  - {name: notes, apiVersion: v1, kind: ConfigMap, maxNewlyOverdue: 1000}
   - {name: parcels, apiVersion: %[3]s, kind: Parcel}
   - %[7]s
 `+w.stoppedRules()+`
@@ -133,6 +136,7 @@ externals:
     owner: {apiVersion: v1, kind: Secret}
     directory: {root: %[4]q, layout: "{namespace}/{name}"}
     every: %[5]ds
+    brake: {percent: 50, items: 10}
     startupDelay: 0s
     grace: %[6]s
 `, w.reloads, jobTTL, parcelAPI, w.root, 2+w.reloads%2, grace, crateRule)

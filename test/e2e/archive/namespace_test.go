@@ -86,6 +86,7 @@ archive: {directory: %q, recipients: [%s]}
 ttl: [{name: previews, apiVersion: v1, kind: Namespace, selector: env=preview, after: 0s, keepHolds: true}]`, t.TempDir(), recipient)
 	says(t, c.Tidemark(config, "plan"), 0, "held", "1 Deployment", "Secret/db (holding the Namespace)")
 	d := c.Daemon(rig.DaemonOptions{Config: config, Kubeconfig: leastRights(c, t, config)})
+	c.Approve("previews")
 	d.WaitMetric(1, "tidemark_ttl_held_objects", "reason=kept")
 	c.Label(ref("v1", "Secret", "db"), "tidemark.dev/keep", "false")
 	d.WaitMetric(1, "tidemark_ttl_deleted_objects_total")

@@ -72,6 +72,7 @@ func TestADirectoryWithoutRecipientsHasNoSecretAndSurvivesBadFiles(t *testing.T)
 	c, root := rig.Shared(t), t.TempDir()
 	ns := c.Namespace()
 	config := fmt.Sprintf(`
+brake: none
 archive: {directory: %q}
 x-rule: &all {after: 0s, namespaces: [%s]}
 ttl:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 	"time"
 
@@ -46,6 +47,9 @@ externals:
 	rig.Eventually(t, "this node's Pod to be deleted", func() bool { return deleted(here) })
 	node.WaitMetric(3, "tidemark_external_items")
 	c.Delete(here)
+	node.WaitLog("waits for the approval")
+	rig.Consistently(t, 2*time.Second, "its directory waits for the approval", func() bool { return onDisk(here) })
+	c.Approve("node-disk", regexp.MustCompile(`--digest=\w+`).FindString(node.Logs()))
 	rig.Eventually(t, "its directory to go", func() bool { return !onDisk(here) })
 	if deleted(there) || !c.Exists(configMap) || !onDisk(running) || !onDisk(there) {
 		t.Error("the node touched what is not its own, or what has a live owner")

@@ -2,6 +2,7 @@ package deploy_test
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -86,6 +87,7 @@ func TestADefaultInstallFromFirstUseToUninstall(t *testing.T) {
 	c.Kubectl("apply", "--server-side", "--force-conflicts", "-f", rig.Root(t, "deploy", "crds")).OK()
 	r.upgrade("", "--reset-then-reuse-values", setConfig(t, "ttl: [{name: secrets, apiVersion: v1, kind: Secret, after: 0s, namespaces: ["+ns+"]}]"))
 	p.mount()
+	c.Approve("secrets", "--namespace="+r.namespace)
 	c.WaitGone(secret)
 	if c.Get(deployment).GetGeneration() != deployment.GetGeneration() {
 		t.Error("a change of rules restarts the Pods")
@@ -155,6 +157,7 @@ config:
 	garbled := c.Annotate(c.Create(rig.Job(ns, "garbled")), "tidemark.dev/ttl", "soon")
 	c.FinishJob(garbled, rig.Succeeded, time.Now())
 	rig.Eventually(t, "a Warning Event", func() bool { return len(c.Events(garbled)) > 0 })
+	c.Approve("data", "--namespace="+r.namespace)
 	wantDataToFollowItsOwner(t, leader, "/srv/data", c.Create(rig.Ref("v1", "ServiceAccount", ns, "owner")))
 
 	quota := c.Apply(`{apiVersion: tidemark.dev/v1alpha1, kind: GlobalCustomQuota, metadata: {name: %s},
@@ -291,6 +294,7 @@ externals:
 
 	p := r.run("DaemonSet")
 	c.WaitFor(here, "to be terminating", func(o *rig.Object) bool { return o.GetDeletionTimestamp() != nil })
+	c.Approve("scratch", regexp.MustCompile(`--digest=\w+`).FindString(p.WaitLog("waits for the approval")), "--namespace="+r.namespace)
 	wantDataToFollowItsOwner(t, p, "/var/lib/scratch", c.Create(rig.ConfigMap(ns, "owner")))
 	if c.Get(there).GetDeletionTimestamp() != nil {
 		t.Error("another node's Pod was deleted")

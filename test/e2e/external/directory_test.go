@@ -15,7 +15,7 @@ func TestDataFollowsItsOwnerFromTheWatchWithTheLeastRights(t *testing.T) {
 	c, disk := newDisk(t)
 	owners := disk.own("run-1", "run-10", "run-1-old")
 	user := c.User(`[{apiGroups: [""], resources: [configmaps], verbs: [get, list, watch]},
-  {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}]`)
+  {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}]`).KeepsState()
 	d := start(c, rig.DaemonOptions{Config: disk.config("every: 0s, grace: 3s"), Kubeconfig: user.Kubeconfig})
 	d.WaitLog("Adopted the root")
 	if marker := rig.ReadFile(t, filepath.Join(disk.root, markerName)); !strings.Contains(marker, identity(c)) {

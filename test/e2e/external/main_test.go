@@ -14,6 +14,7 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 const (
 	markerName = ".tidemark-root.json"
+	ownLimit   = "brake: {percent: 50, items: 10}"
 	rounds     = "every: 1s, startupDelay: 0s, grace: 1s"
 )
 
@@ -31,7 +32,10 @@ func newDisk(t *testing.T) (*rig.Cluster, disk) {
 	return c, disk{t, c, t.TempDir(), c.Namespace()}
 }
 
-func (d disk) config(settings string) string {
+// config has a limit of its own, which takes the place of an approval: most tests here share one state.
+func (d disk) config(settings string) string { return d.plainConfig(settings + ", " + ownLimit) }
+
+func (d disk) plainConfig(settings string) string {
 	return fmt.Sprintf(`externals: [{name: scratch, owner: {apiVersion: v1, kind: ConfigMap}, directory: {root: %s, layout: "{namespace}/{name}"}, %s}]`, d.root, settings)
 }
 
@@ -109,5 +113,5 @@ func says(t *testing.T, result rig.Result, code int, parts ...string) {
 func example(t *testing.T, name string, replacements ...string) (dry, live string) {
 	text := rig.ReadFile(t, rig.Root(t, "examples/externals", name))
 	dry = strings.NewReplacer(append(replacements, "grace: 10m", "grace: 1s")...).Replace(text)
-	return dry, strings.Replace(dry, "dryRun: true", "dryRun: false", 1)
+	return dry, strings.Replace(dry, "dryRun: true", ownLimit, 1)
 }

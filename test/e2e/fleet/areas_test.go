@@ -43,7 +43,7 @@ func outsideData(w *world) {
 	w.joinBoth()
 	d := w.daemon(w.config(fmt.Sprintf(`
 externals:
-  - {name: scratch, cluster: us, owner: {apiVersion: v1, kind: ConfigMap},
+  - {name: scratch, cluster: us, brake: {items: 10}, owner: {apiVersion: v1, kind: ConfigMap},
      directory: {root: %q, layout: "{namespace}/{name}"}, every: 1s, startupDelay: 0s, grace: 1s}`, root)))
 	d.WaitMetric(3, "tidemark_external_items", "cluster=us")
 	w.us.Delete(rig.ConfigMap(w.namespace, "goes"))

@@ -28,6 +28,7 @@ externals:
     every: 1s
     startupDelay: 0s
     grace: 1h
+    brake: {percent: 50, items: 10}
 `
 
 // installation is two replicas behind one webhook address.

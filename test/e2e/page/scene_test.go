@@ -10,6 +10,7 @@ import (
 )
 
 const config = `
+brake: none
 ttl:
   - {name: failed-jobs, preset: job, outcome: failed, after: 7d}
   - {name: jobs, preset: job, after: 1d}

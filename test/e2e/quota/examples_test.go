@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/test/rig"
 )
 

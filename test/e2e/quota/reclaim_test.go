@@ -2,6 +2,7 @@ package quota_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -79,6 +80,19 @@ func TestReclaim(t *testing.T) {
 		}
 	})
 
+	t.Run("a quota whose groups change during a pause goes on admitting", func(t *testing.T) {
+		c := c.with(t)
+		label := rig.UniqueName("team")
+		ns := c.Namespace(label + "=a")
+		quota := c.enforce("", "limit: 5, namespaceSelectors: [{matchLabels: {%s: a}}], per: {namespaceLabel: %[1]s}, "+count, label)
+		c.Create(numbered(ns, 0))
+		c.Tidemark("", "pause").OK()
+		defer c.Tidemark("", "resume")
+		c.daemon.WaitMetric(1, "tidemark_paused")
+		c.edit(quota, "per: {namespaceLabel: kubernetes.io/metadata.name}")
+		rig.Until(t, func() error { return errorOf(c.TryCreate(numbered(ns, 1))) })
+	})
+
 	t.Run("a low limit that is set during a pause waits for approval, also across a restart", func(t *testing.T) {
 		c := c.with(t)
 		ns := c.Namespace()
@@ -99,4 +113,26 @@ func TestReclaim(t *testing.T) {
 		c.WaitGone(jobs[:25]...)
 		rig.Consistently(t, time.Second, "three Jobs stay", func() bool { return c.proxy.Count(deletes) == 25 })
 	})
+}
+
+func TestAChangeOfLeaderDoesNotHaltABusyRule(t *testing.T) {
+	t.Parallel()
+	c := install(t, rig.DaemonOptions{Config: "ttl: [{name: jobs, preset: job, after: 7d, reclaim: {after: 30m, above: 90, until: 20}}]"})
+	ns := c.Namespace()
+	quota := c.enforce(ns, "limit: 20, sources: [{apiVersion: batch/v1, kind: Job, op: count}]")
+	var jobs []*rig.Object
+	for i := range 18 {
+		jobs = append(jobs, c.FinishJob(c.Create(rig.Job(ns, fmt.Sprint("old-", i))), rig.Succeeded, time.Now().Add(time.Duration(i-18)*time.Hour)))
+	}
+	// The old leader goes when the quota has grown, and before it has made room.
+	heal := c.proxy.Inject(rig.Match{Verb: "delete", Resource: "jobs"}, rig.Fault{Status: http.StatusGatewayTimeout})
+	c.Create(rig.Job(ns, "new"))
+	c.waitUsage(quota, "19", "0")
+	c.daemon.Stop()
+	heal()
+	c.daemon.Restart()
+	c.WaitGone(jobs[:15]...)
+	if lines := c.daemon.LogLines("Halted"); len(lines) > 0 {
+		t.Errorf("it logs %q", lines)
+	}
 }

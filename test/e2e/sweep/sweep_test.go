@@ -141,7 +141,7 @@ func TestABacklogGoesInChunksPastWhatIsKeptOrHeldByAFinalizer(t *testing.T) {
 	}
 	p.InjectN(1, bulkDeletes, rig.Fault{Status: 504})
 
-	result := once(t, p.Kubeconfig, preset("1d", ns))
+	result := once(t, p.Kubeconfig, "brake: none\n"+preset("1d", ns))
 	if result.OK(); !strings.Contains(result.Stderr, "objects=601") {
 		t.Errorf("once said: %s", result.Stderr)
 	}
@@ -168,7 +168,7 @@ func TestAKeepAnnotationFarBehindTheChunkHoldsWhileSomeoneElseDeletes(t *testing
 				p.InjectN(1, rig.Match{Verb: "list", Resource: "flyteworkflows"}, rig.Fault{Status: 200, Body: `{"items":[` + string(first)})
 			}
 			gate := p.Hold(bulkDeletes)
-			d := c.Daemon(rig.DaemonOptions{Config: preset("1d", ns), Kubeconfig: p.Kubeconfig})
+			d := c.Daemon(rig.DaemonOptions{Config: "brake: none\n" + preset("1d", ns), Kubeconfig: p.Kubeconfig})
 			gate.Wait()
 			rig.Must(t, c.Resource(flyte, kind).Namespace(ns).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{Limit: 120}))
 			gate.Release()
@@ -260,7 +260,7 @@ func TestASweepNeedsOnlyListAndDeletecollection(t *testing.T) {
 	ns := c.Namespace()
 	w := c.Create(workflow(ns, "w", ended(30)))
 	const rules = "[{apiGroups: [flyte.lyft.com], resources: [flyteworkflows], verbs: [%s]}]"
-	user := c.User(fmt.Sprintf(rules, "list"))
+	user := c.User(fmt.Sprintf(rules, "list")).KeepsState()
 	d := c.Daemon(rig.DaemonOptions{Config: preset("1d", ns), Kubeconfig: user.Kubeconfig})
 	d.WaitLog("Rule is not ready", "deletecollection is not allowed")
 	user.SetRules(fmt.Sprintf(rules, "list, deletecollection"))

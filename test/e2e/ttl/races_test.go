@@ -116,7 +116,7 @@ func TestAnObjectThatCannotBeDeletedStopsNoOther(t *testing.T) {
 func TestTheDeleteRateHolds(t *testing.T) {
 	s := newScene(t)
 	all := s.configMaps(15)
-	s.start(s.config("name: maps, MAPS, after: 0s"), "--delete.rate=5")
+	s.start(s.config("name: maps, MAPS, after: 0s, maxNewlyOverdue: 15"), "--delete.rate=5")
 	s.WaitGone(all...)
 	// A burst of five, and ten more at five a second.
 	if took := s.proxy.Requests(deletes)[14].At.Sub(s.proxy.Requests(rig.Match{Verb: "list"})[0].At); took < 2*time.Second {

@@ -3,6 +3,7 @@ package ttl
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -98,11 +99,17 @@ func TestTheBrakeAlsoHoldsForANewKindUntilItsLimitIsRaised(t *testing.T) {
 	s.WaitGone(all...)
 }
 
-func TestABacklogAtStartIsNoMistake(t *testing.T) {
-	s := newScene(t)
-	all := s.configMaps(3)
-	s.start(s.config("name: maps, MAPS, after: 0s, maxNewlyOverdue: 0"), "--namespace="+s.Namespace())
-	s.WaitGone(all...)
+func TestTheBacklogOfAnAcceptedRuleIsNoMistake(t *testing.T) {
+	in := newInstalled(t)
+	d := in.start(in.config("name: maps, MAPS, after: 0s, maxNewlyOverdue: 0"), in.flag)
+	rig.Eventually(t, "the rule to be accepted", func() bool {
+		state := in.Get(in.state())
+		return state != nil && strings.Contains(rig.Field(state, "data", "accepted"), "maps")
+	})
+	d.Stop()
+	all := in.configMaps(3)
+	d.Restart()
+	in.WaitGone(all...)
 }
 
 func TestAHaltOutlastsAChangeOfLeader(t *testing.T) {

@@ -155,6 +155,7 @@ func TestProtectedNamespacesAndTheirObjectsAreNeverTouched(t *testing.T) {
 		"name: namespaces, apiVersion: v1, kind: Namespace, selector: "+mark+", after: 0s",
 		"name: maps, apiVersion: v1, kind: cm, selector: "+mark+", after: 0s"), "--namespace="+own)
 	s.WaitGone(due)
+	s.Approve("namespaces", "--namespace="+own)
 	d.WaitMetric(1, "tidemark_ttl_terminating_objects", "kind=Namespace")
 	d.WaitMetric(0, tracked)
 	s.stillThere(spared...)

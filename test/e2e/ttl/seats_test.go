@@ -34,7 +34,7 @@ spec:
 
 	start := time.Now()
 	d := rig.StartDaemon(t, rig.DaemonOptions{
-		Config:     fmt.Sprintf("ttl: [{name: maps, apiVersion: v1, kind: ConfigMap, namespaces: [%s], after: 0s}]", ns),
+		Config:     fmt.Sprintf("ttl: [{name: maps, apiVersion: v1, kind: ConfigMap, namespaces: [%s], after: 0s, maxNewlyOverdue: 600}]", ns),
 		Kubeconfig: user.Kubeconfig,
 	})
 	d.WaitMetric(objects, "tidemark_ttl_deleted_objects_total")

@@ -63,14 +63,14 @@ func (in installed) fails(result rig.Result, parts ...string) {
 	contains(in.t, result.Stderr, parts...)
 }
 
-// sweep is for the scene's Secrets, of which secrets makes some that ended two days ago.
+// sweep is for the scene's ServiceAccounts, of which accounts makes some that ended two days ago.
 func (in installed) sweep(keys string) string {
-	return fmt.Sprintf(`sweeps: [{name: secrets, apiVersion: v1, kind: Secret, namespaces: [%s], since: {label: ended, layout: "2006-01-02"}, %s}]`+"\n", in.ns, keys)
+	return fmt.Sprintf(`sweeps: [{name: accounts, apiVersion: v1, kind: ServiceAccount, namespaces: [%s], since: {label: ended, layout: "2006-01-02"}, %s}]`+"\n", in.ns, keys)
 }
 
-func (in installed) secrets(n int) (all []*rig.Object) {
+func (in installed) accounts(n int) (all []*rig.Object) {
 	for range n {
-		o := rig.Ref("v1", "Secret", in.ns, rig.UniqueName("secret"))
+		o := rig.Ref("v1", "ServiceAccount", in.ns, rig.UniqueName("account"))
 		o.SetLabels(map[string]string{"ended": time.Now().UTC().AddDate(0, 0, -2).Format(time.DateOnly)})
 		all = append(all, in.Create(o))
 	}
@@ -79,7 +79,7 @@ func (in installed) secrets(n int) (all []*rig.Object) {
 
 func TestAHaltOutlastsACrashAndBindsOnceUntilItIsApproved(t *testing.T) {
 	in := newInstalled(t)
-	maps, secrets := in.configMaps(3), in.secrets(3)
+	maps, accounts := in.configMaps(3), in.accounts(3)
 	config := func(after string) string {
 		return in.config("name: maps, MAPS, maxNewlyOverdue: 2, after: "+after) + in.sweep("maxNewlyOverdue: 2, after: "+after)
 	}
@@ -88,36 +88,34 @@ func TestAHaltOutlastsACrashAndBindsOnceUntilItIsApproved(t *testing.T) {
 	d.WaitMetric(1, "tidemark_sweep_rounds_total")
 	d.SetConfig(config("1ms"))
 	in.awaitStatus("rule maps is halted")
-	in.awaitStatus("rule secrets is halted")
+	in.awaitStatus("rule accounts is halted")
 
 	d.Restart()
 	d.WaitMetric(3, overdue)
 	d.WaitMetric(1, halted)
 	d.WaitMetric(1, "tidemark_sweep_halted")
-	in.fails(in.run(config("1ms"), "once"), "rule maps: halted", "rule secrets: halted", "deleted=0")
-	contains(t, in.run("", "plan", "--live").Output(), "map-2", secrets[0].GetName(), "rule maps is halted")
+	in.fails(in.run(config("1ms"), "once"), "rule maps: halted", "rule accounts: halted", "deleted=0")
+	contains(t, in.run("", "plan", "--live").Output(), "map-2", accounts[0].GetName(), "rule maps is halted")
 	in.fails(in.run("", "approve", "mpas"), "no halt")
-	in.stillThere(append(maps, secrets...)...)
+	in.stillThere(append(maps, accounts...)...)
 
 	contains(t, in.paste(d.WaitLog("Halted", "rule=maps")), "3 objects")
 	in.WaitGone(maps...)
 	d.WaitLog("halt has ended", "rule=maps", "approved")
-	in.stillThere(secrets...)
-	contains(t, in.paste(d.WaitLog("Halted", "rule=secrets")), "3 objects")
-	in.WaitGone(secrets...)
+	in.stillThere(accounts...)
+	contains(t, in.paste(d.WaitLog("Halted", "rule=accounts")), "3 objects")
+	in.WaitGone(accounts...)
 	in.awaitStatus("no halted")
 }
 
-func TestTheStrictBrakeHaltsOnceAtFourNamespacesAndPrintsACommandThatPassesIt(t *testing.T) {
+func TestTheBrakeHaltsOnceAtFourNamespacesAndPrintsACommandThatPassesIt(t *testing.T) {
 	in := newInstalled(t)
 	var names []string
 	for range 4 {
 		names = append(names, in.Namespace())
 	}
 	rule := "ttl: [{name: previews, apiVersion: v1, kind: Namespace, after: 0s, namespaces: [" + strings.Join(names, ",") + "]}]"
-	contains(t, in.run(rule, "check").Stderr, "brake: strict")
-
-	file := rig.WriteFile(t, filepath.Join(t.TempDir(), "it's $mine.yaml"), "brake: strict\n"+rule)
+	file := rig.WriteFile(t, filepath.Join(t.TempDir(), "it's $mine.yaml"), rule)
 	result := in.run("", "once", "--config.file="+file)
 	in.fails(result, "more than 3 namespaces", "deleted=0")
 	in.paste(result.Stderr)
@@ -132,16 +130,17 @@ func TestAPauseStopsEveryAreaAndNodeAndOutlastsARestart(t *testing.T) {
 		fmt.Sprintf(`externals: [{name: disk, owner: {apiVersion: v1, kind: Service}, directory: {root: %q, layout: "{namespace}/{name}"}, every: 1s, startupDelay: 0s, grace: 1s}]`, disk)
 	d, node := in.start(config, in.flag), in.start(config, in.flag, "--node=a")
 	d.WaitMetricAtLeast(1, "tidemark_external_rounds_total")
-	in.awaitStatus("maps, pods, secrets, disk")
+	in.awaitStatus("maps, pods, accounts, disk")
 	if rules := rig.Field(in.Get(in.state()), "data", "rules"); strings.Contains(rules, disk) || !strings.Contains(rules, "maps") {
 		t.Errorf("the state has the rules\n%s", rules)
 	}
+	in.Approve("disk", in.flag)
 	in.fails(in.run("", "pause", "--rule=mpas"), "maps")
 
 	in.run("", "pause", "--reason=a test").OK()
 	d.WaitMetric(1, paused)
 	node.WaitMetric(1, "tidemark_rule_paused", "rule=pods")
-	due := append(in.secrets(1), in.configMap("due", ttlKey, "0s"))
+	due := append(in.accounts(1), in.configMap("due", ttlKey, "0s"))
 	orphan := rig.WriteFile(t, filepath.Join(disk, in.ns, "orphan", "data"), "")
 	onDisk := func() bool { _, err := os.Stat(orphan); return err == nil }
 	d.Restart()
@@ -204,21 +203,30 @@ func TestADamagedStateStopsDeletionAndIsNotOverwritten(t *testing.T) {
 	in.WaitGone(o)
 }
 
-func TestWithoutTheStateItWorksAndWarnsOnce(t *testing.T) {
+func TestWithoutItsNamespaceItWorksAndWarnsOnce(t *testing.T) {
 	s := newScene(t)
-	released := s.User(`[{apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, delete]}, {apiGroups: [""], resources: [events], verbs: [create]}]`)
-	for what, options := range map[string]rig.DaemonOptions{
-		"right":     {Kubeconfig: released.Kubeconfig},
-		"namespace": {Args: []string{"--namespace=absent"}},
-	} {
-		options.Config = s.config("name: jobs, preset: job, HERE, after: 1s")
-		d := s.Daemon(options)
-		s.WaitGone(s.job(what, rig.Succeeded, 0))
-		d.WaitMetric(0, "tidemark_state_available")
-		if d.Stop(); len(d.LogLines("level=WARN", "state")) != 1 {
-			t.Errorf("without the %s it logs\n%s", what, d.Logs())
-		}
+	d := s.start(s.config("name: jobs, preset: job, HERE, after: 1s"), "--namespace=absent")
+	s.WaitGone(s.job("done", rig.Succeeded, 0))
+	d.WaitMetric(0, "tidemark_state_available")
+	if d.Stop(); len(d.LogLines("level=WARN", "state")) != 1 {
+		t.Errorf("it logs\n%s", d.Logs())
 	}
 	contains(t, s.Tidemark("", "plan").Stderr, "built-in rules")
 	contains(t, s.Tidemark("", "plan", "--live", "--namespace=absent").Stderr, "no daemon has recorded")
+}
+
+func TestWithoutTheRightToTheStateNothingIsDeletedButADryRunWorks(t *testing.T) {
+	s := newScene(t)
+	user := s.User(`[{apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, delete]}]`)
+	job := s.job("done", rig.Succeeded, time.Minute)
+	options := rig.DaemonOptions{Config: s.config("name: jobs, preset: job, HERE, after: 1s"), Kubeconfig: user.Kubeconfig}
+	d := s.Daemon(options)
+	d.WaitLog("Deleting nothing", "tidemark-state", "tidemark rbac")
+	d.WaitMetric(1, overdue)
+	d.WaitMetric(0, "tidemark_state_available")
+	options.Args = []string{"once", "--dry-run"}
+	contains(t, rig.Tidemark(t, options).Stderr, "Would delete")
+	s.stillThere(job)
+	user.KeepsState()
+	s.WaitGone(job)
 }

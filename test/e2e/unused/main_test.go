@@ -26,9 +26,12 @@ func TestWithRealControllers(t *testing.T) {
 	t.Run("a tenant's deploys and renewals keep her preview", previewNamespace)
 }
 
+// approved takes the place of an approval, since these tests share one state.
+const approved = "brake: none\n"
+
 // recipe returns a config of the cookbook, out of dry run and narrowed to a namespace.
 func recipe(t *testing.T, name, namespace string) string {
-	return strings.ReplaceAll(rig.ReadFile(t, rig.Root(t, "examples", "ttl", name)), "dryRun: true", "namespaces: ["+namespace+"]")
+	return approved + strings.ReplaceAll(rig.ReadFile(t, rig.Root(t, "examples", "ttl", name)), "dryRun: true", "namespaces: ["+namespace+"]")
 }
 
 // leastRights is a user with the ClusterRole that `tidemark rbac` prints for a config.
@@ -39,7 +42,7 @@ func leastRights(t *testing.T, config string) *rig.User {
 	role := printed[slices.IndexFunc(printed, func(o *rig.Object) bool { return o.GetKind() == "ClusterRole" })]
 	rules, err := json.Marshal(role.Object["rules"])
 	rig.Must(t, err)
-	return c.User(string(rules))
+	return c.User(string(rules)).KeepsState()
 }
 
 // wantPlan checks "NAME STATE" of each item.

@@ -11,7 +11,7 @@ func scaledDownDeployment(t *testing.T) {
 	t.Parallel()
 	c := rig.Shared(t)
 	ns, proxy := c.Namespace(), c.Proxy()
-	config := "ttl: [{name: idle, apiVersion: apps/v1, kind: Deployment, namespaces: [" + ns + "], when: object.spec.replicas == 0, since: matched, after: 1h}]"
+	config := approved + "ttl: [{name: idle, apiVersion: apps/v1, kind: Deployment, namespaces: [" + ns + "], when: object.spec.replicas == 0, since: matched, after: 1h}]"
 	atOnce := strings.Replace(config, "1h", "0s", 1)
 	kubeconfig := proxy.KubeconfigFor(leastRights(t, config).Token)
 	run := func(config string, args ...string) rig.Result {
@@ -64,7 +64,7 @@ func TestARuleThatCannotWriteItsStampSaysSo(t *testing.T) {
 	c := rig.Shared(t)
 	ns := c.Namespace()
 	limits := c.Create(rig.Ref("v1", "LimitRange", ns, "limits"))
-	config := "ttl: [{name: r, apiVersion: v1, kind: LimitRange, namespaces: [" + ns + "], since: matched, after: 0s}]"
+	config := approved + "ttl: [{name: r, apiVersion: v1, kind: LimitRange, namespaces: [" + ns + "], since: matched, after: 0s}]"
 	user := leastRights(t, strings.Replace(config, "matched", "creation", 1))
 
 	if result := rig.Tidemark(t, rig.DaemonOptions{Config: config, Args: []string{"once"}, Kubeconfig: user.Kubeconfig}); result.Code != 1 ||

@@ -141,6 +141,13 @@ func standing(g *guard) brake.Halt {
 	return brake.Halt{}
 }
 
+// predates reports whether the guard halted before an object was created, and so cannot have handed that back.
+// A halt is dated up to two seconds late.
+func (g *guard) predates(created time.Time) bool {
+	halt := standing(g)
+	return !halt.First() && !created.Before(halt.Since.Add(-2*time.Second))
+}
+
 func (n *namespace) counting() bool {
 	for _, g := range n.guards {
 		if g.Counting() {
@@ -166,7 +173,7 @@ func (n *namespace) guardOf(e *schedule.Entry) (found *guard) {
 		case !e.Sudden(cutoff, n.excused):
 		case name == e.Rule.TenantName():
 			return g
-		case g.handsBack && (found == nil || name < found.rule.Name):
+		case g.handsBack && !g.predates(n.created[e.Name]) && (found == nil || name < found.rule.Name):
 			found = g
 		}
 	}
@@ -272,6 +279,7 @@ func (k *Kind) countNamespace(name string, approved func(Halt) bool, now policy.
 	}
 	if len(n.guards) == 0 {
 		n.excused = nil
+		clear(n.created)
 		if k.braked.Delete(name); len(n.Rules) == 0 {
 			delete(k.namespaces, name)
 		}

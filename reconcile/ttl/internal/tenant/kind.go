@@ -50,6 +50,8 @@ type namespace struct {
 	guards  map[string]*guard
 	deleted map[string][]v1alpha1.Deletion
 	excused schedule.Excused
+	// created has when each object was created that is younger than a halt.
+	created map[string]time.Time
 }
 
 // NewKind returns the feature for a schedule. It does nothing until Prepare finds that the policy delegates.
@@ -70,7 +72,7 @@ func (k *Kind) Prepare(judged bool) {
 
 func (k *Kind) open(name string) *namespace {
 	if k.namespaces[name] == nil {
-		k.namespaces[name] = &namespace{guards: map[string]*guard{}, deleted: map[string][]v1alpha1.Deletion{}}
+		k.namespaces[name] = &namespace{guards: map[string]*guard{}, deleted: map[string][]v1alpha1.Deletion{}, created: map[string]time.Time{}}
 	}
 	return k.namespaces[name]
 }
@@ -81,8 +83,20 @@ func (k *Kind) Observe(object *kube.Object, choices []policy.Decision, now polic
 		for i, v := range choices {
 			choices[i] = n.Retime(k.schedule.Policy, v, object, now.Time())
 		}
+		for _, g := range n.guards {
+			if g.predates(object.Created) {
+				n.created[object.Name] = object.Created
+			}
+		}
 	}
 	return false
+}
+
+// Forget implements schedule.Feature.
+func (k *Kind) Forget(key kube.Key) {
+	if n := k.namespaces[key.Namespace]; n != nil {
+		delete(n.created, key.Name)
+	}
 }
 
 // Queued implements schedule.Feature.
