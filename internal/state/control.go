@@ -71,17 +71,18 @@ func (c *Control) Install(in Installed) {
 	c.refresh()
 }
 
-// Load reads a store once, for a process that only reports.
+// Load reads a store once, for a process that only reports. A state that is damaged holds every rule, as it does for the daemon.
 func (c *Control) Load(ctx context.Context, store Store) error {
 	read, err := store.Read(ctx)
-	if err != nil {
-		return err
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.read, c.first = read, read.clone()
+	if err == nil {
+		c.read, c.first = read, read.clone()
+	} else if errors.Is(err, errDamaged) {
+		c.unknown = err
+	}
 	c.refresh()
-	return nil
+	return err
 }
 
 // Follow keeps up with a store until stop is called. Call it before any rule gets its Guard.

@@ -160,6 +160,10 @@ func (g *Guard) followState() {
 	var holds [brake.Origins]*deletion.Hold
 	if g.mode != DryRun {
 		hold := c.hold(g.id.Rule)
+		// A pause has already passed to the rule's new name.
+		if _, installed := c.installed.Brakes[g.id.Rule]; !installed && c.installed.Brakes != nil && g.mode != Previewed {
+			hold = replaced
+		}
 		holds = [...]*deletion.Hold{hold, hold, hold}
 	}
 	defer g.holds.Store(&holds)

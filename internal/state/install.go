@@ -38,19 +38,22 @@ func (s *State) install(in Installed) *State {
 	return s
 }
 
-// successors returns what becomes of a pause. If its rule is gone, any new rule for that API group may be the same one.
+// successors returns what becomes of a pause. If its rule is gone, it passes to a new one that is written the same.
+// Failing that, any new rule for that API group may be the same one.
 func (in Installed) successors(p Pause, oldNames []string) (pauses []Pause) {
 	if r, exists := in.Brakes[p.Rule]; exists {
-		p.Group = &r.Group
+		p.Digest, p.Group = r.Digest, &r.Group
 		return []Pause{p}
 	}
 	for _, name := range in.Names {
-		group := in.Brakes[name].Group
-		if p.Rule != "" && len(oldNames) > 0 && !slices.Contains(oldNames, name) && *cmp.Or(p.Group, &group) == group {
-			next := p
-			next.Rule, next.Group, next.Was = name, &group, cmp.Or(p.Was, p.Rule)
-			pauses = append(pauses, next)
+		r, next := in.Brakes[name], p
+		if p.Rule == "" || len(oldNames) == 0 || slices.Contains(oldNames, name) || *cmp.Or(p.Group, &r.Group) != r.Group {
+			continue
 		}
+		if next.Rule, next.Digest, next.Group, next.Was = name, r.Digest, &r.Group, cmp.Or(p.Was, p.Rule); r.Digest == p.Digest {
+			return []Pause{next}
+		}
+		pauses = append(pauses, next)
 	}
 	if pauses == nil {
 		return []Pause{p}

@@ -53,9 +53,10 @@ type Pause struct {
 	Since  time.Time `json:"since,omitzero"`
 	Until  time.Time `json:"until,omitzero"`
 	Reason string    `json:"reason,omitempty"`
-	// Group is the API group of the rule, once a leader has noted it, and Was its name before a rename.
-	Group *string `json:"group,omitempty"`
-	Was   string  `json:"was,omitempty"`
+	// Digest and Group are the rule's, once a leader has noted them, and Was is its name before a rename.
+	Digest string  `json:"digest,omitempty"`
+	Group  *string `json:"group,omitempty"`
+	Was    string  `json:"was,omitempty"`
 }
 
 func (p Pause) holds(now time.Time) bool { return p.Until.IsZero() || now.Before(p.Until) }

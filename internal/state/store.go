@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"strconv"
@@ -78,8 +79,8 @@ func (s Store) parse(object *kube.Object) (_ *corev1.ConfigMap, state *State, er
 		state, err = parseState(stored.Data)
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("the state in ConfigMap %s is damaged, so nothing is deleted: %w; mend it, or start anew with `kubectl delete configmap %s -n %s`",
-			s, err, s.key().Name, s.Namespace)
+		return nil, nil, fmt.Errorf("the state in ConfigMap %s is %w, so nothing is deleted: %w; mend it, or start anew with `kubectl delete configmap %s -n %s`",
+			s, errDamaged, err, s.key().Name, s.Namespace)
 	}
 	return stored, state, nil
 }
@@ -116,3 +117,5 @@ func (s Store) update(ctx context.Context, initial *State, change func(*State) e
 		}
 	}
 }
+
+var errDamaged = errors.New("damaged")

@@ -252,3 +252,26 @@ func TestARuleForEveryKindDeletesNothingBeforeItHasCountedThemAll(t *testing.T) 
 		in.expect(8, 0)
 	})
 }
+
+func TestRulesThatAreRenamedTogetherKeepTheirOwnPauseAndHalt(t *testing.T) {
+	withState(t, func(in *installation) {
+		config := func(number int, after string, dry bool) string {
+			const rules = "ttl: [{name: a%d, THINGS, namespaces: [a], after: 1h}, {name: b%[1]d, THINGS, namespaces: [b], after: %s, dryRun: %t}]"
+			return fmt.Sprintf(rules, number, after, dry)
+		}
+		in.start(config(0, "7d", false))
+		in.edit(func(s *state.State) { s.Pause(state.Pause{Rule: "a0"}) })
+		in.fill("a", 12)
+		in.fill("b", 12)
+		pass(2 * time.Hour)
+		in.reload(config(0, "7m", false))
+		in.reload(config(0, "7m", true))
+		in.reload(config(0, "7m", false))
+		in.expect(0, 1)
+		in.reload(config(1, "7m", false))
+		stops := in.engine.Control.Snapshot()
+		if in.expect(0, 2); !stops.Paused("a1") || stops.Paused("b1") {
+			t.Errorf("got %+v", stops)
+		}
+	})
+}

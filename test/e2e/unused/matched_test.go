@@ -3,6 +3,7 @@ package unused
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark/tidemark/test/rig"
 )
@@ -49,6 +50,9 @@ func scaledDownDeployment(t *testing.T) {
 	c.Create(duplicate)
 	wantPlan(t, run(atOnce, "plan", "-o", "json"), "copy waiting, web waiting")
 
+	// A deadline within the second of a rollback would get that rollback's grace.
+	undone := time.Now()
+	rig.Eventually(t, "the next second", func() bool { return time.Since(undone) > time.Second })
 	// A pass does not wait for the watch, so a write that meets the controller's is left to the next.
 	rig.Eventually(t, "once to start both clocks", func() bool {
 		run(config, "once").OK()
