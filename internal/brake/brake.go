@@ -84,10 +84,10 @@ func New(limits Limits, past Past) *Brake {
 
 // Arm has the next count judged, since something has changed. A halt then also covers what is overdue now.
 func (b *Brake) Arm(now time.Time) {
-	if b.halted() {
-		b.halt.Since = now
-	} else {
+	if !b.halted() {
 		b.counting = !b.limits.Off
+	} else if now.After(b.halt.Since) {
+		b.halt.Since = now
 	}
 }
 
@@ -102,9 +102,9 @@ func (b *Brake) Approved() bool { return b.approved }
 
 func (b *Brake) halted() bool { return !b.halt.First() }
 
-// Cutoff is the latest deadline to count. What fell due during a halt had its countdown.
+// Cutoff is the latest deadline to count. What fell due during a halt had its countdown, and a clock that is set back rescues nothing.
 func (b *Brake) Cutoff(now time.Time) time.Time {
-	if b.halted() && b.halt.Since.Before(now) {
+	if b.halted() {
 		return b.halt.Since
 	}
 	return now

@@ -91,3 +91,11 @@ func TestOnlyAnApprovalOrAFullCountOfNothingEndsAHalt(t *testing.T) {
 		t.Errorf("only %d steps were halted", halts)
 	}
 }
+
+func TestAClockThatIsSetBackRescuesNothing(t *testing.T) {
+	b, earlier := New(strict, Past{Approved: true}), noon.Add(-time.Hour)
+	b.Count(Tally{Sudden: 150, Covered: 150}, noon)
+	if b.Arm(earlier); !b.Cutoff(earlier).Equal(noon) {
+		t.Errorf("the cutoff is %s", b.Cutoff(earlier))
+	}
+}

@@ -61,7 +61,7 @@ func (r *round) keptByHalt(o *kube.Object, d decision) bool {
 	if _, undated := r.Labels[d.group.label].Layout.Window(r.retention()); undated {
 		return !o.Created.After(r.brake.Cutoff)
 	}
-	return d.state == plan.Due && !d.deadline.After(r.brake.Cutoff)
+	return !d.deadline.After(r.brake.Cutoff)
 }
 
 // passBrake hands in what the round has counted, and reports whether it may go on to delete.

@@ -103,6 +103,6 @@ func (w *world) checkStopsHeld() {
 	}
 	rig.Must(w.t, w.checkStored())
 	w.steady.Tidemark("", "resume", "--rule="+w.named("paused")).OK()
-	w.steady.Tidemark("", "approve", w.named("halted")).OK()
+	w.steady.Tidemark("", "approve", "--all").OK()
 	rig.Eventually(w.t, "the stopped rules to go on", func() bool { return left() == 0 })
 }

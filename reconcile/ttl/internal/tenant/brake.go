@@ -255,8 +255,11 @@ func (k *Kind) countNamespace(name string, approved func(Halt) bool, now policy.
 	}
 	for e := range b.In(informer.In(name)) {
 		var counting *guard
-		if e.Phase >= schedule.PhaseWaiting && e.Expiry() <= now {
-			counting = n.guardOf(e)
+		if e.Phase >= schedule.PhaseWaiting {
+			// A halt goes by its own time, so that a clock which is set back does not end it.
+			if g := n.guardOf(e); g != nil && (e.Expiry() <= now || !standing(g).First()) {
+				counting = g
+			}
 		}
 		if g := cmp.Or(counting, n.guards[e.Rule.TenantName()]); g != nil && e.Phase >= schedule.PhaseSpared {
 			b.Tally(tallies[g], e, counting != nil, now)
