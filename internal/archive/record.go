@@ -12,8 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"strings"
+	"sync"
 	"time"
 
 	"filippo.io/age"
@@ -29,6 +31,8 @@ const (
 	formatVersion = 1
 	// maxRecordBytes is many times what etcd stores of an object.
 	maxRecordBytes = 64 << 20
+	// usualRecordBytes is the size above which records are read one at a time.
+	usualRecordBytes = 1 << 20
 )
 
 // Cause is why an object is deleted.
@@ -90,19 +94,28 @@ func encode(h Header, object map[string]any, recipients []age.Recipient) ([]byte
 	if err != nil {
 		return nil, err
 	}
-	if recipients == nil {
-		r.Object = body
-	} else if body, err = encrypt(body, recipients); err != nil {
-		return nil, err
-	} else {
+	if recipients != nil {
+		if body, err = encrypt(body, recipients); err != nil {
+			return nil, err
+		}
 		r.Encrypted = string(body)
 	}
 	r.SHA256 = checksum(body)
 	file, err := json.MarshalIndent(r, "", "  ")
-	if len(file) >= maxRecordBytes {
+	if err != nil {
+		return nil, err
+	}
+	if recipients == nil {
+		// The object stays on one line: indented, it would grow with the square of its depth.
+		file = fmt.Appendf(bytes.TrimSuffix(file, []byte("\n}")), ",\n  \"object\": %s\n}", body)
+	}
+	if file = append(file, '\n'); len(file) >= maxRecordBytes {
 		return nil, errTooLarge
 	}
-	return append(file, '\n'), err
+	if !json.Valid(file) {
+		return nil, errors.New("it is nested too deeply for its record to be read again; delete it yourself")
+	}
+	return file, nil
 }
 
 // redact returns a Secret without its data. Many tools keep a copy in an annotation, each in a
@@ -142,9 +155,22 @@ var (
 	ErrWrongIdentity = errors.New("it is encrypted to other keys; give the --identity of one that was in archive.recipients when it was written")
 )
 
+// largeRecord is held while one is in memory, so that readers in parallel need the room of one.
+var largeRecord sync.Mutex
+
 // decode reads a file, and checks that it is whole.
 func decode(file io.Reader) (*record, error) {
-	data, err := io.ReadAll(io.LimitReader(file, maxRecordBytes))
+	if onDisk, ok := file.(fs.File); ok {
+		if info, err := onDisk.Stat(); err == nil && info.Size() >= maxRecordBytes {
+			return nil, errTooLarge
+		}
+	}
+	data, err := io.ReadAll(io.LimitReader(file, usualRecordBytes))
+	if len(data) == usualRecordBytes {
+		largeRecord.Lock()
+		defer largeRecord.Unlock()
+		data, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(data), file), maxRecordBytes))
+	}
 	if err != nil {
 		return nil, err
 	}
