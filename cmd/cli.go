@@ -27,6 +27,8 @@ import (
 const (
 	exitFailed = 1
 	exitUsage  = 2
+	// exitSooner is for plan --detailed-exitcode, as in Terraform.
+	exitSooner = 2
 )
 
 // program is one run of the command line.
@@ -110,6 +112,9 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		fmt.Fprintln(stderr, err)
 	} else {
 		fmt.Fprintln(stderr, "tidemark:", err)
+	}
+	if errors.Is(err, errSooner) {
+		return exitSooner
 	}
 	return exitFailed
 }

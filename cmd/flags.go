@@ -33,6 +33,7 @@ func (p *program) addFlags() {
 	flag("collector.namespaces", "Also export TTL counts by namespace.").BoolVar(&o.ByNamespace)
 	flag("web.listen-address", "Where to serve metrics, probes and the status page. Repeatable.").Default(":9890").StringsVar(&o.Web.ListenAddresses)
 	flag("web.show-object-names", "On the status page, name the objects that go next or have gone, and failing items of outside data.").BoolVar(&o.Web.ShowNames)
+	flag("web.pprof", "Serve Go's profiles under /debug/pprof/, for `go tool pprof`.").BoolVar(&o.Web.Pprof)
 	flag("web.config.file", "An exporter-toolkit file that turns on TLS or basic authentication, for the probes too.").PlaceHolder("FILE").StringVar(&o.Web.ConfigFile)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tidemark/tidemark/internal/config"
@@ -17,7 +18,10 @@ import (
 )
 
 type planFlags struct {
-	output, against string
+	output string
+	// selector is nil unless --namespace-selector is given.
+	selector        labels.Selector
+	review          reviewFlags
 	namespace, rule string
 	summary         bool
 	until           horizon
@@ -41,10 +45,17 @@ func (p *program) addPlan() {
 	})
 	command.Flag("output", "table or json.").Short('o').Default("table").EnumVar(&flags.output, "table", "json")
 	command.Flag("until", "Show only what goes within this time, such as 24h.").Default("forever").SetValue(&flags.until)
-	command.Flag("against", "Show only what differs from this older config.").
-		PlaceHolder("FILE").Action(given("--against", &flags.against)).StringVar(&flags.against)
+	flags.review.add(command)
 	command.Flag("in", "Read only this namespace, so that rights in it are enough.").Short('n').
 		PlaceHolder("NAMESPACE").Action(namespaceName(&flags.namespace)).StringVar(&flags.namespace)
+	var selector string
+	command.Flag("namespace-selector", "Show only the namespaces with these labels, such as team=data.").PlaceHolder("SELECTOR").
+		Action(given("--namespace-selector", &selector)).Action(func(*kingpin.ParseContext) (err error) {
+		if flags.selector, err = labels.Parse(selector); err != nil {
+			return fmt.Errorf("--namespace-selector: %w", err)
+		}
+		return nil
+	}).StringVar(&selector)
 	command.Flag("rule", "Show only this rule. Earlier rules still take the objects that they match.").PlaceHolder("NAME").Action(given("--rule", &flags.rule)).StringVar(&flags.rule)
 	command.Flag("summary", "Show only each rule's totals.").BoolVar(&flags.summary)
 	flags.objects.add(command)
@@ -70,25 +81,9 @@ func (p *program) plan(ctx context.Context, flags planFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	result, err := p.readPlan(ctx, rules, flags)
+	result, outcome, err := p.review(ctx, rules, flags)
 	if err != nil {
 		return err
-	}
-	if flags.against != "" {
-		oldFlags := flags
-		oldFlags.rule = ""
-		oldRules, err := config.Load(flags.against)
-		if err != nil {
-			return err
-		}
-		old, err := p.readPlan(ctx, oldRules, oldFlags)
-		if err != nil {
-			return err
-		}
-		result.Compare(old)
-	}
-	if flags.rule != "" {
-		result.Only(flags.rule)
 	}
 	if flags.summary {
 		result.Summarize()
@@ -106,10 +101,10 @@ func (p *program) plan(ctx context.Context, flags planFlags) (err error) {
 	if len(result.Errors) > 0 {
 		return errors.New("the plan is incomplete:\n  " + strings.Join(result.Errors, "\n  "))
 	}
-	return nil
+	return outcome
 }
 
-func (p *program) readPlan(ctx context.Context, rules *config.Config, flags planFlags) (*plan.Plan, error) {
+func (p *program) readPlan(ctx context.Context, rules *config.Config, flags planFlags, before *plan.Plan) (*plan.Plan, error) {
 	d, err := p.reader(rules)
 	if err != nil {
 		return nil, err
@@ -121,9 +116,10 @@ func (p *program) readPlan(ctx context.Context, rules *config.Config, flags plan
 	defer progress.stop()
 	options := pass.PlanOptions{
 		Horizon: flags.until.Duration, Statistics: &plan.Statistics{Namespace: flags.namespace, Seen: progress.add},
+		Namespaces: flags.selector, Before: before,
 	}
 	// A comparison needs every rule: an object that has moved to another is not spared.
-	if flags.against == "" && flags.rule != "" {
+	if before == nil && flags.rule != "" {
 		options.Rules = []string{flags.rule}
 	}
 	return d.Plan(ctx, options), nil

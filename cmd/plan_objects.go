@@ -20,6 +20,8 @@ import (
 type objectFlags struct {
 	paths, morePaths []string
 	at               string
+	// given has the kind, namespace and name of each object that was read.
+	given map[[3]string]bool
 }
 
 func (f *objectFlags) add(command *kingpin.CmdClause) {
@@ -77,5 +79,9 @@ func (f *objectFlags) read(namespace string) (*pass.Offline, error) {
 		return nil, fmt.Errorf("--objects %s: there is no object in it", strings.Join(paths, " "))
 	}
 	offline.Objects, err = manifest.NewServer(manifests, cmp.Or(namespace, "default"), now)
+	f.given = map[[3]string]bool{}
+	for _, m := range manifests {
+		f.given[[3]string{m.GetKind(), m.GetNamespace(), m.GetName()}] = true
+	}
 	return offline, err
 }

@@ -23,8 +23,8 @@ func (p *program) addRBAC() {
 	command := p.command("rbac", "Print the least RBAC that the daemon needs with this config and these flags.", func(ctx context.Context) error {
 		return p.rbac(ctx, flags)
 	})
-	command.Flag("output", "manifests, or values: what the chart cannot derive, as rbac.extraRules.").
-		Short('o').Default("manifests").EnumVar(&flags.output, "manifests", "values")
+	command.Flag("output", "manifests; values, for what the chart cannot derive; or tenants, for the roles of teams.").
+		Short('o').Default("manifests").EnumVar(&flags.output, "manifests", "values", "tenants")
 	command.Flag("service-account", "The ServiceAccount in --namespace to bind, which also names the roles. Default: tidemark, or tidemark-node with --node.").
 		PlaceHolder("NAME").Action(given("--service-account", &flags.account)).StringVar(&flags.account)
 	command.Flag("quota-file", "Also cover the quotas in this file of manifests. Repeatable.").PlaceHolder("FILE").StringsVar(&flags.quotaFiles)
@@ -38,6 +38,9 @@ func (p *program) rbac(ctx context.Context, flags rbacFlags) error {
 	flags.account = cmp.Or(flags.account, "tidemark")
 	if len(validation.IsDNS1123Subdomain(flags.account)) > 0 {
 		return fmt.Errorf("--service-account %q is not a ServiceAccount's name", flags.account)
+	}
+	if flags.output == "tenants" {
+		return rbac.WriteTenantRoles(p.stdout, flags.account)
 	}
 	process, err := p.process(flags)
 	if err != nil {

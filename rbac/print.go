@@ -5,6 +5,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
 // object is a role or a binding.
@@ -18,10 +20,11 @@ type object struct {
 }
 
 type reference struct {
-	APIGroup  string `yaml:"apiGroup,omitempty"`
-	Kind      string `yaml:"kind,omitempty"`
-	Name      string `yaml:"name"`
-	Namespace string `yaml:"namespace,omitempty"`
+	APIGroup  string            `yaml:"apiGroup,omitempty"`
+	Kind      string            `yaml:"kind,omitempty"`
+	Name      string            `yaml:"name"`
+	Namespace string            `yaml:"namespace,omitempty"`
+	Labels    map[string]string `yaml:"labels,omitempty"`
 }
 
 // WriteManifests writes the roles, and binds them to the ServiceAccount of the same name.
@@ -44,6 +47,20 @@ func (r Rights) WriteManifests(w io.Writer, namespace, name string) error {
 		return err
 	}
 	return write(w, objects...)
+}
+
+// WriteTenantRoles writes the roles that Kubernetes adds to its own view, edit and admin.
+func WriteTenantRoles(w io.Writer, name string) error {
+	role := func(into string, resources []string, verbs ...string) object {
+		return object{
+			APIVersion: rbacv1.SchemeGroupVersion.String(), Kind: "ClusterRole",
+			Metadata: reference{Name: name + "-tenants-" + into, Labels: map[string]string{"rbac.authorization.k8s.io/aggregate-to-" + into: "true"}},
+			Rules:    []rule{{APIGroups: []string{ttl.ExpiryRules.Group}, Resources: resources, Verbs: verbs}},
+		}
+	}
+	return write(w,
+		role("view", []string{"customquotas", ttl.ExpiryRules.Name}, "get", "list", "watch"),
+		role("edit", []string{ttl.ExpiryRules.Name}, "create", "update", "patch", "delete", "deletecollection"))
 }
 
 // WriteValues writes the chart's rbac.extraRules, or its rbac.extraNodeRules for the DaemonSet.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -25,6 +26,8 @@ type Options struct {
 	ConfigFile string
 	// ShowNames lets the page name objects and items of outside data.
 	ShowNames bool
+	// Pprof serves Go's profiles.
+	Pprof bool
 }
 
 // Routes are where the answers come from.
@@ -76,7 +79,15 @@ func (s *Server) Failed() <-chan error { return s.failed }
 func (s *Server) Close() { _ = s.http.Close() }
 
 func (routes Routes) handler(options Options, log *slog.Logger) http.Handler {
-	mux := http.NewServeMux()
+	mux, state := http.NewServeMux(), func() collector.State {
+		s := routes.State()
+		if !options.ShowNames {
+			for i := range s.Rules {
+				s.Rules[i].HideNames()
+			}
+		}
+		return s
+	}
 	mux.Handle("GET /metrics", promhttp.HandlerFor(routes.Metrics, promhttp.HandlerOpts{
 		ErrorLog:      slog.NewLogLogger(log.Handler(), slog.LevelError),
 		ErrorHandling: promhttp.ContinueOnError,
@@ -99,8 +110,13 @@ func (routes Routes) handler(options Options, log *slog.Logger) http.Handler {
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(newReport(routes.State())) // Only a client that has left makes it fail.
+		_ = encoder.Encode(newReport(state())) // Only a client that has left makes it fail.
 	})
+	if options.Pprof {
+		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, r *http.Request) {
 		// The page links by query: behind a proxy it cannot know its own path.
 		if path, linked := map[string]string{"metrics": "/metrics", "report": "/api/v1/report"}[r.URL.Query().Get("show")]; linked {
@@ -109,7 +125,9 @@ func (routes Routes) handler(options Options, log *slog.Logger) http.Handler {
 			mux.ServeHTTP(w, r)
 			return
 		}
-		page.Serve(w, page.Input{State: routes.State(), ShowNames: options.ShowNames, Upcoming: routes.Upcoming})
+		page.Serve(w, page.Input{
+			State: state(), ShowNames: options.ShowNames, Upcoming: routes.Upcoming, Filter: r.FormValue("q"), All: r.FormValue("all") != "",
+		})
 	})
 	return mux
 }

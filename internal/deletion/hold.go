@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
@@ -21,6 +22,8 @@ type Hold struct {
 	Until time.Time `json:"until,omitzero"`
 	// Fault is set if something is broken, and nil if there is a good reason to wait.
 	Fault error `json:"-"`
+	// Names are those of the objects that the message may name.
+	Names []string `json:"-"`
 }
 
 // The reasons of the gate. Those of a check are its own.
@@ -70,6 +73,12 @@ func (h *Hold) Err() error {
 		return nil
 	}
 	return h
+}
+
+// About returns a copy whose Names include an object's.
+func (h Hold) About(key kube.Key) *Hold {
+	h.Names = append([]string{key.String(), key.Name}, h.Names...)
+	return &h
 }
 
 // At returns the hold if it lasts beyond a time, and otherwise nil.

@@ -23,6 +23,7 @@ func ParentCheck(client *kube.Client, parent kinds.Parent, child kube.Key) Check
 		case err == nil:
 			return Holdf(reason, "its %s %s has not ended, and would run it again", parent.Of.Kind, parent.Name)
 		}
-		return Faultf(reason, "cannot tell whether %s %s has ended, so %s stays: %w", parent.Of.Kind, parent.Name, child, kube.WithHint(err))
+		return Faultf(reason, "cannot tell whether %s %s has ended, so %s stays: %w", parent.Of.Kind, parent.Name, child, kube.WithHint(err)).
+			About(kube.Key{Name: parent.Name})
 	}}
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
 	"github.com/tidemark/tidemark/internal/state"
@@ -111,18 +112,20 @@ func (b *Board) Snapshot(cluster string) []Status {
 	statuses := make([]Status, 0, len(b.rules))
 	for _, name := range slices.Sorted(maps.Keys(b.rules)) {
 		rule := b.rules[name]
-		var causes []string
+		var causes, names []string
 		if !rule.reported {
 			causes = append(causes, kube.ErrStarting.Error())
 		}
 		for _, err := range rule.problems {
-			causes = append(causes, err.Error())
+			if causes = append(causes, err.Error()); deletion.HoldIn(err) != nil {
+				names = append(names, deletion.HoldIn(err).Names...)
+			}
 		}
 		slices.Sort(causes)
 		statuses = append(statuses, Status{
 			ID: state.ID{Cluster: cluster, Rule: name}, DryRun: rule.dryRun, Ready: len(causes) == 0,
 			Cause: strings.Join(slices.Compact(causes), "; "), Errors: maps.Clone(rule.errors),
-			UnreadySince: rule.unreadySince, FailedAt: maps.Clone(rule.failedAt),
+			UnreadySince: rule.unreadySince, FailedAt: maps.Clone(rule.failedAt), names: names,
 		})
 	}
 	return statuses

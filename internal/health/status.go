@@ -2,6 +2,7 @@ package health
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"time"
 
@@ -18,6 +19,8 @@ const (
 // Status is what can be said of any rule at one moment. Its area adds the figures, under the same ID.
 type Status struct {
 	state.ID
+	// names are those of the objects that Cause may name.
+	names  []string
 	DryRun bool `json:"dryRun"`
 	Ready  bool `json:"ready"`
 	// Cause says why the rule is not ready.
@@ -40,6 +43,7 @@ func Merge(statuses []Status) []Status {
 		}
 		merged[last].Ready = merged[last].Ready && status.Ready
 		merged[last].Cause = cmp.Or(merged[last].Cause, status.Cause)
+		merged[last].names = append(merged[last].names, status.names...)
 		merged[last].UnreadySince = cmp.Or(merged[last].UnreadySince, status.UnreadySince)
 		for reason, count := range status.Errors {
 			merged[last].Errors[reason] += count
@@ -51,4 +55,12 @@ func Merge(statuses []Status) []Status {
 		}
 	}
 	return merged
+}
+
+// HideNames takes the names of objects out of Cause.
+func (s *Status) HideNames() {
+	for _, name := range s.names {
+		whole := regexp.MustCompile(`(^|[\s"/])` + regexp.QuoteMeta(name) + `($|[\s",:;])`)
+		s.Cause = whole.ReplaceAllString(s.Cause, "${1}…${2}")
+	}
 }

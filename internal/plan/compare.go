@@ -2,7 +2,10 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/brake"
 )
 
 // Change is how a new config treats an item differently from an old one.
@@ -60,4 +63,29 @@ func (p *Plan) Compare(old *Plan) {
 	sortItems(changes)
 	p.Items, p.compared = changes, true
 	p.Errors = append(p.Errors, old.Errors...)
+}
+
+// Sooner reports whether a comparison has found anything that goes sooner, or may.
+func (p *Plan) Sooner() bool {
+	return slices.ContainsFunc(p.Items, func(i Item) bool { return !i.DryRun && i.Change != "" && i.Change != Spared && i.Change != Later })
+}
+
+// Tallies counts some items for the brake, by cluster and rule. What old, which may be nil, had overdue under the same rule had its countdown.
+func Tallies(items []Item, old *Plan) map[[2]string]brake.Tally {
+	excused, tallies := map[identity]string{}, map[[2]string]brake.Tally{}
+	for _, was := range cmp.Or(old, &Plan{}).Items {
+		if was.Tally.Sudden > 0 {
+			excused[was.identity()] = was.Rule
+		}
+	}
+	for _, item := range items {
+		if excused[item.identity()] == item.Rule {
+			item.Tally.Sudden, item.Tally.Data = 0, 0
+		}
+		if key := [2]string{item.Cluster, item.Rule}; !item.DryRun {
+			item.Tally.Add(tallies[key])
+			tallies[key] = item.Tally
+		}
+	}
+	return tallies
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/deletion"
 )
 
@@ -45,6 +46,8 @@ type Item struct {
 	// Contents is set for a Namespace.
 	Contents *Contents `json:"contents,omitempty"`
 
+	// Tally is what the item adds to a count of its rule's brake.
+	Tally brake.Tally `json:"-"`
 	// Change and Was are set by Compare: what the new config does differently, and the old deadline.
 	Change Change    `json:"change,omitempty"`
 	Was    time.Time `json:"was,omitzero"`
@@ -87,12 +90,22 @@ type Plan struct {
 	Until  time.Time `json:"until,omitzero"`
 	Items  []Item    `json:"items"`
 	Totals []Total   `json:"totals"`
+	// Halts are those that the brake would add, if the rules were installed now.
+	Halts []Halt `json:"wouldHalt,omitempty"`
 	// Errors say what could not be read. With any, the plan is incomplete.
 	Errors []string `json:"errors,omitempty"`
 	// Warnings say what a rule names and nothing has.
 	Warnings []string `json:"warnings,omitempty"`
 
 	compared, summary bool
+}
+
+// Halt is a rule that would wait for a person.
+type Halt struct {
+	Cluster string `json:"cluster,omitempty"`
+	Rule    string `json:"rule"`
+	Objects int    `json:"objects"`
+	Reason  string `json:"reason"`
 }
 
 // New sorts items by deadline, drops those after until (unless that is zero), and totals the rest
@@ -120,6 +133,7 @@ func New(at, until time.Time, rules []string, items []Item) *Plan {
 func (p *Plan) Only(rule string) {
 	p.Items = slices.DeleteFunc(p.Items, func(i Item) bool { return i.Rule != rule })
 	p.Totals = slices.DeleteFunc(p.Totals, func(t Total) bool { return t.Rule != rule })
+	p.Halts = slices.DeleteFunc(p.Halts, func(h Halt) bool { return h.Rule != rule })
 }
 
 // Summarize leaves out the items.

@@ -63,6 +63,12 @@ func (p *Plan) WriteTable(w io.Writer) error {
 	for _, t := range p.Totals {
 		row(t.Rule, strconv.Itoa(t.Due), strconv.Itoa(t.Scheduled), strconv.Itoa(t.Held), strconv.Itoa(t.Invalid), strconv.Itoa(t.Waiting), strconv.Itoa(t.Matched))
 	}
+	for i, h := range p.Halts {
+		if i == 0 {
+			row()
+		}
+		row(Printable(fmt.Sprintf("The brake would halt rule %s, because %s.", strings.TrimSuffix(h.Rule+" on "+h.Cluster, " on "), h.Reason)))
+	}
 	return table.Flush()
 }
 

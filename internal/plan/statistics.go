@@ -18,6 +18,8 @@ import (
 type Statistics struct {
 	// Namespace is the only one to read, if it is set.
 	Namespace string
+	// Partial is true if the items are narrowed afterwards, so that counts of all objects do not fit them.
+	Partial bool
 	// Seen is called for each object that is read, from any goroutine.
 	Seen func()
 
@@ -80,7 +82,7 @@ func (s *Statistics) Finish(p *Plan) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, total := range p.Totals {
-		if count, counted := s.counts[total.Rule]; counted {
+		if count, counted := s.counts[total.Rule]; counted && !s.Partial {
 			p.Totals[i].Matched, p.Totals[i].Waiting = count.Matched, count.Waiting
 		}
 	}

@@ -22,6 +22,8 @@ const (
 	DryRun
 	// Previewed only reports the pauses and halts that are stored now. Its guard needs no Close.
 	Previewed
+	// foreseen also has the brake count, as it would if the rule were installed now.
+	foreseen
 )
 
 // ModeOf returns the mode of a rule that is run.
@@ -60,11 +62,21 @@ func (c *Control) Guard(id ID, rule brake.Rule, mode Mode, log *slog.Logger) *Gu
 	g := &Guard{control: c, log: log, id: id, rule: rule, mode: mode}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if g.followState(); mode != Previewed {
+	if g.followState(); mode < Previewed {
 		c.guards[g] = true
 		c.notify()
 	}
 	return g
+}
+
+// Foresee returns the halt that a rule would get if it were installed now, unless it already has one. It changes nothing.
+func (c *Control) Foresee(id ID, rule brake.Rule, t brake.Tally, now time.Time) (_ brake.Halt, halts bool) {
+	g := c.Guard(id, rule, foreseen, c.log)
+	if g.brake == nil || g.reported != nil {
+		return brake.Halt{}, false
+	}
+	g.brake.Count(t, now)
+	return g.brake.Halt()
 }
 
 var replaced = deletion.Holdf(deletion.Counting, "its rule has just changed")
@@ -161,7 +173,7 @@ func (g *Guard) followState() {
 	if g.mode != DryRun {
 		hold := c.hold(g.id.Rule)
 		// A pause has already passed to the rule's new name.
-		if _, installed := c.installed.Brakes[g.id.Rule]; !installed && c.installed.Brakes != nil && g.mode != Previewed {
+		if _, installed := c.installed.Brakes[g.id.Rule]; !installed && c.installed.Brakes != nil && g.mode < Previewed {
 			hold = replaced
 		}
 		holds = [...]*deletion.Hold{hold, hold, hold}
@@ -193,7 +205,7 @@ func (g *Guard) recall() {
 	past := brake.Past{Counted: accepted, Approved: accepted || g.rule.Terms == nil || noted && terms.Covers(*g.rule.Terms) || !noted && g.rule.Trusted}
 	halt, found := c.view.Halt(g.id)
 	i := slices.IndexFunc(c.left, func(h Halt) bool { return h.ID == g.id })
-	if i >= 0 && g.mode != Previewed {
+	if i >= 0 && g.mode < Previewed {
 		if g.reported = new(c.left[i]); !g.approved(c.left[i]) {
 			halt, found = c.left[i], true
 		}
@@ -202,7 +214,7 @@ func (g *Guard) recall() {
 	switch found = found && g.rule.Is(halt.Digest); {
 	case g.mode == Forced || found && halt.Approved:
 		past = brake.Past{Counted: past.Counted || g.mode == Forced || !halt.First(), Approved: true}
-	case found && (halt.Cause == "" || g.mode == Previewed):
+	case found && (halt.Cause == "" || g.mode >= Previewed):
 		past.Halt = halt.Halt
 	}
 	if g.mode == Previewed {

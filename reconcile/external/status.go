@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Status is a Runner's state at one moment.
@@ -14,6 +16,8 @@ type Status struct {
 	Items int
 	// Orphans are items that wait for their grace period, a retry or the end of a halt.
 	Orphans int
+	// NextDue is when the first of their grace periods ends.
+	NextDue time.Time
 	// Held are items whose owner's name is now that of an object with another UID.
 	Held int
 	// Failing counts items that could not be deleted or were refused, and owners that could not be ensured or looked up.
@@ -68,7 +72,9 @@ func (r *Runner) Status() Status {
 	s.Err = cmp.Or(r.faults[stepMarker], r.faults[stepList])
 	problems := slices.Clone(r.refused)
 	for name, a := range r.absent {
-		s.Orphans += len(a.items)
+		if s.Orphans += len(a.items); len(a.items) > 0 {
+			s.NextDue = times.Earliest(s.NextDue, a.since.Add(r.opts.Grace))
+		}
 		if a.retry.err == nil {
 			continue
 		}

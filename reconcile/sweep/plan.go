@@ -61,10 +61,18 @@ func (s *Sweeper) newPreview() preview {
 }
 
 func (r preview) item(ctx context.Context, o *kube.Object, d decision) plan.Item {
+	var tally brake.Tally
+	switch d.state {
+	case plan.Due:
+		tally = brake.Tally{Covered: 1, Sudden: 1}
+	case plan.Scheduled:
+		tally.Covered = 1
+	default:
+	}
 	d = r.thaw(d, r.cluster.Now())
 	item := plan.Item{
 		Cluster: r.cluster.Name, Rule: r.Name, Kind: r.resource.Kind, Namespace: o.Namespace, Name: o.Name,
-		State: d.state, Deadline: d.deadline, Reason: r.reason(d), DryRun: r.DryRun,
+		State: d.state, Deadline: d.deadline, Reason: r.reason(d), DryRun: r.DryRun, Tally: tally,
 	}
 	if d.deadline.IsZero() {
 		return item

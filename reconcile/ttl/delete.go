@@ -67,7 +67,7 @@ func (k *kindController) delete(a *attempt, request deletion.Request) {
 	case done:
 		r = schedule.Done
 		k.logDeletion(a, "Deleted")
-		k.engine.History.add(Deleted{c.Name, a.Rule.Name, a.object.Resource.Kind, a.object.Key, c.Now()})
+		k.engine.History.add(Deleted{c.Name, a.Rule.Name, a.object.Resource.Kind, a.object.Key, c.Now(), k.namespaceLabels(a.Scope.Key)})
 	case err == nil:
 		r = schedule.WouldDelete
 		k.logDeletion(a, "Would delete")

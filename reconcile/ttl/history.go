@@ -13,15 +13,15 @@ const (
 	// maxReportedKinds bounds the size of the report.
 	maxReportedKinds = 40
 	// maxLastDeleted is how many deletions a History remembers one by one.
-	maxLastDeleted = 10
+	maxLastDeleted = 1000
 )
 
 // History counts a process's deletions. Unlike the metrics it outlives rules, kinds and clusters.
 type History struct {
-	mu      sync.Mutex
-	changed time.Time
-	kinds   map[string]DeletedKind
-	recent  []Deleted // the newest first
+	mu               sync.Mutex
+	started, changed time.Time
+	kinds            map[string]DeletedKind
+	recent           []Deleted // the oldest first
 }
 
 // Deleted is one object that was deleted.
@@ -29,10 +29,14 @@ type Deleted struct {
 	Cluster, Rule, Kind string
 	Key                 kube.Key
 	At                  time.Time
+	// NamespaceLabels are nil if they are not known.
+	NamespaceLabels map[string]string
 }
 
 // Report is the `ttl` key of /api/v1/report.
 type Report struct {
+	// Since is the time from which Recent has every deletion.
+	Since time.Time `json:"-"`
 	// SampledAt is the last change.
 	SampledAt    time.Time     `json:"sampledAt"`
 	Tracked      int           `json:"tracked"`
@@ -49,7 +53,7 @@ type DeletedKind struct {
 
 // NewHistory returns an empty history that began at start.
 func NewHistory(start time.Time) *History {
-	return &History{changed: start.UTC(), kinds: map[string]DeletedKind{}}
+	return &History{started: start.UTC(), changed: start.UTC(), kinds: map[string]DeletedKind{}}
 }
 
 func (h *History) touch(now time.Time) {
@@ -63,21 +67,25 @@ func (h *History) add(d Deleted) {
 	defer h.mu.Unlock()
 	h.changed = d.At.UTC()
 	h.kinds[d.Kind] = DeletedKind{Kind: d.Kind, Count: h.kinds[d.Kind].Count + 1, LastAt: h.changed}
-	h.recent = slices.Insert(h.recent[:min(len(h.recent), maxLastDeleted-1)], 0, d)
+	if h.recent = append(h.recent, d); len(h.recent) > maxLastDeleted {
+		h.recent, h.started = h.recent[1:], h.recent[1].At
+	}
 }
 
 // Recent returns the last deletions, the newest first.
 func (h *History) Recent() []Deleted {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.Clone(h.recent)
+	recent := slices.Clone(h.recent)
+	slices.Reverse(recent)
+	return recent
 }
 
 // Report joins the history with what a snapshot tracks.
 func (h *History) Report(snapshot Snapshot) Report {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	report := Report{SampledAt: h.changed, Deleted: []DeletedKind{}}
+	report := Report{Since: h.started, SampledAt: h.changed, Deleted: []DeletedKind{}}
 	for _, count := range snapshot.Counts {
 		report.Tracked += count.Tracked
 	}

@@ -84,7 +84,7 @@ func (k *kindController) noteFault(a *attempt, hold *deletion.Hold) {
 	switch {
 	case isFault:
 		if k.engine.countError(a.Rule, health.ReasonDelete); known.entry == nil {
-			k.faults[a.Rule.Name] = fault{a.live, hold}
+			k.faults[a.Rule.Name] = fault{a.live, hold.About(a.object.Key)}
 			k.report()
 		}
 	case known.entry == a.live:

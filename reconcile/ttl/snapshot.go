@@ -142,6 +142,8 @@ type Expiry struct {
 	Hold *deletion.Hold
 	// Terminating says that it has been deleted, and waits for its finalizers.
 	Terminating bool
+	// NamespaceLabels are nil if they are not known.
+	NamespaceLabels map[string]string
 }
 
 // Upcoming calls visit for each object that is tracked or terminating, in no order. It holds up that kind's deletions, so visit must be quick.
@@ -152,10 +154,30 @@ func (e *Engine) Upcoming(visit func(Expiry)) {
 			if terminating := entry.Phase == schedule.PhaseTerminating; terminating || entry.Phase >= schedule.PhaseWaiting {
 				cluster, _ := k.Cluster(entry.Scope.Key.Workspace)
 				id := state.ID{Cluster: cluster, Rule: entry.Rule.Name}
-				visit(Expiry{id, k.Resource.Kind, entry.Key(), entry.Deadline.Time(), entry.Rule.OnlyLogs, k.Hold(entry, now), terminating})
+				visit(Expiry{
+					ID: id, Kind: k.Resource.Kind, Key: entry.Key(), Deadline: entry.Deadline.Time(), DryRun: entry.Rule.OnlyLogs,
+					Hold: k.hold(entry, now), Terminating: terminating, NamespaceLabels: k.namespaceLabels(entry.Scope.Key),
+				})
 			}
 		}
 	})
+}
+
+var forbidden = deletion.Holdf("forbidden", "Tidemark may not delete it")
+
+// hold is Schedule.Hold for a report, which also knows of a right that is missing. The caller holds the lock.
+func (k *kindController) hold(e *schedule.Entry, now policy.Instant) *deletion.Hold {
+	if a := k.access[e.Rule.Admin()]; a != nil && a.denial != nil && (a.namespace == "" || a.namespace == e.Scope.Key.Namespace) {
+		return forbidden
+	}
+	return k.Hold(e, now)
+}
+
+func (k *kindController) namespaceLabels(scope kube.Key) map[string]string {
+	if namespace := k.Namespace(scope); namespace != nil {
+		return namespace.Labels
+	}
+	return nil
 }
 
 // AlertGroups returns the objects that are within their notifyBefore, if the config has `alertmanager`.
@@ -174,7 +196,7 @@ func (e *Engine) Deadline(resource kube.Resource, key kube.Key) (deadline time.T
 	if k != nil {
 		k.inspect(func() {
 			entry := k.Get(key)
-			if ok = entry != nil && entry.Phase >= schedule.PhaseWaiting && !entry.Rule.OnlyLogs && k.Hold(entry, policy.Floor(e.Cluster.Now())) == nil; ok {
+			if ok = entry != nil && entry.Phase >= schedule.PhaseWaiting && !entry.Rule.OnlyLogs && k.hold(entry, policy.Floor(e.Cluster.Now())) == nil; ok {
 				deadline = entry.Deadline.Time()
 			}
 		})

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/resource"
+
 	"github.com/tidemark/tidemark/collector"
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/deletion"
@@ -56,7 +58,7 @@ func render(t *testing.T, s Input) string {
 	return reply.Body.String()
 }
 
-var hidden = regexp.MustCompile(`(?s)<style>.*</style>|<[^>]*>`)
+var hidden = regexp.MustCompile(`(?s)<style>.*</style>|<script>.*</script>|<[^>]*>`)
 
 // words is what a reader sees.
 func words(t *testing.T, s Input) string {
@@ -164,6 +166,40 @@ func TestThePageSays(t *testing.T) {
 			},
 			[]string{"Going within a day 0", "jobs held now", "jobs Ready Job 1 0 1 "},
 		},
+		"of orphans in their grace period": {
+			func(s *Input) {
+				s.Externals = []controller.Status{{ID: state.ID{Rule: "disk"}, Orphans: 2, Deadline: now.Add(10 * time.Minute)}}
+			},
+			[]string{"Going within a day 2", "Outside data 2 without an owner disk in 10 min"},
+		},
+		"of an object that outlasts a pause": {
+			func(s *Input) {
+				e := expiry("jobs", "a", 40*time.Second)
+				e.Hold = &deletion.Hold{Reason: deletion.Paused, Until: now.Add(20 * time.Second)}
+				*s = leader(e)
+			},
+			[]string{"Going within a day 1", "Job jobs in 40 s"},
+		},
+		"of real and dry-run objects apart, and how many a line stands for": {
+			func(s *Input) {
+				dry := expiry("trial", "a", time.Minute)
+				dry.DryRun = true
+				*s = leader(append(slices.Repeat([]ttl.Expiry{dry}, 25), slices.Repeat([]ttl.Expiry{expiry("jobs", "b", time.Minute)}, 23)...)...)
+			},
+			[]string{"23 +25 0–15m", "Job first of 23 jobs"},
+		},
+		"of a list of deletions that is cut": {
+			func(s *Input) {
+				s.Recent, s.History.Since = slices.Repeat([]ttl.Deleted{{Rule: "jobs", Kind: "Job", At: now}}, 11), now.Add(-time.Hour)
+			},
+			[]string{"2026-03-01 12:00:00 UTC 4 more", "since 2026-03-01 11:00:00 UTC", "tidemark history"},
+		},
+		"of one outage, once": {
+			func(s *Input) {
+				s.Rules = slices.Concat(unready("a", "no route"), unready("b", "no route"), unready("c", "no route"))
+			},
+			[]string{"a Not ready and 2 more for the same cause"},
+		},
 		"of a clock that is off":         {func(s *Input) { s.Skew = map[string]time.Duration{"eu": -time.Minute, "us": time.Second} }, []string{one + "eu · Clock Off", "60 s"}},
 		"of a certificate near its end":  {func(s *Input) { s.Certificate = now.Add(3 * day) }, []string{one + "Certificate Expiring", "in 3 days"}},
 		"of a tenant's halt":             {func(s *Input) { s.TTL.ExpiryRules = []ttl.ExpiryRuleCounts{{Ready: 5, Halted: 1}} }, []string{one + "ExpiryRules Stopped", "Halted: 1."}},
@@ -240,6 +276,31 @@ func filled(text, object string) Input {
 	s.Quota = []quota.Snapshot{{Quotas: []quota.Status{{Cluster: text, Namespace: text, Name: text, Cause: text}}}}
 	s.Fleet = fleet.Snapshot{Clusters: []fleet.Cluster{{Name: text, Cause: text}}, Problems: []string{text}}
 	return s
+}
+
+func TestAFilterNarrowsThePageAndListsNoName(t *testing.T) {
+	report, payroll := expiry("jobs", "report", time.Minute), expiry("pods", "payroll", time.Hour)
+	payroll.Key.Namespace, payroll.NamespaceLabels = "hr", map[string]string{"team": "people"}
+	for filter, want := range map[string]string{
+		"": "2 jobs pods", "hr": "1 pods", "team=people": "1 pods", "payroll": "1 pods", "hr/payroll": "1 pods", "job": "1 jobs",
+		"pay": "0", "etl/payroll": "0", "team=data": "0",
+	} {
+		s := leader(report, payroll)
+		s.Filter, s.TTL.Rules = filter, []ttl.RuleState{{ID: report.ID}, {ID: payroll.ID}}
+		v := newView(s)
+		got := append([]string{fmt.Sprint(v.Timeline.WithinDay)}, convert(v.RuleTable.Rows, func(r ruleRow) string { return r.Name })...)
+		if strings.Join(got, " ") != want || !strings.Contains(filter, "payroll") && strings.Contains(render(t, s), "payroll") {
+			t.Errorf("%q leaves %q", filter, got)
+		}
+	}
+}
+
+func TestUsageIsInTheUnitOfItsLimit(t *testing.T) {
+	for _, c := range [][3]string{{"4Gi", "3647483648", "3.40Gi"}, {"4Gi", "512Mi", "512Mi"}, {"9000000", "1234567", "1234567"}} {
+		if got := like(resource.MustParse(c[0]), resource.MustParse(c[1])); got != c[2] {
+			t.Errorf("%v gives %s", c, got)
+		}
+	}
 }
 
 func TestObjectsAreNamedOnlyOnRequest(t *testing.T) {

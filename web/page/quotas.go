@@ -58,7 +58,9 @@ func newQuotaRow(now time.Time, q quota.Status) quotaRow {
 		row.Name += " for " + q.Group
 	}
 	row.note(q.Namespace == "", "global")
-	row.note(q.Enforcement == v1alpha1.Warn || q.Enforcement == v1alpha1.Audit, strings.ToLower(string(q.Enforcement))+" only")
+	lenient := q.Enforcement == v1alpha1.Warn || q.Enforcement == v1alpha1.Audit
+	row.note(lenient, strings.ToLower(string(q.Enforcement))+" only")
+	row.note(!q.LimitUntil.IsZero(), "its limit is an override that ends "+until(now, q.LimitUntil))
 	if q.Usage != nil {
 		row.measure(q)
 	}
@@ -80,7 +82,9 @@ func newQuotaRow(now time.Time, q quota.Status) quotaRow {
 	row.flag(row.Share >= 100, warning, "Full", row.Cause)
 	row.flag(row.Share < 100 && row.pressure >= 100 && !q.Limit.IsZero(), warning, "Full of reservations",
 		"Room is reserved for requests whose objects have not appeared. If that lasts, a later admission step is rejecting them.")
-	row.flag(q.Exceeded, bad, "Exceeded", row.Cause)
+	if row.flag(q.Exceeded, warning, "Exceeded", row.Cause); q.Exceeded && !lenient {
+		row.Tone = bad
+	}
 	row.flag(!q.Ready, bad, "Not ready", q.Cause)
 	return row
 }
@@ -102,8 +106,17 @@ func forecast(now time.Time, f *v1alpha1.Forecast, excess resource.Quantity) str
 	return text
 }
 
+// like writes an amount in the unit of its limit, if it is a long number of bytes.
+func like(limit, amount resource.Quantity) string {
+	text, unit := amount.String(), strings.TrimLeft(limit.String(), "0123456789")
+	if !strings.HasSuffix(unit, "i") || len(text) <= len("1023Gi") {
+		return text
+	}
+	return fmt.Sprintf("%.2f%s", quota.Float(amount)/quota.Float(resource.MustParse("1"+unit)), unit)
+}
+
 func (row *quotaRow) measure(q quota.Status) {
-	row.Used, row.Reserved = q.Used.String(), q.Reserved.String()
+	row.Used, row.Reserved = like(q.Limit, q.Used), like(q.Limit, q.Reserved)
 	used, allocated, limit := quota.Float(q.Used), quota.Float(q.Allocated), quota.Float(q.Limit)
 	if limit > 0 {
 		// The addend keeps 0.29 of 1 from being 28%.

@@ -65,6 +65,8 @@ func gravestFirst(a, b status) int { return cmp.Compare(max(b.Tone, muted), max(
 type finding struct {
 	status
 	Section string
+	// Alike counts the others with the same cause.
+	Alike int
 }
 
 type table[R any] struct {
@@ -84,7 +86,7 @@ func newTable[R interface{ state() status }](v *view, section string, rows []R) 
 	slices.SortStableFunc(rows, func(a, b R) int { return gravestFirst(a.state(), b.state()) })
 	for _, row := range rows {
 		if s := row.state(); s.troubled() && !v.down[s.cluster] {
-			v.findings = append(v.findings, finding{s, section})
+			v.findings = append(v.findings, finding{status: s, Section: section})
 		}
 	}
 	return cut(rows, maxRows)

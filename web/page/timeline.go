@@ -13,8 +13,8 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// maxNext is the length of the list of what goes next.
-	maxNext = 7
+	// maxNext is the length of the lists of what goes next and what went last, and maxAll that on request.
+	maxNext, maxAll = 7, 1000
 	// tolerance is how long an object may be due before its rule is said to be behind.
 	tolerance = time.Minute
 )
@@ -34,6 +34,8 @@ type timeline struct {
 	// WithinDay counts what will really be deleted in the next 24 hours.
 	WithinDay int
 	Next      []next
+	// Objects counts all that have a deadline, and rows is the length of Next.
+	Objects, rows int
 	// Unlisted counts the objects that Next has no room for.
 	Unlisted int
 	// Rounds are the next ones of the sweeps that delete.
@@ -64,7 +66,11 @@ type next struct {
 	// Stopped says why its rule deletes nothing for now, and Swept how many objects a sweep takes at once.
 	Stopped string
 	Swept   int
-	When    string
+	// Alike counts the objects that the line stands for, if it has no name.
+	Alike int
+	When  string
+	// Outside is true for an external's orphans, which are shown at the first one's deadline.
+	Outside bool
 }
 
 // stoppedFor has the holds that are shown under their own name.
@@ -72,7 +78,7 @@ var stoppedFor = map[string]string{deletion.Halted: "halted", deletion.Paused: "
 
 // newTimeline keeps only counts and a few entries, and does little for each: the visit holds up deletions.
 func newTimeline(s Input) timeline {
-	t := timeline{Columns: make([]column, len(spans)), lags: map[state.ID]time.Duration{}, stuck: map[state.ID]int{}}
+	t := timeline{rows: s.rows(), Columns: make([]column, len(spans)), lags: map[state.ID]time.Duration{}, stuck: map[state.ID]int{}}
 	// Without names one line stands for all of a rule's objects of a kind.
 	type line struct {
 		state.ID
@@ -108,14 +114,20 @@ func newTimeline(s Input) timeline {
 			add(round, round.Swept)
 		}
 	}
+	for _, x := range s.Externals {
+		if x.Orphans > 0 {
+			add(next{Expiry: ttl.Expiry{ID: x.ID, Kind: "Outside data", Deadline: x.Deadline, DryRun: x.DryRun, Hold: x.Hold}, Swept: x.Orphans, Outside: true}, x.Orphans)
+		}
+	}
 	t.scale()
-	t.Unlisted = total
+	t.Objects, t.Unlisted = total, total
 	for i := range t.Next {
 		n := &t.Next[i]
 		if n.When = until(s.Now, n.Deadline); s.ShowNames {
 			t.Unlisted -= max(1, n.Swept)
 		} else {
-			t.Unlisted -= objects[line{n.ID, n.Kind}]
+			n.Alike = objects[line{n.ID, n.Kind}]
+			t.Unlisted -= n.Alike
 		}
 	}
 	return t
@@ -153,7 +165,7 @@ func (n next) compare(other next) int {
 }
 
 func (t *timeline) consider(entry next, named bool) {
-	if len(t.Next) == maxNext && entry.compare(t.Next[maxNext-1]) >= 0 {
+	if len(t.Next) == t.rows && entry.compare(t.Next[t.rows-1]) >= 0 {
 		return
 	}
 	if !named {
@@ -169,7 +181,7 @@ func (t *timeline) consider(entry next, named bool) {
 	}
 	i, _ := slices.BinarySearchFunc(t.Next, entry, next.compare)
 	t.Next = slices.Insert(t.Next, i, entry)
-	t.Next = t.Next[:min(len(t.Next), maxNext)]
+	t.Next = t.Next[:min(len(t.Next), t.rows)]
 }
 
 func (t *timeline) scale() {

@@ -56,7 +56,7 @@ func TestNextIsTheHeadOfTheSortedWhole(t *testing.T) {
 				want = append(want, e)
 			}
 		}
-		if !slices.Equal(got, want) {
+		if fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Fatalf("seed %d:\ngot  %v\nwant %v", seed, got, want)
 		}
 	}

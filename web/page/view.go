@@ -26,7 +26,7 @@ type view struct {
 	Deleted  uint64
 	Fullest  *quotaRow
 	Timeline timeline
-	Recent   []recent
+	Recent   table[recent]
 	// Sections are those that the top of the page links to.
 	Sections []section
 
@@ -64,7 +64,10 @@ func recentRows(s Input) []recent {
 }
 
 func newView(s Input) *view {
-	v := &view{Input: s, Timeline: newTimeline(s), down: map[string]bool{}, unclaimed: map[state.ID]health.Status{}}
+	s, narrowRules := newFilter(s).narrow(s)
+	v := &view{Timeline: newTimeline(s), down: map[string]bool{}, unclaimed: map[state.ID]health.Status{}}
+	narrowRules(&s)
+	v.Input = s
 	for _, h := range s.Rules {
 		v.unclaimed[h.ID] = h
 	}
@@ -74,9 +77,13 @@ func newView(s Input) *view {
 			v.Fullest = new(row)
 		}
 	}
-	v.Recent = recentRows(s)
+	v.Recent = cut(recentRows(s), s.rows())
 	rules, sweeps, externals := v.ruleRows(), convert(s.Sweeps, v.sweepRow), convert(s.Externals, v.externalRow)
 
+	if s.Filter != "" {
+		// The rules that are left out have no row, and must not turn up as notices.
+		v.Tracked, v.Rules = v.Timeline.Objects, nil
+	}
 	v.ClusterTable = newTable(v, "clusters", convert(s.Fleet.Clusters, clusterStatus))
 	v.Notices = newTable(v, "notices", v.notices())
 	for _, c := range s.Fleet.Clusters {
@@ -95,11 +102,24 @@ func newView(s Input) *view {
 	}
 
 	slices.SortStableFunc(v.findings, func(a, b finding) int { return gravestFirst(a.status, b.status) })
-	v.Findings = cut(v.findings, maxFindings)
+	v.Findings = cut(merge(v.findings), maxFindings)
 	if v.Attention = len(v.findings); v.Attention > 0 {
 		v.Tone = v.findings[0].Tone
 	}
 	return v
+}
+
+// merge makes one finding of those that have the same grave cause, so that an outage is named once.
+func merge(findings []finding) (merged []finding) {
+	first := map[string]int{}
+	for _, f := range findings {
+		if i, repeated := first[f.Cause]; repeated && f.Tone == bad && f.Cause != "" {
+			merged[i].Alike++
+			continue
+		}
+		first[f.Cause], merged = len(merged), append(merged, f)
+	}
+	return merged
 }
 
 func clusterStatus(c fleet.Cluster) status {

@@ -34,6 +34,9 @@ type Status struct {
 	Rounds       uint64    `json:"succeededRounds"`
 	FailedRounds uint64    `json:"failedRounds"`
 	LastRound    time.Time `json:"lastRoundAt,omitzero"`
+	// Deadline is when the first orphan is due. Hold is what keeps them then, if anything does.
+	Deadline time.Time      `json:"-"`
+	Hold     *deletion.Hold `json:"-"`
 }
 
 // Status makes no request.
@@ -45,7 +48,12 @@ func (r *Rule) Status() Status {
 	if guard := r.guard.Load(); guard != nil && s.Halted == "" && guard.Status(r.cluster.Now()).Halted() {
 		s.Halted = cmp.Or(guard.Hold(brake.ByRule), &deletion.Hold{}).Error()
 	}
+	var hold *deletion.Hold
+	if r.guard.Load() != nil {
+		hold = r.gate()
+	}
 	return Status{
+		Deadline: s.NextDue, Hold: hold,
 		ID: r.id(), Kind: r.spec.Owner.Kind, DryRun: r.spec.DryRun || r.cluster.DryRun,
 		Items: s.Items, Orphans: s.Orphans, Held: s.Held, Failing: s.Failing, Halted: s.Halted, Problems: s.Problems,
 		Deleted: s.Deleted, Rounds: s.Rounds, FailedRounds: s.FailedRounds, LastRound: s.LastRound,
@@ -87,6 +95,7 @@ func (r *Rule) Plan(ctx context.Context, stats *plan.Statistics) ([]plan.Item, e
 			add(item, plan.Held, time.Time{}, reason+"; with no rounds, only `tidemark once` or a watched deletion takes it")
 		default:
 			add(item, plan.Scheduled, deadline, fmt.Sprintf("%s; the grace period is %s%s", reason, r.spec.Grace, awaited))
+			items[len(items)-1].Tally.Waiting = 1
 			items[len(items)-1] = items[len(items)-1].HeldBy(hold)
 		}
 	}

@@ -137,8 +137,6 @@ func (b *browser) open(url, scheme string, width int) {
 	for !b.loaded {
 		b.read()
 	}
-	// The page's own refresh would otherwise cut into a slow test.
-	b.eval("window.stop()")
 }
 
 // eval returns the value of some JavaScript as text.

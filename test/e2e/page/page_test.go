@@ -2,10 +2,11 @@
 package page_test
 
 import (
-	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -79,8 +80,8 @@ func trueFigures(t *testing.T, b *browser, s scene) {
 	b.shows(s.leader, map[string]string{
 		"header .pill":   "^Leader$",
 		"#verdict":       "^One thing needs attention research-gpus Nearly full$",
-		".figures dd":    "^72\n117\n57\n93% research-gpus$",
-		".timeline text": "^0\n2\n2\n21\n47\n20\n24\n1\n0$",
+		".figures dd":    "^74\n117\n57\n93% research-gpus$",
+		".timeline text": "^0\n2\n4\n21\n47\n12\\+8\n24\n1\n0$",
 		"#expiries tr":   `When\nJob etl/export-1 jobs in \d+ min\nJob etl/export-2 jobs in \d+ min\nPod vision/explore notebooks in \d+ min\n`,
 		"#rules tr":      `\nfailed-jobs Ready Job 36 0 0 0 0 0 not yet\njobs Ready Job 69 0 0 0 0 17 .* ago\nnotebooks Ready Pod 4 .*\npreviews dry run Ready Namespace 8 `,
 		"#quotas tr":     `\nresearch-gpus global Nearly full Expiry frees 4 in \d+ min, and 15 in all 93% 15 0 16 0\nvision/memory warn only Has room .* 40% 104Gi 48Gi 256Gi 0\netl/jobs Has room .* 52% 105 0 200 0$`,
@@ -160,13 +161,14 @@ func withoutRights(t *testing.T, b *browser, s scene) {
 func underAPrefix(t *testing.T, b *browser, s scene) {
 	target, err := url.Parse(s.leader.URL)
 	rig.Must(t, err)
-	var loads atomic.Int32
+	var down atomic.Bool
 	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ModifyResponse = func(r *http.Response) error {
-		loads.Add(1)
-		body, err := io.ReadAll(r.Body)
-		r.Body = io.NopCloser(bytes.NewReader(bytes.Replace(body, []byte(`content="30;`), []byte(`content="01;`), 1)))
-		return err
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.ModifyResponse = func(*http.Response) error {
+		if down.Load() {
+			return errors.New("the replica is restarting")
+		}
+		return nil
 	}
 	front := httptest.NewServer(http.StripPrefix("/tidemark", proxy))
 	defer front.Close()
@@ -176,10 +178,24 @@ func underAPrefix(t *testing.T, b *browser, s scene) {
 			t.Errorf("the link to the %s gives %v and %.80q", link, err, body)
 		}
 	}
-	before := loads.Load()
-	// Unlike open, this leaves the refresh on.
-	b.call("Page.navigate", object{"url": front.URL + "/tidemark?again#rules"}, nil)
-	rig.Eventually(t, "two refreshes", func() bool { return loads.Load() >= before+3 })
+	var script struct{ Identifier string }
+	const hurried = "{const every = setInterval; setInterval = work => every(work, 200)}"
+	b.call("Page.addScriptToEvaluateOnNewDocument", object{"source": hurried}, &script)
+	b.open(front.URL+"/tidemark?q=etl#rules", "light", desktop)
+	const place = `[scrollY, document.activeElement.innerText, document.querySelector("input").value].join()`
+	b.eval(`window.first = document.querySelector("main"); document.querySelector("#filter a").focus(); scrollTo(0, 150)`)
+	refreshed := func() bool { return b.eval("!first.isConnected") == "true" }
+	if rig.Eventually(t, "a refresh", refreshed); b.eval(place) != "150,Show everything,etl" {
+		t.Errorf("the reader is at %s", b.eval(place))
+	}
+	for _, fails := range []bool{true, false} {
+		down.Store(fails)
+		rig.Eventually(t, "the page to say whether it is current", func() bool { return b.eval("!stale.hidden") == fmt.Sprint(fails) })
+		if rules := b.text("#rules tr"); !strings.Contains(rules, "jobs") || strings.Contains(rules, "notebooks") {
+			t.Errorf("the rules of etl are %q", rules)
+		}
+	}
+	b.call("Page.removeScriptToEvaluateOnNewDocument", object{"identifier": script.Identifier}, nil)
 	b.open(s.leader.URL+"/", "light", desktop)
 }
 
@@ -188,7 +204,7 @@ func names(t *testing.T, b *browser, s scene) {
 	b.shows(d, map[string]string{
 		".banner":      "^This is a dry run",
 		".figures dd":  "^0\n117\n0$",
-		"#expiries tr": `When\nJob jobs dry run in \d+ min\nPod notebooks dry run in \d+ min\nJob failed-jobs dry run in \d+ h\nNamespace previews dry run in \d+ days$`,
+		"#expiries tr": `When\nJob first of 69 jobs dry run in \d+ min\nPod first of 4 notebooks dry run in \d+ min\nOutside data 2 without an owner scratch dry run in \d+ min\nJob first of 36 failed-jobs dry run in \d+ h\nNamespace first of 8 previews dry run in \d+ days$`,
 	})
 	if name := regexp.MustCompile(`export-|hourly-|explore|preview-|run-\d|vision`).FindString(b.eval("document.documentElement.outerHTML")); name != "" {
 		t.Errorf("the page has %q", name)
@@ -217,7 +233,7 @@ ttl:
 		"#expiries code": literal, "#rules .cause": `<script>alert\(1\)</script>` + literal, "#notices": literal,
 		"#clusters li": "^Down us .*\nUp eu$", "#verdict": "^4 things need attention us Down Fleet Incomplete eu · secrets Not ready State Unavailable$",
 	})
-	if count, title := b.eval(`document.querySelectorAll("img, script").length`), b.eval("document.title"); count != "0" || !strings.HasSuffix(title, "Tidemark") {
+	if count, title := b.eval(`document.querySelectorAll("img, main script").length`), b.eval("document.title"); count != "0" || !strings.HasSuffix(title, "Tidemark") {
 		t.Errorf("the page has %s elements from outside, and the title %q", count, title)
 	}
 	b.checkColors(d, "trouble-")

@@ -230,3 +230,16 @@ func TestWithoutTheRightToTheStateNothingIsDeletedButADryRunWorks(t *testing.T) 
 	user.KeepsState()
 	s.WaitGone(job)
 }
+
+func TestAFileIsComparedWithTheInstalledRules(t *testing.T) {
+	in := newInstalled(t)
+	all, config := in.configMaps(11), in.config("name: maps, MAPS, after: 30d")
+	in.start(config, in.flag)
+	in.awaitStatus("maps")
+	contains(t, in.run(config, "plan", "--against-live", "--detailed-exitcode").OK(), "delete the same")
+	result := in.run(strings.Replace(config, "30d", "0s", 1), "plan", "--against-live", "--detailed-exitcode")
+	if contains(t, result.Stdout, "sooner", "The brake would halt rule maps"); result.Code != 2 {
+		t.Errorf("the exit code is %d", result.Code)
+	}
+	in.stillThere(all...)
+}

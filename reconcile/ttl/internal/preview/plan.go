@@ -81,6 +81,9 @@ func (s *reading) items(ctx context.Context, k *kind, gitOps map[kube.Key]kube.G
 			Cluster: cluster, Rule: e.Rule.Name, Kind: k.Resource.Kind, Namespace: e.Scope.Key.Namespace, Name: e.Name,
 			Reason: k.Why(e), DryRun: e.Rule.OnlyLogs,
 		}
+		if now := policy.Floor(s.Cluster.Now()); e.Phase >= schedule.PhaseSpared {
+			k.Tally(&item.Tally, e, e.Sudden(now, nil), now)
+		}
 		switch e.Phase {
 		case schedule.PhaseIdle:
 			item.State = plan.Waiting
