@@ -18,6 +18,7 @@ type restoreFlags struct {
 	recordFlags
 	identity string
 	print    bool
+	noKeep   bool
 }
 
 func (p *program) addRestore() {
@@ -29,6 +30,7 @@ func (p *program) addRestore() {
 	command.Flag("identity", "The file of a private key for archive.recipients.").
 		PlaceHolder("FILE").Action(given("--identity", &flags.identity)).StringVar(&flags.identity)
 	command.Flag("print", "Print the manifests, and create nothing. So does --dry-run.").BoolVar(&flags.print)
+	command.Flag("no-keep", "Leave out the label that keeps a rule from taking it again, so that its TTL starts anew.").BoolVar(&flags.noKeep)
 }
 
 func (p *program) restore(ctx context.Context, flags *restoreFlags) error {
@@ -67,7 +69,9 @@ func (p *program) restore(ctx context.Context, flags *restoreFlags) error {
 		return errors.New("no cluster to restore to: give --kubeconfig or set KUBECONFIG; --print does without")
 	}
 	report := restore.NewReport(p.stdout, p.stderr, printOnly, flags.Name != "")
-	restorer := restore.Restorer{Archive: a, Identities: identities, Cluster: c, PrepareOnly: printOnly, Report: report.Add, Skipped: p.warnOfSkipped}
+	restorer := restore.Restorer{
+		Archive: a, Identities: identities, Cluster: c, PrepareOnly: printOnly, NoKeep: flags.noKeep, Report: report, Skipped: p.warnOfSkipped,
+	}
 	restorer.Run(ctx, entries)
 	return errors.Join(report.Finish(), ctx.Err())
 }

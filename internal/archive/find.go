@@ -65,7 +65,8 @@ func (a *Archive) Find(ctx context.Context, f Filter, skipped func(error)) ([]En
 	// Contents without their Namespace's record are of an attempt that was broken off.
 	keys = slices.DeleteFunc(keys, func(key string) bool { return isContent(key) && !folders[path.Dir(key)] })
 	entries := a.readAll(ctx, keys, f.matches, skipped)
-	return Latest(entries, func(e Entry) string { return e.Cluster + "/" + string(e.UID) }), cmp.Or(err, ctx.Err())
+	// A UID alone will not do: OpenShift's ImageStreamTags have that of their ImageStream.
+	return Latest(entries, func(e Entry) string { return e.Cluster + " " + string(e.UID) + " " + e.Subject() }), cmp.Or(err, ctx.Err())
 }
 
 // Latest keeps the last of the entries that have the same identity.

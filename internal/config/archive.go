@@ -39,7 +39,7 @@ func (a *Archive) validate(v validator) {
 		return
 	}
 	if recipients, err := a.PublicKeys(); err != nil {
-		v.fail("recipients", "each must be a public key of age, which begins with age1; `age-keygen -y FILE` prints it")
+		v.fail("recipients", "each must be a public key as `age-keygen -y FILE` prints it; keys of SSH or of a plugin (age1yubikey1) do not work")
 	} else if _, err := age.Encrypt(io.Discard, recipients...); err != nil {
 		v.fail("recipients", "%v", err)
 	}

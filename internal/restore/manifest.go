@@ -3,28 +3,44 @@ package restore
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
-// restoredKey is the annotation with the UID of the object that was deleted.
-const restoredKey = "tidemark.dev/restored-from"
+const (
+	// restoredKey is the annotation with the UID of the object that was deleted.
+	restoredKey = "tidemark.dev/restored-from"
+	expiresKey  = "tidemark.dev/expires"
+)
 
 // manifest is a deleted object on its way to being one that can be created.
 type manifest struct {
 	*unstructured.Unstructured
 	// notes say how it differs from what was deleted.
 	notes []string
+	// incomplete is true if a note tells of a loss, and kept if it was marked to keep.
+	incomplete, kept bool
 	// runsAgain is true if creating it may repeat work, and nothing is known to prevent that.
 	runsAgain bool
+	// controller, created and managers are the deleted object's. owners are those that it has yet to be linked to.
+	controller *metav1.OwnerReference
+	created    time.Time
+	managers   []metav1.ManagedFieldsEntry
+	owners     []metav1.OwnerReference
 }
 
 // newManifest makes the changes that need no look at the cluster. It takes over the object.
 func newManifest(deleted *unstructured.Unstructured) *manifest {
-	m := &manifest{Unstructured: deleted}
+	m := &manifest{
+		Unstructured: deleted, controller: metav1.GetControllerOf(deleted), created: deleted.GetCreationTimestamp().Time,
+		managers: specManagers(deleted), owners: deleted.GetOwnerReferences(),
+	}
 	switch m.kind() {
 	case "Job.batch":
 		m.prepareJob()
@@ -36,15 +52,25 @@ func newManifest(deleted *unstructured.Unstructured) *manifest {
 	case "PersistentVolume":
 		// Reserved for a claim that is gone, it would be released at once, and perhaps wiped.
 		m.remove("spec.claimRef.uid", "spec.claimRef.resourceVersion")
+	case "Secret":
+		if m.isAccountToken() {
+			m.remove("data")
+			m.removeAnnotations("kubernetes.io/service-account.uid")
+			m.lack("it gets a new token, since the old one ended with its account")
+		}
+	case "VolumeSnapshot.snapshot.storage.k8s.io":
+		if claim := m.field("spec.source.persistentVolumeClaimName"); claim != nil {
+			m.lack("it is a new snapshot of the claim %v, not the old one", claim)
+		}
 	case "Namespace":
 		m.remove("spec")
 	default:
 		m.holdRun()
 	}
-	m.set("metadata.labels", kube.KeepKey, "true")
 	m.set("metadata.annotations", restoredKey, string(m.GetUID()))
 	m.remove("status", "metadata.uid", "metadata.resourceVersion", "metadata.generation", "metadata.creationTimestamp", "metadata.selfLink",
-		"metadata.deletionTimestamp", "metadata.deletionGracePeriodSeconds", "metadata.finalizers", "metadata.managedFields")
+		"metadata.deletionTimestamp", "metadata.deletionGracePeriodSeconds", "metadata.finalizers", "metadata.managedFields",
+		"metadata.ownerReferences")
 	m.removeAnnotations(kube.WorkspaceAnnotation)
 	return m
 }
@@ -54,6 +80,31 @@ func (m *manifest) kind() string { return m.GroupVersionKind().GroupKind().Strin
 
 func (m *manifest) note(format string, args ...any) {
 	m.notes = append(m.notes, fmt.Sprintf(format, args...))
+}
+
+// lack notes a loss.
+func (m *manifest) lack(format string, args ...any) {
+	m.note(format, args...)
+	m.incomplete = true
+}
+
+// keep marks the object, so that the rule does not take it again.
+func (m *manifest) keep() {
+	m.set("metadata.labels", kube.KeepKey, "true")
+	m.kept = true
+}
+
+// renewExpiry gives an object whose own date has passed as long again as it had lived, as a TTL would.
+func (m *manifest) renewExpiry(deleted time.Time) {
+	renew := func(path, old, renewed string) {
+		if at, err := times.ParseTime(old); err == nil && at.Before(time.Now()) {
+			m.set(path, expiresKey, renewed)
+			m.note("its %s had passed, and is now %s", expiresKey, renewed)
+		}
+	}
+	until := time.Now().Add(deleted.Sub(m.created)).UTC()
+	renew("metadata.annotations", m.GetAnnotations()[expiresKey], until.Format(time.RFC3339))
+	renew("metadata.labels", m.GetLabels()[expiresKey], until.Add(times.Day).Format(time.DateOnly)) // A label has no room for a colon.
 }
 
 // field is nil if there is nothing at a dotted path.
@@ -100,6 +151,9 @@ func (m *manifest) prepareService() {
 	}
 	for _, port := range m.items("spec.ports") {
 		if !m.setByUser("f:ports", fmt.Sprintf(`k:{"port":%v,"protocol":%q}`, port["port"], port["protocol"]), "f:nodePort") {
+			if old := port["nodePort"]; old != nil {
+				m.note("it gets a new node port in place of %v", old)
+			}
 			delete(port, "nodePort")
 		}
 	}
@@ -118,21 +172,32 @@ func (m *manifest) setByUser(path ...string) bool {
 	return false
 }
 
-// madeByCluster reports whether a Namespace gets this object without being given it.
-func (m *manifest) madeByCluster() bool {
+// isAccountToken reports whether the cluster fills this Secret with the token of an account that it names.
+func (m *manifest) isAccountToken() bool {
+	return m.field("type") == "kubernetes.io/service-account-token" && m.GetAnnotations()["kubernetes.io/service-account.name"] != ""
+}
+
+// madeByCluster reports whether a Namespace gets the like of this object without being given it. To have a controller is
+// not enough: that would make another password, or an empty claim.
+func (m *manifest) madeByCluster(resource string) bool {
 	switch m.kind() {
-	case "Secret":
-		if m.field("type") == "kubernetes.io/service-account-token" {
-			return true
-		}
 	case "ConfigMap":
-		if m.GetName() == "kube-root-ca.crt" {
+		if m.GetName() == "kube-root-ca.crt" || m.GetName() == "openshift-service-ca.crt" {
 			return true
 		}
 	case "Endpoints":
-		if m.GetLabels()["endpoints.kubernetes.io/managed-by"] != "" || m.GetAnnotations()["endpoints.kubernetes.io/last-change-trigger-time"] != "" {
+		_, triggered := m.GetAnnotations()["endpoints.kubernetes.io/last-change-trigger-time"]
+		if triggered || m.GetLabels()["endpoints.kubernetes.io/managed-by"] != "" {
 			return true
 		}
 	}
-	return metav1.GetControllerOfNoCopy(m) != nil
+	if kinds.IsAlias(kube.Resource{Group: m.GroupVersionKind().Group, Name: resource}) {
+		return true
+	}
+	if m.controller == nil {
+		return false
+	}
+	// A controller starts its own runs. What belongs to one Pod, or to one account's tokens, is of no use to the next.
+	isRun := m.runsAgain || runKind.MatchString(m.GetKind()) && !scheduleKind.MatchString(m.GetKind())
+	return isRun || m.kind() == "EndpointSlice.discovery.k8s.io" || m.controller.Kind == "Pod" || m.controller.Kind == "ServiceAccount"
 }

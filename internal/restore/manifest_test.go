@@ -27,7 +27,7 @@ func TestWhatTheClusterHadAssignedIsLeftOut(t *testing.T) {
 	for _, c := range []struct{ object, path, want string }{
 		{
 			"kind: ConfigMap, metadata: {name: a, uid: u, resourceVersion: '1', finalizers: [f], labels: null}", "metadata",
-			"map[annotations:map[tidemark.dev/restored-from:u] labels:map[tidemark.dev/keep:true] name:a]",
+			"map[annotations:map[tidemark.dev/restored-from:u] labels:<nil> name:a]",
 		},
 		{job + "spec: {" + jobSpec + "}, " + complete, "spec", "map[suspend:true template:map[metadata:map[labels:map[app:a]]]]"},
 		{job + "spec: {" + jobSpec + "}", "spec.suspend", "<nil>"},
@@ -61,6 +61,8 @@ func TestWhatMayRunAgainIsNotCreated(t *testing.T) {
 		"apiVersion: velero.io/v1, kind: Restore, status: {phase: Completed}": true,
 		"apiVersion: example.org/v1, kind: Bid, " + complete:                  true,
 		job + "metadata: {labels: {" + kueueKey + ": q}}, " + complete:        true,
+		"apiVersion: example.org/v1, kind: Database, status: {phase: Error}":  false,
+		"apiVersion: example.org/v1, kind: Backup, status: {phase: Error}":    true,
 		"apiVersion: batch/v1, kind: CronJob":                                 false,
 		"apiVersion: keda.sh/v1alpha1, kind: ScaledJob":                       false,
 		"apiVersion: example.org/v1, kind: Database, status: {phase: Ready}":  false,

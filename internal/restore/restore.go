@@ -1,29 +1,25 @@
-// Package restore creates objects again from their records in the archive. It never changes an object that exists.
+// Package restore creates objects again from their records in the archive. It overwrites nothing: the only objects
+// that it changes are its own copies, and the accounts that the cluster puts into a restored Namespace.
 package restore
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"time"
 
 	"filippo.io/age"
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/cluster"
-	"github.com/tidemark/tidemark/internal/kube"
 )
 
 const (
-	// namespaceTimeout is how long a Namespace's old self is given to go.
-	namespaceTimeout = 5 * time.Minute
-	namespacePoll    = 500 * time.Millisecond
+	// maxRequests is how many objects are restored at once.
+	maxRequests = 16
+	// batchSize is how many are restored before their results are told, in order.
+	batchSize = 256
 )
 
 // Outcome is what became of one record.
@@ -42,17 +38,19 @@ const (
 	// Redacted is a Secret whose data was never stored.
 	Redacted
 	Failed
-	// Waiting is no end: a Namespace waits for its old self to go.
-	Waiting
 )
 
-// Result is news of one record.
+// Result is the end of one record.
 type Result struct {
 	archive.Entry
 	Outcome Outcome
-	// Manifest is set for Restored and RunsAgain, and Notes say how it differs from what was deleted.
+	// Manifest is set if the record could be read, and Notes say how the object differs from what was deleted.
 	Manifest *unstructured.Unstructured
 	Notes    []string
+	// Incomplete is true if something of the object has not come back.
+	Incomplete bool
+	// Kept is true if it was marked to keep.
+	Kept bool
 	// Err is set for Failed.
 	Err error
 }
@@ -64,117 +62,183 @@ type Restorer struct {
 	// Cluster may be nil with PrepareOnly.
 	Cluster     *cluster.Cluster
 	PrepareOnly bool
-	Report      func(Result)
+	// NoKeep leaves out the mark that keeps a rule from taking an object again.
+	NoKeep bool
+	Report *Report
 	// Skipped is told of each file that cannot be read.
 	Skipped func(error)
 
-	pending map[types.UID]archive.Entry
+	// These change only between batches.
+
+	// pending are the records that are still to be tried.
+	pending map[identity]bool
+	// unlinked are the objects that were created before their owners.
+	unlinked []*task
+	// namespaces are those that come back with their contents.
+	namespaces map[string]*task
 }
 
-// order has the kinds that others need first. All the rest come last.
-var order = []string{
-	"CustomResourceDefinition", "Namespace", "PersistentVolume", "ServiceAccount", "ClusterRole", "Role", "ClusterRoleBinding", "RoleBinding",
-	"LimitRange", "NetworkPolicy", "Secret", "ConfigMap", "PersistentVolumeClaim", "Service",
-	"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "CronJob", "Job",
+// identity is a deleted object, as an owner reference names it. Objects of one UID can differ in kind and name.
+type identity struct {
+	uid        types.UID
+	kind, name string
 }
 
-func rank(e archive.Entry) uint { return uint(slices.Index(order, e.Kind)) }
+func identityOf(e archive.Entry) identity { return identity{e.UID, e.Kind, e.Name} }
+
+// task is one record on its way back.
+type task struct {
+	archive.Entry
+	*manifest
+	outcome Outcome
+	err     error
+	// uid is that of the object in the cluster, if it is the restored one.
+	uid types.UID
+	// unfinished is true while that has yet to get its field managers, and perhaps its owners.
+	unfinished bool
+}
 
 // Run restores the entries, and the contents of those that are Namespaces. One that fails stops no other.
 func (r *Restorer) Run(ctx context.Context, entries []archive.Entry) {
-	r.pending = map[types.UID]archive.Entry{}
-	r.restoreAll(ctx, entries, false)
-}
-
-func (r *Restorer) restoreAll(ctx context.Context, entries []archive.Entry, asContents bool) {
-	slices.SortStableFunc(entries, func(a, b archive.Entry) int { return cmp.Compare(rank(a), rank(b)) })
-	for _, e := range entries {
-		e.WithNamespace = asContents
-		r.pending[e.UID] = e
-	}
-	for _, e := range entries {
-		r.restore(ctx, e.UID)
-	}
-}
-
-// restore does nothing unless the object is still to be restored. An object calls it for its owners, which puts them first.
-func (r *Restorer) restore(ctx context.Context, uid types.UID) {
-	e, pending := r.pending[uid]
-	if delete(r.pending, uid); !pending || ctx.Err() != nil {
-		return
-	}
-	result := r.attempt(ctx, e)
-	r.Report(result)
+	r.pending, r.namespaces = map[identity]bool{}, map[string]*task{}
+	r.expect(entries)
+	first := byStage(entries)
+	r.restoreWave(ctx, first[0])
+	rest := slices.Concat(first[1:]...)
 	// Into a Namespace that exists go the contents that it lacks, so that a restore can be repeated.
-	if e.IsNamespace() && result.Outcome != Failed {
-		contents, err := r.Archive.Contents(ctx, e, r.Skipped)
-		r.restoreAll(ctx, contents, true)
-		if err != nil {
-			r.Report(Result{Entry: e, Outcome: Failed, Err: err})
+	for _, e := range first[0] {
+		if e.IsNamespace() && r.namespaces[e.Name] != nil {
+			contents, err := r.Archive.Contents(ctx, e, r.Skipped)
+			if err != nil {
+				r.Report.add(Result{Entry: e, Outcome: Failed, Err: err})
+			}
+			rest = append(rest, contents...)
 		}
 	}
+	// What a rule had taken earlier gives way to a namesake that went with the Namespace.
+	rest = archive.Latest(rest, fullName)
+	clear(r.pending)
+	r.expect(rest)
+	staged := byStage(rest)
+	for _, wave := range staged[:len(stages)] {
+		r.restoreWave(ctx, wave)
+	}
+	custom := staged[len(stages)]
+	for _, wave := range dependentsFirst(custom, r.ownersOf(ctx, custom)) {
+		r.restoreWave(ctx, wave)
+	}
+	r.settle(ctx, nil)
 }
 
-func (r *Restorer) attempt(ctx context.Context, e archive.Entry) Result {
-	deleted, err := r.Archive.Object(ctx, e, r.Identities)
+func (r *Restorer) expect(entries []archive.Entry) {
+	for _, e := range entries {
+		r.pending[identityOf(e)] = true
+	}
+}
+
+// inParallel calls do with each number below n.
+func inParallel(n int, do func(i int)) {
+	var calls errgroup.Group
+	calls.SetLimit(maxRequests)
+	for i := range n {
+		calls.Go(func() error {
+			do(i)
+			return nil
+		})
+	}
+	_ = calls.Wait() // None returns an error.
+}
+
+// restoreWave restores objects of which none needs another.
+func (r *Restorer) restoreWave(ctx context.Context, entries []archive.Entry) {
+	for batch := range slices.Chunk(entries, batchSize) {
+		if ctx.Err() != nil {
+			return
+		}
+		tasks := make([]*task, len(batch))
+		inParallel(len(batch), func(i int) {
+			t := &task{Entry: batch[i]}
+			t.outcome, t.err = r.attempt(ctx, t)
+			tasks[i] = t
+		})
+		for _, t := range tasks {
+			delete(r.pending, identityOf(t.Entry))
+			if t.IsNamespace() && t.outcome != Failed {
+				r.namespaces[t.Name] = t
+			}
+		}
+		r.settle(ctx, tasks)
+		r.Report.progress(len(r.pending))
+	}
+}
+
+// settle finishes and reports the tasks, and earlier ones, that wait for no owner.
+func (r *Restorer) settle(ctx context.Context, tasks []*task) {
+	var ready, waiting []*task
+	for _, t := range slices.Concat(tasks, r.unlinked) {
+		if t.unfinished && slices.ContainsFunc(t.ownerIdentities(), func(owner identity) bool { return r.pending[owner] }) {
+			waiting = append(waiting, t)
+		} else {
+			ready = append(ready, t)
+		}
+	}
+	r.unlinked = waiting
+	inParallel(len(ready), func(i int) {
+		if t := ready[i]; t.unfinished {
+			r.finish(ctx, t)
+		}
+	})
+	for _, t := range ready {
+		result := Result{Entry: t.Entry, Outcome: t.outcome, Err: t.err}
+		if m := t.manifest; m != nil {
+			result.Manifest, result.Notes, result.Incomplete, result.Kept = m.Unstructured, m.notes, m.incomplete, m.kept
+		}
+		r.Report.add(result)
+	}
+}
+
+// ownersOf reads whom each entry belongs to. A record that cannot be read fails when its turn comes.
+func (r *Restorer) ownersOf(ctx context.Context, entries []archive.Entry) [][]identity {
+	owners := make([][]identity, len(entries))
+	inParallel(len(entries), func(i int) {
+		if deleted, err := r.Archive.Object(ctx, entries[i], r.Identities); err == nil {
+			owners[i] = newManifest(deleted).ownerIdentities()
+		}
+	})
+	return owners
+}
+
+// isContent reports whether an object comes back as a part of its Namespace.
+func (r *Restorer) isContent(t *task) bool {
+	return t.WithNamespace && r.namespaces[t.Namespace] != nil
+}
+
+func (r *Restorer) attempt(ctx context.Context, t *task) (Outcome, error) {
+	deleted, err := r.Archive.Object(ctx, t.Entry, r.Identities)
 	if err != nil {
-		return Result{Entry: e, Outcome: Failed, Err: err}
+		return Failed, err
 	}
 	m := newManifest(deleted)
+	t.manifest = m
 	switch {
-	case e.WithNamespace && m.madeByCluster():
-		return Result{Entry: e, Outcome: Regenerated}
-	case e.Redacted:
-		return Result{Entry: e, Outcome: Redacted}
+	case r.isContent(t) && m.madeByCluster(t.Resource):
+		return Regenerated, nil
+	case t.Redacted && !m.isAccountToken():
+		return Redacted, nil
+	case r.NoKeep || t.WithNamespace:
+		m.renewExpiry(t.Time)
+	default:
+		m.keep()
 	}
 	r.linkOwners(ctx, m)
 	if m.kind() == "PersistentVolumeClaim" {
 		r.linkVolume(ctx, m)
 	}
-	result := Result{Entry: e, Manifest: m.Unstructured, Notes: m.notes}
-	if m.runsAgain {
-		result.Outcome, result.Notes = RunsAgain, nil
-	} else if !r.PrepareOnly {
-		result.Outcome, result.Err = r.create(ctx, e, m)
-	}
-	return result
-}
-
-func (r *Restorer) create(ctx context.Context, e archive.Entry, m *manifest) (Outcome, error) {
-	resource, err := r.Cluster.Discovery.Resolve(ctx, e.APIVersion, e.Kind)
-	if err != nil {
-		return Failed, err
-	}
-	key, began := kube.Key{Namespace: e.Namespace, Name: e.Name}, time.Now()
-	for waited := false; ; waited = true {
-		// The look comes first: a create can be refused for other reasons, such as a quota, before its name is checked.
-		present, _ := r.Cluster.Client.GetMeta(ctx, resource, key)
-		switch {
-		case present == nil:
-			return outcomeOf(e, r.Cluster.Client.Create(ctx, resource, key, m.Object, nil))
-		case !present.Terminating && present.UID == e.UID && e.IsNamespace():
-			return Failed, errors.New("it was never deleted: its DELETE failed after the record was written")
-		case !present.Terminating:
-			return Exists, nil
-		case !waited && e.IsNamespace():
-			r.Report(Result{Entry: e, Outcome: Waiting})
-		}
-		if !e.IsNamespace() || time.Since(began) > namespaceTimeout || !kube.Sleep(ctx, namespacePoll) {
-			return Failed, errors.New("the old one is still being deleted; see to its finalizers, and run this again once it is gone")
-		}
-	}
-}
-
-func outcomeOf(e archive.Entry, err error) (Outcome, error) {
 	switch {
-	case err == nil:
+	case m.runsAgain:
+		return RunsAgain, nil
+	case r.PrepareOnly:
 		return Restored, nil
-	case apierrors.IsAlreadyExists(err):
-		return Exists, nil
-	case kube.IsGone(err, kube.Namespaces, e.Namespace) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		return Failed, fmt.Errorf("its Namespace is gone; first restore or create namespace/%s", e.Namespace)
-	case apierrors.IsForbidden(err):
-		return Failed, fmt.Errorf("%w; restore acts with your own rights, and --print gives the manifest", err)
 	}
-	return Failed, err
+	return r.create(ctx, t)
 }

@@ -52,7 +52,10 @@ var (
 	runKind = regexp.MustCompile(`(Run|Job|Workflow|^SparkApplication)$`)
 	// Kinds such as CronJob and ScaledJob only start runs.
 	scheduleKind = regexp.MustCompile(`^(Cron|Scaled|Scheduled)`)
-	endPhase     = regexp.MustCompile(`^(?i:succeeded|completed?|failed|error)$`)
+	// A database can be in the phase Error too, so a failure is an end only for a kind that is named like a piece of work.
+	workKind     = regexp.MustCompile(`(Backup|Restore|Migration|Build|Task|Test|Scan|Request|Import|Export|Upgrade)$`)
+	successPhase = regexp.MustCompile(`^(?i:succeeded|completed?)$`)
+	failurePhase = regexp.MustCompile(`^(?i:failed|error)$`)
 )
 
 // isRun goes by a custom kind's name, and by signs that the object had come to an end.
@@ -61,8 +64,10 @@ func (m *manifest) isRun() bool {
 		return false
 	}
 	phase, _ := m.field("status.phase").(string)
-	hasEndTime := slices.ContainsFunc([]string{"completionTime", "completionTimestamp", "finishedAt"}, func(key string) bool { return m.field("status."+key) != nil })
-	return runKind.MatchString(m.GetKind()) || endPhase.MatchString(phase) || hasEndTime || m.hasCondition("Complete", "Completed", "Succeeded", "Failed")
+	hasEndTime := m.field("status.completionTime") != nil || m.field("status.completionTimestamp") != nil || m.field("status.finishedAt") != nil
+	succeeded := successPhase.MatchString(phase) || m.hasCondition("Complete", "Completed", "Succeeded")
+	failed := failurePhase.MatchString(phase) || m.hasCondition("Failed")
+	return runKind.MatchString(m.GetKind()) || hasEndTime || succeeded || failed && workKind.MatchString(m.GetKind())
 }
 
 // hasCondition reports whether one of these conditions is True.

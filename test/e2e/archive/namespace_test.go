@@ -11,7 +11,7 @@ import (
 
 const controllers = "namespace-controller,garbage-collector-controller,serviceaccount-controller,root-ca-certificate-publisher-controller," +
 	"deployment-controller,replicaset-controller,job-controller,endpoints-controller,endpointslice-controller," +
-	"persistentvolume-binder-controller,persistentvolumeclaim-protection-controller"
+	"persistentvolume-binder-controller,persistentvolumeclaim-protection-controller,statefulset-controller,resourcequota-controller"
 
 const preview = `
 {apiVersion: v1, kind: Namespace, metadata: {name: preview, labels: {env: preview}}}
@@ -56,11 +56,20 @@ kind: Job
 metadata: {namespace: preview, name: migrate}
 spec: {template: {spec: {serviceAccountName: web, restartPolicy: Never, containers: [{name: main, image: example.invalid/migrate}]}}}`
 
-func TestARestoredNamespaceWorksAgain(t *testing.T) {
+func TestARestoredNamespace(t *testing.T) {
 	t.Parallel()
 	c := rig.StartCluster(t, rig.ClusterOptions{})
 	c.InstallCRD(rig.CRD{APIVersion: "example.org/v1", Kind: "Database"})
 	c.ControllerManager(controllers, "--kube-api-qps=500", "--kube-api-burst=500")
+	for name, test := range map[string]func(*testing.T, *rig.Cluster){"works again": worksAgain, "is the one that went": isTheOneThatWent} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, c.For(t))
+		})
+	}
+}
+
+func worksAgain(t *testing.T, c *rig.Cluster) {
 	c.Apply(preview)
 	ref := func(apiVersion, kind, name string) *rig.Object { return rig.Ref(apiVersion, kind, "preview", name) }
 	namespace, job, claim := rig.Ref("v1", "Namespace", "", "preview"), ref("batch/v1", "Job", "migrate"), ref("v1", "PersistentVolumeClaim", "data")

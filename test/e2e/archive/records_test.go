@@ -106,8 +106,8 @@ ttl:
 	_, command, _ := strings.Cut(regexp.MustCompile("`tidemark history [^`]*").FindString(explained.Stderr), " ")
 	says(t, rig.Exec(t, rig.Command{Path: "/bin/sh", Args: []string{"-c", `"$0" ` + command, rig.Binary(t)}}), 0, odd.GetName(), "0s from its creation")
 
-	says(t, c.Tidemark(config, "restore", "--since", "1h"), 0,
-		"_Role_cut_", "damaged or cut short", "Did not restore Secret", "Did not create Pod", "Objects restored: 1")
+	says(t, c.Tidemark(config, "restore", "--since", "1h"), 1,
+		"_Role_cut_", "damaged or cut short", "Did not restore Secret", "Did not create Pod", "Objects restored: 1", "not as they were: 2")
 	if !c.Exists(odd) || c.Exists(pod) {
 		t.Error("the Role is not back, or the Pod is")
 	}
