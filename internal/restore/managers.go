@@ -28,24 +28,25 @@ func (m *manifest) creator() string {
 	return only.Manager
 }
 
-// finish gives an object its field managers back, and the owners that were restored after it.
+// finish gives an object the owners that were restored after it, and then its field managers. In one patch,
+// interimManager would be left owning the references.
 func (r *Restorer) finish(ctx context.Context, t *task) {
-	var patch struct {
-		Metadata struct {
-			// The server refuses to change a UID, so the patch reaches no namesake.
-			UID      types.UID                   `json:"uid"`
-			Owners   []metav1.OwnerReference     `json:"ownerReferences,omitempty"`
-			Managers []metav1.ManagedFieldsEntry `json:"managedFields"`
-		} `json:"metadata"`
+	resource, err := r.Cluster.Discovery.Resolve(ctx, t.APIVersion, t.Kind)
+	patch := func(metadata metav1.ObjectMeta) error {
+		metadata.UID = t.uid // The server refuses to change it, so the patch reaches no namesake.
+		return patiently(ctx, func() error {
+			return r.Cluster.Client.PatchAs(ctx, resource, t.key(), interimManager, metav1.PartialObjectMetadata{ObjectMeta: metadata})
+		})
 	}
 	r.linkOwners(ctx, t.manifest)
-	patch.Metadata.UID, patch.Metadata.Owners, patch.Metadata.Managers = t.uid, t.GetOwnerReferences(), t.managers
-	if len(t.managers) == 0 {
-		patch.Metadata.Managers = []metav1.ManagedFieldsEntry{{}} // An empty list would change nothing.
+	if owners := t.GetOwnerReferences(); err == nil && len(owners) > 0 {
+		err = patch(metav1.ObjectMeta{OwnerReferences: owners})
 	}
-	resource, err := r.Cluster.Discovery.Resolve(ctx, t.APIVersion, t.Kind)
+	if len(t.managers) == 0 {
+		t.managers = []metav1.ManagedFieldsEntry{{}} // An empty list would change nothing.
+	}
 	if err == nil {
-		err = patiently(ctx, func() error { return r.Cluster.Client.PatchAs(ctx, resource, t.key(), interimManager, patch) })
+		err = patch(metav1.ObjectMeta{ManagedFields: t.managers})
 	}
 	if err != nil {
 		t.lack("it lacks its field managers, and any owner that came after it, until you run this again: %v", err)
