@@ -6,16 +6,12 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 )
-
-// maxUnanswered bounds Recorder.unanswered. Forgetting one only leaves a second record of its object.
-const maxUnanswered = 1000
 
 // Recorder archives the deletions of a process, in the archive of whichever config is in force.
 type Recorder struct {
@@ -25,9 +21,7 @@ type Recorder struct {
 	opened  *config.Archive
 	archive *Archive
 	writes  map[Source]Writes
-	// unanswered are the last attempts whose DELETE may or may not have landed. The next attempt at
-	// the object replaces their records, or a DELETE that keeps failing would fill the archive.
-	unanswered map[types.UID]*attempt
+	retries retries
 }
 
 // Source is a rule on a cluster.
@@ -38,7 +32,7 @@ type Writes struct{ Stored, Failed uint64 }
 
 // NewRecorder takes a function that returns nil while the config has no archive.
 func NewRecorder(spec func() *config.Archive) *Recorder {
-	return &Recorder{spec: spec, writes: map[Source]Writes{}, unanswered: map[types.UID]*attempt{}}
+	return &Recorder{spec: spec, writes: map[Source]Writes{}}
 }
 
 // Writes returns the counts so far.
@@ -78,6 +72,9 @@ func (r *Recorder) Safeguard(c *cluster.Cluster, object deletion.Object, cause C
 func (a *attempt) Prepare(ctx context.Context) (err error) {
 	r, d := a.recorder, a.deletion
 	a.shared.Time = a.cluster.Now().UTC()
+	if hold := r.retries.hold(d.UID).At(a.shared.Time); hold != nil {
+		return hold
+	}
 	a.shared.Cluster, _ = a.cluster.Workspaces.Path(d.Key.Workspace)
 	if a.Archive, err = r.Archive(); a.Archive != nil {
 		err = a.write(ctx)
@@ -92,35 +89,12 @@ func (a *attempt) Prepare(ctx context.Context) (err error) {
 		return deletion.Faultf("archive", "cannot archive %s %s, so it stays: %w", d.Resource.Kind, d.Key, err)
 	}
 	a.whole = true
-	if earlier := r.takeUnanswered(d.UID); earlier != nil {
+	if earlier := r.retries.take(d.UID); earlier != nil {
 		// Its DELETE had not landed when the object was read just now. At the same version, it still can.
 		a.needed = earlier.deletion.ResourceVersion == d.ResourceVersion
 		earlier.discard(ctx)
 	}
 	return nil
-}
-
-// Finish implements deletion.Safeguard.
-func (a *attempt) Finish(ctx context.Context, err error) {
-	switch r := a.recorder; {
-	case err == nil || a.keys == nil:
-	case !a.whole || !a.needed && deletion.Stayed(err):
-		a.discard(ctx)
-	default:
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if len(r.unanswered) == maxUnanswered {
-			clear(r.unanswered)
-		}
-		r.unanswered[a.deletion.UID] = a
-	}
-}
-
-func (r *Recorder) takeUnanswered(uid types.UID) *attempt {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	defer delete(r.unanswered, uid)
-	return r.unanswered[uid]
 }
 
 func (r *Recorder) count(source Source, err error) {

@@ -35,6 +35,8 @@ type attempt struct {
 	keys []string
 	// whole is true once all is stored, and needed once a DELETE of this version may have landed.
 	whole, needed bool
+	// written is the size of the files.
+	written int
 }
 
 // write stores the very version that the DELETE names as its precondition.
@@ -112,7 +114,9 @@ func (a *attempt) file(key string, h Header, object *kube.Object) ([]byte, error
 		return nil, err
 	}
 	a.keys = append(a.keys, key)
-	return encode(h, content, a.recipients)
+	file, err := encode(h, content, a.recipients)
+	a.written += len(file)
+	return file, err
 }
 
 // discard removes the files, a Namespace's own first, so that history does not tell of a deletion that never was.

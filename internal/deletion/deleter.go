@@ -58,7 +58,7 @@ type Safeguard interface {
 
 // Stayed reports whether an error of Delete proves that nothing was deleted.
 func Stayed(err error) bool {
-	return errors.Is(err, ErrWithdrawn) || HoldIn(err) != nil || apierrors.IsConflict(err) || kube.IsRefused(err)
+	return errors.Is(err, ErrWithdrawn) || HoldIn(err) != nil || apierrors.IsConflict(err) || kube.IsRefused(err) || kube.IsStoppedByWebhook(err)
 }
 
 // Options are the settings of a Deleter.

@@ -55,6 +55,17 @@ func IsRefused(err error) bool {
 		apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
 }
 
+// IsStoppedByWebhook reports whether admission ended a request, which then changed nothing. Only the text tells: a webhook
+// that fails gives the status 500, and one that denies gives any that it likes.
+func IsStoppedByWebhook(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || apierrors.IsUnexpectedServerError(err) {
+		return false
+	}
+	message := status.ErrStatus.Message
+	return strings.HasPrefix(message, "Internal error occurred: failed calling webhook ") || strings.HasPrefix(message, `admission webhook "`)
+}
+
 // statusError turns a refusal into the error that apimachinery's predicates understand.
 func statusError(response *http.Response) error {
 	if response.StatusCode < http.StatusBadRequest {

@@ -1,8 +1,12 @@
 package archive
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -111,4 +115,35 @@ ttl:
 	if !c.Exists(odd) || c.Exists(pod) {
 		t.Error("the Role is not back, or the Pod is")
 	}
+}
+
+func TestAWebhookThatFailsLeavesNoRecord(t *testing.T) {
+	t.Parallel()
+	c := rig.Shared(t)
+	ns := c.Namespace()
+	report := c.Create(rig.Ref("v1", "ConfigMap", ns, "report"))
+	broken := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }))
+	defer broken.Close()
+	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: broken.Certificate().Raw})
+	webhook := c.Apply(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: %[1]s}
+webhooks:
+  - name: broken.example.org
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    clientConfig: {url: %[2]q, caBundle: %[3]s}
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [configmaps]}]`,
+		ns, broken.URL, base64.StdEncoding.EncodeToString(authority))
+	defer c.Delete(webhook)
+	rig.Eventually(t, "the webhook to be in force", func() bool {
+		return c.Kubectl("delete", "configmap", report.GetName(), "-n", ns, "--dry-run=server").Code != 0
+	})
+	config := fmt.Sprintf(`
+archive: {directory: %q}
+ttl: [{name: reports, apiVersion: v1, kind: ConfigMap, after: 0s, namespaces: [%s]}]`, t.TempDir(), ns)
+	says(t, c.Tidemark(config, "once"), 1, "failed calling webhook")
+	says(t, c.Tidemark(config, "history"), 0, "Nothing found")
 }
