@@ -61,10 +61,10 @@ func decode(at validator, into reflect.Value) {
 		decodeStruct(at, into)
 	case node.Kind == yaml.MappingNode && into.Kind() == reflect.Map:
 		into.Set(reflect.MakeMap(into.Type()))
-		eachEntry(at, func(key string, child validator) {
+		eachEntry(at, func(key *yaml.Node, child validator) {
 			value := reflect.New(into.Type().Elem()).Elem()
 			decode(child, value)
-			into.SetMapIndex(reflect.ValueOf(key), value)
+			into.SetMapIndex(reflect.ValueOf(key.Value), value)
 		})
 	case node.Kind == yaml.SequenceNode && into.Kind() == reflect.Slice:
 		into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
@@ -83,16 +83,16 @@ func decodeStruct(at validator, into reflect.Value) {
 	}
 	before := len(at.decoder.problems)
 	known := fields(into.Type())
-	eachEntry(at, func(key string, child validator) {
+	eachEntry(at, func(key *yaml.Node, child validator) {
 		for _, field := range known {
-			if field.Tag.Get("yaml") == key {
+			if field.Tag.Get("yaml") == key.Value {
 				decode(child, into.FieldByIndex(field.Index))
 				return
 			}
 		}
 		// Top-level keys that start with x- are a place for anchors.
-		if at.path != "" || !strings.HasPrefix(key, "x-") {
-			at.fail(key, "unknown key; %s", suggest.Among(key, keys(into.Type())))
+		if at.path != "" || !strings.HasPrefix(key.Value, "x-") {
+			validator{at.decoder, key, child.path}.fail("", "unknown key; %s", suggest.Among(key.Value, keys(into.Type())))
 		}
 	})
 	if t, ok := target.(locator); ok && len(at.decoder.problems) == before {
@@ -103,7 +103,7 @@ func decodeStruct(at validator, into reflect.Value) {
 	}
 }
 
-func eachEntry(at validator, visit func(key string, child validator)) {
+func eachEntry(at validator, visit func(key *yaml.Node, child validator)) {
 	lines := map[string]int{}
 	for _, e := range entries(at.node) {
 		key, path := e.key.Value, join(at.path, e.key.Value)
@@ -112,7 +112,7 @@ func eachEntry(at validator, visit func(key string, child validator)) {
 			continue
 		}
 		lines[key] = e.key.Line
-		visit(key, validator{at.decoder, e.value, path})
+		visit(e.key, validator{at.decoder, e.value, path})
 	}
 }
 

@@ -51,6 +51,9 @@ func newCatalog(manifests []*Manifest) (c catalog) {
 		}
 	}
 	for _, m := range manifests {
+		if len(c) > maxKinds {
+			break
+		}
 		gvk := m.GroupVersionKind()
 		if _, known := c.find(gvk); known {
 			continue

@@ -145,6 +145,7 @@ func (p *parser) json(data []byte) error {
 }
 
 func (p *parser) yaml(data []byte) error {
+	values := newConverter(len(data))
 	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		var value any
@@ -152,9 +153,8 @@ func (p *parser) yaml(data []byte) error {
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err == nil {
-			asKubectl(&document)
-			err = document.Decode(&value)
+		if err == nil && len(document.Content) > 0 {
+			value, err = values.convert(document.Content[0], 0)
 		}
 		if err != nil {
 			return p.notYAML(data, err, max(1, document.Line))
@@ -173,20 +173,14 @@ func (p *parser) yaml(data []byte) error {
 	}
 }
 
-// oldBooleans are those of YAML 1.1, which kubectl reads.
-var oldBooleans = map[string]string{"y": "true", "yes": "true", "on": "true", "n": "false", "no": "false", "off": "false"}
-
-// asKubectl tags the scalars that kubectl reads in another way. JSON has only strings for times and keys.
-func asKubectl(node *yaml.Node) {
-	for i, child := range node.Content {
-		isKey := node.Kind == yaml.MappingNode && i%2 == 0
-		if child.Kind == yaml.ScalarNode && (child.Tag == "!!timestamp" || isKey && child.Tag != "!!merge") {
-			child.Tag = "!!str"
-		} else if boolean, is := oldBooleans[strings.ToLower(child.Value)]; is && child.Kind == yaml.ScalarNode && child.Style == 0 {
-			child.Tag, child.Value = "!!bool", boolean
-		}
-		asKubectl(child)
+// CheckYAML refuses a document that would cost a YAML library far more than its size.
+func CheckYAML(data []byte) error {
+	var document yaml.Node
+	if err := yaml.Unmarshal(data, &document); err != nil || len(document.Content) == 0 {
+		return err
 	}
+	_, err := newConverter(len(data)).convert(document.Content[0], 0)
+	return err
 }
 
 // itemLines returns the line of each item, if root is a list.
@@ -210,6 +204,9 @@ func (p *parser) notYAML(data []byte, err error, line int) error {
 	reason, _, _ = strings.Cut(reason, "\n")
 	if _, err := fmt.Sscanf(reason, "line %d:", &line); err == nil {
 		_, reason, _ = strings.Cut(reason, ": ")
+	}
+	if errors.Is(err, errAliases) {
+		return fmt.Errorf("%s:%d: %s", p.file, line, reason)
 	}
 	// These are invisible, and YAML may notice them a line early or late. Further off, they are likely to be data.
 	number := 0

@@ -68,7 +68,7 @@ func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
 		jsonA + "\n\n{\"kind\": \"Pod\"}":                    "f:3: this is not a Kubernetes object",
 		yamlB + "---\n" + yamlB:                              "f:5: Pod default/b is also at f:1",
 		strings.Replace(yamlB, "}", ", labels: {a: 1}}", 1):  "f:1: Pod b: reading an object's metadata",
-		strings.Replace(yamlB, "b}", "{{ .Values.x }} }", 1): "f:1: not YAML",
+		strings.Replace(yamlB, "b}", "{{ .Values.x }} }", 1): "f:3: not YAML",
 		"apiVersion: v1\nkind: Pod\nmetadata:\n\tname: b\n":  "f:4: not YAML: found character that cannot start any token; indent with spaces",
 		"apiVersion:\u00a0v1\nkind: Pod\n":                   "f:1: not YAML: mapping values are not allowed in this context; replace the no-break space",
 		string(bomb):                                         "excessive aliasing",

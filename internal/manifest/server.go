@@ -26,6 +26,9 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
+// maxKinds bounds the search for each object's kind.
+const maxKinds = 5000
+
 // Server answers a client's reads from manifests, in memory. A plan of files then takes the very
 // path that a plan of a cluster takes, whatever else its rules look up.
 type Server struct {
@@ -42,6 +45,9 @@ type objectKey struct {
 // NewServer completes the manifests as if they were applied in namespace at the time now.
 func NewServer(manifests []*Manifest, namespace string, now time.Time) (*Server, error) {
 	s := &Server{kinds: newCatalog(manifests), objects: map[schema.GroupResource][]*Manifest{}, byKey: map[objectKey]*Manifest{}}
+	if len(s.kinds) > maxKinds {
+		return nil, fmt.Errorf("the files have more than %d kinds and versions; give fewer at once", maxKinds)
+	}
 	for i, m := range manifests {
 		raw, err := m.MarshalJSON()
 		if err == nil {

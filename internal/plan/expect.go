@@ -9,6 +9,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/tidemark/tidemark/internal/manifest"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
@@ -33,6 +34,9 @@ func (e Expectation) String() string {
 // ParseExpectations reads a YAML list of them.
 func ParseExpectations(text []byte) (all []Expectation, _ error) {
 	const form = "write a list of items such as {kind: Job, namespace: etl, name: load, state: due}"
+	if err := manifest.CheckYAML(text); err != nil {
+		return nil, fmt.Errorf("%w; %s", err, form)
+	}
 	if err := yaml.UnmarshalStrict(text, &all); err != nil {
 		return nil, fmt.Errorf("%w; %s", err, form)
 	}
