@@ -48,6 +48,9 @@ func (p *program) showState(ctx context.Context, store state.Store) error {
 	} else {
 		p.show("Rules", strings.Join(state.Names, ", "))
 	}
+	if overflow := state.Overflow(); overflow != "" {
+		p.show("Full", overflow)
+	}
 	stops := p.stopsOf(state)
 	if len(stops) == 0 {
 		stops = []string{"no pause, and no halted rule"}

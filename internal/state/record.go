@@ -34,7 +34,10 @@ func (c *Control) Record(ctx context.Context) {
 			}
 			continue
 		}
-		err := c.store.update(ctx, r.read, func(s *State) error { r.applyTo(s); return nil })
+		err := c.store.update(ctx, r.read, func(s *State) error {
+			c.warnOfOverflow(r.applyTo(s))
+			return nil
+		})
 		if ctx.Err() != nil {
 			return
 		}
@@ -176,7 +179,10 @@ func (r report) applyTo(s *State) *State {
 			s.SetHalt(halt)
 		}
 	}
-	s.Halts, s.Tenancies = r.follow(s.Halts), s.Tenancies.with(r.tenants)
+	s.Halts = r.follow(s.Halts)
+	if len(r.tenants) > 0 {
+		s.Tenancies, s.LeftOut = s.Tenancies.with(r.tenants)
+	}
 	r.accepted.applyTo(s)
 	return s
 }

@@ -29,6 +29,7 @@ const (
 	keyNames     = "names"
 	keyRules     = "rules"
 	keyTenancies = "expiryRules"
+	keyLeftOut   = "expiryRulesLeftOut"
 )
 
 // State is what must outlast a process. A State that others can see is never changed.
@@ -44,6 +45,8 @@ type State struct {
 	Rules string
 	// Tenancies are replaced, never changed.
 	Tenancies Tenancies
+	// LeftOut counts the namespaces for which Tenancies had no room.
+	LeftOut int
 }
 
 // Pause stops the deletions of one rule, or of all.
@@ -138,7 +141,7 @@ func (s *State) Standing() []Halt {
 }
 
 func (s *State) clone() *State {
-	return &State{slices.Clone(s.Pauses), slices.Clone(s.Halts), maps.Clone(s.Accepted), maps.Clone(s.Terms), s.Names, s.Rules, s.Tenancies}
+	return &State{slices.Clone(s.Pauses), slices.Clone(s.Halts), maps.Clone(s.Accepted), maps.Clone(s.Terms), s.Names, s.Rules, s.Tenancies, s.LeftOut}
 }
 
 // parseState reads a ConfigMap's data. One that was made by hand, with nothing but `paused`, will do.
@@ -155,7 +158,8 @@ func parseState(data map[string]string) (*State, error) {
 	s := &State{Names: strings.Fields(data[keyNames]), Rules: data[keyRules]}
 	err := errors.Join(
 		parseKey(data, keyPauses, &s.Pauses), parseKey(data, keyHalts, &s.Halts),
-		parseKey(data, keyTerms, &s.Terms), parseKey(data, keyAccepted, &s.Accepted), parseKey(data, keyTenancies, &s.Tenancies))
+		parseKey(data, keyTerms, &s.Terms), parseKey(data, keyAccepted, &s.Accepted),
+		parseKey(data, keyTenancies, &s.Tenancies), parseKey(data, keyLeftOut, &s.LeftOut))
 	if err != nil {
 		return nil, err
 	}
@@ -195,6 +199,9 @@ func (s *State) over(old map[string]string) map[string]string {
 	data[keyNames], data[keyRules] = strings.Join(s.Names, " "), s.Rules
 	if delete(data, keyTenancies); len(s.Tenancies) > 0 {
 		data[keyTenancies] = toJSON(s.Tenancies)
+	}
+	if delete(data, keyLeftOut); s.LeftOut > 0 {
+		data[keyLeftOut] = fmt.Sprint(s.LeftOut)
 	}
 	return data
 }

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -58,8 +59,8 @@ func (c *Control) Approved(halt Halt) bool {
 	return stored.Approves(halt)
 }
 
-// with returns the tenancies with some clusters' replaced. If not all fit, the halted come first.
-func (t Tenancies) with(newer map[string]Tenants) Tenancies {
+// with returns the tenancies with some clusters' replaced. If not all fit, the halted come first, and leftOut counts the rest.
+func (t Tenancies) with(newer map[string]Tenants) (kept Tenancies, leftOut int) {
 	type item struct {
 		cluster, namespace string
 		Tenancy
@@ -78,14 +79,31 @@ func (t Tenancies) with(newer map[string]Tenants) Tenancies {
 		return cmp.Or(b.Halted.Compare(a.Halted), cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.namespace, b.namespace))
 	})
 	kept, room := Tenancies{}, maxTenancyBytes
-	for _, i := range items {
+	for n, i := range items {
 		if room -= len(`"":,`+i.namespace) + len(toJSON(i.Tenancy)); room < 0 {
-			break
+			return kept, len(items) - n
 		}
 		if kept[i.cluster] == nil {
 			kept[i.cluster] = map[string]Tenancy{}
 		}
 		kept[i.cluster][i.namespace] = i.Tenancy
 	}
-	return kept
+	return kept, 0
+}
+
+// Overflow says what the state has had no room for, and is empty if all fits.
+func (s *State) Overflow() string {
+	if s.LeftOut == 0 {
+		return ""
+	}
+	return fmt.Sprintf("no room for the ExpiryRules of %d namespaces, so a new leader does not notice if one of those was deleted; "+
+		"remove ExpiryRules that are not needed, or split a fleet into shards", s.LeftOut)
+}
+
+func (c *Control) warnOfOverflow(s *State) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.logged.Began("overflow", s.LeftOut > 0) {
+		c.log.Warn("The state is full", "err", s.Overflow())
+	}
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"fmt"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 )
@@ -21,8 +22,12 @@ func TestTenantsCannotFillTheState(t *testing.T) {
 	for i := range 20_000 {
 		many[fmt.Sprint("team-", i)] = Tenancy{Rules: "0a1b 2c3d", Limit: 100}
 	}
-	kept := Tenancies{"left": {"a": {Limit: 1}}, "eu": {"old": {Limit: 1}}}.with(map[string]Tenants{"us": {Notes: many}, "left": {}})
+	kept, leftOut := Tenancies{"left": {"a": {Limit: 1}}, "eu": {"old": {Limit: 1}}}.with(map[string]Tenants{"us": {Notes: many}, "left": {}})
 	if size := len(toJSON(kept)); size > maxTenancyBytes+100 || kept["us"]["zz"].Halted.IsZero() || len(kept["eu"]) != 1 || kept["left"] != nil {
 		t.Errorf("%d bytes for %d clusters", size, len(kept))
+	}
+	read, err := parseState((&State{Tenancies: kept, LeftOut: leftOut}).over(nil))
+	if want := fmt.Sprintf("of %d namespaces", len(many)-len(kept["us"])); err != nil || !strings.Contains(read.Overflow(), want) {
+		t.Errorf("the state does not tell %q: %v", want, err)
 	}
 }
