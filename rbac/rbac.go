@@ -115,7 +115,10 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 	if archived := d.Config.Archive != nil && rule.Archived() && !d.DryRun && !rule.DryRun; rule.ForNamespaces() && (archived || rule.KeepHolds) {
 		d.Cluster.add(schema.GroupResource{Group: "*", Resource: "*"}, "", "list")
 	}
-	if rule.Since.Matched {
+	if rule.Unused {
+		d.addSearch(ctx)
+	}
+	if rule.Since.Matched || rule.Since.Activity != nil {
 		verbs = d.verbs(&rule.Rule, "patch", verbs...)
 	}
 	for _, kind := range rule.Related() {
@@ -144,6 +147,29 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 		d.errs = append(d.errs, err)
 		for _, resource := range covered {
 			d.discover(resource, verbs)
+		}
+	}
+}
+
+// addSearch grants what the search for an unused object's name lists. It names each API group, since a wildcard
+// would also open every Secret.
+func (d *derivation) addSearch(ctx context.Context) {
+	for _, resource := range kinds.SearchedBuiltIn() {
+		d.Cluster.add(resource, "", "list")
+	}
+	if d.cluster == nil {
+		d.warn("left out the custom resources that `unused` must list, since no cluster was asked; give --kubeconfig, without --offline")
+		return
+	}
+	catalog, err := d.cluster.Discovery.Catalog(ctx)
+	d.errs = append(d.errs, err)
+	groups := catalog.Stale
+	for _, served := range catalog.Served {
+		groups = append(groups, served.Group)
+	}
+	for _, group := range groups {
+		if kinds.SearchedWhole(group) {
+			d.Cluster.add(schema.GroupResource{Group: group, Resource: "*"}, "", "list")
 		}
 	}
 }

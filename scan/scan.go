@@ -39,6 +39,9 @@ type scanner struct {
 	budget *budget
 	now    time.Time
 	kinds  []*kind
+	// unused are the finders of that name, and unsearched is what kept the search for their names from its end.
+	unused     []*unused
+	unsearched string
 }
 
 // Run scans a cluster. What it could not read is in the report; it fails only if that is everything.
@@ -61,6 +64,7 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	s.weighSecrets(ctx)
 	share(s.kinds, s.budget.left())
 	s.each(func(k *kind) { s.read(ctx, k) })
+	s.searchNames(ctx, catalog.Stale)
 	if ctx.Err() != nil {
 		return nil, errors.New("the scan was interrupted")
 	}

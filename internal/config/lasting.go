@@ -79,7 +79,7 @@ func (r *TTLRule) checkLasting(v validator) {
 		case v.has("since") && !r.Since.Matched:
 			v.fail("since", "`unused` counts from when the object became unused; remove it")
 		case kind == kinds.Secrets && !r.Selector.requires():
-			v.fail("unused", "custom resources refer to Secrets in ways that cannot be seen; add a selector that requires a label, as in generated=true")
+			v.fail("unused", "programs read Secrets in ways that cannot be seen; add a selector that requires a label, as in generated=true")
 		}
 		r.Since.Matched = true
 	}

@@ -1,6 +1,8 @@
 package kinds
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -39,4 +41,43 @@ func NeverUnused(kind string, o *kube.Object) string {
 		return "Tidemark keeps its own state in it"
 	}
 	return ""
+}
+
+// loadedBy are labels by which a sidecar or a controller finds ConfigMaps.
+var loadedBy = []string{
+	"grafana_dashboard", "grafana_datasource", "grafana_alert", "grafana_notifier", "grafana_plugin", "loki_rule",
+	"openpolicyagent.org/policy", "openpolicyagent.org/data", "workflows.argoproj.io/configmap-type",
+	"console.openshift.io/dashboard", "spring.cloud.kubernetes.config",
+}
+
+// Declared says why a ConfigMap is part of an application by its own metadata, or returns "". Like Applications,
+// it is for a rule that has not picked its ConfigMaps by a label.
+func Declared(kind string, o *kube.Object) string {
+	if kind != ConfigMaps.Kind {
+		return ""
+	}
+	for _, label := range slices.Sorted(maps.Keys(o.Labels)) {
+		if slices.Contains(loadedBy, label) || strings.HasSuffix(label, "-jenkins-config") {
+			return "it is loaded by its label " + label
+		}
+	}
+	// Helm removes what a release no longer declares, unless the chart has asked to keep it.
+	if release := o.Annotations["meta.helm.sh/release-name"]; release != "" {
+		return fmt.Sprintf("the Helm release %.64q declares it", release)
+	}
+	if tool := kube.ManagedBy(o).Tool; tool != "" {
+		return tool + " declares it"
+	}
+	return ""
+}
+
+// Applications returns the Targets by which a workload uses every ConfigMap of its application.
+func Applications(o *kube.Object) (targets []Target) {
+	for _, label := range []string{"app.kubernetes.io/part-of", "app.kubernetes.io/instance"} {
+		if key := o.Key; o.Labels[label] != "" {
+			key.Name = label + "=" + o.Labels[label] + several
+			targets = append(targets, Target{ConfigMaps.Kind, key})
+		}
+	}
+	return targets
 }

@@ -65,3 +65,12 @@ func TestPresetsReadEachProjectsStatus(t *testing.T) {
 		}
 	}
 }
+
+func TestAHelmRevisionRetiresWhenItsStatusWasWritten(t *testing.T) {
+	o := parse(t, `metadata: {creationTimestamp: "2026-03-01T00:00:00Z", labels: {modifiedAt: "1772323200", status: superseded}, managedFields: [
+		{manager: helm, time: "2026-03-09T00:00:00Z", fieldsV1: {"f:metadata": {"f:labels": {"f:status": {}}}}},
+		{manager: backup, time: "2026-03-20T00:00:00Z", fieldsV1: {"f:metadata": {"f:labels": {"f:saved": {}}}}}]}`)
+	if _, at, err := PresetNamed("helm-release").Finish(o); err != nil || !at.Equal(time.Date(2026, 3, 9, 0, 0, 0, 0, time.UTC)) {
+		t.Errorf("%v, %v", at, err)
+	}
+}

@@ -16,8 +16,8 @@ var (
 	Secrets    = kube.Resource{Version: "v1", Name: "secrets", Kind: "Secret", Namespaced: true}
 )
 
-// anyOrdinal ends the name of a Target that stands for a StatefulSet's claims. No real name has it.
-const anyOrdinal = "-*"
+// several ends the name of a Target that stands for a StatefulSet's claims, or an application's ConfigMaps. No real name has it.
+const several = "-*"
 
 // Target is what a reference points at. Look an object up under each of its Targets.
 type Target struct {
@@ -31,7 +31,7 @@ func Targets(kind string, key kube.Key) []Target {
 	targets := []Target{{kind, key}}
 	stem := strings.TrimRight(key.Name, "0123456789")
 	if kind == Claims.Kind && stem != key.Name && strings.HasSuffix(stem, "-") {
-		key.Name = strings.TrimSuffix(stem, "-") + anyOrdinal
+		key.Name = strings.TrimSuffix(stem, "-") + several
 		targets = append(targets, Target{kind, key})
 	}
 	return targets
@@ -39,7 +39,7 @@ func Targets(kind string, key kube.Key) []Target {
 
 // Object is the key of the object that a Target names. It has no name if the Target may stand for several.
 func (t Target) Object() kube.Key {
-	if strings.HasSuffix(t.Name, anyOrdinal) {
+	if strings.HasSuffix(t.Name, several) {
 		t.Name = ""
 	}
 	return t.Key
@@ -70,6 +70,9 @@ func References(resource kube.Resource, o *kube.Object) ([]Target, error) {
 	if err := referrers[i].read(o, found); err != nil {
 		return nil, fmt.Errorf("cannot tell what %s %s refers to: %w", resource.Kind, o.Key, err)
 	}
+	if referrers[i].only == "" && !found.ended {
+		return append(found.targets, Applications(o)...), nil
+	}
 	return found.targets, nil
 }
 
@@ -77,6 +80,8 @@ func References(resource kube.Resource, o *kube.Object) ([]Target, error) {
 type found struct {
 	from    kube.Key
 	targets []Target
+	// ended is true for a Pod or a Job that will not run again.
+	ended bool
 }
 
 func (f *found) add(kind kube.Resource, name string) { f.addIn(kind, "", name) }

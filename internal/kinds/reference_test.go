@@ -39,6 +39,8 @@ func TestEveryReferenceIsFound(t *testing.T) {
 		{"Pod", "spec: {volumes: [{csi: {nodePublishSecretRef: {name: s}}}, {rbd: {secretRef: {name: t}}}, {azureFile: {secretName: u}}]}", "Secret a/s, Secret a/t, Secret a/u"},
 		{"Pod", "spec: {volumes: [{persistentVolumeClaim: {claimName: p}}, {name: tmp, ephemeral: {}}]}, status: {phase: Pending}", "PersistentVolumeClaim a/p, PersistentVolumeClaim a/db-tmp"},
 		{"Pod", "spec: {volumes: [{configMap: {name: c}}]}, status: {phase: Failed}", ""},
+		{"Pod", "spec: {volumes: [{persistentVolumeClaim: {claimName: p}}]}, status: {phase: Failed}", ""},
+		{"Pod", "spec: {nodeName: n1, volumes: [{configMap: {name: c}}, {persistentVolumeClaim: {claimName: p}}]}, status: {phase: Succeeded}", "PersistentVolumeClaim a/p"},
 		{"Deployment", "spec: {replicas: 0, " + template + "}", "ConfigMap a/c"},
 		{"ReplicaSet", "spec: {replicas: 0, " + template + "}", "ConfigMap a/c"},
 		{"ReplicationController", "spec: {" + template + "}", "ConfigMap a/c"},

@@ -47,17 +47,25 @@ type named struct {
 
 func readPod(o *kube.Object, f *found) error {
 	var pod struct {
-		Spec   podSpec `json:"spec"`
+		Spec struct {
+			podSpec
+			NodeName string `json:"nodeName"`
+		} `json:"spec"`
 		Status struct {
 			Phase corev1.PodPhase `json:"phase"`
 		} `json:"status"`
 	}
-	if err := o.Decode(&pod); err != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+	if err := o.Decode(&pod); err != nil {
 		return err
 	}
-	pod.Spec.refer(f)
+	if f.ended = pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed; !f.ended {
+		pod.Spec.refer(f)
+	} else if pod.Spec.NodeName == "" {
+		return nil
+	}
+	// Kubernetes blocks the deletion of a claim for as long as a Pod that was scheduled has it, finished or not.
 	for _, v := range pod.Spec.Volumes {
-		if v.Ephemeral != nil {
+		if f.add(Claims, v.Claim.Name); v.Ephemeral != nil {
 			f.add(Claims, o.Name+"-"+v.Name)
 		}
 	}
@@ -82,7 +90,7 @@ func (w *workload) refer(f *found) {
 	}
 	for _, c := range w.Spec.VolumeClaimTemplates {
 		// At any ordinal: a StatefulSet that is scaled up again takes its old claims back.
-		f.add(Claims, c.Metadata.Name+"-"+f.from.Name+anyOrdinal)
+		f.add(Claims, c.Metadata.Name+"-"+f.from.Name+several)
 		c.refer(f)
 	}
 }
@@ -106,7 +114,8 @@ func readJob(o *kube.Object, f *found) error {
 		} `json:"status"`
 	}
 	err := o.Decode(&job)
-	if has := job.Status.Conditions; !slices.Contains(has, condition{"Complete", "True"}) && !slices.Contains(has, condition{"Failed", "True"}) {
+	has := job.Status.Conditions
+	if f.ended = slices.Contains(has, condition{"Complete", "True"}) || slices.Contains(has, condition{"Failed", "True"}); !f.ended {
 		job.refer(f)
 	}
 	return err

@@ -49,17 +49,24 @@ func helmRevision(o *kube.Object) (Revision, string) {
 	return Revision{release, int32(number)}, ""
 }
 
-// helmRetired reads the label that Helm sets on each update, the last of which marks a revision superseded.
+// helmRetired is when the label status was last written. Helm's own label modifiedAt can be as old as the
+// revision's deploy, so it decides only where the server keeps no managedFields.
 func helmRetired(o *kube.Object) (time.Time, error) {
+	at := o.Created
+	for _, write := range o.Writes() {
+		if write.HasLabel("status") {
+			at = times.Latest(at, write.Time)
+		}
+	}
 	text, labelled := o.Labels["modifiedAt"]
 	if !labelled {
-		return o.Created, nil
+		return at, nil
 	}
 	seconds, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("its label modifiedAt is %q, not a number of seconds; correct or remove it", text)
 	}
-	return times.Latest(o.Created, time.Unix(seconds, 0)), nil
+	return times.Latest(at, time.Unix(seconds, 0)), nil
 }
 
 var replicaSet = &Revisions{Clock: "its last change at 0 replicas", NewestIsCurrent: true, Of: replicaSetRevision, retired: replicaSetRetired}
@@ -105,4 +112,16 @@ func (r *Revisions) finish(o *kube.Object) (Outcome, time.Time, error) {
 	}
 	at, err = times.Plausible(at)
 	return Succeeded, at, err
+}
+
+// DeployedAt is when an object was created, or for an old revision that a later deploy has reused, no earlier than that deploy.
+func DeployedAt(o *kube.Object) time.Time {
+	at, reused := o.Created, o.Annotations["deployment.kubernetes.io/revision-history"] != ""
+	for _, write := range o.Writes() {
+		// A ReplicaSet has its number in an annotation, and a ControllerRevision in a field.
+		if reused && write.HasAnnotation("deployment.kubernetes.io/revision") || write.Fields.Revision != nil {
+			at = times.Latest(at, write.Time)
+		}
+	}
+	return at
 }

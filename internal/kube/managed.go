@@ -78,6 +78,7 @@ type Write struct {
 		Spec struct {
 			Template json.RawMessage `json:"f:template"`
 		} `json:"f:spec"`
+		Revision json.RawMessage `json:"f:revision"`
 	} `json:"fieldsV1"`
 }
 

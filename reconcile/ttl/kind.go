@@ -67,9 +67,10 @@ func newKindController(ctx context.Context, e *Engine, p *policy.Policy) *kindCo
 			k.notifier.LogSome(slog.LevelWarn, r, key, message, attributes...)
 		},
 	}
-	k.related.Used, k.stamps.Table.Outdated = k.stamps.Table.Interrupt, k.stamps.Add
+	k.related.Used, k.stamps.Table.Outdated, k.stamps.Table.Activity = k.stamps.Table.Interrupt, k.stamps.Add, k.related.Unrecorded
+	k.checks.Uses.Update, k.checks.Uses.Go, k.checks.Uses.Used = k.update, k.stamps.Go, k.related.Used
 	k.notifier.Inspect, k.notifier.Dropped = k.inspect, func(r *policy.Rule) { e.countError(r, health.ReasonEvent) }
-	b.Features = []schedule.Feature{k.tenants, k.related, k.stamps.Table, k.checks, k.notifier}
+	b.Features = []schedule.Feature{k.tenants, k.related, k.stamps.Table, k.checks, k.checks.Uses, k.notifier}
 	b.Invalid, b.Notice, b.Recreated = k.notifier.Invalid, k.notifier.Soon, k.notifier.Recreated
 	b.Reread = func(namespaces informer.Scope) {
 		if k.subscription != nil {
@@ -157,6 +158,7 @@ func (k *kindController) stop() {
 	k.unsubscribe()
 	k.related.Watch(nil, nil, k.update, nil)
 	k.requests.Wait()
+	k.stamps.Flush(k.ctx, k.inspect)
 	k.notifier.Flush()
 	for _, r := range k.ActiveRules() {
 		k.reportTo(r, nil)

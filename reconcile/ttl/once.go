@@ -77,7 +77,7 @@ func (e *Engine) settled() bool {
 func (k *kindController) busy() bool {
 	left := k.Backlog()
 	switch {
-	case left.InFlight > 0 || errors.Is(k.problem, kube.ErrStarting):
+	case left.InFlight > 0 || k.checks.Uses.Busy() || errors.Is(k.problem, kube.ErrStarting):
 		return true
 	case k.problem != nil || k.Streak() >= onceStreak:
 		return false

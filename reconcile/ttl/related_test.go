@@ -272,8 +272,8 @@ func TestANamespaceGoesAfterItsLastActivity(t *testing.T) {
 				pass(time.Until(midnight.Add(c.want)) - time.Microsecond)
 				r.gone(kube.Namespaces, "")
 				pass(time.Microsecond)
-				if r.gone(kube.Namespaces, "pr"); r.Count("patch", "namespaces") > 0 || r.Requests("list", "replicasets")[0].Content {
-					t.Error("it wrote, or read more than metadata")
+				if r.gone(kube.Namespaces, "pr"); r.Count("patch", "namespaces") > 2 || r.Requests("list", "replicasets")[0].Content {
+					t.Error("it wrote more than once for each activity, or read more than metadata")
 				}
 			})
 		})

@@ -168,7 +168,11 @@ func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	request, groupVersion := parse(r)
 	s.mu.Lock()
 	s.requests = append(s.requests, request)
-	hook, snapshot, version := s.hook, s.sorted(request.Resource), s.version()
+	hook, version := s.hook, s.version()
+	var snapshot []*unstructured.Unstructured
+	if request.Verb == "list" || request.Verb == "version" {
+		snapshot = s.sorted(request.Resource)
+	}
 	_, served := s.objects[request.Resource]
 	s.mu.Unlock()
 	refusal := 0

@@ -149,8 +149,8 @@ func TestAScanOfASickClusterKeepsToItsBudgetAndSaysWhatItMissed(t *testing.T) {
 	}
 	heal()
 
-	// The ConfigMaps take five pages and four samples; leave them one request.
-	budget := scan(t, proxy.Kubeconfig, "-n", ns).Requests - 8
+	// The ConfigMaps take five pages, four samples, and three pages in the search for names; leave them one request.
+	budget := scan(t, proxy.Kubeconfig, "-n", ns).Requests - 11
 	proxy.Forget()
 	cut := scan(t, proxy.Kubeconfig, "-n", ns, fmt.Sprint("--max-requests=", budget))
 	if sent := proxy.Count(rig.Match{Verb: "list"}); sent > budget || cut.Kinds[0].Objects != 1200 || cut.findings() != "unused-configmaps=500" || !cut.Findings[0].Partial ||

@@ -24,6 +24,7 @@ func TestWithRealControllers(t *testing.T) {
 	t.Run("a scaled down Deployment's clock is its own", scaledDownDeployment)
 	t.Run("a hashed ConfigMap stays while a rollback needs it", hashedConfigMaps)
 	t.Run("a tenant's deploys and renewals keep her preview", previewNamespace)
+	t.Run("a deploy that reuses a revision is activity", reusedRevisions)
 }
 
 // approved takes the place of an approval, since these tests share one state.

@@ -6,11 +6,13 @@
 {{- $unused := include "tidemark.isTrue" $rule.unused }}
 {{- $related := list }}
 
-{{- if and (or $unused (eq (toString $rule.since | lower) "matched")) (not $root.Values.dryRun) (not (include "tidemark.inDryRun" $rule)) }}
+{{- $activity := and (kindIs "map" $rule.since) $rule.since.activity }}
+{{- if and (or $unused $activity (eq (toString $rule.since | lower) "matched")) (not $root.Values.dryRun) (not (include "tidemark.inDryRun" $rule)) }}
   {{- include "tidemark.needKind" (list $root $needs $rule (list "patch")) }}
 {{- end }}
 
 {{- if $unused }}
+  {{- include "tidemark.needsToSearch" (list $root $needs) }}
   {{- $related = list "batch/cronjobs" "batch/jobs" "apps/deployments" "apps/replicasets" "apps/statefulsets" "apps/daemonsets" "apps/controllerrevisions" "/replicationcontrollers" "/pods" }}
   {{- $kind := toString $rule.kind | lower | trimSuffix "s" }}
   {{- if has $kind (list "persistentvolumeclaim" "pvc") }}
@@ -30,6 +32,33 @@
     {{- $group := $parts._2 | default (get $groups (lower $parts._0)) }}
     {{- $kind := ternary (lower $parts._0 | title) $parts._0 (not $parts._2) }}
     {{- include "tidemark.needKind" (list $root $needs (dict "apiVersion" (print $group "/v1") "kind" $kind) (list "list" "watch")) }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/*
+What the search for an unused object's name lists, as in the package kinds. It names each API group of the cluster,
+since a wildcard would also open every Secret. Takes (list $ NEEDS).
+*/}}
+{{- define "tidemark.needsToSearch" -}}
+{{- $needs := last . }}
+{{- $builtIn := dict "" "podtemplates configmaps persistentvolumes persistentvolumeclaims services serviceaccounts namespaces nodes" }}
+{{- $_ := set $builtIn "rbac.authorization.k8s.io" "roles clusterroles" }}
+{{- $_ = set $builtIn "networking.k8s.io" "ingresses ingressclasses" }}
+{{- $_ = set $builtIn "storage.k8s.io" "storageclasses volumeattributesclasses" }}
+{{- $_ = set $builtIn "admissionregistration.k8s.io" "validatingadmissionpolicybindings mutatingadmissionpolicybindings validatingwebhookconfigurations mutatingwebhookconfigurations" }}
+{{- $_ = set $builtIn "apiextensions.k8s.io" "customresourcedefinitions" }}
+{{- $_ = set $builtIn "apiregistration.k8s.io" "apiservices" }}
+{{- range $group, $resources := $builtIn }}
+  {{- range splitList " " $resources }}
+    {{- include "tidemark.need" (list $needs (print $group "/" .) (list "list")) }}
+  {{- end }}
+{{- end }}
+{{- $known := splitList " " "admissionregistration apiextensions apiregistration authentication authorization certificates coordination discovery events flowcontrol.apiserver internal.apiserver networking node rbac.authorization resource scheduling storage storagemigration metrics custom.metrics external.metrics" }}
+{{- range (first .).Capabilities.APIVersions }}
+  {{- $group := first (splitList "/" .) }}
+  {{- if and (contains "." $group) (ne $group "tidemark.dev") (not (and (hasSuffix ".k8s.io" $group) (has (trimSuffix ".k8s.io" $group) $known))) }}
+    {{- include "tidemark.need" (list $needs (print $group "/*") (list "list")) }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -2,7 +2,6 @@
 package checks
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"unique"
@@ -22,6 +21,8 @@ type Checks struct {
 	schedule.Passive
 	// Fresh is true if the related objects have only just been read, as for a plan, and need no live read.
 	Fresh bool
+	// Uses is the check of unused objects.
+	Uses *related.Uses
 
 	cluster  *cluster.Cluster
 	schedule *schedule.Schedule
@@ -41,7 +42,10 @@ type readKey struct {
 
 // New returns the feature for a schedule.
 func New(c *cluster.Cluster, b *schedule.Schedule) *Checks {
-	return &Checks{cluster: c, schedule: b, reading: make(chan struct{}, 1), parents: map[kube.Key]unique.Handle[kinds.Parent]{}}
+	return &Checks{
+		Uses: related.NewUses(c, b), cluster: c, schedule: b,
+		reading: make(chan struct{}, 1), parents: map[kube.Key]unique.Handle[kinds.Parent]{},
+	}
 }
 
 // Observe implements schedule.Feature.
@@ -68,7 +72,9 @@ func (c *Checks) Request(e *schedule.Entry) (deletion.Object, deletion.Request) 
 	if parent, found := c.parents[object.Key]; found && r.Preset != nil {
 		request.Checks = append(request.Checks, deletion.ParentCheck(c.cluster.Client, parent.Value(), object.Key))
 	}
-	if r.Reads != nil && !c.Fresh {
+	if r.Unused {
+		request.Checks = append(request.Checks, c.Uses.Check(e))
+	} else if r.Reads != nil && !c.Fresh {
 		request.Checks = append(request.Checks, c.liveRead(object, r, e.Start))
 	}
 	if r.KeepHolds {
@@ -77,12 +83,9 @@ func (c *Checks) Request(e *schedule.Entry) (deletion.Object, deletion.Request) 
 	return object, request
 }
 
-// liveRead reads the related objects once more, since no precondition covers them and their watch may lag.
+// liveRead reads a Namespace's activity once more, since no precondition covers it and its watch may lag.
 func (c *Checks) liveRead(o deletion.Object, r *policy.Rule, start policy.Instant) deletion.Check {
 	reason, scope := "active", related.Scope(o.Key)
-	if r.Unused {
-		reason = "used"
-	}
 	return deletion.Check{Run: func(ctx context.Context) *deletion.Hold {
 		x := c.reads.Next(readKey{r.Admin(), scope}, func() *related.Index {
 			c.reading <- struct{}{}
@@ -92,9 +95,9 @@ func (c *Checks) liveRead(o deletion.Object, r *policy.Rule, start policy.Instan
 		if err := x.Problem(r.Reads); err != nil {
 			return deletion.Faultf(reason, "%w", err)
 		}
-		switch users, a := x.Mismatch(r, o.Key), x.Activity(r, o.Key, policy.Floor(c.cluster.Now())); {
-		case users != "" || a.Problem != "":
-			return deletion.Holdf(reason, "%s", cmp.Or(users, a.Problem))
+		switch a := x.Activity(r, o.Key, policy.Floor(c.cluster.Now())); {
+		case a.Problem != "":
+			return deletion.Holdf(reason, "%s", a.Problem)
 		case max(a.Created, a.Renewed) > start:
 			return deletion.Holdf(reason, "there has just been activity in it")
 		}

@@ -15,6 +15,9 @@ import (
 // MatchedKey is the annotation that holds an object's stamp.
 const MatchedKey = "tidemark.dev/matched"
 
+// ActivityKey is the annotation that holds a Namespace's last activity.
+const ActivityKey = "tidemark.dev/activity"
+
 const stampVersion = 1
 
 // stamp records when a rule with `since: matched` began to match an object. It is a stored format.

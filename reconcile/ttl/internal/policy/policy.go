@@ -268,7 +268,10 @@ func (p *Policy) neverUnused(r *Rule, object *kube.Object) string {
 	if !r.Unused {
 		return ""
 	}
-	return kinds.NeverUnused(p.Resource.Kind, object)
+	if reason := kinds.NeverUnused(p.Resource.Kind, object); reason != "" || r.PicksByLabel() {
+		return reason
+	}
+	return kinds.Declared(p.Resource.Kind, object)
 }
 
 // Running has the names of the active rules.

@@ -85,3 +85,6 @@ func (r *Rule) AddReads(kinds []config.RelatedKind) []config.RelatedKind {
 }
 
 func (r *Rule) Reclaims() bool { return r.Active && !r.OnlyLogs && r.Reclaim != nil }
+
+// PicksByLabel reports whether the rule's selector requires a label, so that someone has marked each of its objects.
+func (r *Rule) PicksByLabel() bool { return !r.Selector.Selects(nil) }

@@ -111,6 +111,11 @@ func (s *reading) explain(ctx context.Context, p *policy.Policy, key kube.Key) (
 	}
 	k.Observe(object, s.Cluster.Now())
 	x := k.describe(object, v, s.Cluster.Now())
+	if e := k.Get(key); e != nil && e.AwaitsStamp() {
+		if x.hold = k.named(ctx, e); x.hold != nil {
+			x.Held = x.hold.Error()
+		}
+	}
 	if v.State != policy.Scheduled {
 		return x, nil
 	}

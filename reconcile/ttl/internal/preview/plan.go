@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -87,6 +88,7 @@ func (s *reading) items(ctx context.Context, k *kind, gitOps map[kube.Key]kube.G
 		switch e.Phase {
 		case schedule.PhaseIdle:
 			item.State = plan.Waiting
+			item = item.HeldBy(k.named(ctx, e))
 		case schedule.PhaseInvalid:
 			item.State = plan.Invalid
 		case schedule.PhaseSpared:
@@ -115,5 +117,5 @@ func (s *reading) timed(ctx context.Context, k *kind, e *schedule.Entry, item pl
 	if item.State = plan.Scheduled; !e.Spared && e.ReclaimFrom() != 0 {
 		item.Reclaimable, item.Reason = e.ReclaimFrom().Time(), item.Reason+"; "+e.ReclaimNote()
 	}
-	return item.HeldBy(k.Hold(e, now))
+	return item.HeldBy(cmp.Or(k.Hold(e, now), k.named(ctx, e)))
 }

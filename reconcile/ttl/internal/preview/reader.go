@@ -150,6 +150,14 @@ func (s *reading) hold(ctx context.Context, k *kind, e *schedule.Entry) *deletio
 	return s.Cluster.Deleter.Preview(ctx, request)
 }
 
+// named is the use, if one can be found, that would keep an unused object whose deadline is still to come.
+func (k *kind) named(ctx context.Context, e *schedule.Entry) *deletion.Hold {
+	if hold := k.checks.Uses.Preview(ctx, e); hold != nil && hold.Fault == nil {
+		return hold
+	}
+	return nil
+}
+
 // narrow makes the reading ask about one namespace alone, so that rights in it are enough.
 func (s *reading) narrow(ctx context.Context, namespace string) {
 	s.namespace = namespace

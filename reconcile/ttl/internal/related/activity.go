@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
@@ -18,7 +19,7 @@ type action struct {
 }
 
 func actionOf(resource kube.Resource, object *kube.Object) *action {
-	a := &action{created: policy.Ceil(object.Created)}
+	a := &action{created: policy.Ceil(kinds.DeployedAt(object))}
 	renewed, present, err := policy.RenewedAt(object)
 	if err != nil {
 		a.problem = fmt.Sprintf("%s %s: %v", resource.Kind, object.Name, err)
@@ -33,7 +34,7 @@ func actionOf(resource kube.Resource, object *kube.Object) *action {
 	return a
 }
 
-// Activity is the newest creation and the latest renewal in a Namespace, as one rule counts them.
+// Activity is the newest creation or deploy, and the latest renewal in a Namespace, as one rule counts them.
 type Activity struct {
 	Created, Renewed policy.Instant
 	Problem          string
@@ -81,16 +82,21 @@ type activityClock struct {
 	// past is the latest activity that has been seen. It outlasts the objects that showed it, or a
 	// Namespace would go between the uninstall and the install of its only application.
 	past Activity
+	// recorded is the activity that the Namespace itself tells of, and latest is what it should.
+	recorded, latest policy.Instant
 }
 
 // retime counts a verdict from the Namespace's activity.
 func (c *activityClock) retime(v policy.Decision, a Activity, now policy.Instant) policy.Decision {
-	c.past.Created = max(c.past.Created, a.Created)
+	c.past.Created = max(c.past.Created, a.Created, c.recorded)
 	if a.Problem != "" {
 		return policy.Decision{Rule: v.Rule, State: policy.Invalid, Problem: &a.Problem}
 	}
 	// One that is dated ahead may be a slip, which its correction must undo.
 	c.past.Renewed = max(c.past.Renewed, min(a.Renewed, now))
+	if c.latest = max(c.latest, c.past.Created); a.Renewed <= now {
+		c.latest = max(c.latest, a.Renewed)
+	}
 	life := c.life
 	life.Renewed = times.Latest(life.Renewed, max(a.Renewed, c.past.Renewed).Time())
 	v.Since, v.Deadline, v.Marks = max(v.Since, c.past.Created), 0, 0

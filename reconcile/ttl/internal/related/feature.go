@@ -38,13 +38,16 @@ func (f *Feature) Observe(object *kube.Object, choices []policy.Decision, now po
 	before := f.clocks[object.Key]
 	f.Forget(object.Key)
 	for _, v := range choices {
+		if v.Rule.Unused {
+			f.enrol(object)
+		}
 		if remember = remember || v.Rule.Reads != nil; v.Rule.Since.Activity == nil {
 			continue
 		}
-		clock := &activityClock{edited: f.schedule.EditedAt(object, &v)}
+		clock := &activityClock{edited: f.schedule.EditedAt(object, &v), recorded: recordedOn(object, now)}
 		clock.life, _ = f.schedule.Lifetime(v.Rule, object, now.Time()) // The decision has the error.
 		if known := before[v.Rule.Name]; known != nil {
-			clock.past = known.past
+			clock.past, clock.latest = known.past, known.latest
 		}
 		if f.clocks[object.Key] == nil {
 			f.clocks[object.Key] = map[string]*activityClock{}
@@ -55,7 +58,10 @@ func (f *Feature) Observe(object *kube.Object, choices []policy.Decision, now po
 }
 
 // Forget implements schedule.Feature.
-func (f *Feature) Forget(key kube.Key) { delete(f.clocks, key) }
+func (f *Feature) Forget(key kube.Key) {
+	delete(f.clocks, key)
+	delete(f.applications, key)
+}
 
 // Resolve implements schedule.Feature.
 func (f *Feature) Resolve(key kube.Key, choices []policy.Decision, now policy.Instant) (resolved []policy.Decision) {
@@ -64,7 +70,7 @@ func (f *Feature) Resolve(key kube.Key, choices []policy.Decision, now policy.In
 	}
 	for _, v := range choices {
 		r := v.Rule
-		used := r.Unused && f.used(key)
+		used := r.Unused && f.used(r, key)
 		if used && f.Used != nil {
 			f.Used(key, r, now)
 		}

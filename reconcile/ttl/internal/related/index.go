@@ -25,6 +25,8 @@ type Index struct {
 	byKind map[config.RelatedKind]*kindIndex
 	// uses counts the references to each target. A target without a name stands for its whole namespace.
 	uses map[kinds.Target]int
+	// applications are those of our own objects that are part of any.
+	applications map[kube.Key][]kinds.Target
 }
 
 // kindIndex is what is known of one related kind.
@@ -45,7 +47,16 @@ type link struct {
 }
 
 func newIndex(of kube.Resource) *Index {
-	return &Index{of: of, byKind: map[config.RelatedKind]*kindIndex{}, uses: map[kinds.Target]int{}}
+	return &Index{
+		of: of, byKind: map[config.RelatedKind]*kindIndex{}, uses: map[kinds.Target]int{}, applications: map[kube.Key][]kinds.Target{},
+	}
+}
+
+// enrol notes the applications that an object of our own kind is part of.
+func (x *Index) enrol(object *kube.Object) {
+	if targets := kinds.Applications(object); targets != nil && x.of.Kind == kinds.ConfigMaps.Kind {
+		x.applications[object.Key] = targets
+	}
 }
 
 // needsContent is false for activity, which shows in metadata.
@@ -154,21 +165,25 @@ func (x *Index) dropUnlisted(v *kindIndex) {
 }
 
 // targets are those that would make an object used.
-func (x *Index) targets(key kube.Key) []kinds.Target {
-	return append(kinds.Targets(x.of.Kind, key), kinds.Target{Kind: x.of.Kind, Key: schedule.ScopeOf(key)})
+func (x *Index) targets(r *policy.Rule, key kube.Key) []kinds.Target {
+	targets := append(kinds.Targets(x.of.Kind, key), kinds.Target{Kind: x.of.Kind, Key: schedule.ScopeOf(key)})
+	if r.PicksByLabel() {
+		return targets
+	}
+	return append(targets, x.applications[key]...)
 }
 
-func (x *Index) used(key kube.Key) bool {
-	return slices.ContainsFunc(x.targets(key), func(target kinds.Target) bool { return x.uses[target] > 0 })
+func (x *Index) used(r *policy.Rule, key kube.Key) bool {
+	return slices.ContainsFunc(x.targets(r, key), func(target kinds.Target) bool { return x.uses[target] > 0 })
 }
 
 // maxUsers is the most objects that a reason names.
 const maxUsers = 5
 
 // usedBy says what refers to an object. Unlike used, it goes through every link.
-func (x *Index) usedBy(key kube.Key) string {
+func (x *Index) usedBy(r *policy.Rule, key kube.Key) string {
 	var users []string
-	targets := x.targets(key)
+	targets := x.targets(r, key)
 	refers := func(target unique.Handle[kinds.Target]) bool { return slices.Contains(targets, target.Value()) }
 	for kind, v := range x.byKind {
 		for user, links := range v.links {
@@ -197,8 +212,8 @@ func someOf(names []string, limit int) string {
 
 // Mismatch says that a rule for unused objects does not match this one, or is empty.
 func (x *Index) Mismatch(r *policy.Rule, key kube.Key) string {
-	if r.Unused && x.used(key) {
-		return x.usedBy(key)
+	if r.Unused && x.used(r, key) {
+		return x.usedBy(r, key)
 	}
 	return ""
 }

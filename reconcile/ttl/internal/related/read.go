@@ -28,14 +28,18 @@ func (x *Index) list(ctx context.Context, c *cluster.Cluster, v *kindIndex, kind
 	if err := x.admits(resource); err != nil {
 		return err
 	}
-	query := kube.Query{Workspace: scope.Workspace, Content: x.needsContent()}
+	return list(ctx, c, resource, scope, x.needsContent(), func(object *kube.Object) error {
+		x.put(v, object.Key, x.linkOf(resource, object))
+		return nil
+	})
+}
+
+func list(ctx context.Context, c *cluster.Cluster, resource kube.Resource, scope kube.Key, content bool, visit func(*kube.Object) error) error {
+	query := kube.Query{Workspace: scope.Workspace, Content: content}
 	if resource.Namespaced {
 		query.Namespace = scope.Namespace
 	}
-	if _, err := c.Client.List(ctx, resource, query, func(object *kube.Object) error {
-		x.put(v, object.Key, x.linkOf(resource, object))
-		return nil
-	}); err != nil {
+	if _, err := c.Client.List(ctx, resource, query, visit); err != nil {
 		return fmt.Errorf("cannot list %s: %w", resource, kube.WithHint(err))
 	}
 	return nil

@@ -1,4 +1,5 @@
 // Package stamp keeps the annotation tidemark.dev/matched, from which a rule with `since: matched` counts, true.
+// It also writes the last activity of Namespaces.
 package stamp
 
 import (
@@ -14,6 +15,8 @@ type Table struct {
 	schedule.Passive
 	// Outdated, if set, is told of an object whose stamp is to be written or removed.
 	Outdated func(kube.Key)
+	// Activity goes with Outdated. It returns the value of policy.ActivityKey that an entry lacks, or nil.
+	Activity func(*schedule.Entry) *string
 
 	schedule *schedule.Schedule
 	states   map[kube.Key]*matchState
@@ -97,7 +100,10 @@ func (t *Table) Follow(key kube.Key, v policy.Decision, now policy.Instant) poli
 
 // Queued asks for a write if an entry's stamp does not agree with its decision.
 func (t *Table) Queued(e *schedule.Entry, entered bool) {
-	if add, remove := t.work(e); entered && (add != nil || remove != nil) && t.Outdated != nil {
+	if !entered || t.Outdated == nil {
+		return
+	}
+	if add, remove := t.work(e); add != nil || remove != nil || t.Activity(e) != nil {
 		t.Outdated(e.Key())
 	}
 }

@@ -2,6 +2,7 @@ package stamp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -20,6 +21,9 @@ import (
 // goes, or a controller that puts its own annotations back, from making a loop.
 const maxPause = 10 * time.Minute
 
+// flushTimeout bounds the writes that are made up for at a stop.
+const flushTimeout = 2 * time.Second
+
 // Writer writes the stamps of one kind, one request at a time. The schedule's lock guards it.
 type Writer struct {
 	Table   *Table
@@ -35,6 +39,8 @@ type Writer struct {
 	// queue is nil until there is something to write.
 	queue   workqueue.TypedDelayingInterface[kube.Key]
 	objects map[kube.Key]*history
+	// void are the objects in the queue whose stamp is no longer true. They go first: the next process would believe it.
+	void map[kube.Key]bool
 	// queued counts the objects that wait for their turn, streak the failures in a row, and denied those for which RBAC withholds the verb.
 	queued, streak, denied int
 	swept                  policy.Instant
@@ -49,17 +55,22 @@ type history struct {
 
 // write is one PATCH. Without a text it removes the annotation.
 type write struct {
-	rule     *policy.Rule
-	resource kube.Resource
-	version  string
-	text     *string
+	rule       *policy.Rule
+	resource   kube.Resource
+	version    string
+	annotation string
+	text       *string
 }
 
 // Add queues an object, whose write is worked out when its turn comes.
 func (w *Writer) Add(key kube.Key) {
 	if w.queue == nil {
 		w.queue, w.objects = workqueue.NewTypedDelayingQueue[kube.Key](), map[kube.Key]*history{}
+		w.void = map[kube.Key]bool{}
 		w.Go(w.run)
+	}
+	if m := w.Table.states[key]; m != nil && m.void {
+		w.void[key] = true
 	}
 	if w.objects[key] == nil {
 		w.objects[key] = &history{}
@@ -90,29 +101,88 @@ func (w *Writer) run(ctx context.Context) {
 			w.queue.ShutDown()
 			return
 		}
-		var next *write
-		var pause time.Duration
-		if w.Update(func(now policy.Instant) { next = w.plan(key, now) }); next != nil {
-			err := w.Cluster.Client.Annotate(ctx, next.resource, key, next.version, policy.MatchedKey, next.text)
-			w.Update(func(now policy.Instant) { pause = w.finish(key, next, err, now) })
+		for served := false; !served && ctx.Err() == nil; {
+			served = w.step(ctx, key) == key
 		}
 		w.queue.Done(key)
-		kube.Sleep(ctx, pause)
 	}
+}
+
+// step makes the write for an object, or for one that must go before it, and returns which.
+func (w *Writer) step(ctx context.Context, key kube.Key) kube.Key {
+	var next *write
+	var pause time.Duration
+	w.Update(func(now policy.Instant) {
+		for key = range w.void {
+			break
+		}
+		delete(w.void, key)
+		next = w.plan(key, now)
+	})
+	if next != nil {
+		err := w.send(ctx, key, next)
+		w.Update(func(now policy.Instant) { pause = w.finish(key, next, err, now) })
+	}
+	kube.Sleep(ctx, pause)
+	return key
+}
+
+func (w *Writer) send(ctx context.Context, key kube.Key, next *write) error {
+	return w.Cluster.Client.Annotate(ctx, next.resource, key, next.version, next.annotation, next.text)
+}
+
+// Flush makes the writes without which the next process would delete early. It is called once ctx has ended and
+// all work with it; locked runs its argument under the schedule's lock.
+func (w *Writer) Flush(ctx context.Context, locked func(func())) {
+	left := map[kube.Key]*write{}
+	locked(func() {
+		for key := range w.objects {
+			if add, remove := w.writes(key, 0); remove != nil {
+				left[key] = remove
+			} else if add != nil && add.annotation == policy.ActivityKey {
+				left[key] = add
+			}
+		}
+	})
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushTimeout)
+	defer cancel()
+	for key, next := range left {
+		if err := w.send(ctx, key, next); err != nil && !kube.IsGone(err, next.resource, key.Name) && !apierrors.IsConflict(err) {
+			locked(func() {
+				w.Warn(next.rule, key, "Cannot write "+next.annotation+" before stopping", "err", kube.WithHint(err))
+			})
+		}
+	}
+}
+
+// writes returns those that an object needs. Either may be nil.
+func (w *Writer) writes(key kube.Key, now policy.Instant) (add, remove *write) {
+	b := w.Table.schedule
+	e := b.Get(key)
+	if e == nil {
+		return nil, nil
+	}
+	id := e.Identity()
+	starts, ends := w.Table.work(e)
+	if starts != nil {
+		add = &write{starts, b.Resource, id.ResourceVersion, policy.MatchedKey, new(starts.NewStamp(id.UID, now))}
+	} else if text := w.Table.Activity(e); text != nil {
+		add = &write{e.Rule.Admin(), b.Resource, id.ResourceVersion, policy.ActivityKey, text}
+	}
+	if ends != nil {
+		remove = &write{ends, b.Resource, id.ResourceVersion, policy.MatchedKey, nil}
+	}
+	return add, remove
 }
 
 // plan is nil if there is nothing to write for now.
 func (w *Writer) plan(key kube.Key, now policy.Instant) *write {
 	w.sweep(now)
-	b, h := w.Table.schedule, w.objects[key]
+	h := w.objects[key]
 	if h == nil {
 		return nil
 	}
-	var add, remove *policy.Rule
-	e := b.Get(key)
-	if e != nil {
-		add, remove = w.Table.work(e)
-	}
+	add, remove := w.writes(key, now)
 	switch w.setQueued(h, false); {
 	case add == nil && remove == nil:
 		h.failures = 0
@@ -121,10 +191,10 @@ func (w *Writer) plan(key kube.Key, now policy.Instant) *write {
 		w.queue.AddAfter(key, h.nextRetry.Sub(now))
 	case add != nil && now >= h.nextAdd:
 		w.setQueued(h, true)
-		return &write{add, b.Resource, e.Identity().ResourceVersion, new(add.NewStamp(e.Identity().UID, now))}
+		return add
 	case remove != nil:
 		w.setQueued(h, true)
-		return &write{remove, b.Resource, e.Identity().ResourceVersion, nil}
+		return remove
 	default:
 		w.queue.AddAfter(key, h.nextAdd.Sub(now))
 	}
@@ -140,7 +210,7 @@ func (w *Writer) finish(key kube.Key, sent *write, err error, now policy.Instant
 		w.Failed(sent.rule)
 		w.streak++
 		if h.failures++; h.failures == 1 && !kube.IsUnreachable(err) {
-			w.Warn(sent.rule, key, "Cannot write "+policy.MatchedKey+"; retrying, and keeping the object meanwhile", "err", kube.WithHint(err))
+			w.Warn(sent.rule, key, "Cannot write "+sent.annotation+"; retrying", "err", kube.WithHint(err))
 		}
 		pause := kube.Backoff(h.failures, schedule.MaxRetryPause, err)
 		h.nextRetry = now.Add(pause)
@@ -153,7 +223,8 @@ func (w *Writer) finish(key kube.Key, sent *write, err error, now policy.Instant
 	}
 	if err == nil && sent.text != nil {
 		h.added++
-		if h.nextAdd = now.Add(kube.Backoff(h.added, maxPause, nil)); h.added == schedule.TroubleStreak {
+		h.nextAdd = now.Add(kube.Backoff(h.added, maxPause, nil))
+		if h.added == schedule.TroubleStreak && sent.annotation == policy.MatchedKey {
 			w.Warn(sent.rule, key, "An object's clock keeps starting anew. If its state does not come and go, something overwrites "+
 				policy.MatchedKey+"; remove that annotation from its manifest")
 		}
@@ -192,14 +263,14 @@ func (w *Writer) Failure() error {
 	if left == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s could not be written on %d of %s; the log says why", policy.MatchedKey, left, w.Table.schedule.Resource)
+	return fmt.Errorf("the clock could not be written on %d of %s; the log says why", left, w.Table.schedule.Resource)
 }
 
 // Problem says why a rule cannot write its stamps, or is nil.
 func (w *Writer) Problem(r *policy.Rule) error {
-	if w.denied == 0 || !r.Stamps() {
+	if w.denied == 0 || !r.Stamps() && r.Since.Activity == nil {
 		return nil
 	}
-	cause := fmt.Errorf("RBAC withholds the verb patch, which writes %s", policy.MatchedKey)
+	cause := errors.New("RBAC withholds the verb patch, which writes the rule's clocks")
 	return kube.WithHint(apierrors.NewForbidden(w.Table.schedule.Resource.GroupResource(), "", cause))
 }
