@@ -52,7 +52,7 @@ type sharedService struct {
 }
 
 func newQuotas(options Options, clusters *config.Clusters, home func() (*cluster.Cluster, error), log *slog.Logger) (*quotas, error) {
-	options.Quota.Webhook.Namespace = options.Namespace
+	options.Quota.Webhook.Namespace, options.Quota.Webhook.TurnAway = options.Namespace, quota.TurnAway(options.Quota.FailOpen)
 	if err := checkQuotaFlags(options, clusters); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
@@ -42,6 +43,8 @@ type Options struct {
 	Namespace string
 	// Drain is how long the server goes on answering once it is told to stop.
 	Drain time.Duration
+	// TurnAway answers a review that cannot be given to its handler for now. By default that gets a 503.
+	TurnAway func(w http.ResponseWriter, r *http.Request, cause error)
 }
 
 // Validate reports flags that are malformed or contradict each other.

@@ -53,6 +53,10 @@ type Registrar struct {
 	writtenAt string
 	// undoneAt is when someone else's edit was last undone.
 	undoneAt time.Time
+
+	// secret ends the paths until rotateAt, and the one that it replaced stays valid until overlapEnds.
+	secret                string
+	rotateAt, overlapEnds time.Time
 }
 
 // Registrar returns a registrar for a cluster.
@@ -147,12 +151,13 @@ func (r *Registrar) write(ctx context.Context, hooks []admissionv1.ValidatingWeb
 			}
 		}
 	}
+	expired := r.rotate(&stored, time.Now())
 	hooks = slices.Clone(hooks)
 	for i := range hooks {
-		hooks[i].ClientConfig = r.server.address.clientConfig(r.cluster.Name, hooks[i].Name, bundle)
+		hooks[i].ClientConfig = r.server.address.clientConfig(r.cluster.Name, hooks[i].Name+secretMark+r.secret, bundle)
 	}
 	unchanged := !absent && reflect.DeepEqual(hooks, r.sent)
-	if unchanged && stored.ResourceVersion == r.writtenAt {
+	if unchanged && !expired && stored.ResourceVersion == r.writtenAt {
 		return nil
 	}
 	found := stored.Webhooks
@@ -177,6 +182,23 @@ func (r *Registrar) write(ctx context.Context, hooks []admissionv1.ValidatingWeb
 		r.noteUndone(&stored.ObjectMeta)
 	}
 	return nil
+}
+
+// rotate replaces the secret when that is due, and has the configuration keep the one that API servers still send.
+// It reports whether it has removed one that they have had time to drop.
+func (r *Registrar) rotate(stored *admissionv1.ValidatingWebhookConfiguration, now time.Time) (expired bool) {
+	if now.After(r.rotateAt) {
+		r.secret, r.rotateAt = newSecret(), now.Add(secretLifetime)
+	}
+	if len(stored.Webhooks) > 0 && secretOf(&stored.Webhooks[0]) != r.secret {
+		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, previousSecret, secretOf(&stored.Webhooks[0]))
+		r.overlapEnds = now.Add(secretOverlap)
+	}
+	if _, kept := stored.Annotations[previousSecret]; !kept || now.Before(r.overlapEnds) {
+		return false
+	}
+	delete(stored.Annotations, previousSecret)
+	return true
 }
 
 // noteUndone logs the first of a run of edits by someone else.

@@ -1,9 +1,11 @@
 package webhook
 
 import (
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -15,19 +17,29 @@ const mountWait = 5 * time.Second
 type route struct {
 	cluster Cluster
 	handler http.Handler
+	secrets *pathSecrets
 }
+
+var errNotServed = errors.New("this Tidemark is not serving the cluster; its log says why. " +
+	"If the cluster has left the fleet, delete the ValidatingWebhookConfiguration there")
 
 // routes hands each review to its cluster's handler.
 type routes struct {
-	wait time.Duration
+	wait     time.Duration
+	turnAway func(http.ResponseWriter, *http.Request, error)
 
 	mu        sync.RWMutex
 	byCluster map[string]*route
 	added     chan struct{} // closed and replaced by each add
 }
 
-func newRoutes() *routes {
-	return &routes{wait: mountWait, byCluster: map[string]*route{}, added: make(chan struct{})}
+func newRoutes(turnAway func(http.ResponseWriter, *http.Request, error)) *routes {
+	if turnAway == nil {
+		turnAway = func(w http.ResponseWriter, _ *http.Request, cause error) {
+			http.Error(w, cause.Error(), http.StatusServiceUnavailable)
+		}
+	}
+	return &routes{wait: mountWait, turnAway: turnAway, byCluster: map[string]*route{}, added: make(chan struct{})}
 }
 
 func (rs *routes) add(r *route) (remove func()) {
@@ -53,14 +65,32 @@ func (rs *routes) all() []*route {
 }
 
 func (rs *routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	hook, secret, _ := strings.Cut(r.PathValue("hook"), secretMark)
+	r.SetPathValue("hook", hook)
+	found := rs.await(r)
+	if found == nil {
+		rs.turnAway(w, r, errNotServed)
+		return
+	}
+	switch admitted, err := found.secrets.admits(r.Context(), secret); {
+	case err != nil:
+		rs.turnAway(w, r, err)
+	case admitted:
+		found.handler.ServeHTTP(w, r)
+	default:
+		http.Error(w, "This path is not the one in the cluster's ValidatingWebhookConfiguration.", http.StatusForbidden)
+	}
+}
+
+// await returns the route of a request's cluster, or nil if none is added in time.
+func (rs *routes) await(r *http.Request) *route {
 	var giveUp <-chan time.Time
 	for {
 		rs.mu.RLock()
 		found, added := rs.byCluster[r.PathValue("cluster")], rs.added
 		rs.mu.RUnlock()
 		if found != nil {
-			found.handler.ServeHTTP(w, r)
-			return
+			return found
 		}
 		if giveUp == nil {
 			giveUp = time.After(rs.wait)
@@ -68,10 +98,9 @@ func (rs *routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		select {
 		case <-added:
 		case <-r.Context().Done():
-			return
+			return nil
 		case <-giveUp:
-			http.Error(w, "This Tidemark is not serving the cluster. Its log says why; if the cluster has left the fleet, delete the ValidatingWebhookConfiguration there.", http.StatusServiceUnavailable)
-			return
+			return nil
 		}
 	}
 }

@@ -34,7 +34,7 @@ type Server struct {
 	listener net.Listener
 	routes   *routes
 	keys     *keyring
-	callers  *callers // nil lets anyone call
+	callers  *callers // nil asks for no certificate
 	draining atomic.Bool
 }
 
@@ -52,7 +52,7 @@ func Listen(options Options, home *kube.Client, log *slog.Logger) (*Server, erro
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{options: options, address: address, log: log, routes: newRoutes()}
+	s := &Server{options: options, address: address, log: log, routes: newRoutes(options.TurnAway)}
 	s.keys = &keyring{log: log, trust: s.trust}
 	if options.CertDir == "" {
 		s.keys.source = &sharedAuthority{client: home, namespace: options.Namespace, host: address.host, lifetime: authorityLifetime, log: log}
@@ -100,10 +100,17 @@ func (s *Server) CertificateExpiry() (time.Time, bool) {
 	return serving.Leaf.NotAfter, true
 }
 
-// Mount sends the cluster's reviews to handler until unmount is called.
+// Mount sends the cluster's reviews to handler until unmount is called, and nobody else's.
 // The request's path value "hook" is the name of the webhook that fired.
 func (s *Server) Mount(cluster Cluster, handler http.Handler) (unmount func()) {
-	return s.routes.add(&route{cluster: cluster, handler: handler})
+	ctx, stop := context.WithCancel(context.Background())
+	secrets := newPathSecrets(cluster.Client, s.options.configuration())
+	go secrets.follow(ctx)
+	remove := s.routes.add(&route{cluster: cluster, handler: handler, secrets: secrets})
+	return func() {
+		remove()
+		stop()
+	}
 }
 
 // Run serves until ctx ends, and then drains: it turns unready, answers for as

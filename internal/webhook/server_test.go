@@ -14,6 +14,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/kube/kubetest"
 )
 
 func writeFile(t *testing.T, path string, content []byte) {
@@ -51,6 +54,8 @@ type standalone struct {
 	*Server
 	client *http.Client
 	tls    *tls.Config
+	// api has a configuration whose secret is "s".
+	api *kubetest.Server
 }
 
 func newStandalone(t *testing.T, options Options) standalone {
@@ -59,11 +64,17 @@ func newStandalone(t *testing.T, options Options) standalone {
 	writeCertDir(t, options.CertDir, id)
 	config := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
 	config.RootCAs.AppendCertsFromPEM(id.authorities)
-	return standalone{must(Listen(options, nil, quiet)), &http.Client{Transport: &http.Transport{TLSClientConfig: config}}, config}
+	api := kubetest.New(t, configurations)
+	api.Put(configurations, "{metadata: {name: tidemark}, webhooks: [{clientConfig: {url: 'https://127.0.0.1/admit/a.secret-s'}}]}")
+	return standalone{must(Listen(options, nil, quiet)), &http.Client{Transport: &http.Transport{TLSClientConfig: config}}, config, api}
+}
+
+func (s standalone) cluster(name string) Cluster {
+	return Cluster{Name: name, Client: must(kube.NewClient(s.api.Config(), kube.ClientOptions{}))}
 }
 
 func (s standalone) post(path string) string {
-	response, err := s.client.Post("https://"+s.listener.Addr().String()+path, "application/json", nil) //nolint:noctx // The test's timeout bounds it.
+	response, err := s.client.Post("https://"+s.listener.Addr().String()+path+secretMark+"s", "application/json", nil) //nolint:noctx // The test's timeout bounds it.
 	if err != nil {
 		return err.Error()
 	}
@@ -80,11 +91,11 @@ func TestReviewsReachTheirClustersHandlerWhileItIsMounted(t *testing.T) {
 	s := newStandalone(t, Options{})
 	s.routes.wait = time.Millisecond
 	run(t, s.Server)
-	s.Mount(Cluster{}, echo("single"))
-	replaced := s.Mount(Cluster{Name: "eu"}, echo("stale"))
-	s.Mount(Cluster{Name: "eu"}, echo("eu"))
+	s.Mount(s.cluster(""), echo("single"))
+	replaced := s.Mount(s.cluster("eu"), echo("stale"))
+	s.Mount(s.cluster("eu"), echo("eu"))
 	replaced()
-	s.Mount(Cluster{Name: "us"}, echo("us"))()
+	s.Mount(s.cluster("us"), echo("us"))()
 	for path, want := range map[string]string{
 		"/base/admit/a":             "200 close=false single a",
 		"/base/clusters/eu/admit/b": "200 close=false eu b",
@@ -103,7 +114,7 @@ func TestAReviewWaitsForItsHandler(t *testing.T) {
 	s := newStandalone(t, Options{})
 	s.routes.wait = time.Minute
 	run(t, s.Server)
-	time.AfterFunc(200*time.Millisecond, func() { s.Mount(Cluster{}, echo("late")) })
+	time.AfterFunc(200*time.Millisecond, func() { s.Mount(s.cluster(""), echo("late")) })
 	if got := s.post("/admit/a"); got != "200 close=false late a" {
 		t.Error(got)
 	}
@@ -114,8 +125,8 @@ func TestAStoppingServerTurnsUnreadyAndFinishesItsReviews(t *testing.T) {
 	s := newStandalone(t, Options{Drain: 3 * time.Second})
 	stop := run(t, s.Server)
 	entered, answer := make(chan struct{}), make(chan string)
-	s.Mount(Cluster{}, echo("quick"))
-	s.Mount(Cluster{Name: "slow"}, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+	s.Mount(s.cluster(""), echo("quick"))
+	s.Mount(s.cluster("slow"), http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
 		close(entered)
 		time.Sleep(4 * time.Second)
 	}))
@@ -140,7 +151,7 @@ func TestOnlyCallersOfTheClientAuthorityGetIn(t *testing.T) {
 	writeFile(t, file, known.certPEM)
 	s := newStandalone(t, Options{ClientCA: file})
 	run(t, s.Server)
-	s.Mount(Cluster{}, echo("in"))
+	s.Mount(s.cluster(""), echo("in"))
 	getsIn := func(certificates ...tls.Certificate) bool {
 		config := s.tls.Clone()
 		config.Certificates = certificates

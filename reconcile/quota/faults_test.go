@@ -176,3 +176,26 @@ func TestAnEditAfterARestoreCountsAlthoughItsGenerationWasUsedBefore(t *testing.
 		l.waits(pod("second"), "limit 1")
 	})
 }
+
+func TestARequestThatCannotBeDecidedWaitsToo(t *testing.T) {
+	withLeader(t, func(l *leading) {
+		l.quota("pods", countPods)
+		l.refuseAll(http.StatusInternalServerError, time.Second, func() { l.waits(pod("first"), "could not be checked") })
+	})
+	for _, c := range []struct {
+		hook     string
+		failOpen bool
+		want     string
+	}{
+		{"enforce-create-1", false, `"uid":"a-1","allowed":false,"status":{"metadata":{},"status":"Failure","message":"exceeded quota: `},
+		{"enforce-create-1", true, `"uid":"a-1","allowed":true`},
+		{"advise-create-1", false, "EOF\n"},
+	} {
+		body := strings.NewReader(`{"kind":"AdmissionReview","request":{"uid":"a-1","object":` + pod("first") + `}}`)
+		request, reply := httptest.NewRequest(http.MethodPost, "/", body), httptest.NewRecorder()
+		request.SetPathValue("hook", c.hook)
+		if TurnAway(c.failOpen)(reply, request, io.EOF); !strings.Contains(reply.Body.String(), c.want) {
+			t.Errorf("%+v: got %s", c, reply.Body)
+		}
+	}
+}

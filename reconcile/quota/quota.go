@@ -56,6 +56,11 @@ func New(home *cluster.Cluster, options Options) *Service {
 // Handler answers admission reviews. It expects the webhook's name as the path value "hook".
 func (s *Service) Handler() http.Handler { return s.handler }
 
+// TurnAway returns the answer to a review that reaches no Service.
+func TurnAway(failOpen bool) func(http.ResponseWriter, *http.Request, error) {
+	return func(w http.ResponseWriter, r *http.Request, cause error) { admit.TurnAway(w, r, failOpen, cause) }
+}
+
 // Listed reports whether the quotas have been listed. Until then no review can be decided.
 func (s *Service) Listed() bool { return s.handler.Catalog.Listed() }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"sync"
 	"time"
 
@@ -150,7 +151,7 @@ func (s story) countAdmission(err error) {
 	s.record(func(h *history) {
 		if err == nil {
 			h.admitted++
-		} else if apierrors.IsForbidden(err) {
+		} else if isDenial(err) {
 			h.refused++
 		}
 	})
@@ -158,7 +159,12 @@ func (s story) countAdmission(err error) {
 
 func refusesInDryRun(ctx context.Context, client dynamic.ResourceInterface, o *rig.Object) bool {
 	_, err := client.Create(ctx, o, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	return apierrors.IsForbidden(err)
+	return isDenial(err)
+}
+
+// isDenial is false for a request that was only told to wait because it could not be decided.
+func isDenial(err error) bool {
+	return apierrors.IsForbidden(err) && !strings.Contains(err.Error(), "could not be checked")
 }
 
 // owner has a directory, and may be replaced within the grace period before it goes for good.

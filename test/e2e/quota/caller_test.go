@@ -16,6 +16,11 @@ import (
 
 // caller returns a function that posts a review as the API server would, to the webhook for creates of a resource.
 func (in *installation) caller(resource string) func(review string) (status int, answer string, _ error) {
+	return in.callerAt(resource, func(url string) string { return url })
+}
+
+// callerAt is caller with a change to the registered URL.
+func (in *installation) callerAt(resource string, change func(url string) string) func(review string) (status int, answer string, _ error) {
 	var configuration admissionv1.ValidatingWebhookConfiguration
 	stored := in.Get(rig.Ref("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "", "tidemark"))
 	rig.Must(in.t, runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &configuration))
@@ -28,7 +33,7 @@ func (in *installation) caller(resource string) func(review string) (status int,
 	in.t.Cleanup(client.CloseIdleConnections)
 
 	return func(review string) (int, string, error) {
-		request, err := http.NewRequestWithContext(in.t.Context(), http.MethodPost, *hook.URL, strings.NewReader(review))
+		request, err := http.NewRequestWithContext(in.t.Context(), http.MethodPost, change(*hook.URL), strings.NewReader(review))
 		if err != nil {
 			return 0, "", err
 		}

@@ -123,6 +123,22 @@ func TestAMalformedOrOversizedReviewGetsA4xx(t *testing.T) {
 	c.waitUsage(quota, "1", "0")
 }
 
+func TestAReviewWithoutTheRegisteredSecretReservesNothing(t *testing.T) {
+	c := use(t)
+	ns := c.Namespace()
+	quota := c.enforce(ns, "limit: 1, "+count)
+	review := `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"uid":"1","operation":"CREATE","namespace":"` + ns +
+		`","kind":{"version":"v1","kind":"ConfigMap"},"object":{"metadata":{"name":"a","uid":"1"}}}}`
+	for _, ending := range []string{"", ".secret-other"} {
+		post := c.callerAt("configmaps", func(url string) string { return url[:strings.Index(url, ".secret-")] + ending })
+		if status, answer, err := post(review); status != http.StatusForbidden {
+			t.Errorf("a path that ends in %q got %d, %s and %v", ending, status, answer, err)
+		}
+	}
+	c.Create(rig.ConfigMap(ns, "real"))
+	c.waitUsage(quota, "1", "0")
+}
+
 func TestBadFlagsAreRefused(t *testing.T) {
 	t.Parallel()
 	kubeconfig := rig.WriteFile(t, t.TempDir()+"/kubeconfig", rig.KubeconfigText("https://"+rig.Address(t), nil, "unused"))

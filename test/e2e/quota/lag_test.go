@@ -4,8 +4,6 @@ import (
 	"net/http"
 	"testing"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"github.com/tidemark/tidemark/test/rig"
 )
 
@@ -21,8 +19,8 @@ func namespaceIsNotCached(t *testing.T, c *installation) {
 	defer resume()
 	ns := c.Namespace("tenant=new")
 	heal := c.proxy.Inject(rig.Match{Verb: "get", Resource: "namespaces", Name: ns}, rig.Fault{Status: http.StatusInternalServerError})
-	if _, err := c.TryCreate(numbered(ns, 0)); !apierrors.IsServiceUnavailable(err) {
-		t.Errorf("in a namespace that cannot be read, a create got %v, want a 503", err)
+	if _, err := c.TryCreate(numbered(ns, 0)); !undecided(err) {
+		t.Errorf("in a namespace that cannot be read, a create got %v, want it to wait", err)
 	}
 	heal()
 	c.Create(numbered(ns, 0))

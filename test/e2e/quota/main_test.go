@@ -177,10 +177,15 @@ func sized(namespace, name, size string) *rig.Object {
 	return o
 }
 
+// undecided reports whether a request was told to wait because its quotas could not be checked.
+func undecided(err error) bool {
+	return apierrors.IsForbidden(err) && strings.Contains(err.Error(), "exceeded quota: no room is given while quotas could not be checked")
+}
+
 // denied fails unless err is a 403 that mentions each of parts.
 func (in *installation) denied(err error, parts ...string) {
 	in.t.Helper()
-	if !apierrors.IsForbidden(err) {
+	if !apierrors.IsForbidden(err) || undecided(err) {
 		in.t.Fatalf("got %v, want a 403", err)
 	}
 	mentions(in.t, err.Error(), parts...)
@@ -224,7 +229,7 @@ func burst(total, clients int, create func(i int) error) outcome {
 				switch {
 				case err == nil:
 					result.stored++
-				case apierrors.IsForbidden(err):
+				case apierrors.IsForbidden(err) && !undecided(err):
 					result.denied++
 				default:
 					result.others = append(result.others, err)

@@ -175,6 +175,9 @@ func webhookIsUnreachable(t *testing.T, c *installation) {
 	c.Daemon(rig.DaemonOptions{Config: "{}", Kubeconfig: proxy.Kubeconfig, Args: webhookFlags(rig.Address(t), rig.Address(t))})
 	quota = c.waitStatus(quota, "the probe to fail", func(o *rig.Object) bool { return strings.Contains(ready(o, "message"), "did not reach") })
 	mentions(t, ready(quota, "message"), "has to review are refused")
+	if message := ready(quota, "message"); strings.Contains(message, ".secret-") {
+		t.Errorf("the status shows the webhook's secret: %s", message)
+	}
 	writes := rig.Match{Verb: "update", Resource: "customquotas", Namespace: quota.GetNamespace()}
 	before := proxy.Count(writes)
 	rig.Consistently(t, 5*time.Second, "the status to rest", func() bool { return proxy.Count(writes) <= before+1 })

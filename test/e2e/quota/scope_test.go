@@ -53,7 +53,7 @@ func TestEditingSourcesUnderLoadNeverAdmitsByTheOldCount(t *testing.T) {
 					t.Error("a create was admitted after the edit was observed")
 				case err == nil:
 					c.Delete(created)
-				case apierrors.IsForbidden(err):
+				case apierrors.IsForbidden(err) && !undecided(err):
 					denials.Add(1)
 				default:
 					t.Errorf("a create failed: %v", err)

@@ -3,14 +3,12 @@ package admit
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -60,7 +58,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	leave, err := lane.enter(r)
 	if err != nil {
 		h.Counters.observe(Failed, time.Since(started))
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		TurnAway(w, r, h.FailOpen, err)
 		return
 	}
 	defer leave()
@@ -81,13 +79,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "This is not a valid admission.k8s.io/v1 AdmissionReview: "+err.Error(), http.StatusBadRequest)
 		return
 	}
-	response.UID = request.UID
-	w.Header().Set("Content-Type", "application/json")
-	// If the API server has gone, the room that was reserved comes back at expiry.
-	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{ //nolint:errchkjson // See above.
-		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"},
-		Response: response,
-	})
+	respond(w, request.UID, response)
 }
 
 func decodeReview(body []byte) (*admissionv1.AdmissionRequest, error) {
@@ -118,7 +110,7 @@ func (h *Handler) answer(ctx context.Context, role hooks.Role, request *admissio
 		return h.validate(ctx, request)
 	case hooks.Probe:
 		if err := h.awaitQuotas(ctx); err != nil {
-			return refuse(undecided(err)), nil
+			return undecided(err), nil
 		}
 		return refuse(forbidden(hooks.ProbeAnswer)), nil
 	case hooks.Enforce, hooks.Advise, hooks.Release:
@@ -142,9 +134,9 @@ func (h *Handler) answer(ctx context.Context, role hooks.Role, request *admissio
 	case role != hooks.Enforce || r.advisory:
 		result = Failed
 	case h.FailOpen:
-		result, response.Warnings = Failed, append(response.Warnings, "quotas were not checked: "+err.Error())
+		result, response.Warnings = Failed, append(response.Warnings, unchecked(err))
 	default:
-		result, response = Failed, refuse(undecided(err))
+		result, response = Failed, undecided(err)
 	}
 	if role != hooks.Release && !r.duplicated {
 		h.Counters.observe(result, time.Since(started))
@@ -175,8 +167,4 @@ func refuse(status metav1.Status) *admissionv1.AdmissionResponse {
 
 func forbidden(message string) metav1.Status {
 	return metav1.Status{Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: message}
-}
-
-func undecided(err error) metav1.Status {
-	return apierrors.NewServiceUnavailable("quotas could not be checked; try again: " + err.Error()).Status()
 }
