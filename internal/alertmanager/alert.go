@@ -17,6 +17,8 @@ import (
 
 const (
 	alertName = "TidemarkExpiresSoon"
+	// defaultSeverity is not info, which kube-prometheus-stack's inhibit rules mute.
+	defaultSeverity = "warning"
 	// MaxNamed is the most objects of a group that get an alert each. A larger group gets one in all.
 	MaxNamed = 5
 	// maxAlerts is the most that fire for one cluster.
@@ -55,8 +57,8 @@ func idOf(labels map[string]string) id { return id(model.LabelsToSignature(label
 
 func (g *Group) labels(external map[string]string) map[string]string {
 	labels := map[string]string{
-		"alertname": alertName, "severity": "info",
-		"cluster": cmp.Or(g.Cluster, external["cluster"]), "node": g.Node, "namespace": g.Namespace, "rule": g.Rule, "kind": g.Kind,
+		"alertname": alertName,
+		"cluster":   cmp.Or(g.Cluster, external["cluster"]), "node": g.Node, "namespace": g.Namespace, "rule": g.Rule, "kind": g.Kind,
 	}
 	for _, others := range []map[string]string{g.Labels, external} {
 		for name, value := range others {

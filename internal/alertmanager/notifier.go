@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -148,17 +149,18 @@ func (n *Notifier) recall(ctx context.Context) {
 	var mu sync.Mutex
 	n.inherited = map[id]time.Time{}
 	n.eachReplica(ctx, func(ctx context.Context, r *replica) {
-		alerts, _ := r.counted(ctx, n.client)
-		mu.Lock()
-		defer mu.Unlock()
-		for _, a := range alerts {
+		_ = r.counted(ctx, n.client, func(a alert) {
+			mu.Lock()
+			defer mu.Unlock()
 			n.inherited[idOf(a.Labels)] = a.EndsAt
-		}
+		})
 	})
 }
 
 func (n *Notifier) decide(groups []Group, now time.Time) {
-	alerts, dropped := alertsFor(groups, n.section.ExternalLabels, func(key id) bool {
+	external := map[string]string{"severity": cmp.Or(n.section.Severity, defaultSeverity)}
+	maps.Copy(external, n.section.ExternalLabels)
+	alerts, dropped := alertsFor(groups, external, func(key id) bool {
 		return n.firing[key].Labels != nil || n.inherited[key].After(now)
 	})
 	for key, a := range alerts {

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -32,6 +34,8 @@ type world struct {
 	posts int
 	// faults answer in a replica's place.
 	faults map[string]http.HandlerFunc
+	// behind is how far the replicas' clocks are behind the notifier's.
+	behind time.Duration
 }
 
 func withWorld(t *testing.T, test func(*world)) {
@@ -62,8 +66,9 @@ func (w *world) RoundTrip(r *http.Request) (*http.Response, error) {
 func (w *world) serve(out http.ResponseWriter, r *http.Request) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	host := r.URL.Host
-	maps.DeleteFunc(w.alerts[host], func(_ id, a alert) bool { return !a.EndsAt.After(time.Now()) })
+	host, now := r.URL.Host, time.Now().Add(-w.behind)
+	out.Header().Set("Date", now.UTC().Format(http.TimeFormat))
+	maps.DeleteFunc(w.alerts[host], func(_ id, a alert) bool { return !a.EndsAt.After(now) })
 	if r.Method == http.MethodGet {
 		_ = json.NewEncoder(out).Encode(slices.DeleteFunc(slices.Collect(maps.Values(w.alerts[host])), func(a alert) bool { return a.Labels["name"] != "" }))
 		return
@@ -75,7 +80,10 @@ func (w *world) serve(out http.ResponseWriter, r *http.Request) {
 	w.posts++
 	for _, a := range batch {
 		key, name := idOf(a.Labels), cmp.Or(a.Labels["name"], "many")
-		if _, known := w.alerts[host][key]; !a.EndsAt.After(time.Now()) {
+		if a.EndsAt.Before(a.StartsAt) {
+			w.t.Errorf("%s ends before it starts", name)
+		}
+		if _, known := w.alerts[host][key]; !a.EndsAt.After(now) {
 			w.told[host] = append(w.told[host], "-"+name)
 		} else if !known {
 			w.told[host] = append(w.told[host], "+"+name)
@@ -137,7 +145,7 @@ func TestALargeGroupIsOneAlertToItsLastObjectAlsoAcrossARestart(t *testing.T) {
 		w.groups = []Group{group("etl", 1000), group("web", 1)}
 		w.run(time.Minute)
 		w.heard("a", "+many +x0")
-		got := w.alerts["a"][idOf(w.groups[0].labels(nil))].Annotations
+		got := w.alerts["a"][idOf(w.groups[0].labels(map[string]string{"severity": "warning"}))].Annotations
 		if got["count"] != "1000" || !strings.Contains(got["description"], "And 995 more") || !strings.HasPrefix(got["command"], "keep x0\nkeep x1") {
 			t.Errorf("got %q", got)
 		}
@@ -205,8 +213,56 @@ func TestOnlyAClusterWithoutANameTakesTheExternalOne(t *testing.T) {
 	external := map[string]string{"cluster": "eu", "env": "prod"}
 	for name, want := range map[string]string{"": "eu", "us": "us"} {
 		g := Group{Cluster: name, Rule: "r", Kind: "Node", Labels: map[string]string{"team": "ops"}}
-		if got := fmt.Sprint(g.labels(external)); got != "map[alertname:TidemarkExpiresSoon cluster:"+want+" env:prod kind:Node rule:r severity:info team:ops]" {
+		if got := fmt.Sprint(g.labels(external)); got != "map[alertname:TidemarkExpiresSoon cluster:"+want+" env:prod kind:Node rule:r team:ops]" {
 			t.Error(got)
+		}
+	}
+}
+
+func TestAnAlertEndsAlthoughOurClockIsAhead(t *testing.T) {
+	for _, behind := range []time.Duration{20 * time.Millisecond, 3 * time.Minute} {
+		withWorld(t, func(w *world) {
+			w.groups, w.behind = []Group{group("etl", 1)}, behind
+			w.run(time.Second)
+			w.groups = nil
+			w.run(time.Second)
+			w.heard("a", "+x0 -x0")
+		})
+	}
+}
+
+func TestTheSeverityIsWarningUnlessTheConfigHasAnother(t *testing.T) {
+	for configured, want := range map[string]string{"": "warning", "info": "info"} {
+		withWorld(t, func(w *world) {
+			w.groups, w.n.section.Severity = []Group{group("etl", 1)}, configured
+			w.run(time.Second)
+			if got := slices.Collect(maps.Values(w.alerts["a"])); len(got) != 1 || got[0].Labels["severity"] != want {
+				t.Errorf("got %v, want %s", got, want)
+			}
+		})
+	}
+}
+
+func TestAHugeAnswerTakesLittleMemory(t *testing.T) {
+	var labels strings.Builder
+	for i := 0; labels.Len() < 7<<20; i++ {
+		fmt.Fprintf(&labels, `"%x":"",`, i)
+	}
+	for _, answer := range []string{
+		"[" + strings.Repeat("{},", maxReplyBytes/3-1) + "{}]",
+		`[{"labels":{` + labels.String() + `"alertname":"` + alertName + `"}}]`,
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+			_, _ = io.Copy(out, io.LimitReader(strings.NewReader(answer), maxReplyBytes))
+		}))
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		err := (&replica{url: server.URL}).counted(t.Context(), server.Client(), func(alert) { t.Error("it took that for an alert") })
+		runtime.ReadMemStats(&after)
+		server.Close()
+		mib := (after.TotalAlloc - before.TotalAlloc) >> 20
+		if t.Logf("%.12s takes %d MiB", answer, mib); err != nil || mib > 40 {
+			t.Errorf("that is too much, or it failed: %v", err)
 		}
 	}
 }

@@ -12,6 +12,10 @@ import (
 	"net/url"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 const (
@@ -21,12 +25,17 @@ const (
 
 	batchSize     = 200
 	maxReplyBytes = 8 << 20
+	// maxAlertBytes is far more than any alert of ours has.
+	maxAlertBytes = 64 << 10
+	maxErrorBytes = 1 << 10
 )
 
 // replica is one Alertmanager, and what it has been told.
 type replica struct {
 	url  string
 	sent map[id]alert
+	// ahead is at least how far our clock is ahead of the replica's.
+	ahead time.Duration
 }
 
 // news returns what the replica has yet to hear: alerts that are new, have changed, are due again, or have ended.
@@ -41,7 +50,9 @@ func (r *replica) news(firing map[id]alert, now time.Time) (news []alert) {
 		switch _, fires := firing[key]; {
 		case fires:
 		case a.EndsAt.After(now):
-			a.EndsAt = now
+			// Alertmanager ignores an earlier end unless that is past by its own clock, and refuses one before the start.
+			a.EndsAt = now.Add(-r.ahead - time.Second)
+			a.StartsAt = times.Earliest(a.StartsAt, a.EndsAt)
 			news = append(news, a)
 		default:
 			delete(r.sent, key) // It has run out by itself.
@@ -55,7 +66,7 @@ func (r *replica) update(ctx context.Context, client *http.Client, firing map[id
 	news := r.news(firing, now)
 	for batch := range slices.Chunk(news, batchSize) {
 		body, _ := json.Marshal(batch) //nolint:errchkjson // These are strings and times of our own.
-		if _, err := r.request(ctx, client, http.MethodPost, nil, body); err != nil {
+		if err := r.request(ctx, client, http.MethodPost, nil, body, discard); err != nil {
 			return sent, len(news) - sent, err
 		}
 		for _, a := range batch {
@@ -70,33 +81,53 @@ func (r *replica) update(ctx context.Context, client *http.Client, firing map[id
 	return sent, 0, nil
 }
 
-// counted returns the alerts for large groups that the replica has, which an earlier leader may have sent.
-func (r *replica) counted(ctx context.Context, client *http.Client) (alerts []alert, err error) {
-	body, err := r.request(ctx, client, http.MethodGet, url.Values{"filter": {`alertname="` + alertName + `"`, `name=""`}}, nil)
-	if err == nil {
-		err = json.Unmarshal(body, &alerts)
-	}
-	return alerts, err
+func discard(reply io.Reader) error {
+	_, err := io.Copy(io.Discard, reply)
+	return err
 }
 
-func (r *replica) request(ctx context.Context, client *http.Client, method string, query url.Values, body []byte) ([]byte, error) {
+// counted visits the alerts for large groups that the replica has, which an earlier leader may have sent. It holds one at a time.
+func (r *replica) counted(ctx context.Context, client *http.Client, visit func(alert)) error {
+	query := url.Values{"filter": {`alertname="` + alertName + `"`, `name=""`}}
+	return r.request(ctx, client, http.MethodGet, query, nil, func(reply io.Reader) error {
+		// To find duplicates, the decoder would keep every name of an object.
+		list := jsontext.NewDecoder(reply, jsontext.AllowDuplicateNames(true))
+		_, err := list.ReadToken()
+		for err == nil && list.PeekKind() == '{' {
+			var value jsontext.Value
+			if value, err = list.ReadValue(); len(value) > maxAlertBytes || !bytes.Contains(value, []byte(alertName)) {
+				continue
+			}
+			var a alert
+			if json.Unmarshal(value, &a) == nil {
+				visit(a)
+			}
+		}
+		return err
+	})
+}
+
+func (r *replica) request(ctx context.Context, client *http.Client, method string, query url.Values, body []byte, read func(io.Reader) error) error {
 	request, err := http.NewRequestWithContext(ctx, method, r.url+"/api/v2/alerts", bytes.NewReader(body))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	request.URL.RawQuery = query.Encode()
 	request.Header.Set("Content-Type", "application/json")
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer response.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	switch {
 	case response.StatusCode/100 != 2:
-		return nil, fmt.Errorf("it answered %s: %.200q", response.Status, bytes.TrimSpace(reply))
+		reply, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBytes))
+		return fmt.Errorf("it answered %s: %.200q", response.Status, bytes.TrimSpace(reply))
 	case response.Request.Method != method:
-		return nil, errors.New("a redirect, such as to https or to a login page, has lost the alerts")
+		return errors.New("a redirect, such as to https or to a login page, has lost the alerts")
 	}
-	return reply, err
+	if date, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+		r.ahead = max(0, time.Since(date))
+	}
+	return read(io.LimitReader(response.Body, maxReplyBytes))
 }

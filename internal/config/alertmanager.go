@@ -18,6 +18,7 @@ type Alertmanager struct {
 	HTTPConfig     *HTTPConfig       `yaml:"httpConfig"`
 	Labels         []MetadataKey     `yaml:"labels"`
 	ExternalLabels map[string]string `yaml:"externalLabels"`
+	Severity       string            `yaml:"severity"`
 }
 
 // ownAlertLabels tell one alert from another, so nothing that is copied from an object may replace them.
