@@ -106,10 +106,10 @@ func TestADashIsStandardInputWhereverItFollowsTheFlag(t *testing.T) {
 }
 
 func TestAStrictCheckFailsOnWarnings(t *testing.T) {
-	broad := fileWith(t, "ttl: [{name: a, apiVersion: v1, kind: Namespace, selector: env!=prod, after: 3d}]")
+	broad := fileWith(t, "ttl: [{name: a, preset: job}, {name: b, preset: job, outcome: failed}]")
 	lax, _, _ := runOffline(t, "check", broad)
 	strict, stdout, stderr := runOffline(t, "check", "--strict", broad)
-	if lax != 0 || strict != exitFailed || stdout != "" || !strings.Contains(stderr, "it only excludes") {
+	if lax != 0 || strict != exitFailed || stdout != "" || !strings.Contains(stderr, "never applies") {
 		t.Errorf("exit %d, and %d: %s", lax, strict, stderr)
 	}
 }

@@ -118,5 +118,5 @@ func installedRules(store state.Store, stored *state.State) (*config.Config, err
 	case stored.Rules == "":
 		return nil, errors.New(noDaemon(store))
 	}
-	return config.Parse("ConfigMap "+store.String(), []byte(stored.Rules))
+	return config.ParseInstalled("ConfigMap "+store.String(), []byte(stored.Rules))
 }

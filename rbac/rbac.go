@@ -73,7 +73,7 @@ func Derive(ctx context.Context, p Process, cluster *cluster.Cluster) (Rights, e
 	}
 	for i := range p.Config.Sweeps {
 		if rule := &p.Config.Sweeps[i]; rule.RunsOn(p.Node) && !rule.Off() {
-			d.addKind(ctx, Kind{string(rule.APIVersion), rule.Kind}, d.verbs(&rule.Rule, "deletecollection", "list"))
+			d.addSubject(ctx, Kind{string(rule.APIVersion), rule.Kind}, d.verbs(&rule.Rule, "deletecollection", "list"), []string{"list"})
 			d.addParents(rule.Kind)
 		}
 	}
@@ -112,7 +112,10 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 		d.Cluster.add(namespaces, "", "list", "watch")
 	}
 	// A list of the kinds that there are today would hold every Namespace from the day that a CRD is added.
-	if archived := d.Config.Archive != nil && rule.Archived() && !d.DryRun && !rule.DryRun; rule.ForNamespaces() && (archived || rule.KeepHolds) {
+	if archived := d.Config.Archive != nil && rule.Archived() && !d.DryRun && !rule.DryRun; rule.ForNamespaces() && (archived || rule.HeldByKeep()) {
+		d.Cluster.add(schema.GroupResource{Group: "*", Resource: "*"}, "", "list")
+	}
+	if rule.ForCRDs() {
 		d.Cluster.add(schema.GroupResource{Group: "*", Resource: "*"}, "", "list")
 	}
 	if rule.Unused {
@@ -136,9 +139,13 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 			d.Cluster.add(schema.GroupResource{Group: ttl.ExpiryRules.Group, Resource: ttl.ExpiryRules.Name + "/status"}, "", "update")
 		}
 	}
+	var following []string
+	if rule.HeldByKeep() {
+		following = []string{"list", "watch"}
+	}
 	switch {
 	case rule.Kind != config.AnyKind:
-		d.addKind(ctx, Kind{string(rule.APIVersion), rule.Kind}, verbs)
+		d.addSubject(ctx, Kind{string(rule.APIVersion), rule.Kind}, verbs, following)
 	case d.cluster == nil:
 		d.errs = append(d.errs, fmt.Errorf(`rule %s: only a cluster can say which kinds "*" covers; give --kubeconfig, without --offline`, rule.Name))
 	default:
@@ -147,6 +154,26 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 		d.errs = append(d.errs, err)
 		for _, resource := range covered {
 			d.discover(resource, verbs)
+			addFamily(resource, following, d.discover)
+		}
+	}
+}
+
+// addFamily grants what it takes to find a kept object among a resource's owners and dependents. Without listing it grants nothing.
+func addFamily(resource schema.GroupResource, listing []string, grant func(schema.GroupResource, []string)) {
+	if listing == nil {
+		return
+	}
+	for _, kind := range kinds.Dependents(resource.Group, resource.Resource) {
+		if grant(kind.GroupResource(), listing); kinds.Dependents(kind.Group, kind.Name) != nil {
+			grant(kind.GroupResource(), []string{"get"})
+		}
+	}
+	for _, kind := range kinds.Owners(resource.Group, resource.Resource) {
+		if kind == kinds.CronJobs {
+			grant(kind.GroupResource(), listing)
+		} else {
+			grant(kind.GroupResource(), []string{"get"})
 		}
 	}
 }
@@ -182,11 +209,17 @@ func (d *derivation) addParents(child string) {
 }
 
 func (d *derivation) addKind(ctx context.Context, kind Kind, verbs []string) {
-	if resource := d.resolve(ctx, kind); resource == kind.guess() {
-		d.Cluster.add(resource, "", verbs...)
-	} else {
-		d.discover(resource, verbs)
+	d.addSubject(ctx, kind, verbs, nil)
+}
+
+// addSubject is addKind for a kind that is deleted.
+func (d *derivation) addSubject(ctx context.Context, kind Kind, verbs, listing []string) {
+	resource, grant := d.resolve(ctx, kind), d.discover
+	if resource == kind.guess() {
+		grant = func(resource schema.GroupResource, verbs []string) { d.Cluster.add(resource, "", verbs...) }
 	}
+	grant(resource, verbs)
+	addFamily(resource, listing, grant)
 }
 
 func (d *derivation) discover(resource schema.GroupResource, verbs []string) {

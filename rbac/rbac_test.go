@@ -51,11 +51,13 @@ func TestOnlyALeaderMayWriteTheState(t *testing.T) {
 
 func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 	const (
-		job      = "ttl: [{name: a, preset: job, after: 1d"
+		job      = "ttl: [{name: a, preset: job, keepHolds: false, after: 1d"
 		jobSets  = "jobset.x-k8s.io/jobsets get"
+mpiJobs = "kubeflow.org/mpijobs get"
+claims, pods = "/persistentvolumeclaims list", "/pods get,list"
 		sweep    = "sweeps: [{name: a, preset: flyteworkflow, after: "
 		external = `externals: [{name: a, owner: {apiVersion: v1, kind: Pod}, directory: {root: /data, layout: "{namespace}/{name}"}}]`
-		shared   = "ttl: [{name: a, preset: pod, namespaceSelector: a=b}, {name: b, preset: job}, {name: c, preset: pod, runOn: node, after: 1d}]"
+		shared   = "ttl: [{name: a, preset: pod, namespaceSelector: a=b}, {name: b, preset: job}, {name: c, preset: pod, runOn: node, keepHolds: false, after: 1d}]"
 	)
 	for name, c := range map[string]struct {
 		config             string
@@ -63,19 +65,25 @@ func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 		cluster, namespace []string
 	}{
 		"no rules":            {config: "{}"},
-		"a TTL":               {config: job + "}]", cluster: []string{"/events create", "batch/jobs delete,get,list,watch", jobSets}},
-		"a rule in dry run":   {config: job + ", dryRun: true}]", cluster: []string{"/events create", "batch/jobs get,list,watch", jobSets}},
-		"a sweep":             {config: sweep + "1d}]", cluster: []string{"flyte.lyft.com/flyteworkflows deletecollection,list"}},
-		"a sweep in dry run":  {config: sweep + "1d, dryRun: true}]", cluster: []string{"flyte.lyft.com/flyteworkflows list"}},
+		"a TTL":               {config: job + "}]", cluster: []string{"/events create", "batch/jobs delete,get,list,watch", jobSets, mpiJobs}},
+		"a rule in dry run":   {config: job + ", dryRun: true}]", cluster: []string{"/events create", "batch/jobs get,list,watch", jobSets, mpiJobs}},
+		"a sweep":             {config: sweep + "1d}]", cluster: []string{claims, pods, "flyte.lyft.com/flyteworkflows deletecollection,list"}},
+		"a sweep in dry run":  {config: sweep + "1d, dryRun: true}]", cluster: []string{claims, pods, "flyte.lyft.com/flyteworkflows list"}},
 		"a sweep that is off": {config: sweep + "forever}]"},
 		"an external":         {config: external, cluster: []string{"/namespaces kube-system get", "/pods get,list,watch"}},
 		"steps of a pipeline": {
 			config:  "ttl: [{name: a, preset: tekton-taskrun}]",
-			cluster: []string{"/events create", "tekton.dev/pipelineruns get", "tekton.dev/taskruns delete,get,list,watch"},
+			cluster: []string{"/events create", claims + ",watch", pods + ",watch", "tekton.dev/pipelineruns get", "tekton.dev/taskruns delete,get,list,watch"},
+		},
+		"what keep holds": {
+			config: "ttl: [{name: a, preset: job}]",
+			cluster: []string{
+"/events create", claims + ",watch", pods + ",watch", "batch/cronjobs list,watch", "batch/jobs delete,get,list,watch", jobSets, mpiJobs,
+},
 		},
 		"a process in dry run": {
 			config: job + "}]", process: Process{DryRun: true, LeaderElect: true, Quotas: true},
-			cluster: []string{"batch/jobs get,list,watch", jobSets},
+			cluster: []string{"batch/jobs get,list,watch", jobSets, mpiJobs},
 		},
 		"a shard's election": {
 			config: "{}", process: Process{LeaderElect: true, Shard: 2},
@@ -85,7 +93,8 @@ func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 			config: shared, process: Process{Node: "a", Quotas: true},
 			cluster: []string{
 				"/events create", "/namespaces list,watch", "/pods delete,get,list,watch",
-				"kubeflow.org/pytorchjobs get", "kubeflow.org/tfjobs get", "sparkoperator.k8s.io/sparkapplications get", "tekton.dev/taskruns get",
+				"kubeflow.org/jaxjobs get", mpiJobs, "kubeflow.org/mxjobs get", "kubeflow.org/paddlejobs get", "kubeflow.org/pytorchjobs get",
+"kubeflow.org/tfjobs get", "kubeflow.org/xgboostjobs get", "sparkoperator.k8s.io/sparkapplications get", "tekton.dev/taskruns get",
 			},
 		},
 	} {
@@ -139,7 +148,7 @@ func TestAGuessedPluralIsWarnedOf(t *testing.T) {
 		{"batch/v1", "Jobs", "batch/jobses", false},
 		{"", "PVC", "/pvcs", false},
 	} {
-		rights, err := derive(t, "ttl: [{name: a, dryRun: true, apiVersion: "+cmp.Or(c.apiVersion, "v1")+", kind: "+c.kind+"}]", Process{DryRun: true})
+		rights, err := derive(t, "ttl: [{name: a, dryRun: true, keepHolds: false, apiVersion: "+cmp.Or(c.apiVersion, "v1")+", kind: "+c.kind+"}]", Process{DryRun: true})
 		if have := lines(rights.Cluster); err != nil || !slices.Equal(have, []string{c.plural + " get,list,watch"}) || (len(rights.Warnings) == 0) != c.certain {
 			t.Errorf("%s: have %q with warnings %q (%v)", c.kind, have, rights.Warnings, err)
 		}

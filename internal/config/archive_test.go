@@ -24,7 +24,6 @@ func TestMistakesInArchivesWindowsAndFreezes(t *testing.T) {
 		"archive: {directory: /a/b}" + external + "directory: {root: /a, layout: '{namespace}/{name}'}}]":                       "overlaps the archive",
 		"archive: {s3: {bucket: abc, prefix: p}}" + external + "s3: {bucket: abc, prefix: p/q, layout: '{namespace}/{name}'}}]": "overlaps the archive",
 		job("archive: true"):                               "the config has no archive",
-		job("keepHolds: true"):                             "kind Namespace",
 		job("window: {hours: 09:00-09:00}"):                "would never open",
 		job("window: {days: []}"):                          "window.days: is empty",
 		job("window: {days: [Mo-Do]}"):                     "it is not a day",

@@ -65,12 +65,12 @@ func (c *Config) Names() (names []string) {
 // Brakes describes each rule to its brake, by name, and archive.keep as ArchiveRule.
 func (c *Config) Brakes() map[string]brake.Rule {
 	rules := map[string]brake.Rule{}
-	versions, formerVersions := c.versions(true), c.versions(false)
+	versions, former := c.versions(), c.former()
 	earlier := map[string]string{}
 	for _, r := range c.TTL {
 		described := brake.Rule{
 			Limits: r.Limits, Digest: Digest(r.decisive()), Version: versions[r.Name], Group: r.group(),
-			Former: []string{formerVersions[r.Name], digest(&r, r.Limits.Strict), digest(&r, false)},
+			Former: former[r.Name],
 		}
 		kind, match := r.group()+"/"+singular(r.Kind), r.matchOnly()
 		if r.NeedsApproval() {
@@ -84,7 +84,7 @@ func (c *Config) Brakes() map[string]brake.Rule {
 	for _, s := range c.Sweeps {
 		described := brake.Rule{
 			Limits: s.Limits, Version: versions[s.Name], Group: s.APIVersion.Group(),
-			Former: []string{formerVersions[s.Name], digest(&s, s.Limits.Strict), digest(&s, false)},
+			Former: former[s.Name],
 		}
 		name := s.Name
 		s.Name, s.DryRun, s.Every = "", false, 0
@@ -136,7 +136,7 @@ func (r TTLRule) decisive() *TTLRule {
 func (r *TTLRule) matchOnly() *TTLRule {
 	m := r.decisive()
 	m.Limits, m.MaxNewlyOverdue, m.Namespaces, m.ExcludeNamespaces = brake.Limits{}, 0, nil, nil
-	m.After, m.MaxAfter, m.Delegate, m.Reclaim, m.KeepHolds, m.KeepLast = nil, nil, nil, nil, false, nil
+	m.After, m.MaxAfter, m.Delegate, m.Reclaim, m.KeepHolds, m.KeepLast = nil, nil, nil, nil, nil, nil
 	if r.KeepLast != nil && r.KeepLast.GroupBy.Label != "" {
 		m.KeepLast = &KeepLast{GroupBy: r.KeepLast.GroupBy}
 	}
@@ -157,7 +157,7 @@ func (r *TTLRule) floors() map[string]int64 {
 	if r.KeepLast != nil {
 		floors["keepLast"] = int64(r.KeepLast.Count)
 	}
-	if r.KeepHolds {
+	if r.HeldByKeep() {
 		floors["keepHolds"] = 1
 	}
 	return floors
@@ -165,19 +165,44 @@ func (r *TTLRule) floors() map[string]int64 {
 
 // versions has a digest for each TTL rule and sweep, by name. Unlike Digest it also covers the rest of what decides
 // which objects the rule deletes: the protected namespaces, and the earlier rules that may take objects from it.
-// Without withLimits they are as release 78e6da4 stored them for a config that did not say `brake: strict`.
-func (c *Config) versions(withLimits bool) map[string]string {
+// None equals one of former, since the same file now deletes less, and an edit that takes that back must be counted.
+func (c *Config) versions() map[string]string {
+	return c.digests(fmt.Sprint(c.ProtectedNamespaces, 2), true)
+}
+
+// former has the digests and versions under which release 78e6da4 stored each rule, with `brake: strict` and without.
+func (c *Config) former() map[string][]string {
+	old, former := *c, map[string][]string{}
+	old.TTL = slices.Clone(c.TTL)
+	for i, r := range old.TTL {
+		if !r.HeldByKeep() {
+			old.TTL[i].KeepHolds = nil // It was the default.
+		}
+	}
+	for _, strict := range []bool{true, false} {
+		versions := old.digests(fmt.Sprint(c.formerlyProtected), strict)
+		for _, r := range old.TTL {
+			former[r.Name] = append(former[r.Name], versions[r.Name], digest(&r, strict && r.Limits.Strict))
+		}
+		for _, s := range old.Sweeps {
+			former[s.Name] = append(former[s.Name], versions[s.Name], digest(&s, strict && s.Limits.Strict))
+		}
+	}
+	return former
+}
+
+func (c *Config) digests(protected string, withLimits bool) map[string]string {
 	versions, earlier, all := map[string]string{}, map[string]string{}, ""
 	for _, r := range c.TTL {
 		before := all
 		if r.Kind != AnyKind {
 			before = earlier[r.group()] + earlier[AnyKind]
 		}
-		versions[r.Name] = hash(c.ProtectedNamespaces, c.Compat, before, digest(&r, withLimits && r.Limits.Strict))
+		versions[r.Name] = hash(protected, c.Compat, before, digest(&r, withLimits && r.Limits.Strict))
 		earlier[r.group()], all = hash(earlier[r.group()], versions[r.Name]), hash(all, versions[r.Name])
 	}
 	for _, s := range c.Sweeps {
-		versions[s.Name] = hash(c.ProtectedNamespaces, digest(&s, withLimits && s.Limits.Strict))
+		versions[s.Name] = hash(protected, digest(&s, withLimits && s.Limits.Strict))
 	}
 	return versions
 }

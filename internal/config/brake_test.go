@@ -50,7 +50,7 @@ ttl:
         object.metadata.name != "a: #b"
 sweeps: [{name: b, preset: flyteworkflow, after: 1d}]
 externals: [{name: c, owner: {apiVersion: v1, kind: Pod}, exec: {list: [ls, hunter2], delete: [rm]}}]`)
-	if again := parsed(t, c.Public); strings.Contains(c.Public, "hunter2") || len(again.Externals) > 0 || !maps.Equal(again.versions(true), c.versions(true)) {
+	if again := parsed(t, c.Public); strings.Contains(c.Public, "hunter2") || len(again.Externals) > 0 || !maps.Equal(again.versions(), c.versions()) {
 		t.Errorf("got\n%s", c.Public)
 	}
 }
@@ -58,7 +58,7 @@ externals: [{name: c, owner: {apiVersion: v1, kind: Pod}, exec: {list: [ls, hunt
 func TestWhichEditsNeedAnotherApproval(t *testing.T) {
 	const approved = "name: r, after: 7d, namespaces: [a, b], excludeNamespaces: [c], keepLast: {count: 2}, selector: x=y"
 	terms := func(keys string) brake.Terms {
-		return *parsed(t, "ttl: [{apiVersion: v1, kind: PersistentVolumeClaim, "+keys+"}]").Brakes()["r"].Terms
+		return *parsed(t, "ttl: [{apiVersion: v1, kind: PersistentVolumeClaim, since: matched, "+keys+"}]").Brakes()["r"].Terms
 	}
 	for _, c := range []struct {
 		old, new string
@@ -66,6 +66,7 @@ func TestWhichEditsNeedAnotherApproval(t *testing.T) {
 	}{
 		{"7d", "8d", true}, {"7d", "7d, notifyBefore: 1h", true}, {"[a, b]", "[a]", true}, {"[c]", "[c, d]", true}, {"count: 2", "count: 3", true},
 		{"7d", "6d", false}, {"7d", "7d, maxAfter: 30d", false}, {"7d", "7d, delegate: {maxAfter: 30d}", false}, {"7d", "7d, unused: true", false},
+		{"7d", "7d, keepHolds: false", false},
 		{"[a, b]", "[a, z]", false}, {"namespaces: [a, b],", "", false}, {"[c]", "[d]", false}, {"count: 2", "count: 1", false}, {"x=y", "x=z", false},
 	} {
 		if terms(approved).Covers(terms(strings.Replace(approved, c.old, c.new, 1))) != c.covered {
@@ -76,17 +77,17 @@ func TestWhichEditsNeedAnotherApproval(t *testing.T) {
 
 func TestWhichRulesNeedAnApproval(t *testing.T) {
 	for rule, needs := range map[string]bool{
-		"apiVersion: v1, kind: Namespace, selector: a=b, after: 1d":  true,
-		"apiVersion: v1, kind: pvc, after: 1d":                       true,
-		"apiVersion: v1, kind: persistentvolumes, after: 1d":         true,
-		"apiVersion: apiextensions.k8s.io/v1, kind: crd, after: 1d":  true,
-		"apiVersion: v1, kind: Secret, after: 1d":                    true,
-		"apiVersion: v1, kind: ConfigMap, unused: true, after: 1d":   true,
-		"apiVersion: v1, kind: ConfigMap, since: matched, after: 1d": true,
-		"apiVersion: v1, kind: ConfigMap, after: 1d":                 false,
-		"apiVersion: v1, kind: Namespace":                            false,
-		"preset: helm-release, after: 1d":                            false,
-		"preset: job, after: 1d":                                     false,
+		"apiVersion: v1, kind: Namespace, selector: a=b, after: 1d":                 true,
+		"apiVersion: v1, kind: pvc, since: creation, after: 1d":                     true,
+		"apiVersion: v1, kind: persistentvolumes, matchAll: true, after: 1d":        true,
+		"apiVersion: apiextensions.k8s.io/v1, kind: crd, matchAll: true, after: 1d": true,
+		"apiVersion: v1, kind: Secret, after: 1d":                                   true,
+		"apiVersion: v1, kind: ConfigMap, unused: true, after: 1d":                  true,
+		"apiVersion: v1, kind: ConfigMap, since: matched, after: 1d":                true,
+		"apiVersion: v1, kind: ConfigMap, after: 1d":                                false,
+		"apiVersion: v1, kind: Namespace":                                           false,
+		"preset: helm-release, after: 1d":                                           false,
+		"preset: job, after: 1d":                                                    false,
 	} {
 		if (parsed(t, "ttl: [{name: r, "+rule+"}]").Brakes()["r"].Terms != nil) != needs {
 			t.Errorf("%s: want %t", rule, needs)

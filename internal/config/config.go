@@ -19,15 +19,18 @@ var defaultConfig []byte
 
 // Config is a checked configuration. It is not changed once loaded.
 type Config struct {
-	ProtectedNamespaces Globs      `yaml:"protectedNamespaces"`
-	Compat              []Tool     `yaml:"compat"`
-	Brake               BrakeMode  `yaml:"brake"`
-	Archive             *Archive   `yaml:"archive"`
-	Freezes             []Freeze   `yaml:"freezes"`
-	TTL                 []TTLRule  `yaml:"ttl"`
-	Sweeps              []Sweep    `yaml:"sweeps"`
-	Externals           []External `yaml:"externals"`
-	Clusters            *Clusters  `yaml:"clusters"`
+	// ProtectedNamespaces are all that are protected: the built-in ones, less UnprotectedNamespaces, and those in the file.
+	ProtectedNamespaces   Globs `yaml:"protectedNamespaces"`
+	UnprotectedNamespaces Globs `yaml:"unprotectedNamespaces"`
+
+	Compat    []Tool     `yaml:"compat"`
+	Brake     BrakeMode  `yaml:"brake"`
+	Archive   *Archive   `yaml:"archive"`
+	Freezes   []Freeze   `yaml:"freezes"`
+	TTL       []TTLRule  `yaml:"ttl"`
+	Sweeps    []Sweep    `yaml:"sweeps"`
+	Externals []External `yaml:"externals"`
+	Clusters  *Clusters  `yaml:"clusters"`
 
 	Alertmanager *Alertmanager `yaml:"alertmanager"`
 
@@ -35,11 +38,15 @@ type Config struct {
 	Warnings []Problem
 	// Public is the part of the config that holds no command, URL or credential, as YAML.
 	Public string
+	// LacksArchive is true for a public part whose config has an archive.
+	LacksArchive bool
+
+	// formerlyProtected is what release 78e6da4 protected by the same file.
+	formerlyProtected Globs
 }
 
 func (c *Config) setDefaults() {
 	c.Brake = StrictBrake
-	c.ProtectedNamespaces = Globs{"kube-system", "kube-public", "kube-node-lease"}
 }
 
 func (c *Config) validate(v validator) {
@@ -53,6 +60,7 @@ func (c *Config) validate(v validator) {
 	if len(lines) == 0 {
 		v.warn("", "the config has no rules, so nothing will be deleted")
 	}
+	c.protect(v)
 	checkTTLVersions(c.TTL)
 	adviseOnTTL(c.TTL)
 	c.adviseOnAlerts(v)
@@ -75,13 +83,6 @@ func (c *Config) Rules() []*Rule {
 		rules = append(rules, &c.Externals[i].Rule)
 	}
 	return rules
-}
-
-// Protecting returns a copy that also protects namespace.
-func (c *Config) Protecting(namespace string) *Config {
-	protecting := *c
-	protecting.ProtectedNamespaces = append(slices.Clip(c.ProtectedNamespaces), Glob(namespace))
-	return &protecting
 }
 
 // Read returns the bytes of a config file, or of the default config for an empty path.
@@ -112,11 +113,24 @@ func Load(path string) (*Config, error) {
 
 // Parse checks a config. Its error is Problems; name is the file they are reported under.
 func Parse(name string, data []byte) (*Config, error) {
+	config, err := ParseInstalled(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if losses := slices.DeleteFunc(slices.Clone(config.Warnings), func(p Problem) bool { return !p.loss }); len(losses) > 0 {
+		slices.SortStableFunc(losses, func(a, b Problem) int { return a.Line - b.Line })
+		return nil, Problems(losses)
+	}
+	return config, nil
+}
+
+// ParseInstalled is Parse for rules that are or were in force. It only warns of a likely loss, as the release that took them may have.
+func ParseInstalled(name string, data []byte) (*Config, error) {
 	d := &decoder{file: name}
 	config := &Config{}
 	if root := d.document(data); root != nil {
 		d.decodeRoot(root, config)
-		config.Public = publicPart(root)
+		config.Public, config.LacksArchive = publicPart(root), validator{node: root}.has(archiveMark)
 	}
 	if len(d.problems) > 0 {
 		slices.SortStableFunc(d.problems, func(a, b Problem) int { return a.Line - b.Line })

@@ -178,7 +178,7 @@ func TestDigestTellsEveryKeyAndIsTheSameInEveryProcess(t *testing.T) {
 	seen := map[string]string{}
 	for _, keys := range []string{
 		"dryRun: true", "namespaces: [a]", "namespaces: [a, b]", "excludeNamespaces: [a]", "selector: a=b", "selector: a=c", "namespaceSelector: a=b",
-		"when: object.a == 1", "when: object.a == 2", "since: {field: .a}", "since: {field: .b}", "since: {cel: object.a}", "since: {conditions: [A]}",
+		"since: creation, when: object.a == 1", "since: creation, when: object.a == 2", "keepHolds: false", "since: {field: .a}", "since: {field: .b}", "since: {cel: object.a}", "since: {conditions: [A]}",
 		"since: {conditions: [A=False]}", "afterField: .a", "overrides: false", "keepLast: {count: 1}", "keepLast: {count: 1, groupBy: {label: a}}",
 		"maxNewlyOverdue: 0", "maxAfter: 2h", "propagation: Orphan",
 	} {

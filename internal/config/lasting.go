@@ -84,7 +84,7 @@ func (r *TTLRule) checkLasting(v validator) {
 		r.Since.Matched = true
 	}
 	if r.When != nil && !r.When.MetadataOnly() && r.After != nil && r.Preset == nil && !r.Unused && !v.has("since") {
-		v.warn("after", "it counts from creation, so an old object goes as soon as `when` holds for a moment; "+
+		v.risk("after", "it counts from creation, so an old object goes as soon as `when` holds for a moment; "+
 			"write `since: matched` to count from then, or `since: creation`")
 	}
 }

@@ -44,7 +44,7 @@ func TestRulesThatWaitForAStateAreChecked(t *testing.T) {
 		if err == nil {
 			got = strings.Trim(fmt.Sprint(c.Warnings), "[]")
 		}
-		if !strings.Contains(got, want) || want == "" && got != "" {
+		if !strings.Contains(got, want) || want == "" && got != "" || want != "" && err == nil {
 			t.Errorf("%s\ngot  %s\nwant %s", rule, got, want)
 		}
 	}

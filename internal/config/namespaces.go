@@ -1,10 +1,47 @@
 package config
 
-// ForNamespaces reports whether the rule deletes Namespaces, as far as that shows without a cluster.
-func (r *TTLRule) ForNamespaces() bool { return r.isFor("", "Namespace") || r.isFor("", "ns") }
+import (
+	"slices"
 
-func (r *TTLRule) checkKeepHolds(v validator) {
-	if r.KeepHolds && !r.ForNamespaces() {
-		v.fail("keepHolds", "goes with apiVersion v1 and kind Namespace; remove it")
+	"github.com/tidemark/tidemark/internal/suggest"
+)
+
+var builtInProtected = Globs{"kube-system", "kube-public", "kube-node-lease"}
+
+// protect adds the built-in namespaces to those that the file protects.
+func (c *Config) protect(v validator) {
+	for _, name := range c.UnprotectedNamespaces {
+		if !slices.Contains(builtInProtected, name) {
+			v.fail("unprotectedNamespaces", "%q is not in the built-in list; %s", name, suggest.Among(string(name), builtInProtected.texts()))
+		}
+	}
+	written := c.ProtectedNamespaces
+	builtIn := slices.DeleteFunc(slices.Clone(builtInProtected), func(name Glob) bool {
+		return slices.Contains(c.UnprotectedNamespaces, name) || slices.Contains(written, name)
+	})
+	c.ProtectedNamespaces, c.formerlyProtected = slices.Concat(builtIn, written), written
+	if written == nil {
+		c.formerlyProtected = builtIn
 	}
 }
+
+// Protecting returns a copy that also protects namespace.
+func (c *Config) Protecting(namespace string) *Config {
+	protecting := *c
+	protecting.ProtectedNamespaces = append(slices.Clip(c.ProtectedNamespaces), Glob(namespace))
+	protecting.formerlyProtected = append(slices.Clip(c.formerlyProtected), Glob(namespace))
+	return &protecting
+}
+
+// ForNamespaces reports whether the rule deletes Namespaces, as far as that shows without a cluster.
+func (r *TTLRule) ForNamespaces() bool {
+return r.isFor("", "Namespace") || r.isFor("", "ns") || r.isFor("project.openshift.io", "Project")
+}
+
+// ForCRDs is ForNamespaces for CustomResourceDefinitions.
+func (r *TTLRule) ForCRDs() bool {
+	return r.isFor("apiextensions.k8s.io", "CustomResourceDefinition") || r.isFor("apiextensions.k8s.io", "crd")
+}
+
+// HeldByKeep reports whether an object stays for a kept one that it owns, contains or belongs to.
+func (r *TTLRule) HeldByKeep() bool { return r.KeepHolds == nil || *r.KeepHolds }

@@ -17,6 +17,7 @@ type Problem struct {
 	// Key is the path to the value, such as ttl[0].after.
 	Key     string
 	Message string
+	loss    bool
 }
 
 func (p Problem) String() string {
@@ -61,6 +62,12 @@ func (v validator) fail(key, format string, args ...any) {
 // warn accepts the config with a warning about key.
 func (v validator) warn(key, format string, args ...any) {
 	v.decoder.warnings = append(v.decoder.warnings, v.problem(key, fmt.Sprintf(format, args...)))
+}
+
+// risk reports that key would likely delete what was not meant to go. Only ParseInstalled accepts that.
+func (v validator) risk(key, format string, args ...any) {
+	v.warn(key, format, args...)
+	v.decoder.warnings[len(v.decoder.warnings)-1].loss = true
 }
 
 func (v validator) problem(key, message string) Problem {

@@ -7,12 +7,18 @@ import (
 )
 
 // publicKeys are the sections that decide what is deleted in a cluster. None holds a command, a URL or a credential.
-var publicKeys = []string{"protectedNamespaces", "compat", "brake", "freezes", "ttl", "sweeps", "clusters"}
+var publicKeys = []string{"protectedNamespaces", "unprotectedNamespaces", "compat", "brake", "freezes", "ttl", "sweeps", "clusters"}
+
+// archiveMark stands in a public part for the archive, of which nothing more may be told.
+const archiveMark = "x-archive-left-out"
 
 // publicPart is a config with only its public sections, and without comments or aliases.
 func publicPart(root *yaml.Node) string {
 	part := &yaml.Node{Kind: yaml.MappingNode}
 	for _, e := range entries(root) {
+		if e.key.Value == "archive" {
+			part.Content = append(part.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: archiveMark}, &yaml.Node{Kind: yaml.ScalarNode, Value: "true"})
+		}
 		if slices.Contains(publicKeys, e.key.Value) {
 			value := plain(e.value)
 			if e.key.Value == "ttl" {

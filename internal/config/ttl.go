@@ -30,6 +30,8 @@ type TTLRule struct {
 	When              *Condition `yaml:"when"`
 	SkipControlled    bool       `yaml:"skipControlled"`
 	Unused            bool       `yaml:"unused"`
+	// MatchAll only answers a check, and is false after it.
+	MatchAll bool `yaml:"matchAll"`
 
 	Since      Since     `yaml:"since"`
 	After      *Duration `yaml:"after"`
@@ -44,8 +46,9 @@ type TTLRule struct {
 	Propagation     Propagation `yaml:"propagation"`
 	MaxNewlyOverdue int         `yaml:"maxNewlyOverdue"`
 
-	Window    *Window `yaml:"window"`
-	KeepHolds bool    `yaml:"keepHolds"`
+	Window *Window `yaml:"window"`
+	// KeepHolds is nil unless it is written; see HeldByKeep.
+	KeepHolds *bool `yaml:"keepHolds"`
 	// Archive is nil unless it is false; see Archived.
 	Archive  *bool `yaml:"archive"`
 	Announce bool  `yaml:"announce"`
@@ -83,7 +86,6 @@ func (r *TTLRule) validate(v validator) {
 	r.checkDelegate(v)
 	r.checkLasting(v)
 	r.checkReclaim(v)
-	r.checkKeepHolds(v)
 }
 
 func (r *TTLRule) applyPreset(v validator) {

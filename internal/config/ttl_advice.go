@@ -1,56 +1,73 @@
 package config
 
 import (
-	"fmt"
-	"math"
-	"reflect"
 	"strings"
-	"unique"
 
+	"github.com/tidemark/tidemark/internal/config/shadow"
 	"github.com/tidemark/tidemark/internal/kinds"
+	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// adviseOnTTL warns of the rules that are valid, but likely to delete more or sooner than was meant.
+// adviseOnTTL finds the rules that are valid, but likely to delete more or sooner than was meant.
 func adviseOnTTL(rules []TTLRule) {
-	earlier, earlierUnfinished := firstRules{}, firstRules{}
+	earlier, earlierUnfinished := shadow.Rules{}, shadow.Rules{}
 	for i := range rules {
 		r := &rules[i]
-		m := r.match()
-		if first := earlier.covering(m); first < i {
-			r.at.warn("", "rule %s never applies, because %s comes first and matches all its objects; put the narrower rule first", r.Name, rules[first].Name)
-		} else if first := earlierUnfinished.covering(m.unfinished()); first < i && r.Preset == nil {
+		if first := earlier.Add(r.match(r.Outcome), i); first < i {
+			r.adviseOnOrder(&rules[first])
+		} else if first := earlierUnfinished.Add(r.match(""), i); first < i && r.Preset == nil {
 			r.at.warn("", "rule %s never sees a %s that has not finished, because %s comes first and holds those until they do; swap the two",
 				r.Name, rules[first].Kind, rules[first].Name)
 		}
-		earlier.add(m, i)
-		earlierUnfinished.add(m.unfinished(), i)
-		if r.After == nil || r.When != nil {
-			continue
+		if r.After != nil {
+			r.adviseOnAge()
 		}
-		r.adviseOnBreadth()
-		for _, name := range kinds.PresetNames() {
-			// A Pod is often meant to go while it runs.
-			if p := kinds.PresetNamed(name); name != "pod" && p.Revisions == nil && r.Preset == nil && !r.at.has("since") && r.isFor(APIVersion(p.APIVersion).Group(), p.Kind) {
-				r.at.warn("after", "it counts from creation, so a %s that still runs is deleted too; use `preset: %s`, or write `since: creation`", p.Kind, name)
-			}
+		if r.After != nil && r.When == nil && !r.MatchAll {
+			r.adviseOnBreadth()
 		}
+		r.MatchAll = false // It decides nothing, so it must change no digest.
 	}
 }
 
-// adviseOnBreadth warns of a rule that deletes by age alone what is likely to be in use.
+// adviseOnOrder is for a rule all of whose objects an earlier one takes.
+func (r *TTLRule) adviseOnOrder(first *TTLRule) {
+	report := r.at.warn
+	if r.After != nil && first.After != nil && *first.After < *r.After {
+		report = r.at.risk
+	}
+	report("", "rule %s never applies, because %s comes first and matches all its objects; put the narrower rule first", r.Name, first.Name)
+}
+
+func (r *TTLRule) byAge() bool { return r.Preset == nil && !r.at.has("since") && !r.Unused }
+
+// adviseOnAge is for a rule that deletes by age alone what is likely to be in use.
+func (r *TTLRule) adviseOnAge() {
+	if !r.byAge() {
+		return
+	}
+	for _, name := range kinds.PresetNames() {
+		// A Pod is often meant to go while it runs.
+		if p := kinds.PresetNamed(name); name != "pod" && p.Revisions == nil && r.isFor(APIVersion(p.APIVersion).Group(), p.Kind) {
+			r.at.risk("after", "it counts from creation, so a %s that still runs is deleted too; use `preset: %s`, or write `since: creation`", p.Kind, name)
+		}
+	}
+	if r.isFor("", "PersistentVolumeClaim") || r.isFor("", "pvc") {
+		r.at.risk("after", "it counts from creation, so a claim that is in use is deleted too; add `unused: true`, or write `since: creation`")
+	}
+}
+
+// adviseOnBreadth is for a rule that nothing has to opt in to.
 func (r *TTLRule) adviseOnBreadth() {
-	namespaces, byAge := r.isFor("", "Namespace"), r.Preset == nil && !r.at.has("since") && !r.Unused
+	const onlyExcludes = "it only excludes, so it also matches every %s without that label; require a label, as in env=preview, or write `matchAll: true`"
+	cascades := kinds.Cascades(kube.Resource{Group: r.APIVersion.Group(), Name: r.Kind})
 	switch {
 	case r.Namespaces != nil || r.Selector.requires() || r.NamespaceSelector.requires():
-	case namespaces && r.Selector == nil && r.NamespaceSelector == nil:
-		r.at.warn("after", "this deletes every Namespace that is not protected or excluded, with all that is in it; add a selector, or namespaces")
-	case (namespaces || byAge) && r.Selector != nil:
-		r.at.warn("selector", "it only excludes, so it also matches every %s without that label; require a label, as in env=preview", r.Kind)
-	case (namespaces || byAge) && r.NamespaceSelector != nil:
-		r.at.warn("namespaceSelector", "it only excludes, so it also matches every namespace without that label; require a label, as in env=preview")
-	}
-	if byAge && (r.isFor("", "PersistentVolumeClaim") || r.isFor("", "pvc")) {
-		r.at.warn("after", "it counts from creation, so a claim that is in use is deleted too; add `unused: true`, or write `since: creation`")
+	case cascades && r.Selector == nil && r.NamespaceSelector == nil:
+		r.at.risk("after", "this deletes every %s, with all that depends on it; add a selector, or write `matchAll: true`", r.Kind)
+	case (cascades || r.byAge()) && r.Selector != nil:
+		r.at.risk("selector", onlyExcludes, r.Kind)
+	case (cascades || r.byAge()) && r.NamespaceSelector != nil:
+		r.at.risk("namespaceSelector", onlyExcludes, "namespace")
 	}
 }
 
@@ -64,56 +81,8 @@ func (r *TTLRule) isFor(group, kind string) bool {
 
 func singular(kind string) string { return strings.TrimSuffix(strings.ToLower(kind), "s") }
 
-// match is a rule's kind and then its tests, each as interned text so that thousands of rules compare quickly.
-type match [11]unique.Handle[string]
-
-// outcomeTest is where a match has its outcome.
-const outcomeTest = 1
-
-var noTest unique.Handle[string]
-
-func (r *TTLRule) match() match {
-	m := match{unique.Make(r.APIVersion.Group() + "/" + singular(r.Kind))}
-	for i, test := range []any{r.Outcome, r.presetTest(), r.Namespaces, r.NamespaceSelector, r.Selector, r.When, r.ExcludeNamespaces, r.ExcludeKinds, r.SkipControlled, r.Unused} {
-		if !reflect.ValueOf(test).IsZero() {
-			m[i+1] = unique.Make(fmt.Sprint(test))
-		}
-	}
-	return m
-}
-
-// unfinished is the match for objects that have not finished, which a rule for any one outcome holds.
-func (m match) unfinished() match {
-	m[outcomeTest] = noTest
-	return m
-}
-
-// firstRules has the index of the first rule with each match.
-type firstRules map[match]int
-
-func (f firstRules) add(m match, index int) {
-	if _, taken := f[m]; !taken {
-		f[m] = index
-	}
-}
-
-// covering returns the first rule that matches all that m does, or math.MaxInt. Such a rule has only tests that m has.
-func (f firstRules) covering(m match) int {
-	wider := []match{m}
-	for test := 1; test < len(m); test++ {
-		if m[test] == noTest {
-			continue
-		}
-		for _, without := range wider {
-			without[test] = noTest
-			wider = append(wider, without)
-		}
-	}
-	first := math.MaxInt
-	for _, one := range wider {
-		if index, found := f[one]; found {
-			first = min(first, index)
-		}
-	}
-	return first
+// match has the rule's kind and tests. For objects that have not finished, a rule for any one outcome matches as one for all.
+func (r *TTLRule) match(outcome Outcome) shadow.Match {
+	return shadow.NewMatch(r.APIVersion.Group()+"/"+singular(r.Kind), outcome, r.presetTest(), r.Namespaces, r.NamespaceSelector,
+		r.Selector, r.When, r.ExcludeNamespaces, r.ExcludeKinds, r.SkipControlled, r.Unused)
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestRulesThatLikelyDeleteTooMuchGetAWarning(t *testing.T) {
+func TestRulesThatLikelyDeleteTooMuchAreRefusedUnlessTheySayItIsMeant(t *testing.T) {
 	const (
 		job       = "apiVersion: batch/v1, kind: jobs, after: 1h"
 		namespace = "apiVersion: v1, kind: Namespace"
@@ -28,6 +28,12 @@ func TestRulesThatLikelyDeleteTooMuchGetAWarning(t *testing.T) {
 		namespace + ", after: 3d":                        "this deletes every Namespace",
 		namespace + ", after: 3d, selector: env=preview": "",
 		namespace: "",
+		namespace + ", after: 3d, matchAll: true":                         "",
+		namespace + ", after: 3d, selector: env!=prod, matchAll: true":    "",
+		"apiVersion: v1, kind: ns, after: 3d":                             "this deletes every ns",
+		"apiVersion: apiextensions.k8s.io/v1, kind: crds, after: 3d":      "this deletes every crds",
+		job + ", when: has(object.metadata.labels)":                       "a Job that still runs",
+		"preset: job, after: 1d; preset: job, outcome: failed, after: 7d": "r1 never applies",
 
 		"preset: pod, outcome: failed; apiVersion: v1, kind: Pod, selector: a=b": "r1 never sees a Pod that has not finished, because r0 comes first",
 		"apiVersion: v1, kind: Pod, selector: a=b; preset: pod, outcome: failed": "",
@@ -49,9 +55,13 @@ func TestRulesThatLikelyDeleteTooMuchGetAWarning(t *testing.T) {
 		for i, rule := range strings.Split(rules, "; ") {
 			text = fmt.Appendf(text, "- {name: r%d, %s}\n", i, rule)
 		}
-		c, err := Parse("test", text)
+		c, err := ParseInstalled("test", text)
 		if err != nil {
 			t.Fatal(err)
+		}
+		harmless := want == "" || strings.HasPrefix(want, "r1 never sees") || want == shadowed
+		if _, err := Parse("test", text); (err == nil) != harmless {
+			t.Errorf("%s: got the error %v", rules, err)
 		}
 		if got := fmt.Sprint(c.Warnings); !strings.Contains(got, want) || want == "" && len(c.Warnings) > 0 {
 			t.Errorf("%s\ngot  %s\nwant %s", rules, got, want)

@@ -66,10 +66,11 @@ type cached[T any] struct {
 	value T
 }
 
-// NewCache returns a cache of what reduce makes of each object. Of the query it uses Content, Namespace and FieldSelector.
+// NewCache returns a cache of what reduce makes of each object. Of the query it uses Content, Namespace and the selectors.
 func NewCache[T any](i *Informers, resource kube.Resource, query kube.Query, reduce func(*kube.Object) T) *Cache[T] {
 	c := &Cache[T]{
-		source: source{i.client, resource, query.FieldSelector, query.Namespace}, discovery: i.discovery, content: query.Content, reduce: reduce,
+		source:    source{i.client, resource, query.FieldSelector, query.LabelSelector, query.Namespace},
+		discovery: i.discovery, content: query.Content, reduce: reduce,
 		listeners: map[*func(Change[T])]struct{}{},
 	}
 	c.state.Store(emptyCache(kube.ErrStarting))

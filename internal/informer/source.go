@@ -3,6 +3,7 @@ package informer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -28,6 +29,7 @@ type source struct {
 	client        *kube.Client
 	resource      kube.Resource
 	fieldSelector string
+	labelSelector string
 	// namespace is all of them when empty.
 	namespace string
 }
@@ -35,10 +37,14 @@ type source struct {
 // list streams one consistent snapshot through visit, page by page, and returns its resourceVersion.
 func (s source) list(ctx context.Context, query kube.Query, visit func(*kube.Object)) (string, error) {
 	query.FieldSelector, query.Namespace = s.fieldSelector, cmp.Or(s.namespace, query.Namespace)
+	query.LabelSelector = s.labelSelector
 	version, err := s.client.List(ctx, s.resource, query, func(object *kube.Object) error {
 		visit(object)
 		return nil
 	})
+	if err == nil && version == "" {
+		err = errors.New("the list has no resourceVersion, so no watch can follow it")
+	}
 	if err != nil {
 		return "", s.explain("list", err)
 	}
@@ -48,7 +54,7 @@ func (s source) list(ctx context.Context, query kube.Query, visit func(*kube.Obj
 // watch emits what happens after version, until ctx ends or only a new list can help. A Reflector would
 // list again after most errors, so it resumes by itself. It emits Resumed whenever a request is accepted.
 func (s source) watch(ctx context.Context, content bool, version string, retry *retry, emit func(Event)) {
-	query := kube.Query{Namespace: s.namespace, FieldSelector: s.fieldSelector, Content: content}
+	query := kube.Query{Namespace: s.namespace, FieldSelector: s.fieldSelector, LabelSelector: s.labelSelector, Content: content}
 	opened := func() { emit(Event{Type: Resumed, ResourceVersion: version}) }
 	changed := func(change watch.EventType, object *kube.Object) {
 		version = object.ResourceVersion

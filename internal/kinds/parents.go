@@ -33,6 +33,11 @@ var parentKinds = []*ParentKind{
 	parentKind("jobset.x-k8s.io/v1alpha2", "JobSet", conditions("Completed", "Failed"), "Job"),
 	parentKind("kubeflow.org/v1", "PyTorchJob", conditions("Succeeded", "Failed"), "Pod"),
 	parentKind("kubeflow.org/v1", "TFJob", conditions("Succeeded", "Failed"), "Pod"),
+	parentKind("kubeflow.org/v1", "XGBoostJob", conditions("Succeeded", "Failed"), "Pod"),
+	parentKind("kubeflow.org/v1", "PaddleJob", conditions("Succeeded", "Failed"), "Pod"),
+	parentKind("kubeflow.org/v1", "JAXJob", conditions("Succeeded", "Failed"), "Pod"),
+	parentKind("kubeflow.org/v1", "MXJob", conditions("Succeeded", "Failed"), "Pod"),
+	parentKind("kubeflow.org/v1", "MPIJob", conditions("Succeeded", "Failed"), "Pod", "Job"), // From v2beta1 on, its launcher is a Job.
 }
 
 func conditions(succeeded, failed string) func(*report) (Outcome, time.Time) {

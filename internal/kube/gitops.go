@@ -43,5 +43,9 @@ func (g GitOps) Warning() string {
 	if g.Tool == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s manages it (%s %.128q) and will bring it back; remove it from Git instead", g.Tool, g.Kind, g.Name)
+	effect := "and will bring it back"
+	if g.Kind == "HelmRelease" {
+		effect = "but without drift detection, which is off by default, it stays gone until the next upgrade"
+	}
+	return fmt.Sprintf("%s manages it (%s %.128q) %s; remove it from Git instead", g.Tool, g.Kind, g.Name, effect)
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"strings"
 	"testing"
 
 	"sigs.k8s.io/yaml"
@@ -30,6 +31,14 @@ func TestManagedByReadsTheMarksOfArgoCDAndFlux(t *testing.T) {
 		}
 		if got := ManagedBy(object); got != want || (got.Warning() == "") != (want == GitOps{}) {
 			t.Errorf("%s: got %+v, %q", metadata, got, got.Warning())
+		}
+	}
+}
+
+func TestOnlyAKustomizationIsSureToBringAnObjectBack(t *testing.T) {
+	for kind, sure := range map[string]bool{"Kustomization": true, "HelmRelease": false} {
+		if warning := (GitOps{"Flux", kind, "a/db"}).Warning(); strings.Contains(warning, "will bring it back") != sure {
+			t.Errorf("got %q", warning)
 		}
 	}
 }

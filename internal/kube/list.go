@@ -41,7 +41,7 @@ func (q Query) request(method string, resource Resource) request {
 	return r
 }
 
-// List calls visit for each object of one consistent snapshot, and returns its resourceVersion.
+// List calls visit for each object of one consistent snapshot, and returns its resourceVersion, if it has one.
 // After an error the objects visited so far are only a part of it. An error from visit ends the list.
 func (c *Client) List(ctx context.Context, resource Resource, query Query, visit func(*Object) error) (string, error) {
 	r := query.request(http.MethodGet, resource)
@@ -51,8 +51,8 @@ func (c *Client) List(ctx context.Context, resource Resource, query Query, visit
 		if err != nil {
 			return "", err
 		}
-		if page.ResourceVersion == "" {
-			// kcp answers so before a shard has a consumer, and a watch from there stays silent for good.
+		if page.ResourceVersion == "" && c.virtual {
+			// kcp answers so before a shard has a consumer. Elsewhere it is an aggregated API that keeps no versions.
 			return "", fmt.Errorf("the list of %s has no resourceVersion: the server is not ready to serve it", resource)
 		}
 		if page.Continue == "" {

@@ -60,7 +60,7 @@ func (c *Contents) KeptSummary() string {
 	case c.KeepHolds:
 		return names + " (holding the Namespace)"
 	}
-	return names + " (deleted too, since the rule has no keepHolds)"
+	return names + " (deleted too, since the rule has keepHolds: false)"
 }
 
 // String is the end of a line in a plan's table.

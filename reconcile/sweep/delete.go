@@ -66,7 +66,7 @@ type batch struct {
 	namespace string
 	group     group
 	values    []string
-	// spared are the names of all its objects that the keep annotation or a parent holds, also far behind
+	// spared are the names of all its objects that the keep annotation or a check holds, also far behind
 	// the chunk: if someone else deletes meanwhile, a request reaches past what was listed for it.
 	spared map[string]bool
 	// listedWhole is false until a list has seen every object.
@@ -135,7 +135,7 @@ func (b *batch) chunk(ctx context.Context, size int) (more bool, err error) {
 	_, err = b.cluster.Client.List(ctx, b.resource, query, func(o *kube.Object) error {
 		switch {
 		case b.spared[o.Name]:
-		case o.Kept() || !o.Terminating && b.parentHold(ctx, o) != nil:
+		case o.Kept() || !o.Terminating && b.holdOf(ctx, o) != nil:
 			b.spared[o.Name] = true
 			spare(o.Name)
 		case o.Terminating:
@@ -173,7 +173,7 @@ func (b *batch) singly(ctx context.Context) error {
 	query := kube.Query{Namespace: b.namespace, LabelSelector: selector, PageSize: 100}
 	_, err := b.cluster.Client.List(ctx, b.resource, query, func(o *kube.Object) error {
 		selector, due := b.selector(b.group, []string{o.Labels[string(b.Labels[b.group.label].Label)]}, b.cluster.Now())
-		if !due || o.Terminating || o.Kept() || b.parentHold(ctx, o) != nil {
+		if !due || o.Terminating || o.Kept() || b.holdOf(ctx, o) != nil {
 			return nil
 		}
 		ctx, cancel := context.WithTimeout(ctx, selectorLifetime)

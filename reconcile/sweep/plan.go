@@ -82,7 +82,7 @@ func (r preview) item(ctx context.Context, o *kube.Object, d decision) plan.Item
 		hold = r.gate.Hold(brake.ByRule).At(times.Latest(d.deadline, r.cluster.Now()))
 	}
 	if hold == nil && d.state == plan.Due {
-		hold = r.parentHold(ctx, o)
+		hold = r.holdOf(ctx, o)
 	}
 	if item = item.HeldBy(hold); kube.ManagedBy(o).Warning() != "" {
 		item.Reason += "; " + kube.ManagedBy(o).Warning()

@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/reconcile/internal/keep"
 )
 
 // round is one pass over all namespaces.
@@ -31,12 +32,15 @@ type round struct {
 	hold  *deletion.Hold
 	// parents has what the check of each parent has said.
 	parents map[kinds.Parent]*deletion.Hold
+	finder  *keep.Finder
+	// fault is the first check that could not do its work.
+	fault *deletion.Hold
 
 	backlog            map[string]*backlog // by namespace
 	due, kept, invalid int
 	upcoming           map[time.Time]int // what is not due yet, by deadline
 	firstInvalid       string
-	// annotated are the objects that only their annotation or their parent keeps, by namespace. With
+	// annotated are the objects that only their annotation or a check keeps, by namespace. With
 	// partial, there may be others: a list broke, or they were too many to remember.
 	annotated  map[string][]annotated
 	partial    bool
@@ -64,7 +68,7 @@ type backlog struct {
 }
 
 func (s *Sweeper) newRound(status *health.Rule) *round {
-	return &round{Sweeper: s, health: status, parents: map[kinds.Parent]*deletion.Hold{},
+	return &round{Sweeper: s, health: status, finder: keep.Snapshot(s.cluster), parents: map[kinds.Parent]*deletion.Hold{},
 		backlog: map[string]*backlog{}, annotated: map[string][]annotated{}, upcoming: map[time.Time]int{}}
 }
 
@@ -98,12 +102,9 @@ func (r *round) run(ctx context.Context) error {
 	if ctx.Err() == nil && r.passBrake() {
 		r.sweepAll(ctx)
 	}
-	for _, hold := range r.parents {
-		if hold != nil && hold.Fault != nil {
-			r.fail(ctx, health.ReasonDelete, "", hold)
-			r.unready = cmp.Or[error](r.unready, hold)
-			break
-		}
+	if r.fault != nil {
+		r.fail(ctx, health.ReasonDelete, "", r.fault)
+		r.unready = cmp.Or[error](r.unready, r.fault)
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
@@ -134,16 +135,23 @@ func (r *round) sweepAll(ctx context.Context) {
 	}
 }
 
-// parentHold runs the parent check for one object. A request by selector cannot, so what it holds is left out by name.
-func (r *round) parentHold(ctx context.Context, o *kube.Object) *deletion.Hold {
-	parent, found := kinds.ParentOf(r.resource, o)
-	if !found {
-		return nil
+// holdOf runs the checks for one object. A request by selector cannot, so what they hold is left out by name.
+func (r *round) holdOf(ctx context.Context, o *kube.Object) (hold *deletion.Hold) {
+	if parent, found := kinds.ParentOf(r.resource, o); found {
+		if _, checked := r.parents[parent]; !checked {
+			r.parents[parent] = deletion.ParentCheck(r.cluster.Client, parent, o.Key).Run(ctx)
+		}
+		hold = r.parents[parent]
 	}
-	if _, checked := r.parents[parent]; !checked {
-		r.parents[parent] = deletion.ParentCheck(r.cluster.Client, parent, o.Key).Run(ctx)
+	for _, check := range r.finder.Family(deletion.Object{Resource: r.resource, Key: o.Key, UID: o.UID}, keep.OwnersOf(o)) {
+		if hold == nil {
+			hold = check.Run(ctx)
+		}
 	}
-	return r.parents[parent]
+	if hold != nil && hold.Fault != nil {
+		r.fault = cmp.Or(r.fault, hold)
+	}
+	return hold
 }
 
 func (s *Sweeper) resolve(ctx context.Context) (kube.Resource, error) {
@@ -171,7 +179,7 @@ func (r *round) decideAll(ctx context.Context, scope string, visit func(*kube.Ob
 
 func (r *round) note(ctx context.Context, o *kube.Object, d decision) {
 	r.count(o, d)
-	if d = r.thaw(d, r.cluster.Now()); d.state == plan.Due && r.parentHold(ctx, o) != nil {
+	if d = r.thaw(d, r.cluster.Now()); d.state == plan.Due && r.holdOf(ctx, o) != nil {
 		d.state = plan.Held
 	}
 	switch d.state {

@@ -113,7 +113,7 @@ func TestAnAlertGoesOnThroughAGapAndPastTheDeadline(t *testing.T) {
 func TestAGapInARelatedKindEndsNoAlertAndHidesNoOther(t *testing.T) {
 	withReferrers(t, func(r *running) {
 		r.claim("idle")
-		r.alerting("name: scratch, apiVersion: v1, kind: PersistentVolumeClaim, selector: scratch, after: 1h, notifyBefore: 1h", unusedClaims+", notifyBefore: 1h")
+		r.alerting("name: scratch, apiVersion: v1, kind: PersistentVolumeClaim, selector: scratch, since: creation, after: 1h, notifyBefore: 1h", unusedClaims+", notifyBefore: 1h")
 		pass(time.Second)
 		r.alerts("a/ 1 idle")
 		r.Hook(func(_ context.Context, request kubetest.Request) int {
@@ -132,7 +132,7 @@ func TestAGapInARelatedKindEndsNoAlertAndHidesNoOther(t *testing.T) {
 func TestANamespacesWarningIsRaisedInItToo(t *testing.T) {
 	withObserved(t, nil, func(o *observed) {
 		o.Put(kube.Namespaces, "{metadata: {name: pr-1}}")
-		o.load("name: r, apiVersion: v1, kind: Namespace, namespaces: [pr-1], after: 1h, notifyBefore: 1h")
+		o.load("name: r, apiVersion: v1, kind: Namespace, namespaces: [pr-1], keepHolds: false, after: 1h, notifyBefore: 1h")
 		messages := map[string]any{}
 		for _, event := range o.Objects(coreEvents) {
 			messages[event.GetNamespace()] = event.Object["message"]

@@ -25,6 +25,7 @@ import (
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/reconcile/internal/keep"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
@@ -56,6 +57,7 @@ type Engine struct {
 	revision atomic.Uint64
 	tenants  *tenant.Watch
 	brakes   brakes
+	kept     *keep.Finder
 
 	// mu guards what others read. Only Run's goroutine writes, and it takes no kind's lock under mu.
 	mu       sync.RWMutex
@@ -81,6 +83,7 @@ type Engine struct {
 func NewEngine(options Options) *Engine {
 	e := &Engine{
 		Options: options, rebind: make(chan struct{}, 1), lookups: discover.New(options.Cluster), discovering: true,
+		kept:     keep.Watching(options.Cluster),
 		statuses: map[string]*health.Rule{}, kinds: map[schema.GroupResource]*kindController{}, skipped: map[schema.GroupResource]skip{},
 	}
 	e.tenants = &tenant.Watch{
@@ -147,6 +150,7 @@ func (e *Engine) configure(c *config.Config) {
 		statuses[r.Name].SetDryRun(r.OnlyLogs)
 	}
 	e.digest = digest
+	e.kept.Release()
 	e.setBrakes(rules, c.Brakes())
 	e.setRules(rules, statuses)
 }
@@ -176,6 +180,7 @@ func (e *Engine) stop(ctx context.Context) {
 	for resource := range e.kinds {
 		e.release(resource)
 	}
+	e.kept.Release()
 	e.setBrakes(nil, nil)
 	e.watchNamespaces(false)
 	e.tenants.Run(ctx, false)

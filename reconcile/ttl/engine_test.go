@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/informer"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
@@ -120,12 +121,12 @@ func TestTheEngineDeletesAtTheDeadlineWithOneRequest(t *testing.T) {
 
 func TestAnEditListsOnlyTheKindAndTheNamespacesThatItTouches(t *testing.T) {
 	withEngine(t, func(r *running) {
-		const pods, rest = "name: pods, preset: pod, after: 1h", "name: rest, THINGS, after: 10s"
+		const pods, rest = "name: pods, preset: pod, after: 1h", "name: rest, THINGS, after: 10s, keepHolds: false"
 		r.thing("a", "x")
 		r.thing("b", "y")
 		r.load(pods, "name: a, THINGS, namespaces: [a], after: 5s", rest)
 		release := r.holdLists()
-		r.load(pods, "name: a, THINGS, namespaces: [a], after: 1m, when: object.spec.size == 1", rest)
+		r.load(pods, "name: a, THINGS, namespaces: [a], after: 1m, keepHolds: false, since: creation, when: object.spec.size == 1", rest)
 		pass(20 * time.Second)
 		r.sent("y")
 		release()
@@ -156,7 +157,7 @@ func TestAHaltOutlastsAnEditOfAnotherRule(t *testing.T) {
 
 func TestAnotherSubscribersListDelaysNoDeletion(t *testing.T) {
 	withEngine(t, func(r *running) {
-		r.load("name: r, THINGS, after: 5s")
+		r.load("name: r, THINGS, after: 5s, keepHolds: false")
 		defer r.holdLists()()
 		defer r.engine.Cluster.Informers.Subscribe(things, informer.Want{Content: true}, func(informer.Event) {}).Close()
 		r.thing("a", "x")
@@ -177,7 +178,7 @@ func TestAFailedDiscoveryStopsNothingThatWorks(t *testing.T) {
 		if r.sent("x"); r.Count("list", things.Name) != 1 {
 			t.Error("the kind was listed again")
 		}
-	})
+	}, kinds.Dependents(things.Group, things.Name)...)
 }
 
 func TestUnderManySelectorsARelabelledNamespaceIsReadAgain(t *testing.T) {
@@ -211,7 +212,7 @@ func TestACheckKeepsAnObjectUntilItPassesAndDelaysNoOther(t *testing.T) {
 		r.Put(kube.Namespaces, "{metadata: {name: busy}}")
 		r.Put(kube.Namespaces, "{metadata: {name: idle}}")
 		r.Put(things, "{metadata: {namespace: busy, name: x, labels: {tidemark.dev/keep: 'true'}}}")
-		r.load("name: r, apiVersion: v1, kind: Namespace, after: 0s, keepHolds: true")
+		r.load("name: r, apiVersion: v1, kind: Namespace, after: 0s, matchAll: true")
 		pass(30 * time.Minute)
 		if r.gone(kube.Namespaces, "idle"); r.figures().Held["kept"] != 1 || r.figures().Overdue != 0 {
 			t.Errorf("got %+v", r.figures())

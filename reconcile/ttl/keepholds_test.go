@@ -18,7 +18,7 @@ func TestKeepHoldsKeepsANamespaceWhileAnObjectInItIsKeptOrMayBe(t *testing.T) {
 	withObserved(t, nil, func(o *observed) {
 		o.Put(kube.Namespaces, "{metadata: {name: a}}")
 		o.Put(things, keptThing)
-		o.load(previews + ", keepHolds: true")
+		o.load(previews)
 		stays := func(ready bool) {
 			t.Helper()
 			pass(time.Hour)
@@ -57,7 +57,7 @@ func TestPlanAndExplainSayWhatANamespaceTakes(t *testing.T) {
 			o.Put(things, keptThing)
 			o.thing("a", "y")
 			o.Put(kube.Pods, "{metadata: {namespace: a, name: p}}")
-			config := o.loadConfig(fmt.Sprintf("ttl: [{name: r, apiVersion: v1, kind: Namespace, after: 1h, keepHolds: %t}]", c.keepHolds))
+			config := o.loadConfig(fmt.Sprintf("ttl: [{name: r, apiVersion: v1, kind: Namespace, matchAll: true, after: 1h, keepHolds: %t}]", c.keepHolds))
 			planned := func() string {
 				items, err := Plan(o.t.Context(), o.previewOptions(), config, &plan.Statistics{Seen: func() {}})
 				if err != nil {

@@ -58,7 +58,7 @@ func newKindController(ctx context.Context, e *Engine, p *policy.Policy) *kindCo
 	k := &kindController{engine: e, problem: kube.ErrStarting, faults: map[string]fault{}, late: e.brakes.begun}
 	k.ctx, k.cancel = context.WithCancel(ctx)
 	b := schedule.New(p, schedule.Hooks{Namespace: c.Informers.NamespaceOf, Cluster: c.Workspaces.Path, Gate: e.gate})
-	k.Schedule, k.tenants, k.related, k.checks, k.notifier = b, tenant.NewKind(b), related.New(b), checks.New(c, b), notify.New(c, b)
+	k.Schedule, k.tenants, k.related, k.checks, k.notifier = b, tenant.NewKind(b), related.New(b), checks.New(c, b, e.kept), notify.New(c, b)
 	k.stamps = &stamp.Writer{
 		Table: stamp.NewTable(b), Cluster: c, Update: k.update, Changed: k.report,
 		Go:     func(work func(context.Context)) { k.requests.Go(func() { work(k.ctx) }) },

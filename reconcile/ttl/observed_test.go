@@ -29,6 +29,8 @@ type observed struct {
 	log bytes.Buffer
 	// answer, if set before the first load, may answer a DELETE in the server's place.
 	answer func(*http.Request) *http.Response
+	// rewrite may likewise change any answer of the server.
+	rewrite func(*http.Request, *http.Response)
 }
 
 func withObserved(t *testing.T, resources []kube.Resource, test func(*observed)) {
@@ -59,7 +61,11 @@ func (o *observed) RoundTrip(r *http.Request) (*http.Response, error) {
 			return response, nil
 		}
 	}
-	return o.Server.RoundTrip(r)
+	response, err := o.Server.RoundTrip(r)
+	if err == nil && o.rewrite != nil {
+		o.rewrite(r, response)
+	}
+	return response, err
 }
 
 // left counts the things in a namespace.

@@ -23,6 +23,7 @@ func TestAFinishedChildWaitsForTheParentThatWouldRunItAgain(t *testing.T) {
 	}{
 		{"tekton-taskrun", kind("tekton.dev", "v1", "taskruns", "TaskRun"), kind("tekton.dev", "v1", "pipelineruns", "PipelineRun"), "Succeeded", "Succeeded"},
 		{"job", kind("batch", "v1", "jobs", "Job"), kind("jobset.x-k8s.io", "v1alpha2", "jobsets", "JobSet"), "Complete", "Completed"},
+		{"job", kind("batch", "v1", "jobs", "Job"), kind("kubeflow.org", "v2beta1", "mpijobs", "MPIJob"), "Complete", "Succeeded"},
 	} {
 		for what, change := range map[string]func(*observed) (goes bool){
 			"ends": func(o *observed) bool {

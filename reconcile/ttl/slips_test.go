@@ -227,7 +227,7 @@ func TestWhatAskedToGoNeedsNoApproval(t *testing.T) {
 			in.Put(jobs, "{metadata: {namespace: a, name: j%d, annotations: {tidemark.dev/ttl: 1m}}, %s}", i, done)
 		}
 		pass(time.Hour)
-		in.start("ttl: [{name: jobs, preset: job}, {name: claims, apiVersion: v1, kind: PersistentVolumeClaim, after: 30d}]")
+		in.start("ttl: [{name: jobs, preset: job}, {name: claims, apiVersion: v1, kind: PersistentVolumeClaim, since: creation, after: 30d}]")
 		if in.Count("delete", "jobs") != 150 || in.Count("get", "jobs") > 0 {
 			t.Errorf("it took %d DELETEs and %d GETs", in.Count("delete", "jobs"), in.Count("get", "jobs"))
 		}

@@ -17,11 +17,13 @@ func TestOnlyARuleThatReadsANamespacesContentsMayListEverything(t *testing.T) {
 	t.Parallel()
 	const archive, previews = "archive: {s3: {bucket: abc, prefix: p}}, ", "ttl: [{name: a, apiVersion: v1, kind: Namespace, "
 	for config, want := range map[string]bool{
-		archive + previews + "}]":                   true,
-		previews + "keepHolds: yes, dryRun: true}]": true,
-		previews + "}]":                             false,
-		archive + previews + "archive: false}]":     false,
-		archive + previews + "dryRun: true}]":       false,
+		archive + previews + "}]":                              true,
+		previews + "keepHolds: yes, dryRun: true}]":            true,
+		previews + "}]":                                        true,
+		previews + "keepHolds: no}]":                           false,
+		archive + previews + "keepHolds: no, archive: false}]": false,
+		archive + previews + "keepHolds: no, dryRun: true}]":   false,
+		"ttl: [{name: a, apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition}]":                    true,
 		archive + "brake: strict, freezes: [{from: 2026-12-20, until: 2027-01-04}], ttl: [{name: a, preset: job}]": false,
 	} {
 		all := render(t, "config: {"+config+"}")

@@ -108,7 +108,7 @@ func TestEachExportServesItsOwnKindsAndWhatNoneOffersIsNamed(t *testing.T) {
 	unclaimed.Create(ask)
 	d := p.daemon(p.scope("bids, asks, absent") + fmt.Sprintf(`
 ttl:
-  - {name: asks, apiVersion: %[1]s, kind: Ask, namespaceSelector: "!keep", after: 0s}
+  - {name: asks, apiVersion: %[1]s, kind: Ask, namespaceSelector: "!keep", matchAll: true, after: 0s}
   - {name: bids, apiVersion: %[1]s, kind: Bid}
   - {name: jobs, preset: job}`, apiVersion))
 	w.WaitGone(w.Create(bid("same", "0s")), w.Create(ask))

@@ -259,7 +259,8 @@ func TestASweepNeedsOnlyListAndDeletecollection(t *testing.T) {
 	c := setUp(t)
 	ns := c.Namespace()
 	w := c.Create(workflow(ns, "w", ended(30)))
-	const rules = "[{apiGroups: [flyte.lyft.com], resources: [flyteworkflows], verbs: [%s]}]"
+	const rules = "[{apiGroups: [flyte.lyft.com], resources: [flyteworkflows], verbs: [%s]}, " +
+		"{apiGroups: [''], resources: [pods, persistentvolumeclaims], verbs: [list]}]"
 	user := c.User(fmt.Sprintf(rules, "list")).KeepsState()
 	d := c.Daemon(rig.DaemonOptions{Config: preset("1d", ns), Kubeconfig: user.Kubeconfig})
 	d.WaitLog("Rule is not ready", "deletecollection is not allowed")

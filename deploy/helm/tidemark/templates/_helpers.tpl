@@ -59,7 +59,7 @@ labels:
 
 {{/* Takes a TTL rule. */}}
 {{- define "tidemark.forNamespaces" -}}
-{{- if and (regexMatch "^(namespaces?|ns?)$" (toString .kind | lower)) (not (contains "/" (toString .apiVersion))) }}true{{ end }}
+{{- if regexMatch "^([^/]*/(namespaces?|ns?)|project.openshift.io/.*/projects?)$" (print .apiVersion "/" .kind | lower) }}true{{ end }}
 {{- end }}
 
 {{/* Takes (list $ TTL-RULE): whether the rule writes to an archive. */}}

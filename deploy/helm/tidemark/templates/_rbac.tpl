@@ -41,9 +41,30 @@ dict from "GROUP/RESOURCE" to verbs.
 {{- $needs := index . 1 }}
 {{- $subject := last . }}
 {{- with $subject.preset }}{{ $subject = get ((first $).Files.Get "files/presets.yaml" | fromYaml) (lower .) }}{{ end }}
-{{- $parents := dict "taskrun" (list "tekton.dev/pipelineruns") "pipelinerun" (list "tekton.dev/pipelineruns") "job" (list "jobset.x-k8s.io/jobsets") "pod" (list "tekton.dev/taskruns" "sparkoperator.k8s.io/sparkapplications" "kubeflow.org/pytorchjobs" "kubeflow.org/tfjobs") }}
+{{- $parents := dict "taskrun" (list "tekton.dev/pipelineruns") "pipelinerun" (list "tekton.dev/pipelineruns") "job" (list "jobset.x-k8s.io/jobsets" "kubeflow.org/mpijobs") "pod" (list "tekton.dev/taskruns" "sparkoperator.k8s.io/sparkapplications" "kubeflow.org/pytorchjobs" "kubeflow.org/tfjobs" "kubeflow.org/xgboostjobs" "kubeflow.org/paddlejobs" "kubeflow.org/jaxjobs" "kubeflow.org/mxjobs" "kubeflow.org/mpijobs") }}
 {{- range get $parents ($subject.kind | toString | lower | trimSuffix "s") | default list }}
   {{- include "tidemark.need" (list $needs . (list "get")) }}
+{{- end }}
+{{- end }}
+
+{{/* The owners and dependents among which a kept object is looked for. Takes (list $ NEEDS SUBJECT LISTING-VERBS). */}}
+{{- define "tidemark.needFamily" -}}
+{{- $needs := index . 1 }}
+{{- $listing := last . }}
+{{- $families := (first .).Files.Get "files/families.yaml" | fromYaml }}
+{{- $own := dict }}
+{{- include "tidemark.needKind" (list (first .) $own (index . 2) (list "get")) }}
+{{- range $resource := keys $own }}
+  {{- $custom := and (regexMatch "\\..*/" $resource) (not (contains ".k8s.io/" $resource)) }}
+  {{- $workloads := list "apps/deployments" "apps/replicasets" "apps/statefulsets" "batch/jobs" "/pods" "/persistentvolumeclaims" }}
+  {{- range get $families $resource | default (ternary $workloads list $custom) }}
+    {{- include "tidemark.need" (list $needs . (hasKey $families . | ternary (append $listing "get") $listing)) }}
+  {{- end }}
+  {{- range $owner, $owned := $families }}
+    {{- if has $resource $owned }}
+      {{- include "tidemark.need" (list $needs $owner (eq $owner "batch/cronjobs" | ternary $listing (list "get"))) }}
+    {{- end }}
+  {{- end }}
 {{- end }}
 {{- end }}
 
@@ -64,7 +85,14 @@ dict from "GROUP/RESOURCE" to verbs.
   {{- if $writes }}
     {{- include "tidemark.need" (list $needs "/events" (list "create")) }}
   {{- end }}
-  {{- if and (include "tidemark.forNamespaces" .) (or (include "tidemark.isTrue" .keepHolds) (include "tidemark.archived" (list $root .))) }}
+  {{- $held := include "tidemark.isTrue" (hasKey . "keepHolds" | ternary .keepHolds true) }}
+  {{- if $held }}
+    {{- include "tidemark.needFamily" (list $root $needs . (list "list" "watch")) }}
+  {{- end }}
+  {{- if regexMatch "^apiextensions.k8s.io/.*/(crd|customresourcedefinition)s?$" (print .apiVersion "/" .kind | lower) }}
+    {{- include "tidemark.need" (list $needs "*/*" (list "list")) }}
+  {{- end }}
+  {{- if and (include "tidemark.forNamespaces" .) (or $held (include "tidemark.archived" (list $root .))) }}
     {{- include "tidemark.need" (list $needs "*/*" (list "list")) }}
   {{- end }}
   {{- include "tidemark.needsToLast" (list $root $needs .) }}
@@ -94,6 +122,7 @@ dict from "GROUP/RESOURCE" to verbs.
   {{- if not (regexMatch "^(forever|(0+(\\.0+)? *[a-z]* *)+)$" (.after | toString | lower)) }}
     {{- include "tidemark.needKind" (list $root $needs . (list "list")) }}
     {{- include "tidemark.needParents" (list $root $needs .) }}
+    {{- include "tidemark.needFamily" (list $root $needs . (list "list")) }}
     {{- if and $writes (not (include "tidemark.inDryRun" .)) }}
       {{- include "tidemark.needKind" (list $root $needs . (list "deletecollection")) }}
     {{- end }}

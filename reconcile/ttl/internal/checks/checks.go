@@ -3,7 +3,6 @@ package checks
 
 import (
 	"context"
-	"sync"
 	"unique"
 
 	"github.com/tidemark/tidemark/internal/cluster"
@@ -11,6 +10,7 @@ import (
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/shared"
+	"github.com/tidemark/tidemark/reconcile/internal/keep"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/related"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
@@ -28,8 +28,8 @@ type Checks struct {
 	schedule *schedule.Schedule
 	// parents are the controllers that would run a finished object again.
 	parents map[kube.Key]unique.Handle[kinds.Parent]
-	// keptKinds are those in which a kept object has been found. They are looked at first.
-	keptKinds sync.Map
+	owners  map[kube.Key]keep.Owners
+	finder  *keep.Finder
 	// The deletions that wait in one namespace share a live read, and reading keeps a backlog to one at a time.
 	reads   shared.Runs[readKey, *related.Index]
 	reading chan struct{}
@@ -41,25 +41,30 @@ type readKey struct {
 }
 
 // New returns the feature for a schedule.
-func New(c *cluster.Cluster, b *schedule.Schedule) *Checks {
+func New(c *cluster.Cluster, b *schedule.Schedule, finder *keep.Finder) *Checks {
 	return &Checks{
-		Uses: related.NewUses(c, b), cluster: c, schedule: b,
-		reading: make(chan struct{}, 1), parents: map[kube.Key]unique.Handle[kinds.Parent]{},
+		Uses: related.NewUses(c, b), cluster: c, schedule: b, finder: finder, reading: make(chan struct{}, 1),
+		parents: map[kube.Key]unique.Handle[kinds.Parent]{}, owners: map[kube.Key]keep.Owners{},
 	}
 }
 
 // Observe implements schedule.Feature.
 func (c *Checks) Observe(object *kube.Object, _ []policy.Decision, _ policy.Instant) bool {
+	c.Forget(object.Key)
 	if parent, found := kinds.ParentOf(c.schedule.Resource, object); found {
 		c.parents[object.Key] = unique.Make(parent)
-	} else {
-		c.Forget(object.Key)
+	}
+	if owners := keep.OwnersOf(object); owners != nil {
+		c.owners[object.Key] = owners
 	}
 	return false
 }
 
 // Forget implements schedule.Feature.
-func (c *Checks) Forget(key kube.Key) { delete(c.parents, key) }
+func (c *Checks) Forget(key kube.Key) {
+	delete(c.parents, key)
+	delete(c.owners, key)
+}
 
 // Request describes the deletion of an entry, for the Deleter to carry out or to preview. It needs the schedule's
 // lock, and its result does not. A rule that asks for no check costs one request.
@@ -77,8 +82,13 @@ func (c *Checks) Request(e *schedule.Entry) (deletion.Object, deletion.Request) 
 	} else if r.Reads != nil && !c.Fresh {
 		request.Checks = append(request.Checks, c.liveRead(object, r, e.Start))
 	}
-	if r.KeepHolds {
-		request.Checks = append(request.Checks, c.keptContents(object.Key))
+	if r.HeldByKeep() {
+		request.Checks = append(request.Checks, c.finder.Family(object, c.owners[object.Key])...)
+	}
+	if kinds.IsNamespaces(object.Resource) && r.HeldByKeep() {
+		request.Checks = append(request.Checks, c.finder.Contents(object))
+	} else if kinds.IsCRDs(object.Resource) {
+		request.Checks = append(request.Checks, c.finder.Instances(object, c.schedule.Protected.Match, r.HeldByKeep()))
 	}
 	return object, request
 }

@@ -64,7 +64,7 @@ func adviseTenants(e *schedule.Entry) (_ advice, possible bool) {
 	case rollouts && !e.Source.NamesTime():
 		return advice{"To start its TTL again, deploy to it, or run", kubectl(e.Name, "rollout", "restart", "deployments,statefulsets,daemonsets")}, true
 	}
-	return advice{"To keep it, mark any object in it", kubectl(e.Name, "label", "--overwrite", "serviceaccount/default", kube.KeepKey+"=true")}, e.Rule.KeepHolds
+	return advice{"To keep it, mark any object in it", kubectl(e.Name, "label", "--overwrite", "serviceaccount/default", kube.KeepKey+"=true")}, e.Rule.HeldByKeep()
 }
 
 // warnTenants raises a Namespace's warning within it. The usual one is in "default", where its tenants may not look.

@@ -49,10 +49,10 @@ func TestTheAdviceForANamespaceIsOneThatItsTenantsCanFollow(t *testing.T) {
 		"since: {activity: [ReplicaSet, ControllerRevision, Job]}": "kubectl -n pr-1 annotate --overwrite --all ReplicaSet,Job tidemark.dev/renewed-at=",
 		"since: {activity: [ControllerRevision]}":                  "kubectl -n pr-1 rollout restart",
 		"since: {activity: [ReplicaSet]}, overrides: false":        "kubectl -n pr-1 rollout restart",
-		"keepHolds: true": "kubectl -n pr-1 label --overwrite serviceaccount/default tidemark.dev/keep=true",
-		"since: creation": "ask a cluster administrator",
+		"since: creation":  "kubectl -n pr-1 label --overwrite serviceaccount/default tidemark.dev/keep=true",
+		"keepHolds: false": "ask a cluster administrator",
 	} {
-		if got := adviceOn(t, kube.Namespaces, "after: 1d, "+keys, "name: pr-1"); !strings.Contains(got, want) {
+		if got := adviceOn(t, kube.Namespaces, "after: 1d, matchAll: true, "+keys, "name: pr-1"); !strings.Contains(got, want) {
 			t.Errorf("%s: %s", keys, got)
 		}
 	}

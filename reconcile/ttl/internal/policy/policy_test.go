@@ -133,11 +133,11 @@ func TestTheFirstRuleThatMatchesDecides(t *testing.T) {
 		{thing + ", namespaces: [other]", "", "1m"},
 		{thing + ", excludeNamespaces: ['e??']", "", "1m"},
 		{thing + ", namespaceSelector: a=b", "", "1m"},
-		{thing + ", namespaceSelector: '!a'", "", "9h"},
+		{thing + ", namespaceSelector: '!a', matchAll: true", "", "9h"},
 		{thing + ", skipControlled: true", owned, "1m"},
-		{thing + ", when: object.spec.x > 1", "spec: {x: 2}", "9h"},
-		{thing + ", when: object.spec.x > 1", "spec: {x: 1}", "1m"},
-		{thing + ", when: object.spec.x > 1", "spec: {}", "invalid: when: CEL found no x"},
+		{thing + ", since: creation, when: object.spec.x > 1", "spec: {x: 2}", "9h"},
+		{thing + ", since: creation, when: object.spec.x > 1", "spec: {x: 1}", "1m"},
+		{thing + ", since: creation, when: object.spec.x > 1", "spec: {}", "invalid: when: CEL found no x"},
 	} {
 		p := policyOf(t, "ttl: [{name: first, after: 9h, "+c[0]+"}, {name: second, after: 1m, "+thing+"}]")
 		check(t, judged(p, objectOf(t, c[1])), c[2], c[0], c[1])
@@ -151,7 +151,7 @@ func TestARuleWithNoTTLReportsAFailedConditionIfThatBlocksAnother(t *testing.T) 
 }
 
 func TestAProtectedNamespaceDoesNotGoAsAProject(t *testing.T) {
-	p := policyOf(t, "ttl: [{name: r, apiVersion: project.openshift.io/v1, kind: Project, after: 1h}]")
+	p := policyOf(t, "ttl: [{name: r, apiVersion: project.openshift.io/v1, kind: Project, matchAll: true, after: 1h}]")
 	p.Resource = kube.Resource{Group: "project.openshift.io", Version: "v1", Name: "projects", Kind: "Project"}
 	check(t, judged(p, objectOf(t, "metadata: {name: kube-system}")), "no rule matches")
 	check(t, judged(p, objectOf(t, "metadata: {name: preview}")), "1h")

@@ -7,7 +7,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
-	"github.com/tidemark/tidemark/reconcile/ttl/internal/checks"
+	"github.com/tidemark/tidemark/reconcile/internal/keep"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
@@ -41,7 +41,7 @@ func (inv inventory) read(ctx context.Context, c *cluster.Cluster) {
 		for _, query := range queries {
 			_, err := c.Client.List(ctx, kind, query, func(object *kube.Object) error {
 				if contents := inv[schedule.ScopeOf(object.Key)]; contents != nil {
-					contents.Add(kind.Kind, object.Name, checks.HoldsNamespace(object))
+					contents.Add(kind.Kind, object.Name, keep.Holds(object))
 				}
 				return nil
 			})

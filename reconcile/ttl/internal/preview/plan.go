@@ -95,7 +95,7 @@ func (s *reading) items(ctx context.Context, k *kind, gitOps map[kube.Key]kube.G
 			item.State, item.Reason = plan.Held, e.Rule.Sparing()
 		default:
 			if kinds.IsNamespaces(k.Resource) {
-				item.Contents = namespaces.add(e.Key(), e.Rule.KeepHolds)
+				item.Contents = namespaces.add(e.Key(), e.Rule.HeldByKeep())
 			}
 			item = s.timed(ctx, k, e, item, stats)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/reconcile/internal/keep"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/checks"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
@@ -43,6 +44,7 @@ type reading struct {
 	policy.Assignment
 	rules  []*policy.Rule
 	guards map[*policy.Rule]*state.Guard
+	kept   *keep.Finder
 	// readNamespaces makes namespaceOf work, the first time that it is called.
 	readNamespaces func() error
 	namespaceOf    func(scope kube.Key) *informer.Namespace
@@ -58,6 +60,7 @@ func newReading(ctx context.Context, options Options, c *config.Config) *reading
 	}
 	// The cluster never writes, which is not the dry run that the items are to show.
 	s := &reading{Options: options, rules: policy.Compile(c, nil, options.Runs, false), guards: map[*policy.Rule]*state.Guard{}}
+	s.kept = keep.Snapshot(s.Cluster)
 	brakes, informers := c.Brakes(), s.Cluster.Informers
 	for _, r := range s.rules {
 		s.guards[r] = s.Control.Guard(state.ID{Cluster: s.Cluster.Name, Rule: r.Name}, brakes[r.Name], state.Previewed, s.Cluster.Log)
@@ -100,7 +103,7 @@ type kind struct {
 // newKind reads the ExpiryRules, and some related kinds within a scope. judged is told the decision on each object.
 func (s *reading) newKind(ctx context.Context, p *policy.Policy, reads []config.RelatedKind, scope kube.Key, judged func(*kube.Object, policy.Decision)) (*kind, error) {
 	b := schedule.New(p, schedule.Hooks{Namespace: s.namespaceOf, Cluster: s.Cluster.Workspaces.Path, Gate: s.gate, Judged: judged})
-	k, tenants := &kind{b, related.New(b), stamp.NewTable(b), checks.New(s.Cluster, b)}, tenant.NewKind(b)
+	k, tenants := &kind{b, related.New(b), stamp.NewTable(b), checks.New(s.Cluster, b, s.kept)}, tenant.NewKind(b)
 	k.related.Index, k.related.Used, k.checks.Fresh = related.Read(ctx, s.Cluster, p.Resource, reads, scope), k.stamps.Interrupt, true
 	b.Features = []schedule.Feature{tenants, k.related, k.stamps, k.checks}
 	if !p.Delegates() {

@@ -27,7 +27,7 @@ func (o Options) lookAround(ctx context.Context, c *config.Config, resource kube
 	}
 	if i := slices.IndexFunc(c.TTL, func(r config.TTLRule) bool { return r.Name == x.Rule }); kinds.IsNamespaces(resource) && !x.Deadline.IsZero() {
 		namespace := inventory{}
-		x.Contents = namespace.add(key, c.TTL[i].KeepHolds)
+		x.Contents = namespace.add(key, c.TTL[i].HeldByKeep())
 		namespace.read(ctx, o.Cluster)
 	}
 	return x
