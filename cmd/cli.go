@@ -40,6 +40,8 @@ type program struct {
 	// configGiven and shardGiven are false for a value from the environment.
 	configGiven, shardGiven bool
 	live                    bool
+	// everywhere is once's --all-namespaces.
+	everywhere bool
 	// offline is set by --objects.
 	offline  *pass.Offline
 	logging  promslog.Config

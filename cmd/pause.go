@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/suggest"
 	"github.com/tidemark/tidemark/internal/times"
@@ -57,6 +61,10 @@ func (p *program) pause(ctx context.Context, store state.Store, pause state.Paus
 		s.Pause(pause)
 		return nil
 	})
+	if kube.IsStorageFull(err) {
+		return fmt.Errorf("nothing was paused, since etcd is full: %w; it still takes a DELETE, so stop Tidemark with `%s`, and install it again afterwards",
+			err, revocation(ctx, store))
+	}
 	if err != nil {
 		return err
 	}
@@ -65,6 +73,25 @@ func (p *program) pause(ctx context.Context, store state.Store, pause state.Paus
 		fmt.Fprintln(p.stderr, "warning: this may stop nothing:", noDaemon(store))
 	}
 	return nil
+}
+
+// revocation is the command that takes away the rights of the Tidemark in a namespace. To delete its Pods would need a write.
+func revocation(ctx context.Context, store state.Store) string {
+	bindings := kube.Resource{Group: rbacv1.GroupName, Version: "v1", Name: "clusterrolebindings", Kind: "ClusterRoleBinding"}
+	var names []string
+	// The chart and `tidemark rbac` name a binding after its ServiceAccount. Whoever may not list them gets the default name.
+	_, _ = store.Client.List(ctx, bindings, kube.Query{Content: true}, func(o *kube.Object) error {
+		var binding rbacv1.ClusterRoleBinding
+		own := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: store.Namespace, Name: o.Name}
+		if strings.Contains(o.Name, "tidemark") && o.Decode(&binding) == nil && slices.Contains(binding.Subjects, own) {
+			names = append(names, o.Name)
+		}
+		return nil
+	})
+	if names == nil {
+		names = []string{"tidemark"}
+	}
+	return "kubectl delete clusterrolebinding " + state.ShellWords(names...)
 }
 
 func (p *program) addResume() {

@@ -87,7 +87,7 @@ func (p *program) planBefore(ctx context.Context, flags planFlags) (_ *plan.Plan
 	case flags.review.againstLive:
 		old, err = p.rulesToReplace(ctx)
 	case flags.review.against != "":
-		old, err = config.Load(flags.review.against)
+		old, err = loadFormer(flags.review.against)
 	}
 	if old == nil || err != nil {
 		return nil, err

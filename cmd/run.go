@@ -1,7 +1,6 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
 	"os"
 	"os/signal"
@@ -10,8 +9,6 @@ import (
 	"github.com/prometheus/common/version"
 
 	"github.com/tidemark/tidemark/daemon"
-	"github.com/tidemark/tidemark/internal/config"
-	"github.com/tidemark/tidemark/pass"
 )
 
 func (p *program) addRun() {
@@ -33,25 +30,4 @@ func (p *program) addRun() {
 	if !isPlugin() {
 		command.Default()
 	}
-}
-
-func (p *program) addOnce() {
-	var options pass.OnceOptions
-	command := p.command("once", "Delete what is due, waiting out any grace period, then exit.", func(ctx context.Context) error {
-		rules, err := config.Load(p.options.ConfigFile)
-		if err != nil {
-			return err
-		}
-		one, err := pass.New(p.options.Options, rules, nil, p.log)
-		if err != nil {
-			return err
-		}
-		p.noteNamespace()
-		p.log.Info("Making one pass", "config", cmp.Or(p.options.ConfigFile, "the built-in rules, since there is no --config.file"), "dry_run", p.options.DryRun)
-		deleted, err := one.Once(ctx, options)
-		p.log.Info("The pass has ended", "deleted", deleted, "complete", err == nil)
-		return err
-	})
-	command.Flag("rule", "Run only this rule.").PlaceHolder("NAME").Action(given("--rule", &options.Rule)).StringVar(&options.Rule)
-	command.Flag("force", "Pass that rule's brake, as an approval would. A pause still holds.").BoolVar(&options.Force)
 }

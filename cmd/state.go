@@ -81,18 +81,17 @@ func (p *program) reader(loaded *config.Config) (*pass.Pass, error) {
 	return pass.New(options, loaded, p.offline, p.log)
 }
 
-// rules reads the installed rules if --live asks for them, and otherwise the file. It says when the built-in ones are used.
+// rules reads the file, or else the installed rules. The built-in ones are only for a cluster that is known to have no others.
 func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	switch {
-	case !p.live && p.options.ConfigFile == "":
-		fmt.Fprintln(p.stderr, "note: using the built-in rules; give --live for the installed ones, or --config.file")
-		fallthrough
-	case !p.live:
-		return config.Load(p.options.ConfigFile)
-	case p.configGiven:
+	case p.live && p.configGiven:
 		return nil, errors.New("--live takes the rules from the cluster, so it cannot go with --config.file; leave out one")
-	case p.offline != nil:
+	case p.live && p.offline != nil:
 		return nil, errors.New("--live needs a cluster, so it cannot go with --objects; give --config.file")
+	case !p.live && p.options.ConfigFile != "":
+		return config.Load(p.options.ConfigFile)
+	case p.offline != nil:
+		return p.builtInRules()
 	}
 	home, err := p.connector().Home()
 	if err != nil {
@@ -101,8 +100,19 @@ func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	defer home.Close()
 	store := p.options.Store(home)
 	stored, err := store.Read(ctx)
-	if err != nil {
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil, fmt.Errorf("you may not read the installed rules: %w; ask to be added to the chart's rbac.ruleReaders, or give --config.file", err)
+	case err != nil:
 		return nil, err
+	case len(stored.Names) > 0 || stored.Rules != "" || p.live:
+	case p.elsewhere():
+		return nil, fmt.Errorf("%s; for the objects in that namespace, write `-n %s`", noDaemon(store), store.Namespace)
+	default:
+		return p.builtInRules()
+	}
+	if !p.live {
+		fmt.Fprintln(p.stderr, "note: using the rules that are installed in namespace", store.Namespace)
 	}
 	for _, line := range p.stopsOf(stored) {
 		fmt.Fprintln(p.stderr, "note:", line)
@@ -111,12 +121,26 @@ func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	return installedRules(store, stored)
 }
 
+func (p *program) builtInRules() (*config.Config, error) {
+	fmt.Fprintln(p.stderr, "note: using the built-in rules; give --config.file for others, or --namespace for those of an installation elsewhere")
+	return config.Load("")
+}
+
 func installedRules(store state.Store, stored *state.State) (*config.Config, error) {
 	switch {
 	case stored.Rules == "" && len(stored.Names) > 0:
-		return nil, fmt.Errorf("the installed rules are too large for ConfigMap %s; give --config.file in place of --live", store)
+		return nil, fmt.Errorf("the installed rules are too large for ConfigMap %s; give --config.file", store)
 	case stored.Rules == "":
 		return nil, errors.New(noDaemon(store))
 	}
 	return config.ParseInstalled("ConfigMap "+store.String(), []byte(stored.Rules))
+}
+
+// loadFormer reads a config that is only compared with, and that an earlier release may have run.
+func loadFormer(path string) (*config.Config, error) {
+	data, err := config.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return config.ParseInstalled(path, data)
 }

@@ -56,12 +56,16 @@ func (p *Pass) Once(ctx context.Context, options OnceOptions) (_ uint64, err err
 		var running sync.WaitGroup
 		running.Go(func() { jobs = p.runJobs(ctx, c, runs, options.Force) })
 		err := ttl.Once(ctx, ttl.Options{
-			Cluster: c, Runs: runs, Node: p.options.Node, Control: p.control, Force: options.Force,
+			Cluster: c, Runs: runs, Node: p.options.Node, In: p.options.In, Control: p.control, Force: options.Force,
 			Recorder: recorder, Health: health.NewBoard(c.Log), History: ttl.NewHistory(time.Now()),
 		}, p.config)
 		running.Wait()
 		return errors.Join(err, jobs)
 	})
+	if p.options.In != "" {
+		// What has passed the brake in one namespace says nothing of the others.
+		return deleted.Load(), errors.Join(err, cmp.Or(p.pausedRules(runs), paused))
+	}
 	pruner := &setup.Pruner{Options: p.options, Control: p.control, Force: options.Force && options.Rule == config.ArchiveRule, Log: p.log}
 	_, unpruned := pruner.Prune(ctx, p.config)
 	if pruner.Close(); !p.options.DryRun && p.options.Node == "" {

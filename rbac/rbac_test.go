@@ -51,13 +51,13 @@ func TestOnlyALeaderMayWriteTheState(t *testing.T) {
 
 func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 	const (
-		job      = "ttl: [{name: a, preset: job, keepHolds: false, after: 1d"
-		jobSets  = "jobset.x-k8s.io/jobsets get"
-mpiJobs = "kubeflow.org/mpijobs get"
-claims, pods = "/persistentvolumeclaims list", "/pods get,list"
-		sweep    = "sweeps: [{name: a, preset: flyteworkflow, after: "
-		external = `externals: [{name: a, owner: {apiVersion: v1, kind: Pod}, directory: {root: /data, layout: "{namespace}/{name}"}}]`
-		shared   = "ttl: [{name: a, preset: pod, namespaceSelector: a=b}, {name: b, preset: job}, {name: c, preset: pod, runOn: node, keepHolds: false, after: 1d}]"
+		job          = "ttl: [{name: a, preset: job, keepHolds: false, after: 1d"
+		jobSets      = "jobset.x-k8s.io/jobsets get"
+		mpiJobs      = "kubeflow.org/mpijobs get"
+		claims, pods = "/persistentvolumeclaims list", "/pods get,list"
+		sweep        = "sweeps: [{name: a, preset: flyteworkflow, after: "
+		external     = `externals: [{name: a, owner: {apiVersion: v1, kind: Pod}, directory: {root: /data, layout: "{namespace}/{name}"}}]`
+		shared       = "ttl: [{name: a, preset: pod, namespaceSelector: a=b}, {name: b, preset: job}, {name: c, preset: pod, runOn: node, keepHolds: false, after: 1d}]"
 	)
 	for name, c := range map[string]struct {
 		config             string
@@ -78,8 +78,8 @@ claims, pods = "/persistentvolumeclaims list", "/pods get,list"
 		"what keep holds": {
 			config: "ttl: [{name: a, preset: job}]",
 			cluster: []string{
-"/events create", claims + ",watch", pods + ",watch", "batch/cronjobs list,watch", "batch/jobs delete,get,list,watch", jobSets, mpiJobs,
-},
+				"/events create", claims + ",watch", pods + ",watch", "batch/cronjobs list,watch", "batch/jobs delete,get,list,watch", jobSets, mpiJobs,
+			},
 		},
 		"a process in dry run": {
 			config: job + "}]", process: Process{DryRun: true, LeaderElect: true, Quotas: true},
@@ -94,7 +94,7 @@ claims, pods = "/persistentvolumeclaims list", "/pods get,list"
 			cluster: []string{
 				"/events create", "/namespaces list,watch", "/pods delete,get,list,watch",
 				"kubeflow.org/jaxjobs get", mpiJobs, "kubeflow.org/mxjobs get", "kubeflow.org/paddlejobs get", "kubeflow.org/pytorchjobs get",
-"kubeflow.org/tfjobs get", "kubeflow.org/xgboostjobs get", "sparkoperator.k8s.io/sparkapplications get", "tekton.dev/taskruns get",
+				"kubeflow.org/tfjobs get", "kubeflow.org/xgboostjobs get", "sparkoperator.k8s.io/sparkapplications get", "tekton.dev/taskruns get",
 			},
 		},
 	} {

@@ -43,6 +43,7 @@ func (o Options) Jobs(c *config.Config, on *cluster.Cluster, control *state.Cont
 	for _, spec := range c.Sweeps {
 		jobs = append(jobs, Job{&spec.Rule, key(&spec.Rule), false, func(last Runner) (Runner, error) {
 			s := sweep.New(on, &spec, c, brakes[spec.Name], control)
+			s.In = o.In
 			if old, isSweep := last.(*sweep.Sweeper); isSweep {
 				s.Succeed(old)
 			}
@@ -50,7 +51,7 @@ func (o Options) Jobs(c *config.Config, on *cluster.Cluster, control *state.Cont
 		}})
 	}
 	for _, spec := range c.Externals {
-		if spec.Cluster == on.Name {
+		if spec.Cluster == on.Name && o.In == "" {
 			jobs = append(jobs, Job{&spec.Rule, key(&spec.Rule), !spec.RunsOn(o.Node), func(Runner) (Runner, error) {
 				return controller.New(on, &spec, c, brakes[spec.Name], control, o.Node)
 			}})

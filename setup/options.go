@@ -22,6 +22,8 @@ type Options struct {
 	Namespace           string
 	Node                string
 	Shard               fleet.Shard
+	// In is the only namespace in which a single pass deletes, if it is set.
+	In string
 	// Exempt are the namespaces in which no quota applies, apart from the protected ones.
 	Exempt []string
 }
@@ -36,6 +38,9 @@ func (o Options) Commands() state.Commands {
 	}
 	add(&c.ConfigFlags, "--config.file", o.ConfigFile)
 	add(&c.ConfigFlags, "--node", o.Node)
+	if c.OnceFlags = []string{"--all-namespaces"}; o.In != "" {
+		c.OnceFlags = []string{"--in=" + o.In}
+	}
 	add(&c.StateFlags, "--namespace", o.Namespace)
 	add(&c.StateFlags, "--kubeconfig", o.Kubeconfig)
 	add(&c.StateFlags, "--context", o.Context)

@@ -35,7 +35,7 @@ func (c *Config) Protecting(namespace string) *Config {
 
 // ForNamespaces reports whether the rule deletes Namespaces, as far as that shows without a cluster.
 func (r *TTLRule) ForNamespaces() bool {
-return r.isFor("", "Namespace") || r.isFor("", "ns") || r.isFor("project.openshift.io", "Project")
+	return r.isFor("", "Namespace") || r.isFor("", "ns") || r.isFor("project.openshift.io", "Project")
 }
 
 // ForCRDs is ForNamespaces for CustomResourceDefinitions.

@@ -10,6 +10,8 @@ import (
 type Commands struct {
 	// StateFlags lead to the process's state, and ConfigFlags to its rules.
 	StateFlags, ConfigFlags []string
+	// OnceFlags say where `once` deletes.
+	OnceFlags []string
 	// OnNode is true for a process with --node, which cannot store its halts.
 	OnNode bool
 }
@@ -38,7 +40,7 @@ func (c Commands) Resume(p Pause) string {
 
 // Force is the command that runs a rule once, past its brake.
 func (c Commands) Force(rule string) string {
-	return commandLine([]string{"once", "--rule", rule, "--force"}, c.ConfigFlags, c.StateFlags)
+	return commandLine([]string{"once", "--rule", rule, "--force"}, c.OnceFlags, c.ConfigFlags, c.StateFlags)
 }
 
 // Plan is the command that shows what the process's rules delete.

@@ -23,13 +23,7 @@ func (s *Sweeper) Plan(ctx context.Context, stats *plan.Statistics) (items []pla
 	if r.resource, err = s.resolve(ctx); err != nil {
 		return nil, err
 	}
-	scopes := s.scopes()
-	if stats.Namespace != "" {
-		if scopes = []string{stats.Namespace}; !r.resource.Namespaced || !s.covers(stats.Namespace) {
-			return nil, nil
-		}
-	}
-	for _, scope := range scopes {
+	for _, scope := range r.scopesIn(stats.Namespace) {
 		err = errors.Join(err, r.decideAll(ctx, scope, func(o *kube.Object, d decision) {
 			stats.Seen()
 			items = append(items, r.item(ctx, o, d))

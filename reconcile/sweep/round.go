@@ -84,7 +84,7 @@ func (r *round) run(ctx context.Context) error {
 		}
 		return err
 	}
-	for _, scope := range r.scopes() {
+	for _, scope := range r.scopesIn(r.In) {
 		// What a broken list has shown is due all the same.
 		if err := r.decideAll(ctx, scope, func(o *kube.Object, d decision) { r.note(ctx, o, d) }); err != nil {
 			r.fail(ctx, reasonList, scope, err)
@@ -115,6 +115,17 @@ func (r *round) run(ctx context.Context) error {
 	}
 	r.finish(began)
 	return errors.Join(r.failures...)
+}
+
+// scopesIn narrows scopes to one namespace, unless that is "".
+func (r *round) scopesIn(namespace string) []string {
+	switch {
+	case namespace == "":
+		return r.scopes()
+	case r.resource.Namespaced && r.covers(namespace):
+		return []string{namespace}
+	}
+	return nil
 }
 
 func (r *round) sweepAll(ctx context.Context) {

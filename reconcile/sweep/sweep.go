@@ -61,6 +61,9 @@ type Status struct {
 // Sweeper runs one sweep on a cluster.
 type Sweeper struct {
 	policy
+	// In is the only namespace to sweep, if it is set.
+	In string
+
 	cluster   *cluster.Cluster
 	log       *slog.Logger
 	dryRun    bool

@@ -58,7 +58,7 @@ func TestAPlanCountsWhatWaitsAndNamesWhatNothingHas(t *testing.T) {
 		"since: {annotation: done}":               {4, 4, "annotation done, which was not found; check its spelling, unless it is yet to appear"},
 		"afterField: .spec.ttlSeconds":            {4, 0, ""},
 		"afterField: .spec.ttlSecond":             {4, 0, "field .spec.ttlSecond, which was not found; did you mean .spec.ttlSeconds?"},
-		"selector: '!edned', matchAll: true":                      {4, 0, "label edned, which was not found; did you mean ended?"},
+		"selector: '!edned', matchAll: true":      {4, 0, "label edned, which was not found; did you mean ended?"},
 		"selector: 'ended,!pinned'":               {2, 0, ""},
 		"namespaces: [taem-a]":                    {0, 0, "namespace taem-a, which was not found; did you mean team-a?"},
 		"excludeNamespaces: [taem-a]":             {4, 0, "namespace taem-a, which was not found; did you mean team-a?"},

@@ -38,6 +38,8 @@ type Options struct {
 	Runs func(*config.Rule) bool
 	// Node narrows Pods to those of one node.
 	Node string
+	// In is the only namespace whose objects are judged, if it is set.
+	In string
 	// Control brings pauses and keeps halts. Force passes every brake.
 	Control *state.Control
 	Force   bool

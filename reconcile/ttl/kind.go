@@ -178,7 +178,9 @@ func (k *kindController) handle(event informer.Event) {
 			k.rereadProblem = nil
 			k.BeginList()
 		case informer.Changed, informer.Reread:
-			k.Observe(event.Object, now.Time())
+			if in := k.engine.In; in == "" || in == k.NamespaceOf(event.Object) {
+				k.Observe(event.Object, now.Time())
+			}
 		case informer.Deleted:
 			k.Forget(event.Object, now)
 		case informer.Synced:

@@ -258,7 +258,7 @@ func TestANamespaceGoesAfterItsLastActivity(t *testing.T) {
 		"a renewal ahead":  {metadata: renewed("2026-03-01T05:00:00Z"), want: 8 * time.Hour},
 		"beyond maxAfter":  {metadata: renewed("2099-01-01T00:00:00Z"), want: 12 * time.Hour},
 		"overrides: false": {metadata: renewed("2026-03-01T02:00:00Z"), rule: ", overrides: false", want: 4 * time.Hour},
-		"its own keys":     {metadata: "annotations: {tidemark.dev/keep: 'true', tidemark.dev/ttl: 1s}", want: 4 * time.Hour},
+		"its own keys":     {metadata: "annotations: {tidemark.dev/keep: 'true', tidemark.dev/ttl: 1s}", rule: ", keepHolds: false", want: 4 * time.Hour},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withReferrers(t, func(r *running) {

@@ -1,6 +1,7 @@
 package availability_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/tidemark/tidemark/test/rig"
@@ -17,6 +18,8 @@ func TestWhileEtcdIsFullTheLastLeaderGoesOnDeleting(t *testing.T) {
 	allow := p.leader.proxy.Inject(deletes, rig.Fault{Status: 403})
 	due := p.Create(p.configMap("0s"))
 
+	p.Kubectl("create", "clusterrolebinding", "own-tidemark", "--clusterrole=view", "--serviceaccount="+p.home+":own-tidemark").OK()
+
 	free := p.FillEtcd()
 	p.leader.WaitLog("Lost the Lease", "database space exceeded")
 	allow()
@@ -25,6 +28,15 @@ func TestWhileEtcdIsFullTheLastLeaderGoesOnDeleting(t *testing.T) {
 	p.standby.WaitLog("etcd is full")
 	if p.leader.Metric("tidemark_leader") != 0 || p.standby.proxy.Count(deletes) > 0 {
 		t.Error("the missing leader does not show, or the standby has deleted")
+	}
+	refused := p.Tidemark("", "pause", "--namespace="+p.home)
+	_, command, found := strings.Cut(refused.Stderr, "`kubectl ")
+	if refused.Code != 1 || !found {
+		t.Fatalf("pause says %s", refused.Output())
+	}
+	command, _, _ = strings.Cut(command, "`")
+	if out := p.Kubectl(strings.Fields(command)...).OK(); !strings.Contains(out, `"own-tidemark" deleted`) {
+		t.Errorf("its command gave %s", out)
 	}
 
 	free()

@@ -1,6 +1,7 @@
 package ttl
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -116,7 +117,7 @@ func TestTheBrakeHaltsOnceAtFourNamespacesAndPrintsACommandThatPassesIt(t *testi
 	}
 	rule := "ttl: [{name: previews, apiVersion: v1, kind: Namespace, after: 0s, namespaces: [" + strings.Join(names, ",") + "]}]"
 	file := rig.WriteFile(t, filepath.Join(t.TempDir(), "it's $mine.yaml"), rule)
-	result := in.run("", "once", "--config.file="+file)
+	result := in.run("", "once", "-A", "--config.file="+file)
 	in.fails(result, "more than 3 namespaces", "deleted=0")
 	in.paste(result.Stderr)
 	if in.Get(rig.Ref("v1", "Namespace", "", names[3])).GetDeletionTimestamp() == nil {
@@ -211,7 +212,7 @@ func TestWithoutItsNamespaceItWorksAndWarnsOnce(t *testing.T) {
 	if d.Stop(); len(d.LogLines("level=WARN", "state")) != 1 {
 		t.Errorf("it logs\n%s", d.Logs())
 	}
-	contains(t, s.Tidemark("", "plan").Stderr, "built-in rules")
+	contains(t, s.Tidemark("", "once", "-A", "--dry-run", "--namespace=absent").Stderr, "built-in rules")
 	contains(t, s.Tidemark("", "plan", "--live", "--namespace=absent").Stderr, "no daemon has recorded")
 }
 
@@ -243,4 +244,65 @@ func TestAFileIsComparedWithTheInstalledRules(t *testing.T) {
 		t.Errorf("the exit code is %d", result.Code)
 	}
 	in.stillThere(all...)
+}
+
+func TestOnceKeepsToANamespaceAndRefusesTheFlagThatLooksLikeThat(t *testing.T) {
+	in := newInstalled(t)
+	other := in.Namespace()
+	here, there := append(in.accounts(1), in.configMap("due")), in.Create(rig.ConfigMap(other, "due"))
+	config := in.config("name: maps, apiVersion: v1, kind: cm, after: 0s, namespaces: ["+in.ns+", "+other+"]") + in.sweep("after: 1h")
+	in.fails(in.Tidemark(config, "once", "--namespace", in.ns), "-n "+in.ns, "nothing was deleted")
+	in.fails(in.Tidemark("", "plan", "--namespace", in.ns), "-n "+in.ns)
+	in.stillThere(append(here, there)...)
+
+	in.run(config, "once", "-n", other).OK()
+	if in.stillThere(here...); in.Exists(there) || in.Exists(in.state()) {
+		t.Error("it deleted nothing, or took the whole rule for accepted")
+	}
+	in.run(config, "once", "-n", in.ns).OK()
+	in.WaitGone(here...)
+}
+
+func TestWithoutAFileCommandsTakeTheInstalledRules(t *testing.T) {
+	in := newInstalled(t)
+	config := in.config("name: maps, MAPS, after: 3h") + "protectedNamespaces: [prod-*]\n"
+	d := in.start(config, in.flag)
+	in.awaitStatus("maps")
+	d.Stop()
+	protected := rig.UniqueName("prod-a")
+	in.Create(rig.Ref("v1", "Namespace", "", protected))
+	soon, asked := in.configMap("soon"), in.Annotate(in.Create(rig.ConfigMap(protected, "asked")), ttlKey, "0s")
+	contains(t, in.run("", "plan", "-n", in.ns).OK(), "soon", "3h from its creation")
+	in.run("", "once", "-n", protected).OK()
+	in.stillThere(soon, asked)
+	tenant := rig.DaemonOptions{Kubeconfig: in.User("[]").Kubeconfig, Args: []string{"plan", "-n", in.ns, in.flag}}
+	in.fails(rig.Tidemark(t, tenant), "may not read the installed rules")
+
+	in.start(config+fmt.Sprintf("archive: {directory: %q}", t.TempDir()), in.flag)
+	rig.Eventually(t, "the new rules", func() bool { return strings.Contains(rig.Field(in.Get(in.state()), "data", "rules"), "archive") })
+	in.fails(in.run("", "once"), "through an archive")
+}
+
+func TestAKeptPodHoldsItsJobUnderThePrintedRights(t *testing.T) {
+	s := newScene(t)
+	config := s.config("name: jobs, preset: job, HERE, after: 0s")
+	var rules []any
+	for _, o := range rig.ParseAll(t, s.Tidemark(config, "rbac").OK()) {
+		if o.GetKind() == "ClusterRole" {
+			rules = o.Object["rules"].([]any)
+		}
+	}
+	text, err := json.Marshal(rules)
+	rig.Must(t, err)
+	job := s.Create(rig.Job(s.ns, "held"))
+	pod := s.Apply(`{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: a}]},
+		metadata: {namespace: %s, name: p, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: held, uid: %q}]}}`, s.ns, job.GetUID())
+	s.Label(pod, keepKey, "true")
+	d := s.Daemon(rig.DaemonOptions{Config: "brake: none\n" + config, Kubeconfig: s.User(string(text)).KeepsState().Kubeconfig})
+	s.WaitGone(s.job("plain", rig.Succeeded, time.Minute))
+	s.FinishJob(job, rig.Succeeded, time.Now().Add(-time.Minute))
+	d.WaitLog("Keeping an object", "it owns Pod p")
+	s.stillThere(job)
+	s.Kubectl("label", "pod", "p", "-n", s.ns, keepKey+"-").OK()
+	s.WaitGone(job)
 }
