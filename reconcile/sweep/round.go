@@ -176,6 +176,7 @@ func (s *Sweeper) resolve(ctx context.Context) (kube.Resource, error) {
 // decideAll decides on each object of a namespace, or of all for "".
 func (r *round) decideAll(ctx context.Context, scope string, visit func(*kube.Object, decision)) error {
 	query := kube.Query{Namespace: scope}
+	r.finder.Wide = scope == ""
 	if r.Selector != nil {
 		query.LabelSelector = r.Selector.String()
 	}

@@ -20,6 +20,9 @@ import (
 
 // Finder knows the kept objects of one cluster. It reads a kind only once a deletion has depended on it.
 type Finder struct {
+	// Wide has a snapshot list a kind once for all namespaces, which takes the right to.
+	Wide bool
+
 	cluster *cluster.Cluster
 	// watches is false for a snapshot, which remembers each of its lists instead.
 	watches bool
@@ -103,6 +106,10 @@ func (f *Finder) follow(kind kube.Resource) *followed {
 
 // kept returns the kept objects of a kind in a namespace, or for "" in all. Only a live read sees the annotation.
 func (f *Finder) kept(ctx context.Context, kind kube.Resource, namespace string, live bool) (kept []facts, _ error) {
+	if f.Wide && !live && namespace != "" {
+		all, err := f.list(ctx, listKey{kind: kind})
+		return slices.DeleteFunc(slices.Clone(all), func(one facts) bool { return one.key.Namespace != namespace }), err
+	}
 	if live || !f.watches {
 		return f.list(ctx, listKey{kind, namespace, live})
 	}

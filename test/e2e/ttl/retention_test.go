@@ -89,18 +89,18 @@ func TestARuleForEveryKind(t *testing.T) {
 		expired(s.Apply("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: temporary}}")),
 		expired(s.Apply("{apiVersion: v1, kind: Event, metadata: {name: a, namespace: %s}, involvedObject: {namespace: %[1]s}}", s.ns)),
 	}
-	withheld := expired(s.Create(rig.Job(s.ns, "withheld")))
+	withheld := expired(s.Create(rig.Ref("v1", "LimitRange", s.ns, "withheld")))
 	spared := []*rig.Object{
 		withheld, s.configMap("plain"), expired(rig.Ref("v1", "Namespace", "", s.ns)),
 		expired(s.Apply("{apiVersion: v1, kind: Node, metadata: {name: a}}")),
 		expired(s.Apply("{apiVersion: v1, kind: Secret, metadata: {name: excluded, namespace: %s}}", s.ns)),
 		expired(s.Patch(s.configMap("child"), "metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: a, uid: a, controller: true}]}")),
 	}
-	allow := s.proxy.Inject(rig.Match{Resource: "jobs"}, rig.Fault{Status: 403})
+	allow := s.proxy.Inject(rig.Match{Resource: "limitranges"}, rig.Fault{Status: 403})
 	d := s.start(s.config("name: all, kind: '*', excludeKinds: [secrets, Sevrice]"))
 	s.WaitGone(due...)
 	d.WaitLog("excludeKinds names no kind", "did you mean Service?", "item=Sevrice")
-	d.WaitLog("skips kinds", "kinds=jobs.batch")
+	d.WaitLog("skips kinds", "kinds=limitranges")
 	d.WaitMetric(1, "tidemark_ttl_skipped_kinds")
 	d.WaitMetric(1, ready)
 	d.WaitMetric(1, deleted, "kind=Event")

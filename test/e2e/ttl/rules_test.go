@@ -35,7 +35,7 @@ func TestAJobGoesAtItsDeadlineByOneGuardedRequest(t *testing.T) {
 	if lines := d.LogLines("Deleted", "rule=jobs", "object="+s.ns+"/done", "deadline="+rig.Timestamp(deadline)); len(lines) != 1 {
 		t.Errorf("want one log line, got %q", lines)
 	}
-	if lists := s.proxy.Count(rig.Match{Verb: "list"}); lists != 1 {
+	if lists := s.proxy.Count(rig.Match{Verb: "list", Resource: "jobs"}); lists != 1 {
 		t.Errorf("two rules on one kind took %d lists", lists)
 	}
 	s.stillThere(failed, running)

@@ -61,6 +61,7 @@ func newReading(ctx context.Context, options Options, c *config.Config) *reading
 	// The cluster never writes, which is not the dry run that the items are to show.
 	s := &reading{Options: options, rules: policy.Compile(c, nil, options.Runs, false), guards: map[*policy.Rule]*state.Guard{}}
 	s.kept = keep.Snapshot(s.Cluster)
+	s.kept.Wide = true
 	brakes, informers := c.Brakes(), s.Cluster.Informers
 	for _, r := range s.rules {
 		s.guards[r] = s.Control.Guard(state.ID{Cluster: s.Cluster.Name, Rule: r.Name}, brakes[r.Name], state.Previewed, s.Cluster.Log)
@@ -163,7 +164,7 @@ func (k *kind) named(ctx context.Context, e *schedule.Entry) *deletion.Hold {
 
 // narrow makes the reading ask about one namespace alone, so that rights in it are enough.
 func (s *reading) narrow(ctx context.Context, namespace string) {
-	s.namespace = namespace
+	s.namespace, s.kept.Wide = namespace, false
 	byWorkspace := map[string]*informer.Namespace{}
 	s.readNamespaces = sync.OnceValue(func() error {
 		return s.readOwnNamespace(ctx, kube.Namespaces, func(o *kube.Object) { byWorkspace[o.Workspace] = new(informer.ReadNamespace(o)) })
