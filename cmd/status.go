@@ -15,66 +15,93 @@ import (
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/quota"
+	"github.com/tidemark/tidemark/reconcile/storage"
 )
 
 func (p *program) addStatus() {
-	p.command("status", "Show the leader, pauses, halts and unready quotas, each with its fix.", func(ctx context.Context) error {
+	const help = "Show the leader, pauses, halts, unready quotas and how full etcd is. Exits 1 if anything needs attention."
+	p.command("status", help, func(ctx context.Context) error {
 		home, err := p.connector().Home()
 		if err != nil {
 			return err
 		}
 		defer home.Close()
-		err = p.eachStoreIn(ctx, home.Client, func(store state.Store) error { return p.showState(ctx, store) })
+		r := &statusReport{program: p}
+		err = p.eachStoreIn(ctx, home.Client, func(store state.Store) error { return r.showState(ctx, store) })
 		if kube.IsUnreachable(err) {
 			return err
 		}
-		return errors.Join(err, p.showQuotas(ctx, home.Client))
+		err = errors.Join(err, r.showQuotas(ctx, home.Client))
+		if r.showStorage(ctx, home.Client); err == nil && r.troubles != nil {
+			return fmt.Errorf("these lines need attention: %s", strings.Join(slices.Compact(r.troubles), ", "))
+		}
+		return err
 	})
+}
+
+// statusReport is one run of `status`.
+type statusReport struct {
+	*program
+	// troubles are the labels of the lines that need attention.
+	troubles []string
+	// limit is etcd's in the installed config, or 0.
+	limit int64
+}
+
+// flag shows a line, which needs attention if trouble is true.
+func (p *statusReport) flag(trouble bool, label, text string) {
+	if p.show(label, text); trouble {
+		p.troubles = append(p.troubles, label)
+	}
 }
 
 func (p *program) show(label, text string) {
 	fmt.Fprintf(p.stdout, "%-9s%s\n", label+":", plan.Printable(text))
 }
 
-func (p *program) showState(ctx context.Context, store state.Store) error {
+func (p *statusReport) showState(ctx context.Context, store state.Store) error {
 	p.show("State", "ConfigMap "+store.String())
-	p.show("Leader", describeLeader(ctx, store))
+	leader, missing := describeLeader(ctx, store)
+	p.flag(missing, "Leader", leader)
 	state, err := store.Read(ctx)
 	if err != nil {
 		return err
 	}
 	if len(state.Names) == 0 {
-		p.show("Rules", noDaemon(store))
+		p.flag(state.Rules == "", "Rules", noDaemon(store))
 	} else {
 		p.show("Rules", strings.Join(state.Names, ", "))
 	}
 	if overflow := state.Overflow(); overflow != "" {
-		p.show("Full", overflow)
+		p.flag(true, "Full", overflow)
+	}
+	if installed, err := installedRules(store, state); err == nil && installed.Storage != nil && installed.Clusters == nil {
+		p.limit = int64(installed.Storage.Limit)
 	}
 	stops := p.stopsOf(state)
 	if len(stops) == 0 {
-		stops = []string{"no pause, and no halted rule"}
+		p.show("Stops", "no pause, and no halted rule")
 	}
 	for _, line := range stops {
-		p.show("Stops", line)
+		p.flag(true, "Stops", line)
 	}
 	return nil
 }
 
-func describeLeader(ctx context.Context, store state.Store) string {
+func describeLeader(ctx context.Context, store state.Store) (text string, missing bool) {
 	holder, renewed, err := lease.Holder(ctx, store.Client, store.Namespace, lease.Name(store.Shard))
 	switch {
 	case apierrors.IsNotFound(err):
-		return "no Lease; only a daemon with --leader-elect takes one"
+		return "no Lease; only a daemon with --leader-elect takes one", false
 	case err != nil:
-		return "not known: " + err.Error()
+		return "not known: " + err.Error(), false
 	case holder == "":
-		return fmt.Sprintf("none, so nothing is deleted; see `kubectl get pods -n %s`", store.Namespace)
+		return fmt.Sprintf("none, so nothing is deleted; see `kubectl get pods -n %s`", store.Namespace), true
 	case time.Since(renewed) > time.Minute:
 		return fmt.Sprintf("none since %s; nothing is deleted, unless etcd is full and %s goes on; see `kubectl get pods -n %s`",
-			moment(renewed, time.Now()), holder, store.Namespace)
+			moment(renewed, time.Now()), holder, store.Namespace), true
 	}
-	return holder + ", renewed at " + moment(renewed, time.Now())
+	return holder + ", renewed at " + moment(renewed, time.Now()), false
 }
 
 // stopsOf has a line for each pause and halt, with its fix.
@@ -100,7 +127,7 @@ func (p *program) stopsOf(state *state.State) (lines []string) {
 	return lines
 }
 
-func (p *program) showQuotas(ctx context.Context, client *kube.Client) error {
+func (p *statusReport) showQuotas(ctx context.Context, client *kube.Client) error {
 	total, unready, err := quota.Unready(ctx, client)
 	switch {
 	case apierrors.IsNotFound(err):
@@ -113,7 +140,40 @@ func (p *program) showQuotas(ctx context.Context, client *kube.Client) error {
 		p.show("Quotas", fmt.Sprintf("%d of %d are ready", total-len(unready), total))
 	}
 	for _, line := range unready {
-		p.show("Unready", line)
+		p.flag(true, "Unready", line)
 	}
 	return nil
+}
+
+func (p *statusReport) showStorage(ctx context.Context, client *kube.Client) {
+	sample, err := storage.Read(ctx, client)
+	switch status := (storage.Status{Size: sample.Size, Limit: p.limit}); {
+	case err != nil:
+		p.show("Storage", "not known: "+err.Error())
+	case p.limit == 0:
+		p.show("Storage", status.Usage()+"; for a forecast, set storage.limit in the config to its quota")
+	case status.NearlyFull():
+		p.flag(true, "Storage", status.Usage()+", and refuses every write at its limit; run `tidemark scan`")
+	default:
+		p.show("Storage", status.Usage())
+	}
+	var largest []string
+	for _, kind := range sample.Kinds() {
+		if kind.Bytes > 0 && len(largest) < 3 {
+			largest = append(largest, kind.Resource+" "+storage.Bytes(kind.Bytes))
+		}
+	}
+	if largest != nil {
+		p.show("Largest", strings.Join(largest, ", "))
+	}
+	if p.limit == 0 {
+		return
+	}
+	warnings, err := storage.Warnings(ctx, client, p.options.Namespace)
+	if err != nil {
+		p.show("Growth", "not known: "+err.Error())
+	}
+	for _, warning := range warnings {
+		p.flag(true, "Growth", warning)
+	}
 }

@@ -62,6 +62,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	s.sweeps()
 	s.externals()
 	s.quotas()
+	s.storage()
 }
 
 // scrape is one State on its way out.

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/fleet"
 	"github.com/tidemark/tidemark/reconcile/quota"
+	"github.com/tidemark/tidemark/reconcile/storage"
 	"github.com/tidemark/tidemark/reconcile/sweep"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
@@ -48,6 +49,7 @@ type State struct {
 	Sweeps    []sweep.Status
 	Externals []controller.Status
 	Quota     []quota.Snapshot
+	Storage   []storage.Status
 	// Notifications counts what was sent to Alertmanager, and NotificationFailedAt is when an alert last was not.
 	Notifications        alertmanager.Counts
 	NotificationFailedAt time.Time

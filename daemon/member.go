@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/reconcile/storage"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
@@ -24,6 +25,7 @@ type member struct {
 	*cluster.Cluster
 	health  *health.Board
 	configs *latest[*config.Config]
+	storage *storage.Watcher
 	// engine is nil unless the TTL rules run.
 	engine atomic.Pointer[ttl.Engine]
 }
@@ -31,11 +33,18 @@ type member struct {
 // serve does all the work on a cluster, and returns when ctx has ended and nothing of it is left.
 func (d *Daemon) serve(ctx context.Context, c *cluster.Cluster) {
 	m := &member{Cluster: c, health: health.NewBoard(c.Log), configs: &d.configs.latest}
+	m.storage = storage.NewWatcher(storage.Options{
+		Cluster: c, Namespace: d.options.Namespace, Exempt: d.options.ExemptUnder,
+		Reviews: d.quotas.enabled, Leading: d.election.leading, Reclaimer: m.Reclaimer,
+	})
 	defer d.members.add(m)()
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { c.Run(ctx) })
 	wg.Go(func() { d.quotas.serve(ctx, m) })
+	if d.options.Node == "" {
+		wg.Go(func() { m.storage.Run(ctx, m.configs.follow(ctx)) })
+	}
 	wg.Go(func() { d.election.inTerms(ctx, true, func(ctx context.Context) { d.runTTL(ctx, m) }) })
 	for _, work := range []func(context.Context, *member){d.runTTL, d.runJobs, d.quotas.lead} {
 		wg.Go(func() { d.election.whileLeading(ctx, func(ctx context.Context) { work(ctx, m) }) })

@@ -191,7 +191,7 @@ func (q *quotas) serve(ctx context.Context, m *member) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { service.Run(ctx) })
-	defer q.server.Load().Mount(m.webhook(), service.Handler())()
+	defer q.server.Load().Mount(m.webhook(), m.storage.Route(service.Handler()))()
 	for c := range m.configs.follow(ctx) {
 		service.SetExempt(q.exempt(c))
 	}
@@ -207,6 +207,7 @@ func (q *quotas) lead(ctx context.Context, m *member) {
 	}
 	defer release()
 	registrar := q.server.Load().Registrar(m.webhook())
+	defer m.storage.Register(registrar.SetExtra)()
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { registrar.Run(ctx) })

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/reconcile/external/controller"
+	"github.com/tidemark/tidemark/reconcile/storage"
 	"github.com/tidemark/tidemark/reconcile/sweep"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
@@ -50,6 +52,9 @@ func (d *Daemon) state() collector.State {
 	}
 	for _, m := range d.members.all() {
 		s.Rules = append(s.Rules, m.health.Snapshot(m.Name)...)
+		if status, watching := m.storage.Status(); watching {
+			s.Storage = append(s.Storage, status)
+		}
 		if skew, seen := s.Skew[m.Name]; !seen || m.Client.Skew().Abs() > skew.Abs() {
 			s.Skew[m.Name] = m.Client.Skew()
 		}
@@ -68,6 +73,7 @@ func (d *Daemon) state() collector.State {
 	}
 	slices.SortFunc(s.Sweeps, func(a, b sweep.Status) int { return a.Compare(b.ID) })
 	slices.SortFunc(s.Externals, func(a, b controller.Status) int { return a.Compare(b.ID) })
+	slices.SortFunc(s.Storage, func(a, b storage.Status) int { return cmp.Compare(a.Cluster, b.Cluster) })
 	d.quotas.describe(&s)
 	return s
 }

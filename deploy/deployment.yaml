@@ -59,6 +59,8 @@ data:
       - {name: statefulsets, apiVersion: apps/v1, kind: StatefulSet, skipControlled: true}
       - {name: services, apiVersion: v1, kind: Service, skipControlled: true}
       - {name: configmaps, apiVersion: v1, kind: ConfigMap, skipControlled: true}
+    # Watches etcd's size. With `limit`, such as {limit: 8Gi}, it also forecasts when etcd is full.
+    storage: {}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -156,6 +158,8 @@ rules:
   - apiGroups: ["tidemark.dev"]
     resources: [quantityledgers]
     verbs: [create, delete, get, list, update, watch]
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
     resourceNames: [tidemark]

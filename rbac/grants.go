@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,7 +14,7 @@ import (
 // Grants are the verbs that are allowed on each target.
 type Grants map[target]sets.Set[string]
 
-// target is one object of a resource, or all of them if name is empty.
+// target is one object of a resource, or all of them if name is empty. A resource that begins with a slash is a URL.
 type target struct{ group, resource, name string }
 
 func (g Grants) add(resource schema.GroupResource, name string, verbs ...string) {
@@ -38,8 +39,9 @@ func (g Grants) addRules(rules []rbacv1.PolicyRule) {
 }
 
 type rule struct {
-	APIGroups     []string `yaml:"apiGroups,flow"`
-	Resources     []string `yaml:"resources,flow"`
+	APIGroups     []string `yaml:"apiGroups,flow,omitempty"`
+	Resources     []string `yaml:"resources,flow,omitempty"`
+	URLs          []string `yaml:"nonResourceURLs,flow,omitempty"`
 	ResourceNames []string `yaml:"resourceNames,flow,omitempty"`
 	Verbs         []string `yaml:"verbs,flow"`
 }
@@ -51,6 +53,9 @@ func (g Grants) rules() []rule {
 		return cmp.Or(cmp.Compare(a.group, b.group), cmp.Compare(a.resource, b.resource), cmp.Compare(a.name, b.name))
 	}) {
 		r := rule{APIGroups: []string{t.group}, Resources: []string{t.resource}, Verbs: sets.List(g[t])}
+		if strings.HasPrefix(t.resource, "/") {
+			r = rule{URLs: r.Resources, Verbs: r.Verbs}
+		}
 		if t.name != "" {
 			r.ResourceNames = []string{t.name}
 		}

@@ -83,6 +83,12 @@ func Derive(ctx context.Context, p Process, cluster *cluster.Cluster) (Rights, e
 			d.Cluster.add(namespaces, "kube-system", "get") // Its UID is the cluster's identity.
 		}
 	}
+	if p.Config.Storage != nil && p.Node == "" {
+		d.Cluster.add(schema.GroupResource{Resource: "/metrics"}, "", "get")
+		if !p.DryRun {
+			d.Cluster.add(events, "", "create")
+		}
+	}
 	d.Namespace.add(configMaps, state.StateName(p.Shard), read...)
 	if !p.DryRun && p.Node == "" {
 		d.Namespace.own(configMaps, state.StateName(p.Shard))

@@ -26,6 +26,10 @@ func derive(t *testing.T, text string, p Process) (Rights, error) {
 // lines has "GROUP/RESOURCE NAME VERB,VERB" for each rule.
 func lines(g Grants) (all []string) {
 	for _, r := range g.rules() {
+		if r.URLs != nil {
+			all = append(all, r.URLs[0]+" "+strings.Join(r.Verbs, ","))
+			continue
+		}
 		all = append(all, strings.Join(slices.Concat([]string{r.APIGroups[0] + "/" + r.Resources[0]}, r.ResourceNames, []string{strings.Join(r.Verbs, ",")}), " "))
 	}
 	return all
@@ -69,6 +73,8 @@ func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 		"a rule in dry run":   {config: job + ", dryRun: true}]", cluster: []string{"/events create", "batch/jobs get,list,watch", jobSets, mpiJobs}},
 		"a sweep":             {config: sweep + "1d}]", cluster: []string{claims, pods, "flyte.lyft.com/flyteworkflows deletecollection,list"}},
 		"a sweep in dry run":  {config: sweep + "1d, dryRun: true}]", cluster: []string{claims, pods, "flyte.lyft.com/flyteworkflows list"}},
+		"storage":             {config: "storage: {}", cluster: []string{"/metrics get", "/events create"}},
+		"storage on a node":   {config: "storage: {}", process: Process{Node: "a"}},
 		"a sweep that is off": {config: sweep + "forever}]"},
 		"an external":         {config: external, cluster: []string{"/namespaces kube-system get", "/pods get,list,watch"}},
 		"steps of a pipeline": {

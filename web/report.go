@@ -7,6 +7,7 @@ import (
 	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/fleet"
 	"github.com/tidemark/tidemark/reconcile/quota"
+	"github.com/tidemark/tidemark/reconcile/storage"
 	"github.com/tidemark/tidemark/reconcile/sweep"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
@@ -20,6 +21,7 @@ type report struct {
 	Quotas    []quota.Status      `json:"quotas"`
 	Rules     []health.Status     `json:"rules"`
 	Stops     state.Stops         `json:"stops"`
+	Storage   []storage.Status    `json:"storage,omitempty"`
 	Sweeps    []sweep.Status      `json:"sweeps"`
 	TTL       ttl.Report          `json:"ttl"`
 }
@@ -27,6 +29,6 @@ type report struct {
 func newReport(s collector.State) report {
 	return report{
 		DryRun: s.DryRun, Externals: s.Externals, Fleet: s.Fleet, Leader: s.Leader,
-		Quotas: s.Quotas(), Rules: s.Rules, Stops: s.Stops, Sweeps: s.Sweeps, TTL: s.History,
+		Quotas: s.Quotas(), Rules: s.Rules, Stops: s.Stops, Storage: s.Storage, Sweeps: s.Sweeps, TTL: s.History,
 	}
 }

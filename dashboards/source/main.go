@@ -11,7 +11,7 @@ import (
 )
 
 func main() {
-	for _, b := range []board{overview, expiry, quotas} {
+	for _, b := range []board{overview, expiry, quotas, storage} {
 		if err := write(b); err != nil {
 			fmt.Fprintf(os.Stderr, "dashboard %s: %v\n", b.name, err)
 			os.Exit(1)

@@ -25,7 +25,7 @@ func (c *Clusters) validate(v validator) {
 }
 
 // admit refuses the rules that cannot work on these clusters. It is also called on nil.
-func (c *Clusters) admit(config *Config, _ validator) {
+func (c *Clusters) admit(config *Config, v validator) {
 	if c == nil {
 		return
 	}
@@ -36,6 +36,9 @@ func (c *Clusters) admit(config *Config, _ validator) {
 	}
 	if c.KCP == nil {
 		return
+	}
+	if config.Storage != nil {
+		v.fail("storage", "kcp does not show its etcd to a workspace; remove the section")
 	}
 	for _, rule := range config.TTL {
 		if rule.Kind == AnyKind {

@@ -33,6 +33,7 @@ type Config struct {
 	Clusters  *Clusters  `yaml:"clusters"`
 
 	Alertmanager *Alertmanager `yaml:"alertmanager"`
+	Storage      *Storage      `yaml:"storage"`
 
 	// Warnings are the settings that are allowed but probably not meant.
 	Warnings []Problem

@@ -49,7 +49,7 @@ func decode(at validator, into reflect.Value) {
 	switch {
 	case at.decoder.negated(node):
 		at.fail("", "YAML takes a leading ! for a tag and drops it; put the whole value in quotes")
-	case isEmpty(node) && at.path != "":
+	case isEmpty(node) && at.path != "" && at.path != "storage":
 		at.fail("", "is empty, which is often a template gone wrong; give it a value or remove it")
 	case readsNode:
 		foreign.readNode(at)

@@ -6,3 +6,5 @@ ttl:
   - {name: statefulsets, apiVersion: apps/v1, kind: StatefulSet, skipControlled: true}
   - {name: services, apiVersion: v1, kind: Service, skipControlled: true}
   - {name: configmaps, apiVersion: v1, kind: ConfigMap, skipControlled: true}
+# Watches etcd's size. With `limit`, such as {limit: 8Gi}, it also forecasts when etcd is full.
+storage: {}

@@ -33,6 +33,7 @@ func TestEveryKeyIsDocumentedOnItsPage(t *testing.T) {
 		{allKeys(reflect.TypeFor[TTLRule]()), page("ttl")},
 		{allKeys(reflect.TypeFor[Archive]()), page("archive")},
 		{allKeys(reflect.TypeFor[Alertmanager]()), page("warnings")},
+		{allKeys(reflect.TypeFor[Storage]()), page("storage")},
 		{allKeys(reflect.TypeFor[Sweep]()), page("sweeps")},
 		{allKeys(reflect.TypeFor[External]()), page("externals")},
 		{allKeys(reflect.TypeFor[Clusters]()), page("fleets") + page("kcp")},

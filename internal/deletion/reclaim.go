@@ -9,7 +9,10 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// Reclaimer is the TTL rules with `reclaim` of one cluster, as its quotas see them.
+// Etcd is the ledger of the demands for room in etcd, to which all namespaces offer. No real ledger can have its name.
+var Etcd = kube.Key{Name: "/etcd"}
+
+// Reclaimer is the TTL rules with `reclaim` of one cluster, as its quotas and the watch of its storage see them.
 type Reclaimer interface {
 	ReclaimPolicy() ReclaimPolicy
 	// Offers returns the rules' objects in some namespaces, and whether the rules have seen all of them.

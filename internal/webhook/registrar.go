@@ -44,6 +44,7 @@ type Registrar struct {
 
 	mu      sync.Mutex
 	hooks   []admissionv1.ValidatingWebhook
+	extra   []admissionv1.ValidatingWebhook
 	version int // counts the changes of hooks
 	err     error
 
@@ -83,6 +84,19 @@ func (r *Registrar) Set(hooks []admissionv1.ValidatingWebhook) {
 	}
 }
 
+// SetExtra states webhooks that follow those of Set, and that Err does not wait for.
+func (r *Registrar) SetExtra(hooks []admissionv1.ValidatingWebhook) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !reflect.DeepEqual(hooks, r.extra) {
+		r.extra = hooks
+		select {
+		case r.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
 // Err is nil once the latest Set is stored, and otherwise says why it is not.
 func (r *Registrar) Err() error {
 	r.mu.Lock()
@@ -97,7 +111,7 @@ func (r *Registrar) Run(ctx context.Context) {
 	for {
 		bundle, known, bundleChanged := r.server.keys.bundle()
 		r.mu.Lock()
-		hooks, version := r.hooks, r.version
+		hooks, version := slices.Concat(r.hooks, r.extra), r.version
 		r.mu.Unlock()
 
 		wait := repairInterval

@@ -55,6 +55,9 @@ func (e reclaimer) Offers(ledger kube.Key, workspace string, namespaces []string
 			return
 		}
 		unseen = slices.DeleteFunc(unseen, func(r *policy.Rule) bool { return slices.Contains(k.Rules, r) })
+		if ledger == deletion.Etcd {
+			namespaces = k.Namespaces()
+		}
 		for _, namespace := range namespaces {
 			var all bool
 			scope := kube.Key{Workspace: workspace, Namespace: namespace}

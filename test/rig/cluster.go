@@ -23,8 +23,9 @@ const SystemNamespace = "tidemark-system"
 
 // ClusterOptions adjust a control plane.
 type ClusterOptions struct {
-	Etcd  string   // a name for Program; default "etcd"
-	Flags []string // more flags for kube-apiserver
+	Etcd      string   // a name for Program; default "etcd"
+	EtcdQuota int64    // in bytes; default 8 GiB
+	Flags     []string // more flags for kube-apiserver
 }
 
 // Cluster is a control plane, with helpers that fail one T. It has RBAC, but no
@@ -57,7 +58,7 @@ type Plane struct {
 func StartCluster(t T, options ClusterOptions) *Cluster {
 	t.Helper()
 	apiServer, dir := Program(t, "kube-apiserver"), t.TempDir()
-	etcd := startEtcd(t, cmp.Or(options.Etcd, "etcd"))
+	etcd := startEtcd(t, cmp.Or(options.Etcd, "etcd"), cmp.Or(options.EtcdQuota, 8<<30))
 
 	c := &Cluster{t: t, Plane: &Plane{owner: t, etcd: etcd, etcdURL: etcd.url, Token: rand.Text()}}
 	var err error
@@ -116,7 +117,7 @@ func (c *Cluster) launch() {
 	c.StartAPIServer()
 }
 
-func startEtcd(t T, program string) *etcdServer {
+func startEtcd(t T, program string, quota int64) *etcdServer {
 	t.Helper()
 	path, dataDir := Program(t, program), filepath.Join(t.TempDir(), "etcd")
 	url, peerURL := "http://"+Address(t), "http://"+Address(t)
@@ -127,7 +128,7 @@ func startEtcd(t T, program string) *etcdServer {
 		"--listen-peer-urls=" + peerURL,
 		"--initial-advertise-peer-urls=" + peerURL,
 		"--initial-cluster=default=" + peerURL,
-		"--quota-backend-bytes=" + strconv.FormatInt(8<<30, 10),
+		"--quota-backend-bytes=" + strconv.FormatInt(quota, 10),
 		"--unsafe-no-fsync",
 		"--log-level=error",
 	}}}

@@ -82,7 +82,7 @@ func StartKCP(t T, shards int) *KCP {
 			"--shard-name="+shard.Name,
 			"--shard-base-url="+shard.URL,
 			"--secure-port="+shard.URL[strings.LastIndex(shard.URL, ":")+1:],
-			"--etcd-servers="+startEtcd(t, "etcd").url,
+			"--etcd-servers="+startEtcd(t, "etcd", 8<<30).url,
 			"--root-directory="+filepath.Join(dir, shard.Name))
 		if i > 0 {
 			// kcp looks for the root shard under this context's name.

@@ -51,7 +51,7 @@ var document = sync.OnceValue(func() *template.Template {
 		"clock":  func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
 		"number": number[int],
 		"total":  number[uint64],
-	}).Parse(markup))
+	}).Parse(markup + storageMarkup))
 })
 
 // policy allows the page's own style and script and nothing else, as a second guard behind escaping.

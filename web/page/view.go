@@ -36,6 +36,7 @@ type view struct {
 	SweepTable    table[sweepRow]
 	ExternalTable table[externalRow]
 	QuotaTable    table[quotaRow]
+	StorageTable  table[storageRow]
 	ClusterTable  table[status]
 
 	findings []finding
@@ -89,6 +90,7 @@ func newView(s Input) *view {
 	for _, c := range s.Fleet.Clusters {
 		v.down[c.Name] = !c.Up
 	}
+	v.StorageTable = newTable(v, "storage", convert(s.Storage, newStorageRow))
 	v.RuleTable = newTable(v, "rules", rules)
 	v.SweepTable = newTable(v, "sweeps", sweeps)
 	v.ExternalTable = newTable(v, "externals", externals)

@@ -14,7 +14,7 @@ import (
 	"github.com/tidemark/tidemark/test/rig"
 )
 
-// right is one verb on one resource. An empty namespace or name means all.
+// right is one verb on one resource or URL. An empty namespace or name means all.
 type right struct{ verb, group, resource, namespace, name string }
 
 func account(namespace, name string) string { return "system:serviceaccount:" + namespace + ":" + name }
@@ -42,6 +42,9 @@ func flatten(role rbacv1.Role) (rights []right) {
 		if rule.ResourceNames == nil {
 			rule.ResourceNames = []string{""}
 		}
+		for _, url := range rule.NonResourceURLs {
+			rights = append(rights, right{verb: strings.Join(rule.Verbs, ","), resource: url})
+		}
 		for _, group := range rule.APIGroups {
 			for _, resource := range rule.Resources {
 				for _, name := range rule.ResourceNames {
@@ -63,6 +66,9 @@ func awaitAccess(t *testing.T, user string, r right, want bool) {
 	review := rig.Parse(t, `{apiVersion: authorization.k8s.io/v1, kind: SubjectAccessReview, spec: {user: %q,
 		resourceAttributes: {verb: %q, group: %q, resource: %q, subresource: %q, namespace: %q, name: %q}}}`,
 		user, r.verb, r.group, resource, subresource, r.namespace, r.name)
+	if resource == "" {
+		review.Object["spec"] = map[string]any{"user": user, "nonResourceAttributes": map[string]any{"verb": r.verb, "path": r.resource}}
+	}
 	rig.Eventually(t, fmt.Sprintf("it to be %t that %s may %v", want, user, r), func() bool {
 		return rig.Field(c.Create(review), "status", "allowed") == strconv.FormatBool(want)
 	})

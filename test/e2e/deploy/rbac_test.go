@@ -80,6 +80,7 @@ ttl:
 		"default":      {},
 		"no quotas":    {values: "quotas: {enabled: false}"},
 		"cert-manager": {values: "quotas: {certManager: {enabled: true}}"},
+		"storage":      {"quotas: {enabled: false}", "storage: {limit: 8Gi}"},
 		"presets":      {config: presets},
 		"plurals":      {config: plurals},
 		"alerts":       {"quotas: {enabled: false}", alerts + "1h}]"},

@@ -60,6 +60,7 @@ func TestDashboardsAndAlertsTellTheTruthAboutTwoReplicas(t *testing.T) {
 		want := map[string]string{
 			"overview job": "tidemark", "overview cluster": "eu", "overview rule": "absent flyte jobs maps scratch trial", "overview namespace": "etl web", "overview quota": "jobs maps pods", "overview group": "blue red",
 			"expiry job": "tidemark", "expiry cluster": "eu", "expiry rule": "absent jobs maps trial", "expiry namespace": "etl web",
+			"storage job": "tidemark", "storage cluster": "eu",
 			"quotas job": "tidemark", "quotas cluster": "eu", "quotas namespace": "etl web", "quotas quota": "jobs maps pods", "quotas group": "blue red",
 		}
 		rig.Until(t, func() error {

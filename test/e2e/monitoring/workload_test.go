@@ -14,6 +14,7 @@ import (
 
 const config = `
 archive: {directory: %q}
+storage: {limit: 256Mi}
 ttl:
   - {name: jobs, preset: job, after: 7d, delegate: {maxAfter: 30d}, reclaim: {after: 1d}}
   - {name: maps, apiVersion: v1, kind: ConfigMap, namespaces: [etl]}
@@ -42,7 +43,7 @@ type installation struct {
 // install leaves three owned directories and two orphans, and four quotas: one with room, one of 0 that is exceeded,
 // a global one, and one with two groups.
 func install(t *testing.T) *installation {
-	in := &installation{Cluster: rig.StartCluster(t, rig.ClusterOptions{}), t: t}
+	in := &installation{Cluster: rig.StartCluster(t, rig.ClusterOptions{Flags: []string{"--etcd-count-metric-poll-period=2s"}}), t: t}
 	in.proxy = in.Proxy()
 	in.ApplyFiles("deploy/crds/*.yaml")
 	in.InstallCRD(rig.CRD{APIVersion: "flyte.lyft.com/v1alpha1", Kind: "FlyteWorkflow"})

@@ -352,3 +352,43 @@ groups:
           summary: The webhook's certificate has under a week left.
           description: "Once it expires{{ with $labels.cluster }} in {{ . }}{{ end }}, what a Deny quota covers is refused."
           runbook_url: docs/runbook.md#tidemarkcertificateexpiring
+
+  - name: tidemark-storage
+    rules:
+      - alert: TidemarkStorageNearlyFull
+        expr: max by (cluster) (tidemark_storage_size_bytes / tidemark_storage_limit_bytes) >= 0.8
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: etcd is near its limit.
+          description: "etcd{{ with $labels.cluster }} in {{ . }}{{ end }} holds {{ $value | humanizePercentage }} of its limit."
+          runbook_url: docs/runbook.md#tidemarkstoragenearlyfull
+
+      - alert: TidemarkStorageFilling
+        expr: min by (cluster) (tidemark_storage_full_timestamp_seconds) - time() < 3600
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: etcd will be full within an hour.
+          description: "At its present growth, etcd{{ with $labels.cluster }} in {{ . }}{{ end }} soon refuses every write."
+          runbook_url: docs/runbook.md#tidemarkstoragefilling
+
+      - alert: TidemarkStorageRunaway
+        expr: max by (cluster, user, resource, namespace) (tidemark_storage_runaway) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: One writer fills etcd.
+          description: "{{ $labels.user }} fills etcd{{ with $labels.cluster }} in {{ . }}{{ end }} with {{ $labels.resource }}{{ with $labels.namespace }} in the namespace {{ . }}{{ end }}."
+          runbook_url: docs/runbook.md#tidemarkstoragerunaway
+
+      - alert: TidemarkStorageUnknown
+        expr: |
+          max by (cluster) (tidemark_storage_readable) == 0 and on (cluster) tidemark_storage_limit_bytes
+          unless on (cluster) max by (cluster) (tidemark_cluster_up) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The size of etcd is not known.
+          description: "Nothing forecasts or stops the growth of etcd{{ with $labels.cluster }} in {{ . }}{{ end }}."
+          runbook_url: docs/runbook.md#tidemarkstorageunknown

@@ -146,11 +146,20 @@ dict from "GROUP/RESOURCE" to verbs.
   {{- end }}
 {{- end }}
 
+{{- $storage := and (eq (last .) "cluster") (hasKey (include "tidemark.config" $root | fromYaml) "storage") }}
+{{- if and $storage $writes }}
+  {{- include "tidemark.need" (list $needs "/events" (list "create")) }}
+{{- end }}
+
 {{- range $key, $verbs := $needs }}
 {{- $parts := splitn "/" 2 $key }}
 - apiGroups: [{{ quote $parts._0 }}]
   resources: [{{ eq $parts._1 "*" | ternary (quote "*") $parts._1 }}]
   verbs: [{{ join ", " $verbs }}]
+{{- end }}
+{{- if $storage }}
+- nonResourceURLs: [/metrics]
+  verbs: [get]
 {{- end }}
 {{- if $rules.externals }}
 - apiGroups: [""]

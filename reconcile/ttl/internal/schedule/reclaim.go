@@ -75,6 +75,14 @@ func (r *reclaiming) rotate(now policy.Instant) {
 	}
 }
 
+// Namespaces returns those that have entries.
+func (b *Schedule) Namespaces() (namespaces []string) {
+	for key := range b.scopes {
+		namespaces = append(namespaces, key.Namespace)
+	}
+	return namespaces
+}
+
 // Offers adds the objects of a scope that may go early or are going, and reports whether that is all of them.
 // hearing has the rules whose halt is about demands, and must go on hearing them.
 func (b *Schedule) Offers(offers []deletion.Offer, ledger, key kube.Key, current bool, hearing map[*policy.Rule]bool, now policy.Instant) (_ []deletion.Offer, complete bool) {

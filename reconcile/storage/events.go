@@ -1,0 +1,72 @@
+package storage
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/tidemark/tidemark/internal/kube"
+)
+
+// The reasons of Events.
+const (
+	reasonFilling = "StorageFilling"
+	reasonRunaway = "StorageRunaway"
+)
+
+// repeatEvery is how often an Event is raised while its cause lasts, so that Warnings can tell that it does.
+const repeatEvery = 2 * time.Minute
+
+var events = kube.Resource{Version: "v1", Name: "events", Kind: "Event", Namespaced: true}
+
+// announce logs each finding once, and raises its Events: in Tidemark's namespace, and in the writer's.
+func (w *Watcher) announce(s Status, now time.Time) {
+	announced := map[Runaway]time.Time{}
+	tell := func(subject Runaway, reason, message string) {
+		last, known := w.announced[subject]
+		if announced[subject] = last; now.Sub(last) < repeatEvery {
+			return
+		}
+		if announced[subject] = now; !known {
+			w.Cluster.Log.Warn("etcd is filling up; see docs/storage.md", "finding", message)
+		}
+		for _, namespace := range []string{w.Namespace, subject.Namespace} {
+			if namespace != "" {
+				w.Cluster.Events.Raise(kube.Event{
+					Resource: kube.Namespaces, Key: kube.Key{Name: namespace}, Namespace: namespace,
+					Reason: reason, Message: fmt.Sprintf("At %s: %s", now.UTC().Format("15:04:05 UTC"), message),
+				})
+			}
+		}
+	}
+	if s.Filling && w.Leading() {
+		tell(Runaway{}, reasonFilling, s.String())
+	}
+	for _, r := range s.Runaways {
+		tell(Runaway{Writer: r.Writer, Denied: r.Denied}, reasonRunaway, r.String()+"; "+s.Usage())
+	}
+	w.announced = announced
+}
+
+// Warnings returns the latest that any replica in a namespace has found of growth and of a runaway, if that still holds.
+func Warnings(ctx context.Context, client *kube.Client, namespace string) (warnings []string, err error) {
+	for _, reason := range []string{reasonFilling, reasonRunaway} {
+		latest, since := "", time.Now().Add(-repeatEvery-time.Minute)
+		query := kube.Query{Namespace: namespace, FieldSelector: "reason=" + reason, Content: true}
+		_, err = client.List(ctx, events, query, func(o *kube.Object) error {
+			var event corev1.Event
+			if o.Decode(&event) == nil && event.LastTimestamp.After(since) {
+				latest, since = event.Message, event.LastTimestamp.Time
+			}
+			return nil
+		})
+		if err != nil {
+			break
+		}
+		warnings = append(warnings, latest)
+	}
+	return slices.DeleteFunc(warnings, func(message string) bool { return message == "" }), err
+}
