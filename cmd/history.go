@@ -15,7 +15,6 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/tidemark/tidemark/internal/archive"
-	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/times"
 )
@@ -24,6 +23,8 @@ import (
 type recordFlags struct {
 	archive.Filter
 	words []string
+	// bin is the namespace whose bin was read, if the config has no archive.
+	bin string
 }
 
 func (f *recordFlags) addTo(command *kingpin.CmdClause) {
@@ -46,7 +47,7 @@ func (p pastTime) Set(text string) error {
 	return nil
 }
 
-// findRecords opens the config's archive. The entries are good even with an error.
+// findRecords opens the archive or the bin. The entries are good even with an error.
 func (p *program) findRecords(ctx context.Context, f *recordFlags) (*archive.Archive, []archive.Entry, error) {
 	if len(f.words) > 0 {
 		f.Kind, f.Name, _ = strings.Cut(strings.Join(f.words, "/"), "/")
@@ -54,21 +55,7 @@ func (p *program) findRecords(ctx context.Context, f *recordFlags) (*archive.Arc
 			return nil, nil, errors.New("name one object as KIND/NAME, such as job/nightly, and its namespace with -n")
 		}
 	}
-	// Someone who types --namespace means what kubectl means by it, and Tidemark's own has no records.
-	if p.namespaceGiven && f.Namespace == "" {
-		f.Namespace = p.options.Namespace
-	}
-	if p.options.ConfigFile == "" {
-		return nil, nil, errors.New("give the daemon's config with --config.file; its section `archive` says where the records are")
-	}
-	loaded, err := config.Load(p.options.ConfigFile)
-	if err != nil {
-		return nil, nil, err
-	}
-	if loaded.Archive == nil {
-		return nil, nil, fmt.Errorf("%s has no section `archive`, so nothing was recorded; the daemon's log has a line for each deletion", p.options.ConfigFile)
-	}
-	a, err := archive.Open(loaded.Archive)
+	a, err := p.openRecords(ctx, f)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -86,6 +73,10 @@ func (f *recordFlags) noRecord() string {
 	if f.Namespace != "" {
 		where = " in namespace " + f.Namespace
 	}
+	if f.bin != "" {
+		return "no record" + where + " matches in the bin of namespace " + f.bin + ", which has what TTL rules deleted within their undo, " +
+			"apart from finished runs; for another give --namespace, and for an archive the daemon's --config.file"
+	}
 	return "no record" + where + " matches; the archive has only what TTL rules deleted, and only for as long as archive.keep says"
 }
 
@@ -94,7 +85,7 @@ func (p *program) addHistory() {
 		flags  recordFlags
 		output string
 	)
-	command := p.command("history", "Show what was deleted, when and why, from the archive.", func(ctx context.Context) error {
+	command := p.command("history", "Show what was deleted, when and why, from the bin or the archive.", func(ctx context.Context) error {
 		_, entries, err := p.findRecords(ctx, &flags)
 		switch {
 		case len(entries) == 0 && err != nil:

@@ -23,7 +23,7 @@ type restoreFlags struct {
 
 func (p *program) addRestore() {
 	var flags restoreFlags
-	command := p.command("restore", "Create deleted objects again from the archive, with your own rights. Overwrites nothing.", func(ctx context.Context) error {
+	command := p.command("restore", "Create deleted objects again from the bin or the archive, with your own rights. Overwrites nothing.", func(ctx context.Context) error {
 		return p.restore(ctx, &flags)
 	})
 	flags.addTo(command)
@@ -44,6 +44,9 @@ func (p *program) restore(ctx context.Context, flags *restoreFlags) error {
 	a, entries, err := p.findRecords(ctx, &flags.recordFlags)
 	if err == nil {
 		entries, err = restore.Choose(entries, flags.Filter)
+	}
+	if err == nil && flags.Name != "" && len(entries) == 1 {
+		entries, err = restore.WithClaims(ctx, a, entries[0])
 	}
 	if err != nil {
 		return err

@@ -31,6 +31,7 @@ func (p *program) addStatus() {
 		if kube.IsUnreachable(err) {
 			return err
 		}
+		r.showUndo(ctx, home)
 		err = errors.Join(err, r.showQuotas(ctx, home.Client))
 		if r.showStorage(ctx, home.Client); err == nil && r.troubles != nil {
 			return fmt.Errorf("these lines need attention: %s", strings.Join(slices.Compact(r.troubles), ", "))

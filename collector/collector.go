@@ -59,6 +59,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	s := &scrape{c, c.read(), ch, map[*family]*prometheus.Desc{}}
 	s.daemon()
 	s.ttl()
+	s.undo()
 	s.sweeps()
 	s.externals()
 	s.quotas()

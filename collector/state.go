@@ -7,6 +7,7 @@ import (
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/fleet"
 	"github.com/tidemark/tidemark/reconcile/quota"
@@ -46,6 +47,7 @@ type State struct {
 	History   ttl.Report
 	Recent    []ttl.Deleted
 	Archive   map[archive.Source]archive.Writes
+	Undo      []undo.Status
 	Sweeps    []sweep.Status
 	Externals []controller.Status
 	Quota     []quota.Snapshot

@@ -43,7 +43,7 @@ func TestTheMetricsPageIsCurrent(t *testing.T) {
 
 	var page strings.Builder
 	for _, section := range [][2]string{
-		{"TTL rules", "ttl_|expiry_"}, {"The archive and warnings", "archive_|notifications_"}, {"Sweeps", "sweep_"}, {"Externals", "external_"},
+		{"TTL rules", "ttl_|expiry_"}, {"Undo, the archive and warnings", "undo_|archive_|notifications_"}, {"Sweeps", "sweep_"}, {"Externals", "external_"},
 		{"Quotas", "quota_|webhook_"}, {"Storage", "storage_"}, {"Clusters", "cluster|fleet_"}, {"The daemon, and every kind of rule", ""},
 	} {
 		page.WriteString("\n## " + section[0] + "\n\n" + manual.Header("Metric", "Labels", "Meaning"))

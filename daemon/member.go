@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/storage"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
@@ -26,6 +27,7 @@ type member struct {
 	health  *health.Board
 	configs *latest[*config.Config]
 	storage *storage.Watcher
+	undo    *undo.Keeper
 	// engine is nil unless the TTL rules run.
 	engine atomic.Pointer[ttl.Engine]
 }
@@ -37,6 +39,9 @@ func (d *Daemon) serve(ctx context.Context, c *cluster.Cluster) {
 		Cluster: c, Namespace: d.options.Namespace, Exempt: d.options.ExemptUnder,
 		Reviews: d.quotas.enabled, Leading: d.election.leading, Reclaimer: m.Reclaimer,
 	})
+	m.undo = undo.New(c, undo.Options{
+		Namespace: d.options.Namespace, Config: d.configs.current, Control: d.control, Recorder: d.recorder, Fence: d.election.fence,
+	})
 	defer d.members.add(m)()
 	var wg sync.WaitGroup
 	defer wg.Wait()
@@ -46,7 +51,7 @@ func (d *Daemon) serve(ctx context.Context, c *cluster.Cluster) {
 		wg.Go(func() { m.storage.Run(ctx, m.configs.follow(ctx)) })
 	}
 	wg.Go(func() { d.election.inTerms(ctx, true, func(ctx context.Context) { d.runTTL(ctx, m) }) })
-	for _, work := range []func(context.Context, *member){d.runTTL, d.runJobs, d.quotas.lead} {
+	for _, work := range []func(context.Context, *member){d.runTTL, d.runUndo, d.runJobs, d.quotas.lead} {
 		wg.Go(func() { d.election.whileLeading(ctx, func(ctx context.Context) { work(ctx, m) }) })
 	}
 }
@@ -57,7 +62,7 @@ func (d *Daemon) runTTL(ctx context.Context, m *member) {
 	}
 	engine := ttl.NewEngine(ttl.Options{
 		Cluster: m.Cluster, Runs: func(r *config.Rule) bool { return r.RunsOn(d.options.Node) }, Node: d.options.Node,
-		Control: d.control, WritesStatus: !m.DryRun, Recorder: d.recorder, Health: m.health, History: d.history,
+		Control: d.control, WritesStatus: !m.DryRun, Recorder: d.recorder, Undo: m.undo, Health: m.health, History: d.history,
 	})
 	m.engine.Store(engine)
 	defer m.engine.CompareAndSwap(engine, nil)
@@ -66,6 +71,12 @@ func (d *Daemon) runTTL(ctx context.Context, m *member) {
 	defer notifying.Wait()
 	notifying.Go(func() { notifier.Run(ctx, m.configs.follow(ctx)) })
 	engine.Run(ctx, m.configs.follow(ctx))
+}
+
+func (d *Daemon) runUndo(ctx context.Context, m *member) {
+	if d.options.Node == "" {
+		m.undo.Run(ctx)
+	}
 }
 
 // Deadline is when a TTL rule will delete the object, if one will.

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/collector"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/storage"
 	"github.com/tidemark/tidemark/reconcile/sweep"
@@ -54,6 +55,10 @@ func (d *Daemon) state() collector.State {
 		s.Rules = append(s.Rules, m.health.Snapshot(m.Name)...)
 		if status, watching := m.storage.Status(); watching {
 			s.Storage = append(s.Storage, status)
+		}
+		// The shards of a kcp workspace share its name.
+		if s.Node == "" && !slices.ContainsFunc(s.Undo, func(u undo.Status) bool { return u.Cluster == m.Name }) {
+			s.Undo = append(s.Undo, m.undo.Status())
 		}
 		if skew, seen := s.Skew[m.Name]; !seen || m.Client.Skew().Abs() > skew.Abs() {
 			s.Skew[m.Name] = m.Client.Skew()

@@ -206,11 +206,8 @@ func (p *Pass) explainQuota(ctx context.Context, c *cluster.Cluster, workspace s
 
 // historyHint ends the message for an object that does not exist.
 func (p *Pass) historyHint(resource kube.Resource, key kube.Key) string {
-	switch {
-	case p.config.Archive != nil:
-		return ". If Tidemark has deleted it, `" + p.options.Commands().History(resource.String(), key.Namespace, key.Name) + "` says when and why"
-	case p.options.ConfigFile == "":
-		return ". If the daemon has an archive, `tidemark history` with its --config.file says what it has deleted"
+	if p.config.Archive == nil && p.config.UndoOf(nil) == 0 {
+		return ""
 	}
-	return ""
+	return ". If Tidemark has deleted it, `" + p.options.Commands().History(resource.String(), key.Namespace, key.Name) + "` says when and why"
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/health"
+	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 	"github.com/tidemark/tidemark/setup"
 )
@@ -52,12 +53,18 @@ func (p *Pass) Once(ctx context.Context, options OnceOptions) (_ uint64, err err
 	recorder := archive.NewRecorder(func() *config.Archive { return p.config.Archive })
 	err = p.eachCluster(ctx, runs, func(c *cluster.Cluster) error {
 		defer func() { deleted.Add(c.Deleter.Deleted()) }()
+		keeper := undo.New(c, undo.Options{
+			Namespace: p.options.Namespace, Config: func() *config.Config { return p.config }, Control: p.control, Recorder: recorder,
+		})
+		if p.options.Node == "" && p.options.In == "" {
+			keeper.Expire(ctx)
+		}
 		var jobs error
 		var running sync.WaitGroup
 		running.Go(func() { jobs = p.runJobs(ctx, c, runs, options.Force) })
 		err := ttl.Once(ctx, ttl.Options{
 			Cluster: c, Runs: runs, Node: p.options.Node, In: p.options.In, Control: p.control, Force: options.Force,
-			Recorder: recorder, Health: health.NewBoard(c.Log), History: ttl.NewHistory(time.Now()),
+			Recorder: recorder, Undo: keeper, Health: health.NewBoard(c.Log), History: ttl.NewHistory(time.Now()),
 		}, p.config)
 		running.Wait()
 		return errors.Join(err, jobs)

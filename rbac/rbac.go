@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/internal/webhook"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
@@ -117,8 +118,13 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 	if slices.ContainsFunc(d.Config.TTL, func(other config.TTLRule) bool { return other.NamespaceSelector != nil }) {
 		d.Cluster.add(namespaces, "", "list", "watch")
 	}
+	deletes, undone := !d.DryRun && !rule.DryRun, d.Config.UndoOfTTL(rule) > 0
+	if deletes && undone {
+		d.addUndo()
+	}
 	// A list of the kinds that there are today would hold every Namespace from the day that a CRD is added.
-	if archived := d.Config.Archive != nil && rule.Archived() && !d.DryRun && !rule.DryRun; rule.ForNamespaces() && (archived || rule.HeldByKeep()) {
+	archived := (d.Config.Archive != nil || undone) && rule.Archived() && deletes
+	if rule.ForNamespaces() && (archived || rule.HeldByKeep()) {
 		d.Cluster.add(schema.GroupResource{Group: "*", Resource: "*"}, "", "list")
 	}
 	if rule.ForCRDs() {
@@ -205,6 +211,14 @@ func (d *derivation) addSearch(ctx context.Context) {
 			d.Cluster.add(schema.GroupResource{Group: group, Resource: "*"}, "", "list")
 		}
 	}
+}
+
+// addUndo grants what the bin and retained volumes need. An object of any kind can own a claim.
+func (d *derivation) addUndo() {
+	d.Namespace.add(kinds.Secrets.GroupResource(), "", "create", "list", "patch", "delete")
+	d.Cluster.add(kinds.Claims.GroupResource(), "", "get", "list")
+	d.Cluster.add(undo.StatefulSets.GroupResource(), "", "list")
+	d.Cluster.add(undo.Volumes.GroupResource(), "", "get", "list", "patch")
 }
 
 // addParents grants what the parent check reads.

@@ -52,7 +52,7 @@ func (o Options) Jobs(c *config.Config, on *cluster.Cluster, control *state.Cont
 	}
 	for _, spec := range c.Externals {
 		if spec.Cluster == on.Name && o.In == "" {
-			jobs = append(jobs, Job{&spec.Rule, key(&spec.Rule), !spec.RunsOn(o.Node), func(Runner) (Runner, error) {
+			jobs = append(jobs, Job{&spec.Rule, key(&spec.Rule) + c.UndoOf(spec.Undo).String(), !spec.RunsOn(o.Node), func(Runner) (Runner, error) {
 				return controller.New(on, &spec, c, brakes[spec.Name], control, o.Node)
 			}})
 		}

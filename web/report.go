@@ -4,6 +4,7 @@ import (
 	"github.com/tidemark/tidemark/collector"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/fleet"
 	"github.com/tidemark/tidemark/reconcile/quota"
@@ -24,11 +25,12 @@ type report struct {
 	Storage   []storage.Status    `json:"storage,omitempty"`
 	Sweeps    []sweep.Status      `json:"sweeps"`
 	TTL       ttl.Report          `json:"ttl"`
+	Undo      []undo.Status       `json:"undo,omitempty"`
 }
 
 func newReport(s collector.State) report {
 	return report{
 		DryRun: s.DryRun, Externals: s.Externals, Fleet: s.Fleet, Leader: s.Leader,
-		Quotas: s.Quotas(), Rules: s.Rules, Stops: s.Stops, Storage: s.Storage, Sweeps: s.Sweeps, TTL: s.History,
+		Quotas: s.Quotas(), Rules: s.Rules, Stops: s.Stops, Storage: s.Storage, Sweeps: s.Sweeps, TTL: s.History, Undo: s.Undo,
 	}
 }

@@ -43,6 +43,17 @@ var expiry = board{
 			graph{"Notifications", "Requests to Alertmanager each second. Not filtered by cluster.", units.OpsPerSecond, byResult("rate(tidemark_notifications_total{JOB}[RATE])")},
 			graph{"ExpiryRules", "The tenants' own rules, by state.", units.Short, []query{{"{{state}}", "sum by (state) (tidemark_expiry_rules{CLUSTER})"}}},
 		}},
+		{"Undo", []panel{
+			graph{"Kept for undo", "The records in the bin, and the capacity of the retained volumes.", units.BytesIEC, []query{
+				{"bin", "sum(tidemark_undo_bin_bytes{CLUSTER})"}, {"volumes", "sum(tidemark_undo_retained_bytes{CLUSTER})"},
+			}},
+			graph{"Retained volumes", "Volumes whose claim can be restored. `tidemark status` lists them.", units.Short, []query{
+				{"volumes", "sum(tidemark_undo_retained_volumes{CLUSTER})"},
+			}},
+			graph{"Unrecorded deletions", "Deletions each second that cannot be taken back.", units.OpsPerSecond, []query{
+				{"deletions", "sum(rate(tidemark_undo_unrecorded_total{CLUSTER}[RATE]))"},
+			}},
+		}},
 		{"Objects", []panel{
 			graph{"Invalid by rule", "Objects kept for an unreadable value. `tidemark plan` lists them.", units.Short, byRule("tidemark_ttl_invalid_objects{RULE}")},
 			graph{"Terminating by rule", "Objects that are being deleted and still exist.", units.Short, byRule("tidemark_ttl_terminating_objects{RULE}")},

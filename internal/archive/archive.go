@@ -31,6 +31,8 @@ type Archive struct {
 	store
 	keep       time.Duration
 	recipients []age.Recipient
+	// keepsSecrets is true if the store takes Secrets whole, without recipients.
+	keepsSecrets bool
 }
 
 // Open touches neither disk nor network.

@@ -40,6 +40,8 @@ type Cause struct {
 	Rule     string    `json:"rule"`
 	Reason   string    `json:"reason"`
 	Deadline time.Time `json:"deadline"`
+	// With is the owner whose deletion took a claim.
+	With types.UID `json:"with,omitempty"`
 }
 
 // Header is the part of a record that is never encrypted.
@@ -69,6 +71,8 @@ func (h *Header) GroupKind() schema.GroupKind {
 // IsNamespace reports whether the object is a Namespace.
 func (h *Header) IsNamespace() bool { return h.GroupKind() == schema.GroupKind{Kind: "Namespace"} }
 
+func (h *Header) isSecret() bool { return h.GroupKind() == schema.GroupKind{Kind: "Secret"} }
+
 // Subject names the object, as in "Job etl/nightly".
 func (h *Header) Subject() string {
 	return h.Kind + " " + strings.TrimPrefix(h.Namespace+"/"+h.Name, "/")
@@ -86,10 +90,14 @@ type record struct {
 
 // encode makes the file of an object. Without recipients it leaves a Secret's data out.
 func encode(h Header, object map[string]any, recipients []age.Recipient) ([]byte, error) {
-	r := record{Version: formatVersion, Header: h}
-	if r.Redacted = recipients == nil && h.GroupKind() == (schema.GroupKind{Kind: "Secret"}); r.Redacted {
+	if h.Redacted = recipients == nil && h.isSecret(); h.Redacted {
 		object = redact(object)
 	}
+	return encodeWhole(h, object, recipients)
+}
+
+func encodeWhole(h Header, object map[string]any, recipients []age.Recipient) ([]byte, error) {
+	r := record{Version: formatVersion, Header: h}
 	body, err := json.Marshal(object)
 	if err != nil {
 		return nil, err

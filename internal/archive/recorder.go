@@ -76,7 +76,10 @@ func (a *attempt) Prepare(ctx context.Context) (err error) {
 		return hold
 	}
 	a.shared.Cluster, _ = a.cluster.Workspaces.Path(d.Key.Workspace)
-	if a.Archive, err = r.Archive(); a.Archive != nil {
+	if a.Archive, err = r.Archive(); err == nil {
+		a.Archive = a.shelf.beside(a.Archive)
+	}
+	if a.Archive != nil && err == nil {
 		err = a.write(ctx)
 	} else if err == nil {
 		return nil

@@ -28,6 +28,8 @@ type attempt struct {
 	*Archive
 	cluster  *cluster.Cluster
 	recorder *Recorder
+	// shelf is nil without undo.
+	shelf    *shelf
 	deletion deletion.Object
 	// shared is what the records of a Namespace and of its contents have in common.
 	shared Header
@@ -114,7 +116,11 @@ func (a *attempt) file(key string, h Header, object *kube.Object) ([]byte, error
 		return nil, err
 	}
 	a.keys = append(a.keys, key)
-	file, err := encode(h, content, a.recipients)
+	encoder := encode
+	if a.keepsSecrets {
+		encoder = encodeWhole
+	}
+	file, err := encoder(h, content, a.recipients)
 	a.written += len(file)
 	return file, err
 }

@@ -64,7 +64,7 @@ func (c *Config) checkArchive() {
 		case c.Archive == nil && r.Archive != nil:
 			r.at.fail("archive", "the config has no archive; add the section `archive`, with a directory or s3")
 		case c.Archive != nil && c.Archive.Recipients == nil && r.reachesSecrets():
-			r.at.warn("kind", "without archive.recipients a Secret is archived without its data, and cannot be restored; add a recipient")
+			r.at.warn("kind", "without archive.recipients a Secret is archived without its data, and cannot be restored once its undo has ended; add a recipient")
 		}
 		if c.TTL[i].Archived() {
 			c.TTL[i].Archive = nil // So its digest is the same in the public part, which has no archive.

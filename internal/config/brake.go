@@ -128,7 +128,7 @@ func (r *TTLRule) group() string {
 
 // decisive is the rule without the keys that have no say in which objects are overdue.
 func (r TTLRule) decisive() *TTLRule {
-	r.Name, r.DryRun, r.NotifyBefore, r.Window, r.Announce, r.Archive = "", false, 0, nil, false, nil
+	r.Name, r.DryRun, r.NotifyBefore, r.Window, r.Announce, r.Archive, r.Undo = "", false, 0, nil, false, nil, nil
 	return &r
 }
 

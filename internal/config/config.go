@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 //go:embed default.yaml
@@ -26,6 +27,8 @@ type Config struct {
 	Compat    []Tool     `yaml:"compat"`
 	Brake     BrakeMode  `yaml:"brake"`
 	Archive   *Archive   `yaml:"archive"`
+	Undo      Undo       `yaml:"undo"`
+	BinSize   Bytes      `yaml:"binSize"`
 	Freezes   []Freeze   `yaml:"freezes"`
 	TTL       []TTLRule  `yaml:"ttl"`
 	Sweeps    []Sweep    `yaml:"sweeps"`
@@ -47,7 +50,7 @@ type Config struct {
 }
 
 func (c *Config) setDefaults() {
-	c.Brake = StrictBrake
+	c.Brake, c.Undo, c.BinSize = StrictBrake, Undo{Duration(4 * times.Day)}, 32<<20
 }
 
 func (c *Config) validate(v validator) {

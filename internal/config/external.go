@@ -27,6 +27,7 @@ type External struct {
 	StartupDelay Duration `yaml:"startupDelay"`
 	Grace        Duration `yaml:"grace"`
 	Brake        Brake    `yaml:"brake"`
+	Undo         *Undo    `yaml:"undo"`
 
 	// Layout is that of the directory or the bucket, and nil for exec.
 	Layout *location.Layout

@@ -7,7 +7,9 @@ import (
 )
 
 // publicKeys are the sections that decide what is deleted in a cluster. None holds a command, a URL or a credential.
-var publicKeys = []string{"protectedNamespaces", "unprotectedNamespaces", "compat", "brake", "freezes", "ttl", "sweeps", "storage", "clusters"}
+var publicKeys = []string{
+	"protectedNamespaces", "unprotectedNamespaces", "compat", "brake", "undo", "binSize", "freezes", "ttl", "sweeps", "storage", "clusters",
+}
 
 // archiveMark stands in a public part for the archive, of which nothing more may be told.
 const archiveMark = "x-archive-left-out"

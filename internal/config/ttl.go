@@ -51,6 +51,7 @@ type TTLRule struct {
 	KeepHolds *bool `yaml:"keepHolds"`
 	// Archive is nil unless it is false; see Archived.
 	Archive  *bool `yaml:"archive"`
+	Undo     *Undo `yaml:"undo"`
 	Announce bool  `yaml:"announce"`
 }
 

@@ -140,6 +140,15 @@ func (c *Client) UpdateStatus(ctx context.Context, resource Resource, key Key, i
 	return c.do(ctx, request{method: http.MethodPut, workspace: key.Workspace, path: resource.path(key) + "/status", body: in}, out)
 }
 
+// Patch applies a JSON merge patch as FieldManager. With a resourceVersion in it, the server refuses it for any other.
+func (c *Client) Patch(ctx context.Context, resource Resource, key Key, patch, out any) error {
+	if err := checkKey(resource, key); err != nil {
+		return err
+	}
+	query := url.Values{"fieldManager": {FieldManager}}
+	return c.do(ctx, request{method: http.MethodPatch, workspace: key.Workspace, path: resource.path(key), query: query, body: patch}, out)
+}
+
 // checkKey refuses a key that would address a collection, or another object than it names.
 func checkKey(resource Resource, key Key) error {
 	if key.Name == "" || resource.Namespaced && key.Namespace == "" ||

@@ -106,6 +106,9 @@ func (o *Object) Controller() *metav1.OwnerReference {
 // KeepKey is the label or annotation that exempts an object from every deletion.
 const KeepKey = "tidemark.dev/keep"
 
+// RestoredKey is the annotation of a restored object, with the UID of the one that was deleted.
+const RestoredKey = "tidemark.dev/restored-from"
+
 // Kept reports whether the object carries KeepKey with any value but "false".
 func (o *Object) Kept() bool {
 	label, labelled := o.Labels[KeepKey]

@@ -11,6 +11,13 @@ import (
 // MarkerName is the marker's name, directly under a root. No name that begins with it is ever an item.
 const MarkerName = ".tidemark-root.json"
 
+// TrashName is the folder, directly under a root, in which deleted items lie for a while. It is never an item either.
+const TrashName = ".tidemark-trash"
+
+func isReserved(path string) bool {
+	return strings.HasPrefix(path, MarkerName) || strings.HasPrefix(path, TrashName)
+}
+
 // ErrNestedRoot refuses an item that has a marker in it, or between it and the root.
 var ErrNestedRoot = errors.New("is the marker of another root, whose data may be another cluster's; move that root, or remove its marker")
 
@@ -109,7 +116,7 @@ func (l *Layout) TakesFiles() bool {
 
 // Fits reports whether element can stand at this depth, counted from 0, of an item's path.
 func (l *Layout) Fits(depth int, element string) bool {
-	return depth < len(l.segments) && !strings.HasPrefix(element, MarkerName) && l.segments[depth].MatchString(element)
+	return depth < len(l.segments) && !isReserved(element) && l.segments[depth].MatchString(element)
 }
 
 // Owner is the object that a path names.
@@ -119,7 +126,7 @@ type Owner struct{ Namespace, Name, UID string }
 func (l *Layout) Owner(path string) (Owner, bool) {
 	owner := Owner{Namespace: l.namespace}
 	elements := strings.Split(path, "/")
-	if len(elements) != len(l.segments) || strings.HasPrefix(path, MarkerName) {
+	if len(elements) != len(l.segments) || isReserved(path) {
 		return Owner{}, false
 	}
 	for depth, re := range l.segments {

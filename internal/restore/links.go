@@ -11,12 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/undo"
 )
 
-var (
-	volumes      = kube.Resource{Version: "v1", Name: "persistentvolumes", Kind: "PersistentVolume"}
-	errNoCluster = errors.New("there is no cluster to ask")
-)
+var errNoCluster = errors.New("there is no cluster to ask")
 
 // lookUp returns nil for an object that does not exist.
 func (r *Restorer) lookUp(ctx context.Context, apiVersion, kind string, key kube.Key) (*kube.Object, error) {
@@ -77,7 +75,7 @@ func (r *Restorer) linkVolume(ctx context.Context, m *manifest) {
 		return
 	}
 	var volume corev1.PersistentVolume
-	object, err := r.lookUp(ctx, volumes.APIVersion(), volumes.Kind, kube.Key{Name: name})
+	object, err := r.lookUp(ctx, undo.Volumes.APIVersion(), undo.Volumes.Kind, kube.Key{Name: name})
 	if object != nil {
 		err = object.Decode(&volume)
 	}
@@ -90,6 +88,8 @@ func (r *Restorer) linkVolume(ctx context.Context, m *manifest) {
 	case object == nil || object.Terminating || taken || doomed:
 		m.remove("spec.volumeName")
 		m.lack("its volume %s is gone, so it comes back %s", name, r.refill(ctx, m))
+	case undo.IsRetained(object) && !r.PrepareOnly:
+		m.retained = name
 	case claim.UID != "":
 		m.note(`it gets its data back once you run: kubectl patch pv %s -p '{"spec":{"claimRef":{"uid":null}}}'`, name)
 	}

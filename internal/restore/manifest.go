@@ -14,8 +14,7 @@ import (
 )
 
 const (
-	// restoredKey is the annotation with the UID of the object that was deleted.
-	restoredKey = "tidemark.dev/restored-from"
+	restoredKey = kube.RestoredKey
 	expiresKey  = "tidemark.dev/expires"
 )
 
@@ -28,6 +27,8 @@ type manifest struct {
 	incomplete, kept bool
 	// runsAgain is true if creating it may repeat work, and nothing is known to prevent that.
 	runsAgain bool
+	// retained is the volume that Tidemark has retained for a claim.
+	retained string
 	// controller, created and managers are the deleted object's. owners are those that it has yet to be linked to.
 	controller *metav1.OwnerReference
 	created    time.Time

@@ -239,6 +239,8 @@ func (r *Restorer) attempt(ctx context.Context, t *task) (Outcome, error) {
 		return RunsAgain, nil
 	case r.PrepareOnly:
 		return Restored, nil
+	case m.retained != "":
+		return r.createRetained(ctx, t)
 	}
 	return r.create(ctx, t)
 }

@@ -52,7 +52,7 @@ func (c Commands) History(kind, namespace, name string) string {
 	if namespace != "" {
 		words = append(words, "-n", namespace)
 	}
-	return commandLine(words, c.ConfigFlags)
+	return commandLine(words, slices.Concat(c.ConfigFlags, c.StateFlags))
 }
 
 // Status is the command that shows pauses and halts.

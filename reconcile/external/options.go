@@ -20,6 +20,9 @@ type Options struct {
 	StartupDelay time.Duration
 	// Brake is 50 percent and 10 items when nil.
 	Brake *Brake
+	// Final, if set, says whether a deleted item would be gone for good. The brake then trips at the first
+	// item whose owner's deletion was not watched.
+	Final func(context.Context) bool
 	// DryRun logs what would be deleted, and never calls Delete, Ensure or WriteMarker.
 	DryRun bool
 	// Ignore, if set, picks owners whose items are neither counted, ensured nor deleted.

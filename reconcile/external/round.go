@@ -45,7 +45,7 @@ func (l *loop) review(ctx context.Context, round bool) error {
 	l.heal(stepList)
 	brake := Brake{Percent: 100}
 	if l.once || l.opts.Every > 0 {
-		brake = *l.opts.Brake // without rounds, only watched owners' items are ever deleted
+		brake = l.limit(ctx, s) // without rounds, only watched owners' items are ever deleted
 	}
 	if l.haltUnstored {
 		brake = Brake{} // as a stored halt would, it holds while any item is ownerless
@@ -94,6 +94,14 @@ func (l *loop) review(ctx context.Context, round bool) error {
 		l.recordOwners(s)
 	}
 	return nil
+}
+
+// limit is the brake for what a survey has found.
+func (r *Runner) limit(ctx context.Context, s *survey) Brake {
+	if r.opts.Final != nil && r.tally(s).ownerless > 0 && r.opts.Final(ctx) {
+		return Brake{}
+	}
+	return *r.opts.Brake
 }
 
 // takeApproval has the orphans of a survey pass the brake, if Approve has been called, and reports that.

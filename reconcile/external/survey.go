@@ -221,7 +221,7 @@ func (r *Runner) Plan(ctx context.Context) (Plan, error) {
 	}
 	t := r.tally(s)
 	p := Plan{Items: t.items(), Orphans: s.orphans, Kept: s.refused}
-	p.Halted = r.explain(judge(s.claim, t, *r.opts.Brake, false, time.Now()), s.claim, t)
+	p.Halted = r.explain(judge(s.claim, t, r.limit(ctx, s), false, time.Now()), s.claim, t)
 	for _, item := range s.held {
 		p.Kept = append(p.Kept, Problem{item, heldReason})
 	}

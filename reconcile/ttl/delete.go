@@ -39,14 +39,15 @@ func (k *kindController) launch(e *schedule.Entry, now policy.Instant) {
 		k.requests.Go(func() { k.readAgain(a) })
 		return
 	}
-	archived := k.engine.Recorder.On() && e.Rule.Archived()
+	archived, undone := k.engine.Recorder.On() && e.Rule.Archived(), k.engine.Undo.Covers(e.Rule.TTLRule)
 	if a.demand != nil {
 		a.why = "reclaimed before its deadline, to make room in " + a.demand.Quota
-	} else if archived || e.Rule.Announce {
+	} else if archived || undone || e.Rule.Announce {
 		a.why = k.Why(e)
 	}
-	if archived {
-		cause := archive.Cause{Rule: e.Rule.Name, Reason: a.why, Deadline: e.Deadline.Time()}
+	if cause := (archive.Cause{Rule: e.Rule.Name, Reason: a.why, Deadline: e.Deadline.Time()}); undone {
+		request.Safeguards = append(request.Safeguards, k.engine.Undo.Safeguard(object, e.Rule.TTLRule, cause))
+	} else if archived {
 		request.Safeguards = append(request.Safeguards, k.engine.Recorder.Safeguard(k.engine.Cluster, object, cause))
 	}
 	// The preconditions cover the object itself. This covers its namespace, its keepLast group, the config and the clock.

@@ -25,6 +25,7 @@ import (
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/internal/keep"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
@@ -47,8 +48,10 @@ type Options struct {
 	WritesStatus bool
 	// Recorder, if set, archives what the rules delete.
 	Recorder *archive.Recorder
-	Health   *health.Board
-	History  *History
+	// Undo, if set, makes deletions reversible.
+	Undo    *undo.Keeper
+	Health  *health.Board
+	History *History
 }
 
 // Engine runs the TTL rules on one cluster.

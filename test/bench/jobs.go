@@ -64,7 +64,11 @@ type departure struct{ begun, gone time.Time }
 
 // watchDepartures starts watching, and returns a function that waits until n Jobs have gone.
 func watchDepartures(t rig.T, c *rig.Cluster, namespace string, n int) (wait func() map[string]departure) {
-	client := jobClient(t, c, namespace)
+	return watchDeparturesOf(t, jobClient(t, c, namespace), n)
+}
+
+// watchDeparturesOf is watchDepartures for any kind.
+func watchDeparturesOf(t rig.T, client metadata.ResourceInterface, n int) (wait func() map[string]departure) {
 	list, err := client.List(t.Context(), metav1.ListOptions{Limit: 1})
 	rig.Must(t, err)
 	events, err := client.Watch(t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(120))})

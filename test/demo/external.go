@@ -43,10 +43,10 @@ func (d *scratchDisk) play(s *stage) {
 	d.list(s)
 
 	s.kubectl("delete", "configmap", "run-1", "-n", "runs").OK()
-	s.say("After the grace period, and a live read that finds no owner:")
+	s.say("After the grace period, and a live read that finds no owner, the orphans move to the trash for four days:")
 	s.daemon.WaitMetric(2, "tidemark_external_deleted_total")
 	s.show(strings.Join(s.daemon.LogLines("Deleted outside data"), "\n"))
-	if left := d.list(s); !slices.Equal(left, []string{".tidemark-root.json", "Notes", "run-10"}) {
+	if left := d.list(s); !slices.Equal(left, []string{".tidemark-root.json", ".tidemark-trash", "Notes", "run-10"}) {
 		s.Fatalf("the disk holds %q", left)
 	}
 

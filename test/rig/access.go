@@ -82,7 +82,8 @@ func (u *User) SetRules(rules string) {
 	u.c.ApplyObject(role)
 }
 
-// KeepsState also lets the user read and write the state in SystemNamespace, without which a process deletes nothing.
+// KeepsState also lets the user read and write the state in SystemNamespace, without which a process deletes nothing,
+// and keep a bin there.
 func (u *User) KeepsState() *User {
 	u.c.t.Helper()
 	u.c.Apply(`
@@ -92,6 +93,7 @@ metadata: {namespace: %[2]s, name: %[1]s}
 rules:
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [tidemark-state], verbs: [get, list, watch, update]}
+  - {apiGroups: [""], resources: [secrets], verbs: [create, list, patch, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

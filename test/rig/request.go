@@ -34,7 +34,8 @@ func (r Request) IsWrite() bool { return r.Verb != "get" && r.Verb != "list" && 
 type Match struct {
 	Verb, Group, Resource, Subresource, Namespace, Name string
 	Writes                                              bool // only writes
-	// WithState also selects the requests for the daemon's state, which tests of other ConfigMaps do not mean.
+	// WithState also selects the requests for the daemon's state and its bin, and the search for retained
+	// volumes, which tests of other ConfigMaps and Secrets do not mean.
 	WithState bool
 }
 
@@ -42,13 +43,20 @@ type Match struct {
 func (m Match) Matches(r Request) bool {
 	is := func(want, have string) bool { return want == "" || want == have }
 	return is(m.Verb, r.Verb) && is(m.Group, r.Group) && is(m.Resource, r.Resource) && is(m.Subresource, r.Subresource) &&
-		is(m.Namespace, r.Namespace) && is(m.Name, r.Name) && (!m.Writes || r.IsWrite()) && (m.WithState || !r.isForState())
+		is(m.Namespace, r.Namespace) && is(m.Name, r.Name) && (!m.Writes || r.IsWrite()) && (m.WithState || !r.isForState() && !r.isForUndo())
 }
 
 func (r Request) isForState() bool {
 	const name = "tidemark-state"
 	return r.Resource == "configmaps" &&
 		(strings.HasPrefix(r.Name, name) || strings.Contains(r.Query.Get("fieldSelector"), name) || bytes.Contains(r.Body, []byte(`"name":"`+name)))
+}
+
+func (r Request) isForUndo() bool {
+	const name = "tidemark-bin-"
+	selector := r.Query.Get("labelSelector")
+	return selector == "tidemark.dev/bin" || selector == "tidemark.dev/retained" ||
+		r.Resource == "secrets" && (strings.HasPrefix(r.Name, name) || bytes.Contains(r.Body, []byte(`"name":"`+name)))
 }
 
 func readRequest(in *http.Request) (Request, error) {

@@ -39,6 +39,8 @@ type Rule struct {
 	runner    *external.Runner
 	provider  external.Provider
 	removal   removal
+	undo      time.Duration
+	restored  restored
 	control   *state.Control
 	described brake.Rule
 	calendar  times.Calendar
@@ -60,12 +62,17 @@ func New(c *cluster.Cluster, spec *config.External, from *config.Config, describ
 	r := &Rule{
 		spec: spec, cluster: c, owners: owners{c, spec, node}, provider: provider,
 		control: control, described: described, calendar: times.Calendar{Freezes: from.Frozen()},
+		undo: from.UndoOf(spec.Undo), restored: restored{owners: map[external.Owner]string{}, wake: make(chan struct{}, 1)},
+	}
+	if trash := r.trash(); trash != nil {
+		trash.Undo = r.undo
 	}
 	r.runner, err = external.NewRunner(provider, r.owners, external.Options{
 		Grace:        time.Duration(spec.Grace),
 		Every:        time.Duration(spec.Every),
 		StartupDelay: time.Duration(spec.StartupDelay),
 		Brake:        runnerBrake(spec.Limits),
+		Final:        r.isFinal,
 		DryRun:       spec.DryRun || c.DryRun,
 		Ignore: func(o external.Owner) bool {
 			return protected.Match(o.Namespace) || spec.Owner.Namespace != "" && o.Namespace != spec.Owner.Namespace
@@ -107,6 +114,7 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { _ = r.runner.Run(ctx) }) // It only returns the context's error.
+	wg.Go(func() { r.keepTrash(ctx) })
 
 	want := informer.Want{FieldSelector: r.owners.watchSelector()}
 	following := r.cluster.Informers.Follow(string(r.spec.Owner.APIVersion), r.spec.Owner.Kind, want, r.handle)
@@ -130,6 +138,9 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 func (r *Rule) handle(event informer.Event) {
 	if r.removal.proves(event, r.cluster.Now()) {
 		r.runner.Reset()
+	}
+	if r.trash() != nil {
+		r.restored.handle(event)
 	}
 	switch event.Type {
 	case informer.Changed:
@@ -178,6 +189,9 @@ func (r *Rule) Once(ctx context.Context, force bool) error {
 	guard.Count(brake.Tally{Waiting: r.runner.Status().Orphans}, r.cluster.Now())
 	if errors.Is(err, external.ErrPaused) {
 		err = cmp.Or(r.gate().Err(), err)
+	}
+	if err == nil {
+		err = r.emptyTrash(ctx)
 	}
 	if skipped := r.skipped(); len(skipped) > 0 {
 		return errors.Join(err, fmt.Errorf("%d directories could not be searched; the first: %s", len(skipped), skipped[0].Reason))

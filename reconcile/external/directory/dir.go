@@ -150,6 +150,25 @@ func (d *dir) walk(ctx context.Context, name string, do func(parent *dir, name s
 	return do(d, name)
 }
 
+// removeAll removes name and everything below it.
+func (d *dir) removeAll(ctx context.Context, name string) error {
+	err := d.walk(ctx, name, func(parent *dir, name string) error {
+		if err := advance(ctx); err != nil {
+			return err
+		}
+		err := parent.remove(name)
+		// An item's own directories may be read-only, as in a Go module cache. Those above it are not ours to change.
+		if errors.Is(err, fs.ErrPermission) && parent.depth > d.depth && parent.makeWritable() == nil {
+			return parent.remove(name)
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w; make that directory writable for Tidemark's user", err)
+	}
+	return err
+}
+
 // remove takes a file, a symlink (not its target) or an empty directory.
 func (d *dir) remove(name string) error {
 	if err := d.root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/location"
 	"github.com/tidemark/tidemark/reconcile/external"
@@ -20,6 +21,9 @@ import (
 
 // Provider never follows a symlink and never enters a mount below its root.
 type Provider struct {
+	// Undo is how long a deleted item lies in the trash. With 0 it is removed at once. Set it before any other call.
+	Undo time.Duration
+
 	root   string
 	layout *location.Layout
 	log    *slog.Logger
@@ -133,7 +137,7 @@ func (p *Provider) Find(ctx context.Context, owner external.Owner) ([]external.I
 	})
 }
 
-// Delete removes an item, and then the parents that this leaves empty. An item
+// Delete removes an item or moves it to the trash, and then removes the parents that this leaves empty. An item
 // with a mount in it, or another root in or around it, is probably in use, so none of it is removed.
 func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 	return p.hangs.run(ctx, filepath.Join(p.root, item.ID), func(ctx context.Context) error { return p.delete(ctx, item) })
@@ -153,20 +157,13 @@ func (p *Provider) delete(ctx context.Context, item external.Item) error {
 		if err := parents[last].walk(ctx, names[last], refuseMarker); err != nil {
 			return err
 		}
-		remove := func(parent *dir, name string) error {
-			if err := advance(ctx); err != nil {
-				return err
-			}
-			err := parent.remove(name)
-			// An item's own directories may be read-only, as in a Go module cache. Those above it are not ours to change.
-			if errors.Is(err, fs.ErrPermission) && parent.depth > last && parent.makeWritable() == nil {
-				return parent.remove(name)
-			}
-			return err
+		err := advance(ctx)
+		if err == nil && p.Undo > 0 {
+			err = p.moveToTrash(parents[0], item.ID)
+		} else if err == nil {
+			err = parents[last].removeAll(ctx, names[last])
 		}
-		if err := parents[last].walk(ctx, names[last], remove); errors.Is(err, fs.ErrPermission) {
-			return fmt.Errorf("%w; make that directory writable for Tidemark's user", err)
-		} else if err != nil {
+		if err != nil {
 			return err
 		}
 		for i := last - 1; i >= 0; i-- {

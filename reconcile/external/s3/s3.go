@@ -104,3 +104,11 @@ func (p *Provider) WriteMarker(ctx context.Context, marker []byte) error {
 	defer cancel()
 	return p.bucket.Put(ctx, p.bucket.Root+location.MarkerName, marker)
 }
+
+// Versioned reports whether the bucket is known to keep what is deleted.
+func (p *Provider) Versioned(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, shortTimeout)
+	defer cancel()
+	versioning, err := p.bucket.Client.GetBucketVersioning(ctx, p.bucket.Name)
+	return err == nil && versioning.Enabled() && len(versioning.ExcludedPrefixes) == 0
+}

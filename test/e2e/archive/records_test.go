@@ -77,6 +77,7 @@ func TestADirectoryWithoutRecipientsHasNoSecretAndSurvivesBadFiles(t *testing.T)
 	ns := c.Namespace()
 	config := fmt.Sprintf(`
 brake: none
+undo: 0s
 archive: {directory: %q}
 x-rule: &all {after: 0s, namespaces: [%s]}
 ttl:

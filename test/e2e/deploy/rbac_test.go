@@ -70,7 +70,7 @@ ttl:
   - {name: a, apiVersion: apps/v1, kind: Deployment, since: matched, after: 1d}
   - {name: b, apiVersion: batch/v1, kind: CronJob, since: matched, after: 1d, dryRun: true}
   - {name: c, apiVersion: v1, kind: Service, since: creation, unused: "false", after: 1d}
-  - {name: d, apiVersion: v1, kind: Namespace, selector: a=b, after: 1d, keepHolds: false, since: {activity: [ReplicaSet, ControllerRevision, Deployment, StatefulSet,
+  - {name: d, apiVersion: v1, kind: Namespace, selector: a=b, after: 1d, keepHolds: false, archive: false, since: {activity: [ReplicaSet, ControllerRevision, Deployment, StatefulSet,
       DaemonSet, Job, CronJob, ingress, Pod, ConfigMap, Secret, Service, PersistentVolumeClaim, Rollout.v1alpha1.argoproj.io]}}`
 	unused := func(kind string) string {
 		return "ttl: [{name: a, apiVersion: v1, kind: " + kind + ", selector: a=b, unused: true, after: 1d}]"
@@ -78,6 +78,8 @@ ttl:
 
 	for name, c := range map[string]struct{ values, config string }{
 		"default":      {},
+		"no undo":      {"quotas: {enabled: false}", "undo: 0s\n" + unused("Secret")},
+		"own undo":     {"quotas: {enabled: false}", "{undo: 0, ttl: [{name: a, apiVersion: v1, kind: Service, undo: 1h}]}"},
 		"no quotas":    {values: "quotas: {enabled: false}"},
 		"cert-manager": {values: "quotas: {certManager: {enabled: true}}"},
 		"storage":      {"quotas: {enabled: false}", "storage: {limit: 8Gi}"},

@@ -185,7 +185,7 @@ func TestWatchedDeletionsPassTheBrakeAndAReloadOfAnotherRule(t *testing.T) {
 	c, disk := newDisk(t)
 	all := numbered(15)
 	owners := disk.own(all...)
-	config := disk.config("every: 1s, startupDelay: 0s, grace: 5s")
+	config := disk.config("every: 1s, startupDelay: 0s, grace: 5s, undo: 0s")
 	d := start(c, rig.DaemonOptions{Config: config})
 	d.WaitMetric(15, "tidemark_external_items")
 	for _, owner := range owners {

@@ -97,7 +97,7 @@ func TestARuleForEveryKind(t *testing.T) {
 		expired(s.Patch(s.configMap("child"), "metadata: {ownerReferences: [{apiVersion: v1, kind: Pod, name: a, uid: a, controller: true}]}")),
 	}
 	allow := s.proxy.Inject(rig.Match{Resource: "limitranges"}, rig.Fault{Status: 403})
-	d := s.start(s.config("name: all, kind: '*', excludeKinds: [secrets, Sevrice]"))
+	d := s.start(s.config("name: all, kind: '*', excludeKinds: [secrets, Sevrice], undo: 0s"))
 	s.WaitGone(due...)
 	d.WaitLog("excludeKinds names no kind", "did you mean Service?", "item=Sevrice")
 	d.WaitLog("skips kinds", "kinds=limitranges")

@@ -110,7 +110,7 @@ func TestUnusedSecretsGoWithoutTheirDataBeingRead(t *testing.T) {
 	} {
 		c.Apply("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: %s, labels: {generated: 'true'}, %s}, immutable: true}", ns, name, more)
 	}
-	config := approved + "ttl: [{name: r, apiVersion: v1, kind: Secret, namespaces: [" + ns + "], selector: generated, unused: true, after: %s}]"
+	config := approved + "ttl: [{name: r, apiVersion: v1, kind: Secret, namespaces: [" + ns + "], selector: generated, unused: true, undo: 0s, after: %s}]"
 	kubeconfig := proxy.KubeconfigFor(leastRights(t, fmt.Sprintf(config, "1h")).Token)
 	for _, pass := range []struct{ after, deleted string }{{"1h", ""}, {"0s", "spare"}} {
 		rig.Tidemark(t, rig.DaemonOptions{Config: fmt.Sprintf(config, pass.after), Args: []string{"once"}, Kubeconfig: kubeconfig}).OK()

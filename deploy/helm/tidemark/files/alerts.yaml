@@ -51,6 +51,15 @@ groups:
           description: "Alerts{{ with $labels.cluster }} in {{ . }}{{ end }} count as {{ $labels.result }}, and their objects will be deleted all the same."
           runbook_url: docs/runbook.md#tidemarknotificationsfailing
 
+      - alert: TidemarkDeletionsUnrecorded
+        expr: sum by (cluster) (increase(tidemark_undo_unrecorded_total[1h])) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Objects are deleted without undo.
+          description: "Some deletions{{ with $labels.cluster }} in {{ . }}{{ end }} have no record in the bin, and cannot be taken back."
+          runbook_url: docs/runbook.md#tidemarkdeletionsunrecorded
+
       - alert: TidemarkClusterDown
         expr: max by (cluster) (tidemark_cluster_up) == 0
         for: 5m

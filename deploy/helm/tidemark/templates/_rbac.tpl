@@ -96,6 +96,7 @@ dict from "GROUP/RESOURCE" to verbs.
     {{- include "tidemark.need" (list $needs "*/*" (list "list")) }}
   {{- end }}
   {{- include "tidemark.needsToLast" (list $root $needs .) }}
+  {{- include "tidemark.needsToUndo" (list $root $needs .) }}
   {{- $warns := or .delegate (not (regexMatch "^(0+(\\.0+)? *[a-z]* *)+$" (.notifyBefore | default 0 | toString | lower))) }}
   {{- if and $warns (dig "alertmanager" "labels" nil (include "tidemark.config" $root | fromYaml)) }}
     {{- include "tidemark.need" (list $needs "/namespaces" (list "list" "watch")) }}
@@ -200,10 +201,14 @@ dict from "GROUP/RESOURCE" to verbs.
   resourceNames: [tidemark{{ with .Values.fleet.shard }}-shard-{{ int . }}{{ end }}]
   verbs: [get, update]
 {{- end }}
-{{- if and (include "tidemark.quotas" .) (not .Values.quotas.certManager.enabled) }}
+{{- $authority := and (include "tidemark.quotas" .) (not .Values.quotas.certManager.enabled) }}
+{{- $bin := include "tidemark.hasBin" . }}
+{{- if or $authority $bin }}
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [create]
+  verbs: [create{{ if $bin }}, delete, list, patch{{ end }}]
+{{- end }}
+{{- if $authority }}
 - apiGroups: [""]
   resources: [secrets]
   resourceNames: [tidemark-webhook]
