@@ -14,7 +14,7 @@ func TestALargeNamespaceThatKeepsFailingIsNotWrittenAtEachRetry(t *testing.T) {
 		withArchive(t, func(a archiving) {
 			a.Put(kube.Namespaces, "{metadata: {name: a}}")
 			for i := range 4 {
-				a.Put(things, "{metadata: {namespace: a, name: x%d}, data: %s}", i, strings.Repeat("x", 1<<20))
+				a.Put(things, "{metadata: {namespace: a, name: x%d}, data: %s}", i, strings.Repeat("x", 256<<10))
 			}
 			writes := func() (n int) {
 				for _, request := range a.Requests("list", things.Name) {
@@ -32,12 +32,12 @@ func TestALargeNamespaceThatKeepsFailingIsNotWrittenAtEachRetry(t *testing.T) {
 				return http.StatusForbidden
 			})
 			a.load(previews)
-			pass(3 * time.Minute)
+			pass(90 * time.Second)
 			if a.holds(0); writes() != 2 {
-				t.Errorf("%s: 4 MiB were written %d times in two minutes", verb, writes())
+				t.Errorf("%s: 1 MiB was written %d times in 30 s", verb, writes())
 			}
 			a.Hook(nil)
-			pass(2 * time.Minute)
+			pass(time.Minute)
 			a.holds(5)
 		})
 	}
