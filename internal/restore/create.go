@@ -33,8 +33,9 @@ func (r *Restorer) create(ctx context.Context, t *task) (Outcome, error) {
 	if err != nil {
 		return Failed, err
 	}
-	// A ResourceQuota charges even for a create whose name is taken. So the look comes first, except in a Namespace that is new.
-	if namespace := r.namespaces[t.Namespace]; namespace == nil || namespace.outcome != Restored {
+	// A ResourceQuota charges even for a create whose name is taken. So a look comes first, unless the name is likely to be free.
+	namespace := r.namespaces[t.Namespace]
+	if likelyFree := r.namesFree || namespace != nil && namespace.outcome == Restored; !likelyFree || t.IsNamespace() {
 		if present, err := r.awaitName(ctx, resource, t); err != nil {
 			return Failed, err
 		} else if present != nil {
@@ -47,7 +48,9 @@ func (r *Restorer) create(ctx context.Context, t *task) (Outcome, error) {
 		return err
 	})
 	if err != nil {
-		if present, _ := r.Cluster.Client.Get(ctx, resource, t.key()); present != nil && !present.Terminating {
+		if present, waitErr := r.awaitName(ctx, resource, t); waitErr != nil {
+			return Failed, waitErr
+		} else if present != nil {
 			return r.meet(ctx, resource, t, present)
 		}
 		return outcomeOf(t, err)

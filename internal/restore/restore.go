@@ -17,7 +17,7 @@ import (
 
 const (
 	// maxRequests is how many objects are restored at once.
-	maxRequests = 16
+	maxRequests = 32
 	// batchSize is how many are restored before their results are told, in order.
 	batchSize = 256
 )
@@ -76,6 +76,8 @@ type Restorer struct {
 	unlinked []*task
 	// namespaces are those that come back with their contents.
 	namespaces map[string]*task
+	// namesFree is true if the last batch was a whole one, and met no object that exists.
+	namesFree bool
 }
 
 // identity is a deleted object, as an owner reference names it. Objects of one UID can differ in kind and name.
@@ -167,6 +169,7 @@ func (r *Restorer) restoreWave(ctx context.Context, entries []archive.Entry) {
 				r.namespaces[t.Name] = t
 			}
 		}
+		r.namesFree = len(tasks) == batchSize && !slices.ContainsFunc(tasks, func(t *task) bool { return t.outcome == Exists })
 		r.settle(ctx, tasks)
 		r.Report.progress(len(r.pending))
 	}
