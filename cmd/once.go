@@ -18,7 +18,8 @@ func (p *program) addOnce() {
 	})
 	command.Flag("in", "Delete only in this namespace.").Short('n').
 		PlaceHolder("NAMESPACE").Action(namespaceName(&p.options.In)).StringVar(&p.options.In)
-	command.Flag("all-namespaces", "Say that --namespace is meant as Tidemark's own, although it has no state yet.").Short('A').BoolVar(&p.everywhere)
+	command.Flag("all-namespaces", "Say that --namespace is meant as Tidemark's own, although it has no state yet.").
+		Short('A').BoolVar(&p.everywhere)
 	command.Flag("rule", "Run only this rule.").PlaceHolder("NAME").Action(given("--rule", &options.Rule)).StringVar(&options.Rule)
 	command.Flag("force", "Pass that rule's brake, as an approval would. A pause still holds.").BoolVar(&options.Force)
 }
@@ -38,7 +39,8 @@ func (p *program) once(ctx context.Context, options pass.OnceOptions) error {
 	if err != nil {
 		return err
 	}
-	p.log.Info("Making one pass", "config", cmp.Or(p.options.ConfigFile, "none"), "in", cmp.Or(p.options.In, "all namespaces"), "dry_run", p.options.DryRun)
+	p.log.Info("Making one pass", "config", cmp.Or(p.options.ConfigFile, "none"),
+		"in", cmp.Or(p.options.In, "all namespaces"), "dry_run", p.options.DryRun)
 	deleted, err := one.Once(ctx, options)
 	p.log.Info("The pass has ended", "deleted", deleted, "complete", err == nil)
 	return err

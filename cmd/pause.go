@@ -62,8 +62,8 @@ func (p *program) pause(ctx context.Context, store state.Store, pause state.Paus
 		return nil
 	})
 	if kube.IsStorageFull(err) {
-		return fmt.Errorf("nothing was paused, since etcd is full: %w; it still takes a DELETE, so stop Tidemark with `%s`, and install it again afterwards",
-			err, revocation(ctx, store))
+		return fmt.Errorf("nothing was paused, since etcd is full: %w; "+
+			"it still takes a DELETE, so stop Tidemark with `%s`, and install it again afterwards", err, revocation(ctx, store))
 	}
 	if err != nil {
 		return err

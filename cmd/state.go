@@ -102,7 +102,8 @@ func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	stored, err := store.Read(ctx)
 	switch {
 	case apierrors.IsForbidden(err):
-		return nil, fmt.Errorf("you may not read the installed rules: %w; ask to be added to the chart's rbac.ruleReaders, or give --config.file", err)
+		return nil, fmt.Errorf("you may not read the installed rules: %w; "+
+			"ask to be added to the chart's rbac.ruleReaders, or give --config.file", err)
 	case err != nil:
 		return nil, err
 	case len(stored.Names) > 0 || stored.Rules != "" || p.live:
@@ -122,7 +123,7 @@ func (p *program) rules(ctx context.Context) (*config.Config, error) {
 }
 
 func (p *program) builtInRules() (*config.Config, error) {
-	fmt.Fprintln(p.stderr, "note: using the built-in rules; give --config.file for others, or --namespace for those of an installation elsewhere")
+	fmt.Fprintln(p.stderr, "note: using the built-in rules; give --config.file for others, or an installation's --namespace")
 	return config.Load("")
 }
 

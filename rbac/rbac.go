@@ -124,10 +124,7 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 	}
 	// A list of the kinds that there are today would hold every Namespace from the day that a CRD is added.
 	archived := (d.Config.Archive != nil || undone) && rule.Archived() && deletes
-	if rule.ForNamespaces() && (archived || rule.HeldByKeep()) {
-		d.Cluster.add(schema.GroupResource{Group: "*", Resource: "*"}, "", "list")
-	}
-	if rule.ForCRDs() {
+	if rule.ForCRDs() || rule.ForNamespaces() && (archived || rule.HeldByKeep()) {
 		d.Cluster.add(schema.GroupResource{Group: "*", Resource: "*"}, "", "list")
 	}
 	if rule.Unused {

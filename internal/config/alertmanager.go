@@ -24,11 +24,6 @@ type Alertmanager struct {
 // ownAlertLabels tell one alert from another, so nothing that is copied from an object may replace them.
 var ownAlertLabels = []string{"alertname", "severity", "cluster", "node", "namespace", "rule", "kind", "name", "deadline"}
 
-var notInLabelName = regexp.MustCompile(`^[0-9]|\W`)
-
-// AlertLabel is the name of the key as a label of an alert.
-func (k MetadataKey) AlertLabel() string { return notInLabelName.ReplaceAllString(string(k), "_") }
-
 func (a *Alertmanager) validate(v validator) {
 	if a.URLs == nil {
 		v.fail("urls", "is missing; list every replica, as in [http://alertmanager-0.example.org:9093]")
@@ -41,7 +36,7 @@ func (a *Alertmanager) validate(v validator) {
 		taken = append(taken, key.AlertLabel())
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.ExternalLabels)) {
-		if name == "" || notInLabelName.MatchString(name) {
+		if name == "" || MetadataKey(name).AlertLabel() != name {
 			v.fail("externalLabels", "%q cannot name a label; use letters, digits and underscores", name)
 		} else if name != "cluster" && slices.Contains(taken, name) {
 			v.fail("externalLabels", "an alert has the label %s already; choose another name", name)

@@ -76,7 +76,7 @@ func (c *Config) Brakes() map[string]brake.Rule {
 		if r.NeedsApproval() {
 			described.Terms = &brake.Terms{
 				Match: hash(c.Compat, earlier[kind], earlier[AnyKind+"/"+AnyKind], Digest(match)), Floors: r.floors(),
-				Only: r.Namespaces.texts(), Except: slices.Concat(r.ExcludeNamespaces, c.ProtectedNamespaces).texts(),
+				Only: r.Namespaces.Texts(), Except: slices.Concat(r.ExcludeNamespaces, c.ProtectedNamespaces).Texts(),
 			}
 		}
 		rules[r.Name], earlier[kind] = described, hash(earlier[kind], Digest(match), r.Namespaces, r.ExcludeNamespaces)
@@ -95,7 +95,7 @@ func (c *Config) Brakes() map[string]brake.Rule {
 		match := hash(Digest(&External{Owner: e.Owner, Directory: e.Directory, S3: e.S3, Exec: e.Exec}))
 		rules[e.Name] = brake.Rule{
 			Limits: e.Limits, Digest: hash(match, e.Grace, e.Limits), Version: hash(c.ProtectedNamespaces, Digest(&e)), Group: "outside", External: true,
-			Terms: &brake.Terms{Match: match, Floors: map[string]int64{"grace": int64(e.Grace)}, Except: c.ProtectedNamespaces.texts()},
+			Terms: &brake.Terms{Match: match, Floors: map[string]int64{"grace": int64(e.Grace)}, Except: c.ProtectedNamespaces.Texts()},
 		}
 	}
 	if c.Archive != nil {
@@ -210,13 +210,6 @@ func (c *Config) digests(protected string, withLimits bool) map[string]string {
 func hash(parts ...any) string {
 	sum := sha256.Sum256(fmt.Appendln(nil, parts...))
 	return hex.EncodeToString(sum[:8])
-}
-
-func (g Globs) texts() (texts []string) {
-	for _, glob := range g {
-		texts = append(texts, string(glob))
-	}
-	return texts
 }
 
 // Installed describes the config to the state.

@@ -45,7 +45,8 @@ func (c *Clusters) admit(config *Config, v validator) {
 			rule.at.fail("kind", `rule %s: on kcp, kind "*" would also cover what makes up a tenant's workspace, such as its APIBindings; name each kind`, rule.Name)
 		}
 		if rule.ForNamespaces() && rule.HeldByKeep() {
-			rule.at.risk("kind", "rule %s: on kcp Tidemark cannot see what is kept in a Namespace; write `keepHolds: false` to delete it all the same", rule.Name)
+			rule.at.risk("kind", "rule %s: on kcp Tidemark cannot see what is kept in a Namespace; "+
+				"write `keepHolds: false` to delete it all the same", rule.Name)
 		}
 		if rule.Delegate != nil {
 			rule.at.fail("delegate", "rule %s: ExpiryRules are not supported on kcp; remove delegate", rule.Name)

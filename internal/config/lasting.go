@@ -1,11 +1,6 @@
 package config
 
 import (
-	"errors"
-	"regexp"
-	"slices"
-	"strings"
-
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 )
@@ -17,9 +12,6 @@ var unusedKinds = map[string]kube.Resource{
 	"secret": kinds.Secrets,
 }
 
-// RelatedKind is a kind on whose objects a rule's verdicts depend.
-type RelatedKind struct{ APIVersion, Kind string }
-
 // Related lists the kinds that a rule reads beside its own, for `unused` or since.activity.
 func (r *TTLRule) Related() []RelatedKind {
 	if !r.Unused {
@@ -27,42 +19,9 @@ func (r *TTLRule) Related() []RelatedKind {
 	}
 	var related []RelatedKind
 	for _, referrer := range kinds.Referrers(unusedKinds[singular(r.Kind)].Kind) {
-		related = append(related, RelatedKind{referrer.APIVersion(), referrer.Kind})
+		related = append(related, RelatedKind{APIVersion: referrer.APIVersion(), Kind: referrer.Kind})
 	}
 	return related
-}
-
-// builtInActivity are the kinds that since.activity knows by name alone. The chart has the same list.
-var builtInActivity = []RelatedKind{
-	{"apps/v1", "ReplicaSet"}, {"apps/v1", "ControllerRevision"}, {"apps/v1", "Deployment"}, {"apps/v1", "StatefulSet"}, {"apps/v1", "DaemonSet"},
-	{"batch/v1", "Job"}, {"batch/v1", "CronJob"}, {"networking.k8s.io/v1", "Ingress"},
-	{"v1", "Pod"}, {"v1", "ConfigMap"}, {"v1", "Secret"}, {"v1", "Service"}, {"v1", "PersistentVolumeClaim"},
-}
-
-var kindVersionGroup = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*)\.(v\d+(?:(?:alpha|beta)\d+)?)\.([a-z0-9][a-z0-9.-]*)$`)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (k *RelatedKind) UnmarshalText(text []byte) error {
-	if parts := kindVersionGroup.FindStringSubmatch(string(text)); parts != nil {
-		*k = RelatedKind{parts[3] + "/" + parts[2], parts[1]}
-		return nil
-	}
-	var names []string
-	for _, known := range builtInActivity {
-		if names = append(names, known.Kind); strings.EqualFold(known.Kind, string(text)) {
-			*k = known
-			return nil
-		}
-	}
-	return errors.New("write one of " + strings.Join(names, ", ") + "; or KIND.VERSION.GROUP, as in Rollout.v1alpha1.argoproj.io")
-}
-
-// String is the kind as since.activity takes it.
-func (k RelatedKind) String() string {
-	if group, version, grouped := strings.Cut(k.APIVersion, "/"); grouped && !slices.Contains(builtInActivity, k) {
-		return k.Kind + "." + version + "." + group
-	}
-	return k.Kind
 }
 
 // checkLasting checks the keys that wait for a state to last.
@@ -78,7 +37,7 @@ func (r *TTLRule) checkLasting(v validator) {
 			v.fail("unused", "the preset %s has its own clock; remove one of the two", r.Preset.Name)
 		case v.has("since") && !r.Since.Matched:
 			v.fail("since", "`unused` counts from when the object became unused; remove it")
-		case kind == kinds.Secrets && !r.Selector.requires():
+		case kind == kinds.Secrets && !r.Selector.Requires():
 			v.fail("unused", "programs read Secrets in ways that cannot be seen; add a selector that requires a label, as in generated=true")
 		}
 		r.Since.Matched = true

@@ -12,7 +12,7 @@ var builtInProtected = Globs{"kube-system", "kube-public", "kube-node-lease"}
 func (c *Config) protect(v validator) {
 	for _, name := range c.UnprotectedNamespaces {
 		if !slices.Contains(builtInProtected, name) {
-			v.fail("unprotectedNamespaces", "%q is not in the built-in list; %s", name, suggest.Among(string(name), builtInProtected.texts()))
+			v.fail("unprotectedNamespaces", "%q is not in the built-in list; %s", name, suggest.Among(string(name), builtInProtected.Texts()))
 		}
 	}
 	written := c.ProtectedNamespaces

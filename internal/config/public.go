@@ -19,7 +19,8 @@ func publicPart(root *yaml.Node) string {
 	part := &yaml.Node{Kind: yaml.MappingNode}
 	for _, e := range entries(root) {
 		if e.key.Value == "archive" {
-			part.Content = append(part.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: archiveMark}, &yaml.Node{Kind: yaml.ScalarNode, Value: "true"})
+			mark := &yaml.Node{Kind: yaml.ScalarNode, Value: archiveMark}
+			part.Content = append(part.Content, mark, &yaml.Node{Kind: yaml.ScalarNode, Value: "true"})
 		}
 		if slices.Contains(publicKeys, e.key.Value) {
 			value := plain(e.value)

@@ -97,7 +97,7 @@ func (s *Sweep) applyPreset(v validator) {
 		own, _ := s.Selector.Requirements()
 		terminated = terminated.Add(own...)
 	}
-	s.Selector = &Selector{terminated}
+	s.Selector = &Selector{Selector: terminated}
 	if s.GracePeriodSeconds == nil {
 		s.GracePeriodSeconds = new(int64)
 	}

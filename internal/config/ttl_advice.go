@@ -48,7 +48,8 @@ func (r *TTLRule) adviseOnAge() {
 	for _, name := range kinds.PresetNames() {
 		// A Pod is often meant to go while it runs.
 		if p := kinds.PresetNamed(name); name != "pod" && p.Revisions == nil && r.isFor(APIVersion(p.APIVersion).Group(), p.Kind) {
-			r.at.risk("after", "it counts from creation, so a %s that still runs is deleted too; use `preset: %s`, or write `since: creation`", p.Kind, name)
+			r.at.risk("after", "it counts from creation, so a %s that still runs is deleted too; "+
+				"use `preset: %s`, or write `since: creation`", p.Kind, name)
 		}
 	}
 	if r.isFor("", "PersistentVolumeClaim") || r.isFor("", "pvc") {
@@ -58,10 +59,11 @@ func (r *TTLRule) adviseOnAge() {
 
 // adviseOnBreadth is for a rule that nothing has to opt in to.
 func (r *TTLRule) adviseOnBreadth() {
-	const onlyExcludes = "it only excludes, so it also matches every %s without that label; require a label, as in env=preview, or write `matchAll: true`"
+	const onlyExcludes = "it only excludes, so it also matches every %s without that label; " +
+		"require a label, as in env=preview, or write `matchAll: true`"
 	cascades := kinds.Cascades(kube.Resource{Group: r.APIVersion.Group(), Name: r.Kind})
 	switch {
-	case r.Namespaces != nil || r.Selector.requires() || r.NamespaceSelector.requires():
+	case r.Namespaces != nil || r.Selector.Requires() || r.NamespaceSelector.Requires():
 	case cascades && r.Selector == nil && r.NamespaceSelector == nil:
 		r.at.risk("after", "this deletes every %s, with all that depends on it; add a selector, or write `matchAll: true`", r.Kind)
 	case (cascades || r.byAge()) && r.Selector != nil:
@@ -70,9 +72,6 @@ func (r *TTLRule) adviseOnBreadth() {
 		r.at.risk("namespaceSelector", onlyExcludes, "namespace")
 	}
 }
-
-// requires reports whether there is a selector, and it rejects an object without labels.
-func (s *Selector) requires() bool { return !s.Selects(nil) }
 
 // isFor reports whether the rule names this kind, as far as that shows without a cluster.
 func (r *TTLRule) isFor(group, kind string) bool {

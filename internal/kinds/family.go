@@ -63,8 +63,9 @@ func Dependents(group, resource string) (all []kube.Resource) {
 
 // Owners returns the kinds that are known to own objects of a resource, directly or not, in no order.
 func Owners(group, resource string) (all []kube.Resource) {
+	isIt := func(r kube.Resource) bool { return r.Group == group && r.Name == resource }
 	for owner := range families {
-		if slices.ContainsFunc(Dependents(owner.Group, owner.Name), func(r kube.Resource) bool { return r.Group == group && r.Name == resource }) {
+		if slices.ContainsFunc(Dependents(owner.Group, owner.Name), isIt) {
 			all = append(all, owner)
 		}
 	}

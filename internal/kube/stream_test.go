@@ -33,7 +33,7 @@ func TestAWatchThatIsCutShortEndsAtItsLastWholeEvent(t *testing.T) {
 	}
 }
 
-func TestAListThatStopsHalfwayOrHasNoVersionIsAnError(t *testing.T) {
+func TestAListThatStopsHalfwayOrHasNoVersionOnKCPIsAnError(t *testing.T) {
 	s := newServer(t, serverOptions{})
 	list := func() error {
 		_, err := s.List(t.Context(), Pods, Query{}, func(*Object) error { return nil })
@@ -45,7 +45,11 @@ func TestAListThatStopsHalfwayOrHasNoVersionIsAnError(t *testing.T) {
 	halfway := receive(t, result)
 	result = inBackground(list)
 	s.expect("continue", "").send(`{"metadata":{},"items":[{}]}`).end()
-	if unversioned := receive(t, result); halfway == nil || unversioned == nil {
-		t.Errorf("got %v and %v", halfway, unversioned)
+	aggregated := receive(t, result)
+	s.virtual = true
+	result = inBackground(list)
+	s.expect("continue", "").send(`{"metadata":{},"items":[{}]}`).end()
+	if unready := receive(t, result); halfway == nil || aggregated != nil || unready == nil {
+		t.Errorf("got %v, %v and %v", halfway, aggregated, unready)
 	}
 }

@@ -92,7 +92,8 @@ func (f *Finder) follow(kind kube.Resource) *followed {
 	if one := f.followed[kind]; one != nil {
 		return one
 	}
-	one := &followed{Cache: informer.NewCache(f.cluster.Informers, kind, kube.Query{LabelSelector: kube.KeepKey}, factsOf), tried: make(chan struct{})}
+	labelled := informer.NewCache(f.cluster.Informers, kind, kube.Query{LabelSelector: kube.KeepKey}, factsOf)
+	one := &followed{Cache: labelled, tried: make(chan struct{})}
 	tried := sync.OnceFunc(func() { close(one.tried) })
 	stop := one.Watch(func(change informer.Change[facts]) {
 		if !errors.Is(change.Stale, kube.ErrStarting) {
@@ -200,7 +201,8 @@ func (f *Finder) owner(ctx context.Context, child kube.Key, o owner) (facts, err
 	case apierrors.IsForbidden(err) && !known:
 		// No role can name every kind that may own an object, short of a right to read every Secret.
 		if _, logged := f.unreadable.LoadOrStore(kind, true); !logged {
-			f.cluster.Log.Info("A keep on an owner of this kind is not seen; grant `get` on it to have that cover what it owns", "resource", kind.String())
+			f.cluster.Log.Info("A keep on an owner of this kind is not seen; grant `get` on it to have that cover what it owns",
+				"resource", kind.String())
 		}
 		return facts{}, nil
 	}
