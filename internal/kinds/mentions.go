@@ -66,7 +66,9 @@ func (m *Mentions) Read(r kube.Resource, o *kube.Object) error {
 // note passes over the object itself, and over what it owns, such as a report about it.
 func (m *Mentions) note(r kube.Resource, o *kube.Object, key kube.Key, place string) {
 	itself := r.GroupResource() == m.of.GroupResource() && o.Key == key
-	owned := slices.ContainsFunc(o.Owners, func(owner metav1.OwnerReference) bool { return owner.Kind == m.of.Kind && owner.Name == key.Name })
+	owned := slices.ContainsFunc(o.Owners, func(owner metav1.OwnerReference) bool {
+		return owner.Kind == m.of.Kind && owner.Name == key.Name
+	})
 	if m.wanted[key.Name][key] && key.Workspace == o.Workspace && !itself && !owned {
 		m.places[key] = place
 		delete(m.wanted[key.Name], key)

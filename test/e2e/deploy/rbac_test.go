@@ -106,6 +106,17 @@ ttl:
 	}
 }
 
+func TestTheChartLetsARuleForUnusedObjectsListEachCustomGroup(t *testing.T) {
+	t.Parallel()
+	all := render(t, "", setConfig(t, "ttl: [{name: a, apiVersion: v1, kind: ConfigMap, unused: true, after: 1d}]"),
+		"--api-versions=vm.example.org/v1,vm.example.org/v1/Machine,gateway.networking.k8s.io/v1,metrics.k8s.io/v1beta1,tidemark.dev/v1alpha1,v1/Secret")
+	wildcards := slices.DeleteFunc(granted(t, all, "tidemark"), func(r right) bool { return !strings.Contains(fmt.Sprint(r), "*") })
+	want := []right{{verb: "list", group: "gateway.networking.k8s.io", resource: "*"}, {verb: "list", group: "vm.example.org", resource: "*"}}
+	if !slices.Equal(wildcards, want) {
+		t.Errorf("the wildcards are %v", wildcards)
+	}
+}
+
 func TestEachShardMayHoldOnlyItsOwnLease(t *testing.T) {
 	t.Parallel()
 	config := "{clusters: {kubeconfigDir: /clusters}, ttl: [{name: jobs, preset: job}]}"

@@ -34,7 +34,9 @@ func (x *Index) list(ctx context.Context, c *cluster.Cluster, v *kindIndex, kind
 	})
 }
 
-func list(ctx context.Context, c *cluster.Cluster, resource kube.Resource, scope kube.Key, content bool, visit func(*kube.Object) error) error {
+type visitor = func(*kube.Object) error
+
+func list(ctx context.Context, c *cluster.Cluster, resource kube.Resource, scope kube.Key, content bool, visit visitor) error {
 	query := kube.Query{Workspace: scope.Workspace, Content: content}
 	if resource.Namespaced {
 		query.Namespace = scope.Namespace
