@@ -76,11 +76,12 @@ func (a *attempt) Finish(ctx context.Context, err error) {
 	r.change(now, func() { r.unanswered[d.UID] = a })
 }
 
-// pause is the wait after a Namespace was written in vain, in step with its size. A change of mind is no failure.
+// pause is the wait after a Namespace was written in vain, in step with its size.
 func (a *attempt) pause(err error, now time.Time) *deletion.Hold {
 	wait := min(time.Duration(a.written/wastedBytesPerSecond)*time.Second, maxPause)
 	hold := deletion.HoldIn(err)
-	if wait == 0 || len(a.keys) == 1 || errors.Is(err, deletion.ErrWithdrawn) || apierrors.IsConflict(err) || hold != nil && hold.Fault == nil {
+	noLongerWanted := errors.Is(err, deletion.ErrWithdrawn) || apierrors.IsConflict(err) || hold != nil && hold.Fault == nil
+	if wait == 0 || len(a.keys) == 1 || noLongerWanted {
 		return nil
 	}
 	if hold == nil {

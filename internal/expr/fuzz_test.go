@@ -5,7 +5,9 @@ import (
 )
 
 func FuzzParsePath(f *testing.F) {
-	for _, seed := range []string{".spec.items[*].name", `{.metadata.labels.a\.b/c}`, `.spec.items[?(@.name=="a")].size`, "..name", ".spec.items[0,1:]"} {
+	for _, seed := range []string{
+		".spec.items[*].name", `{.metadata.labels.a\.b/c}`, `.spec.items[?(@.name=="a")].size`, "..name", ".spec.items[0,1:]",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

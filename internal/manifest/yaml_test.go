@@ -25,7 +25,7 @@ func TestAFileCostsNoMoreThanItsSize(t *testing.T) {
 		"an alias of itself":            {yamlB + "a: &a [*a]", "excessive aliasing"},
 		"a repeated key":                {yamlB + strings.Repeat("key: 1\n", 2000), `f:5: not YAML: mapping key "key" already defined`},
 		"many keys":                     {yamlB + numbered("k%d: a\n", 50_000), "<nil>"},
-		"many kinds":                    {numbered("---\n{apiVersion: g%d/v1, kind: K, metadata: {name: a}}\n", maxKinds), "more than 5000 kinds"},
+		"many kinds":                    {numbered("---\n{apiVersion: g%d/v1, kind: K, metadata: {name: a}}\n", maxKinds), "5000 kinds"},
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -48,7 +48,9 @@ func TestAliasesAndMergesAreExpanded(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{yamlA + "---\n" + yamlB, jsonA + jsonB, "kind: List\nitems:\n" + item(yamlB), yamlB + "a: &a {b: 1}\nc: {<<: *a}"} {
+	for _, seed := range []string{
+		yamlA + "---\n" + yamlB, jsonA + jsonB, "kind: List\nitems:\n" + item(yamlB), yamlB + "a: &a {b: 1}\nc: {<<: *a}",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

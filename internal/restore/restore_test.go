@@ -24,6 +24,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/kube/kubetest"
+	"github.com/tidemark/tidemark/internal/undo"
 )
 
 func namespaced(group, kind string) kube.Resource {
@@ -49,7 +50,7 @@ type world struct {
 func inWorld(t *testing.T, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		server := kubetest.New(t, kube.Namespaces, kube.Pods, volumes, configMaps, secrets, claims, snapshots, databases, members, imageTags)
+		server := kubetest.New(t, kube.Namespaces, kube.Pods, undo.Volumes, configMaps, secrets, claims, snapshots, databases, members, imageTags)
 		w := &world{Server: server, t: t, root: t.TempDir()}
 		w.record(kube.Namespaces, "a", "metadata: {annotations: {tidemark.dev/expires: '1999-12-31T12:00:00Z'}}")
 		test(w)

@@ -64,7 +64,8 @@ func (m *manifest) isRun() bool {
 		return false
 	}
 	phase, _ := m.field("status.phase").(string)
-	hasEndTime := m.field("status.completionTime") != nil || m.field("status.completionTimestamp") != nil || m.field("status.finishedAt") != nil
+	endTimes := []string{"status.completionTime", "status.completionTimestamp", "status.finishedAt"}
+	hasEndTime := slices.ContainsFunc(endTimes, func(path string) bool { return m.field(path) != nil })
 	succeeded := successPhase.MatchString(phase) || m.hasCondition("Complete", "Completed", "Succeeded")
 	failed := failurePhase.MatchString(phase) || m.hasCondition("Failed")
 	return runKind.MatchString(m.GetKind()) || hasEndTime || succeeded || failed && workKind.MatchString(m.GetKind())

@@ -11,7 +11,8 @@ import (
 
 const controllers = "namespace-controller,garbage-collector-controller,serviceaccount-controller,root-ca-certificate-publisher-controller," +
 	"deployment-controller,replicaset-controller,job-controller,endpoints-controller,endpointslice-controller," +
-	"persistentvolume-binder-controller,persistentvolumeclaim-protection-controller,statefulset-controller,resourcequota-controller"
+	"persistentvolume-binder-controller,persistentvolumeclaim-protection-controller," +
+	"statefulset-controller,resourcequota-controller"
 
 const preview = `
 {apiVersion: v1, kind: Namespace, metadata: {name: preview, labels: {env: preview}}}

@@ -123,7 +123,9 @@ func TestAWebhookThatFailsLeavesNoRecord(t *testing.T) {
 	c := rig.Shared(t)
 	ns := c.Namespace()
 	report := c.Create(rig.Ref("v1", "ConfigMap", ns, "report"))
-	broken := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) }))
+	broken := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusInternalServerError)
+	}))
 	defer broken.Close()
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: broken.Certificate().Raw})
 	webhook := c.Apply(`

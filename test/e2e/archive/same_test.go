@@ -22,7 +22,8 @@ imagePullSecrets: [{name: pull}]
 apiVersion: v1
 kind: PersistentVolume
 metadata: {name: stock}
-spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], storageClassName: manual, persistentVolumeReclaimPolicy: Retain, hostPath: {path: /a}}`
+spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], storageClassName: manual,
+  persistentVolumeReclaimPolicy: Retain, hostPath: {path: /a}}`
 
 const shopWorkloads = `
 apiVersion: apps/v1
@@ -90,7 +91,7 @@ ttl: [{name: shops, apiVersion: v1, kind: Namespace, selector: env=shop, after: 
 		"the claim is for its old volume":      rig.Field(c.Get(claim), "spec", "volumeName") == "stock",
 		"the password is the old one":          rig.Field(c.Get(password), "data", "password") == "b25jZQ==",
 		"the password has its owner":           c.Get(password).GetOwnerReferences()[0].UID == c.Get(database).GetUID(),
-		"nothing is marked to keep":            c.Kubectl("get", "cm,secret,deploy,ns", "-n", "shop", "-l=tidemark.dev/keep,!env", "-o=name").OK() == "",
+		"nothing is marked to keep":            c.Kubectl("get", "cm,secret,deploy", "-n", "shop", "-l=tidemark.dev/keep", "-o=name").OK() == "",
 		"the Namespace has its TTL again":      c.Get(namespace).GetLabels()["tidemark.dev/keep"] == "",
 	} {
 		if !holds {
