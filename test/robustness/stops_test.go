@@ -41,7 +41,9 @@ func (w *world) install() {
 
 // slip makes the edits that might seem to end a pause or a halt, and labels an object that is older than its TTL.
 func (w *world) slip() {
-	old := w.steady.Create(rig.Ref("rbac.authorization.k8s.io/v1", "Role", stoppedNamespace, rig.UniqueName("old")))
+	old := rig.Ref("rbac.authorization.k8s.io/v1", "Role", stoppedNamespace, rig.UniqueName("old"))
+	old.SetLabels(map[string]string{"rule": "none"}) // The server keeps no managedFields for an object that is created empty.
+	old = w.steady.Create(old)
 	for _, w.inDryRun = range []bool{true, false} {
 		w.install()
 	}
