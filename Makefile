@@ -21,10 +21,17 @@ FUZZTIME ?= 30s
 build: ## Build the static binary bin/tidemark
 	$(GO_BUILD) -o bin/tidemark .
 
-# Most end-to-end tests wait on timers, so more of them run at once than there are cores.
-test: ## Run unit, property and end-to-end tests with the race detector
+# The race detector watches the daemon that the end-to-end tests drive, and every package that runs goroutines.
+# PURE have none, and their seeded loops take ten times as long under it.
+PURE := /(brake|expr|hourlabel|hooks|ledger|policy|schedule|times)$$
+# Most end-to-end tests wait on timers, so more of them run at once than there are cores. The longest start first.
+FIRST := ./test/robustness ./test/e2e/deploy ./test/e2e/quota
+
+test: ## Run unit, property and end-to-end tests, with the race detector
 	go build -race -o .cache/race/tidemark .
-	export TIDEMARK_BINARY='$(CURDIR)/.cache/race/tidemark'; $(call in_each_module,go test -race -parallel 6 -timeout 30m ./...)
+	go test -vet=off -race $$(go list ./... | grep -vE '/test/|$(PURE)')
+	TIDEMARK_BINARY='$(CURDIR)/.cache/race/tidemark' go test -vet=off -p 3 -parallel 6 -timeout 30m $(FIRST) ./test/... $$(go list ./... | grep -E '$(PURE)')
+	set -e; for module in $(filter-out .,$(MODULES)); do (cd $$module && go test ./...); done
 
 test-unit: ## Run the tests that need no control plane
 	go test -short $$(go list ./... | grep -v '/test/\(e2e\|robustness\|rig\|demo\|bench\)')

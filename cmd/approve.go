@@ -169,6 +169,10 @@ func (p *program) listItems(halt state.Halt, items []plan.Item) {
 
 // approveOnNodes leaves word for the nodes, which cannot store their halts.
 func (p *program) approveOnNodes(ctx context.Context, store state.Store, rule, digest string) error {
+	if p.options.DryRun {
+		fmt.Fprintln(p.stdout, "Nothing was approved (dry run).")
+		return nil
+	}
 	err := store.Update(ctx, func(s *state.State) error {
 		halt := brake.Halt{Since: store.Client.Now().UTC(), Limit: "too many objects"}
 		s.SetHalt(state.Halt{ID: state.ID{Rule: rule}, Digest: digest, Halt: halt, Approved: true})

@@ -62,7 +62,7 @@ func (p *program) checkScope(ctx context.Context) error {
 		return err
 	}
 	defer home.Close()
-	key := kube.Key{Namespace: p.options.Namespace, Name: state.StateName(p.options.Shard.Index)}
+	key := kube.Key{Namespace: p.options.Namespace, Name: state.Name(p.options.Shard.Index)}
 	_, err = home.Client.GetMeta(ctx, state.ConfigMaps, key)
 	if kube.IsGone(err, state.ConfigMaps, key.Name) || kube.IsGone(err, kube.Namespaces, key.Namespace) {
 		return fmt.Errorf("--namespace names Tidemark's own, and %s has no ConfigMap %s, so nothing was deleted; "+

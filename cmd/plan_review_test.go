@@ -27,7 +27,7 @@ func TestAPlanTestsRules(t *testing.T) {
 		{"state: none", "state: due", "Job etl/running: its state is none, not due"},
 		{"rule: failed-jobs", "rule: jobs", "its rule is failed-jobs, not jobs"},
 		{"2026-03-08", "2026-03-09", "its deadline is 2026-03-08T00:00:00Z"},
-		{"name: running", "name: runing", "no manifest is Job etl/runing"},
+		{"name: running", "name: runner", "no manifest is Job etl/runner"},
 		{"state: none", "state: kept", "item 3 needs"},
 		{"rule:", "rules:", `unknown field "rules"`},
 		{text, "", "it expects nothing"},

@@ -75,7 +75,8 @@ func (p *Pass) Once(ctx context.Context, options OnceOptions) (_ uint64, err err
 	}
 	pruner := &setup.Pruner{Options: p.options, Control: p.control, Force: options.Force && options.Rule == config.ArchiveRule, Log: p.log}
 	_, unpruned := pruner.Prune(ctx, p.config)
-	if pruner.Close(); !p.options.DryRun && p.options.Node == "" {
+	// A rule that was not counted on every cluster is not accepted.
+	if pruner.Close(); !p.options.DryRun && p.options.Node == "" && !p.missed.Load() {
 		if err := p.control.RecordAccepted(ctx); err != nil {
 			p.log.Info("Could not record which rules have passed the brake, so the next pass counts them again", "err", err)
 		}

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
@@ -29,6 +30,8 @@ type Pass struct {
 	fleet     fleet.Fleet
 	// offline takes the place of every cluster, if it is set.
 	offline *Offline
+	// missed is true once a cluster could not be reached.
+	missed atomic.Bool
 }
 
 // New contacts no cluster. offline may be nil.
@@ -67,6 +70,7 @@ func (p *Pass) loadState(ctx context.Context) error {
 // Its error also names the wanted externals that have no cluster.
 func (p *Pass) eachCluster(ctx context.Context, wanted func(*config.Rule) bool, do func(*cluster.Cluster) error) error {
 	clusters, missing := p.fleet.Open(ctx)
+	p.missed.Store(missing != nil)
 	var names []string
 	for _, c := range clusters {
 		defer c.Close()
@@ -77,7 +81,9 @@ func (p *Pass) eachCluster(ctx context.Context, wanted func(*config.Rule) bool, 
 	}
 	return errors.Join(missing, gather(clusters, func(c *cluster.Cluster) error {
 		err := c.Client.Probe(ctx)
-		if err == nil && c.ServesObjects() {
+		if err != nil {
+			p.missed.Store(true)
+		} else if c.ServesObjects() {
 			err = do(c)
 			c.Events.Flush(ctx)
 		}

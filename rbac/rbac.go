@@ -90,9 +90,9 @@ func Derive(ctx context.Context, p Process, cluster *cluster.Cluster) (Rights, e
 			d.Cluster.add(events, "", "create")
 		}
 	}
-	d.Namespace.add(configMaps, state.StateName(p.Shard), read...)
+	d.Namespace.add(configMaps, state.Name(p.Shard), read...)
 	if !p.DryRun && p.Node == "" {
-		d.Namespace.own(configMaps, state.StateName(p.Shard))
+		d.Namespace.own(configMaps, state.Name(p.Shard))
 		d.addQuotas(ctx)
 		if p.LeaderElect {
 			d.Namespace.own(leases, lease.Name(p.Shard))

@@ -46,4 +46,3 @@ func (r *Runs[K, V]) Next(key K, work func() V) V {
 	}
 	return own.result
 }
-

@@ -35,6 +35,8 @@ type Control struct {
 	unknown error
 	// first is the State that this term of leadership began with. What has since passed on one cluster says nothing of another.
 	first *State
+	// externals has, by name, the version in which each external ran when a state of release 78e6da4 was found. That stored only their names.
+	externals map[string]string
 	// wanted is when a list was last asked for, and listed when the last one began.
 	wanted, listed time.Time
 	pauseEnds      *time.Timer
@@ -77,7 +79,8 @@ func (c *Control) Load(ctx context.Context, store Store) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil {
-		c.read, c.first = read, read.clone()
+		c.read = read
+		c.begin()
 	} else if errors.Is(err, errDamaged) {
 		c.unknown = err
 	}
@@ -130,13 +133,23 @@ func (c *Control) look() {
 		c.read, c.exists, c.unknown = cmp.Or(found.state, c.read), exists, found.damaged
 	}
 	if c.first == nil && c.unknown == nil {
-		c.first = c.read.clone()
+		c.begin()
 	}
 	// An unreachable cluster has its own line.
 	if !errors.Is(c.unknown, kube.ErrStarting) && !kube.IsUnreachable(c.unknown) {
 		c.logged.Report(c.log, c.unknown, "Deleting nothing until the state can be read", "The state can be read again")
 	}
 	c.refresh()
+}
+
+// begin takes the state as the one that this term begins with. The caller holds the lock.
+func (c *Control) begin() {
+	c.first, c.externals = c.read.clone(), map[string]string{}
+	for _, name := range c.first.Names {
+		if r := c.installed.Brakes[name]; r.External && c.first.Terms == nil {
+			c.externals[name] = r.Version
+		}
+	}
 }
 
 // refresh works out all that follows from the state, and tells everyone. The caller holds the lock.

@@ -53,6 +53,8 @@ type Guard struct {
 	inherited bool
 	// outside is a halt that the rule keeps in a store of its own.
 	outside *Halt
+	// mirrored is true once the rule has said whether it has one.
+	mirrored bool
 	// reported is the halt that was last made known, or nil.
 	reported *Halt
 }
@@ -141,7 +143,7 @@ func (g *Guard) Arm(now time.Time) { g.change(func() { g.brake.Arm(now.UTC()) })
 // It reports whether someone has approved that halt.
 func (g *Guard) Mirror(halt *Halt) (approved bool) {
 	g.change(func() {
-		if g.outside = halt; halt != nil {
+		if g.outside, g.mirrored = halt, true; halt != nil {
 			halt.ID, halt.Digest = g.id, g.rule.Digest
 			approved = g.approved(*halt)
 		}
@@ -189,6 +191,9 @@ func (g *Guard) followState() {
 	if g.ran() && !g.rule.Is(c.first.Accepted[g.id.Rule]) {
 		delete(c.first.Accepted, g.id.Rule) // To go back to that version is a change.
 	}
+	if g.ran() && !g.rule.Is(c.externals[g.id.Rule]) {
+		delete(c.externals, g.id.Rule)
+	}
 	for by := range brake.Origins {
 		if g.mode != DryRun && (g.brake.Holds(by) || g.outside != nil) && (holds[by] == nil || !holds[by].Until.IsZero()) {
 			holds[by] = g.haltHold()
@@ -199,8 +204,7 @@ func (g *Guard) followState() {
 // recall starts the brake from what the state and the rule's last guard have left.
 func (g *Guard) recall() {
 	c, name := g.control, g.id.Rule
-	accepted := g.rule.Is(c.first.Accepted[name]) && g.rule.Is(c.view.Accepted[name]) ||
-		g.rule.External && c.first.Terms == nil && slices.Contains(c.first.Names, name)
+	accepted := g.rule.Is(c.first.Accepted[name]) && g.rule.Is(c.view.Accepted[name]) || g.rule.Is(c.externals[name])
 	terms, noted := c.view.Terms[name]
 	past := brake.Past{Counted: accepted, Approved: accepted || g.rule.Terms == nil || noted && terms.Covers(*g.rule.Terms) || !noted && g.rule.Trusted}
 	halt, found := c.view.Halt(g.id)

@@ -26,8 +26,10 @@ func (s *State) install(in Installed) *State {
 		return !exists
 	}
 	var pauses []Pause
+	// Where only `once` runs, there are no names but those that it has accepted.
+	known := slices.AppendSeq(slices.Clone(s.Names), maps.Keys(s.Accepted))
 	for _, p := range s.Pauses {
-		pauses = append(pauses, in.successors(p, s.Names)...)
+		pauses = append(pauses, in.successors(p, known)...)
 	}
 	s.Pauses, s.Halts = pauses, in.follow(s.Halts)
 	maps.DeleteFunc(s.Accepted, func(name, _ string) bool { return gone(name) && slices.Contains(s.Names, name) })

@@ -143,7 +143,7 @@ func (c *Control) gather() report {
 	for g := range c.guards {
 		r.accepted.add(g)
 		others, shared := r.clear[g.id]
-		r.clear[g.id] = (others || !shared) && g.reported == nil && g.ran()
+		r.clear[g.id] = (others || !shared) && g.reported == nil && g.ran() && (g.mirrored || !g.rule.External || g.mode != Live)
 		if g.reported != nil {
 			r.halts[g.id] = joinHalts(*g.reported, r.halts[g.id])
 		}

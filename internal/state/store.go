@@ -25,8 +25,8 @@ const (
 	maxConflicts = 10
 )
 
-// StateName names the ConfigMap of a shard.
-func StateName(shard int) string {
+// Name names the ConfigMap of a shard.
+func Name(shard int) string {
 	if shard == 0 {
 		return stateName
 	}
@@ -40,14 +40,14 @@ type Store struct {
 	Shard     int
 }
 
-func (s Store) key() kube.Key { return kube.Key{Namespace: s.Namespace, Name: StateName(s.Shard)} }
+func (s Store) key() kube.Key { return kube.Key{Namespace: s.Namespace, Name: Name(s.Shard)} }
 
 func (s Store) String() string { return s.key().String() }
 
 // Shards returns the shards that have a state in the store's namespace.
 func (s Store) Shards(ctx context.Context) (shards []int, err error) {
 	_, err = s.Client.List(ctx, ConfigMaps, kube.Query{Namespace: s.Namespace}, func(o *kube.Object) error {
-		if shard, _ := strconv.Atoi(strings.TrimPrefix(o.Name, shardPrefix)); StateName(shard) == o.Name {
+		if shard, _ := strconv.Atoi(strings.TrimPrefix(o.Name, shardPrefix)); Name(shard) == o.Name {
 			shards = append(shards, shard)
 		}
 		return nil

@@ -3,6 +3,7 @@ package sweep
 import (
 	"cmp"
 	"context"
+	"maps"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/brake"
@@ -19,6 +20,8 @@ const haltedPause = time.Minute
 func (s *Sweeper) Succeed(old *Sweeper) {
 	if s.before = old.before; old.passed {
 		s.before = &old.policy
+	} else if old.dryRun {
+		s.before = nil // What fell due during a dry run had no countdown.
 	}
 }
 
@@ -71,6 +74,10 @@ func (r *round) passBrake() bool {
 	}
 	now := r.guard.Status(r.cluster.Now())
 	r.passed = now.Known && !now.Counts && !r.dryRun
+	if now.Counting {
+		// A request by selector would also take what a broken list has not shown, and so has not been counted.
+		maps.DeleteFunc(r.backlog, func(namespace string, _ *backlog) bool { return r.broken[""] || r.broken[namespace] })
+	}
 	r.mu.Lock()
 	r.status.Halted = now.Halted()
 	r.mu.Unlock()

@@ -16,11 +16,12 @@ import (
 func TestASweepIsHaltedByWhatWasNotDueBefore(t *testing.T) {
 	for _, c := range []struct {
 		what, top, before, keys string
-		halts                   bool
+		dry, halts              bool
 	}{
 		{what: "a first start", halts: true},
 		{what: "an edit", before: "90d", halts: true},
 		{what: "an edit that finds a backlog", before: "2h"},
+		{what: "the end of a dry run", before: "2h", dry: true, halts: true},
 		{what: "a limit of its own", keys: "maxNewlyOverdue: 12"},
 		{what: "no brake", top: "brake: none"},
 		{what: "no brake but its own", top: "brake: none", keys: "maxNewlyOverdue: 11", halts: true},
@@ -47,6 +48,11 @@ func TestASweepIsHaltedByWhatWasNotDueBefore(t *testing.T) {
 			}
 			for i := range 12 {
 				server.Put(kube.Pods, "{metadata: {namespace: a, name: p%d, labels: {ended: '2026-02-01.00'}}}", i)
+			}
+			if c.dry {
+				rehearsal := sweeper("2h, dryRun: true")
+				rehearsal.Succeed(old)
+				old = rehearsal
 			}
 			s := sweeper("1h")
 			if old != nil {

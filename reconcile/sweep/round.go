@@ -26,6 +26,8 @@ type round struct {
 	resource kube.Resource
 	// listed is whether any list succeeded.
 	listed bool
+	// broken has the scopes whose list failed.
+	broken map[string]bool
 	// brake is how that stood when the round began, and hold is what has kept the round from deleting.
 	brake state.Status
 	tally brake.Tally
@@ -68,7 +70,7 @@ type backlog struct {
 }
 
 func (s *Sweeper) newRound(status *health.Rule) *round {
-	return &round{Sweeper: s, health: status, finder: keep.Snapshot(s.cluster), parents: map[kinds.Parent]*deletion.Hold{},
+	return &round{Sweeper: s, health: status, broken: map[string]bool{}, finder: keep.Snapshot(s.cluster), parents: map[kinds.Parent]*deletion.Hold{},
 		backlog: map[string]*backlog{}, annotated: map[string][]annotated{}, upcoming: map[time.Time]int{}}
 }
 
@@ -88,7 +90,7 @@ func (r *round) run(ctx context.Context) error {
 		// What a broken list has shown is due all the same.
 		if err := r.decideAll(ctx, scope, func(o *kube.Object, d decision) { r.note(ctx, o, d) }); err != nil {
 			r.fail(ctx, reasonList, scope, err)
-			r.partial = true
+			r.partial, r.broken[scope] = true, true
 		} else {
 			r.listed = true
 		}

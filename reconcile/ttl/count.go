@@ -214,9 +214,12 @@ func (c *count) add(k *kindController, brakes map[*policy.Rule]*ruleBrake) {
 			brakes[r].deafAt = c.now
 		}
 	}
-	if !wanted {
-		return
+	if wanted {
+		c.tally(k, scope)
 	}
+}
+
+func (c *count) tally(k *kindController, scope informer.Scope) {
 	for e := range k.All() {
 		if e.Phase < schedule.PhaseSpared || !c.statuses[e.Rule.Admin()].Counts {
 			continue

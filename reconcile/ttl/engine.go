@@ -92,7 +92,8 @@ func NewEngine(options Options) *Engine {
 		statuses: map[string]*health.Rule{}, kinds: map[schema.GroupResource]*kindController{}, skipped: map[schema.GroupResource]skip{},
 	}
 	e.tenants = &tenant.Watch{
-		Cluster: e.Cluster, Control: e.Control, Writes: e.WritesStatus, EachKind: e.eachTenantKind, Changed: e.tenantsChanged,
+		Cluster: e.Cluster, Control: e.Control, Writes: e.WritesStatus, Force: e.Force,
+		EachKind: e.eachTenantKind, Changed: e.tenantsChanged,
 	}
 	e.brakes.rules.Store(&map[*policy.Rule]*ruleBrake{})
 	return e

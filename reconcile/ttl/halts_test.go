@@ -125,7 +125,7 @@ func TestWhatAHaltOutlasts(t *testing.T) {
 			in.start(limited("r", "7m"))
 		},
 		"the deletion of the state, and a restart": func(in *installation) {
-			in.Delete(state.ConfigMaps, "own", state.StateName(0))
+			in.Delete(state.ConfigMaps, "own", state.Name(0))
 			pass(time.Second)
 			in.start(limited("r", "7m"))
 		},
@@ -134,7 +134,7 @@ func TestWhatAHaltOutlasts(t *testing.T) {
 			in.Put(state.ConfigMaps, `{metadata: {namespace: own, name: tidemark-state}, data: {halts: '[{"rule":"r","dig'}}`)
 			in.start(limited("r", "7m"))
 			pass(time.Minute)
-			in.Delete(state.ConfigMaps, "own", state.StateName(0))
+			in.Delete(state.ConfigMaps, "own", state.Name(0))
 		},
 		"once": func(in *installation) {
 			if err := in.once(limited("r", "7m"), false); err == nil || !strings.Contains(err.Error(), "tidemark approve r") {

@@ -6,15 +6,18 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
 )
 
-// The names under which the rest of Tidemark reaches this package's parts.
 type (
+	// PreviewOptions, like all in this file, is a name under which the rest of Tidemark reaches a part of this package.
 	PreviewOptions   = preview.Options
 	Explanation      = preview.Explanation
 	ExpiryRuleCounts = tenant.Counts
 )
 
 var (
-	Plan, Explain, Covered = preview.Plan, preview.Explain, preview.Covered
-	ToolsOn, HasOwnTTL     = policy.ToolsOn, policy.HasOwnTTL
-	ExpiryRules            = policy.ExpiryRules
+	Plan        = preview.Plan
+	Explain     = preview.Explain
+	Covered     = preview.Covered
+	ToolsOn     = policy.ToolsOn
+	HasOwnTTL   = policy.HasOwnTTL
+	ExpiryRules = policy.ExpiryRules
 )

@@ -276,3 +276,33 @@ func TestRulesThatAreRenamedTogetherKeepTheirOwnPauseAndHalt(t *testing.T) {
 		}
 	})
 }
+
+func TestTheAdminsDryRunDoesNotEndATenantsHalt(t *testing.T) {
+	withState(t, func(in *installation) {
+		in.start(delegated)
+		for _, namespace := range []string{"a", "b", "c"} {
+			in.rule(namespace, "ci", "after: 2d")
+			in.fill(namespace, 20)
+		}
+		pass(3 * time.Hour)
+		in.rule("a", "ci", "after: 2h")
+		in.reload(strings.Replace(delegated, "after: 1h", "after: 1h, dryRun: true", 1))
+		pass(time.Minute)
+		in.reload(delegated)
+		pass(time.Minute)
+		in.expect(0, 1)
+	})
+}
+
+func TestAPauseFollowsARuleThatOnlyOnceRuns(t *testing.T) {
+	withState(t, func(in *installation) {
+		in.fill("a", 1)
+		if err := in.once(typo, false); err != nil {
+			t.Error(err)
+		}
+		in.edit(func(s *state.State) { s.Pause(state.Pause{Rule: "r"}) })
+		pass(time.Hour)
+		_ = in.once(strings.Replace(typo, "name: r", "name: s", 1), false)
+		in.expect(0, 0)
+	})
+}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"testing"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -86,6 +87,10 @@ func StartCluster(t T, options ClusterOptions) *Cluster {
 		// Both rely on a controller: one to make default ServiceAccounts, one to lift the finalizer on claims.
 		"--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection",
 	}, options.Flags...)}
+	if testing.Testing() {
+		// Much of a test run's CPU goes to API servers that start. A benchmark leaves them as they are.
+		c.command.Env = []string{"GOGC=400", "GOMEMLIMIT=600MiB"}
+	}
 
 	c.launch()
 	c.Create(Ref("v1", "Namespace", "", SystemNamespace))

@@ -46,10 +46,10 @@ func (r *Rule) follow(s external.Status) {
 		cause, _, _ := strings.Cut(s.Halted, ". ")
 		halt = &state.Halt{Halt: brake.Halt{Since: s.HaltedSince.UTC(), Objects: s.Orphans, Limit: "too many items"}, Cause: cause, Final: s.Foreign}
 	}
-	if guard.Mirror(halt) {
+	// Before the first look at the root, a stored halt may still stand. One approval is to be enough, so none is asked for until then.
+	looked := s.Rounds > 0 || r.spec.Every == 0
+	if (looked || halt != nil) && guard.Mirror(halt) {
 		r.runner.Approve()
 	}
-	// One approval is to be enough, so it is asked for only after the first look at the root.
-	looked := s.Rounds > 0 || r.spec.Every == 0
 	guard.Count(brake.Tally{Waiting: s.Orphans, Partial: !looked}, r.cluster.Now())
 }

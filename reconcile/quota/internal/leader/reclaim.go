@@ -63,12 +63,9 @@ func (l *Leader) runReclaimer() {
 			}
 			pause = reclaimEvery
 			policy := reclaimer.ReclaimPolicy()
-			if !policy.Known {
-				continue
-			}
 			for _, q := range l.arrangement.Load().quotas {
 				for _, a := range q.accounts {
-					if a.assignment.Load().member != member {
+					if !policy.Known || a.assignment.Load().member != member {
 						continue
 					}
 					if states[a] = previous[a]; states[a] == nil || states[a].reclaimer != reclaimer {

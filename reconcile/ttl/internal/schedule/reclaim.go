@@ -104,7 +104,7 @@ func (b *Schedule) Offers(offers []deletion.Offer, ledger, key kube.Key, current
 		case e.ReclaimFrom() == 0 || e.Spared || now >= e.Deadline:
 			continue
 		// What is demanded stays on offer, since withdrawing it would release the brake that counts it.
-		case !offer.Demanded && (!current || hold != nil && !(hold.Reason == deletion.Halted && hearing[e.Rule])):
+		case !offer.Demanded && (!current || hold != nil && (hold.Reason != deletion.Halted || !hearing[e.Rule])):
 			complete = false
 			continue
 		default:

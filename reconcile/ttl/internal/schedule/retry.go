@@ -21,8 +21,8 @@ const (
 	// QuickConflicts is how many conflicts in a row are answered without a pause.
 	QuickConflicts = 2
 
-	// After troubleStreak failures in a row the fault is not one object's, and the whole kind slows
-	// down until a deletion works: first attempts to one each firstGap, retries to one each maxRetryGap.
+	// TroubleStreak failures in a row show that the fault is not one object's, and the whole kind slows
+	// down until a deletion works: first attempts to one each FirstGap, retries to one each maxRetryGap.
 	TroubleStreak = 10
 	FirstGap      = 100 * time.Millisecond
 	maxRetryGap   = 3 * time.Second

@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"hash/fnv"
 	"math"
 	"strings"
@@ -12,8 +13,8 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
-// `kubectl rollout undo` gives a Deployment the annotations of its old ReplicaSet, and so undoes a keep or an
-// extension. Such a Deployment gets a warning, at least rollbackGrace before it goes.
+// RollbackGrace is the least time between a rollback, with its warning, and the deletion. `kubectl rollout undo` gives
+// a Deployment the annotations of its old ReplicaSet, and so undoes a keep or an extension.
 const RollbackGrace = time.Hour
 
 // rollouts notices rollbacks. The zero value is ready for use.
@@ -43,11 +44,9 @@ func (r *rollouts) observe(resource kube.Resource, object *kube.Object, choices 
 	}
 	var undone policy.Instant
 	current.template, undone = readWriters(object)
-	last, known := r.seen[object.Key]
+	last := cmp.Or(r.seen[object.Key], r.unlisted[object.Key])
+	known := last.uid == object.UID
 	if !known {
-		last, known = r.unlisted[object.Key]
-	}
-	if known = last.uid == object.UID; !known {
 		last = rollout{}
 	}
 	switch {

@@ -265,10 +265,12 @@ func (k *Kind) countNamespace(name string, approved func(Halt) bool, now policy.
 			b.Tally(tallies[g], e, counting != nil, now)
 		}
 	}
+	// Under the admin's dry run nothing is overdue, which corrects nothing.
+	rehearsed := slices.ContainsFunc(b.Rules, func(r *policy.Rule) bool { return r.Delegates() && r.OnlyLogs })
 	for g, tally := range tallies {
 		before := *g.Brake
 		last, _ := g.Halt()
-		tally.Partial = g.frozen
+		tally.Partial = g.frozen || rehearsed && !standing(g).First()
 		// A status keeps whole seconds, so a halt begins at the end of one.
 		g.Count(*tally, now.Time().Truncate(time.Second).Add(time.Second))
 		if halt, stands := k.haltOf(name, g); stands && approved(halt) {

@@ -134,7 +134,7 @@ func (w *Watch) publishNamespace(ctx context.Context, namespace string) (again t
 	}
 	writes := 0
 	for i, r := range rules {
-		status, known := statusOf(namespace, r, i, reports, now)
+		status, known := statusOf(r, i, reports, now)
 		switch counts.add(status); {
 		case !known:
 			within(countGap)

@@ -130,7 +130,7 @@ func (r *ruleReport) add(name string, deadline, now policy.Instant) {
 }
 
 // statusOf returns the status of the rule that is at a position among those of its namespace, or false if that cannot be told yet.
-func statusOf(namespace string, r policy.StoredRule, position int, reports []kindReport, now time.Time) (_ v1alpha1.ExpiryRuleStatus, known bool) {
+func statusOf(r policy.StoredRule, position int, reports []kindReport, now time.Time) (_ v1alpha1.ExpiryRuleStatus, known bool) {
 	// The condition Halted stays as it is unless the rule has been counted: after a restart it is all that remembers.
 	status := v1alpha1.ExpiryRuleStatus{ObservedGeneration: r.Generation, Recent: r.Status.Recent, Conditions: slices.Clone(r.Status.Conditions)}
 	set := func(kind string, holds bool, reason, message string) {

@@ -23,6 +23,8 @@ type Watch struct {
 	Control *state.Control
 	// Writes is true for the one process that reports on ExpiryRules.
 	Writes bool
+	// Force passes every brake.
+	Force bool
 	// EachKind visits each Kind that is on under its lock, with why its objects are not known. It reports false while kinds may be missing.
 	EachKind func(visit func(_ *Kind, problem error)) (bound bool)
 	// Changed is told of the namespace whose rules were edited, or with "" that anything may have changed.
@@ -144,7 +146,7 @@ func (w *Watch) Count(k *Kind, current bool, now policy.Instant) {
 			w.outdatedNotes.Store(true)
 		}
 	}
-	halts, changed := k.Count(current, func(h Halt) bool { return w.Control.Approved(h.stored(c.Name)) }, now)
+	halts, changed := k.Count(current, func(h Halt) bool { return w.Force || w.Control.Approved(h.stored(c.Name)) }, now)
 	for _, halt := range halts {
 		message := halt.message()
 		c.Log.Warn("Halted an ExpiryRule", "namespace", halt.Namespace, "expiry_rule", halt.Rule.Name, "reason", message)
