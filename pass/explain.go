@@ -126,7 +126,8 @@ func (p *Pass) explain(ctx context.Context, c *cluster.Cluster, workspace string
 		x.Quotas = append(x.Quotas, charge.String())
 	}
 	if forbidden := plan.Forbidden(err); forbidden != "" {
-		x.Notes, err = append(x.Notes, "it may count against more quotas, since "+forbidden), nil
+		x.Notes, err = append(x.Notes, "it may count against more quotas, since "+forbidden+
+			". Creating one like it with --dry-run=server shows your team's share"), nil
 	}
 	return x, err
 }

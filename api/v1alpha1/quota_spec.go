@@ -108,7 +108,7 @@ const (
 
 // Op is how a source enters an object's usage.
 //
-// +kubebuilder:validation:Enum=add;sub;count
+// +kubebuilder:validation:Enum=add;sub;count;size
 type Op string
 
 const (
@@ -118,13 +118,16 @@ const (
 	OpSub Op = "sub"
 	// OpCount adds 1.
 	OpCount Op = "count"
+	// OpSize adds the object's size in bytes.
+	OpSize Op = "size"
 )
 
 // Source is one term of the usage of objects of one kind.
 //
-// +kubebuilder:validation:XValidation:rule="self.op == 'count' || has(self.resource) || (has(self.path) && size(self.path) > 0) != (has(self.cel) && size(self.cel) > 0)",message="add and sub need either path or cel, or a resource"
+// +kubebuilder:validation:XValidation:rule="self.op in ['count', 'size'] || has(self.resource) || (has(self.path) && size(self.path) > 0) != (has(self.cel) && size(self.cel) > 0)",message="add and sub need either path or cel, or a resource"
 // +kubebuilder:validation:XValidation:rule="!has(self.resource) || !(self.op == 'count' || (has(self.path) && size(self.path) > 0) || (has(self.cel) && size(self.cel) > 0))",message="resource goes with neither path, cel nor count"
 // +kubebuilder:validation:XValidation:rule="self.op != 'count' || !((has(self.path) && size(self.path) > 0) || (has(self.cel) && size(self.cel) > 0))",message="count takes neither path nor cel"
+// +kubebuilder:validation:XValidation:rule="self.op != 'size' || !(has(self.resource) || (has(self.path) && size(self.path) > 0) || (has(self.cel) && size(self.cel) > 0))",message="size takes no path, cel or resource"
 type Source struct {
 	// APIVersion is the group and version in which objects are read.
 	//

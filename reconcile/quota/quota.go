@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/leader"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledgers"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/members"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/spelling"
 )
 
 // DefaultReservationTTL is twice an API server's default timeout for a request.
@@ -49,7 +50,7 @@ type Service struct {
 func New(home *cluster.Cluster, options Options) *Service {
 	return &Service{options: options, handler: &admit.Handler{
 		Home: home, Catalog: catalog.New(home), Ledgers: ledgers.New(home), Members: &members.Members{},
-		Namespace: options.Namespace, FailOpen: options.FailOpen,
+		Spelling: &spelling.Checker{Client: home.Client}, Namespace: options.Namespace, FailOpen: options.FailOpen,
 	}}
 }
 
@@ -84,7 +85,7 @@ func (s *Service) Run(ctx context.Context) {
 func (s *Service) Lead(ctx context.Context, registrar Registrar) {
 	h := s.handler
 	term := leader.New(ctx, leader.Config{
-		Home: h.Home, Catalog: h.Catalog, Ledgers: h.Ledgers, Members: h.Members, Registrar: registrar,
+		Home: h.Home, Catalog: h.Catalog, Ledgers: h.Ledgers, Members: h.Members, Spelling: h.Spelling, Registrar: registrar,
 		Namespace: s.options.Namespace, ReservationTTL: s.options.ReservationTTL, FailOpen: s.options.FailOpen,
 	})
 	s.leader.Store(term)

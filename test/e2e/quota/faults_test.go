@@ -1,6 +1,7 @@
 package quota_test
 
 import (
+	"fmt"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -25,6 +26,7 @@ func TestUnderFaults(t *testing.T) {
 		{"a scale whose parent changes meanwhile is priced again", parentChangesDuringScale},
 		{"a quota that warns refuses no scale that it cannot price", warnRefusesNoScale},
 		{"many quotas share one watch and are idle without writing", manyQuotasShareOneWatch},
+		{"a quota on a kind that may not be listed is refused", kindMayNotBeListed},
 		{"with the daemon dead, what no quota covers works, and is counted on its return", daemonDies},
 		{"a dry run writes nothing", dryRunWritesNothing},
 		// This one replaces the daemon, and so comes last.
@@ -127,7 +129,7 @@ func daemonDies(t *testing.T, c *installation) {
 	joining, advised, pods := c.Namespace(), c.Namespace(), c.Namespace()
 	quota := c.enforce("", "limit: 100, namespaceSelectors: [{matchLabels: {tenant: a}}], "+size)
 	c.enforce(advised, "limit: 0, enforcement: Warn, "+count)
-	c.enforce(pods, "limit: 0, sources: [{kind: Pod, op: count}]")
+	strict := c.enforce(pods, "limit: 0, sources: [{kind: Pod, op: count}]")
 	held, plain := c.Create(sized(covered, "held", "1")), c.Create(sized(covered, "plain", "2"))
 	c.Patch(held, "metadata: {finalizers: [example.org/hold]}")
 	c.Create(sized(leaving, "a", "4"))
@@ -153,8 +155,13 @@ func daemonDies(t *testing.T, c *installation) {
 	c.Label(namespace(leaving), "tenant", "b")
 	c.Label(namespace(joining), "tenant", "a")
 	malformed := c.Create(c.quota(joining, "limit: 1, sources: [{kind: ConfigMap, path: '.data['}]"))
+	misspelt := c.Create(c.quota(advised, "limit: 1, sources: [{kind: ConfigMap, path: .date.size}]"))
+	mentions(t, fmt.Sprint(errorOf(c.TryPatch(quota, "spec: {sources: [{kind: ConfigMap, path: '.data['}]}"))), "failed calling webhook")
+	c.Label(quota, "any", "label")
+	c.Patch(strict, "spec: {enforcement: Warn}")
 
 	c.daemon.Restart()
+	mentions(t, ready(c.waitReason(misspelt, "InvalidSpec"), "message"), `did you mean "data"?`)
 	c.waitUsage(quota, "16", "0")
 	mentions(t, ready(c.waitReason(malformed, "InvalidSpec"), "message"), "spec.sources[0].path")
 	c.Label(malformed, "any", "label")

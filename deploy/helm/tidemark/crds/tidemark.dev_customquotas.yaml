@@ -222,6 +222,7 @@ spec:
                       - add
                       - sub
                       - count
+                      - size
                       type: string
                     path:
                       description: Path is a JSONPath. Its matches are summed; none
@@ -309,7 +310,7 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: add and sub need either path or cel, or a resource
-                    rule: self.op == 'count' || has(self.resource) || (has(self.path)
+                    rule: self.op in ['count', 'size'] || has(self.resource) || (has(self.path)
                       && size(self.path) > 0) != (has(self.cel) && size(self.cel)
                       > 0)
                   - message: resource goes with neither path, cel nor count
@@ -319,6 +320,10 @@ spec:
                   - message: count takes neither path nor cel
                     rule: self.op != 'count' || !((has(self.path) && size(self.path)
                       > 0) || (has(self.cel) && size(self.cel) > 0))
+                  - message: size takes no path, cel or resource
+                    rule: self.op != 'size' || !(has(self.resource) || (has(self.path)
+                      && size(self.path) > 0) || (has(self.cel) && size(self.cel)
+                      > 0))
                 maxItems: 32
                 minItems: 1
                 type: array

@@ -18,14 +18,16 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledgers"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/members"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/spelling"
 )
 
 // Handler decides the reviews of one cluster.
 type Handler struct {
-	Home    *cluster.Cluster
-	Catalog *catalog.Catalog
-	Ledgers *ledgers.Ledgers
-	Members *members.Members
+	Home     *cluster.Cluster
+	Catalog  *catalog.Catalog
+	Ledgers  *ledgers.Ledgers
+	Members  *members.Members
+	Spelling *spelling.Checker
 	// Namespace holds the ledgers of global quotas.
 	Namespace string
 	// FailOpen allows a request that cannot be decided.
@@ -99,7 +101,7 @@ func decodeReview(body []byte) (*admissionv1.AdmissionRequest, error) {
 // answer decides a review. Its error means that the review is malformed.
 func (h *Handler) answer(ctx context.Context, role hooks.Role, request *admissionv1.AdmissionRequest, lane lane, started time.Time) (*admissionv1.AdmissionResponse, error) {
 	pace := advising
-	if role == hooks.Enforce || role == hooks.Probe {
+	if role == hooks.Enforce || role == hooks.Probe || role == hooks.Validate {
 		pace = enforcing
 	}
 	ctx, cancel := context.WithDeadline(ctx, started.Add(pace.deadline))

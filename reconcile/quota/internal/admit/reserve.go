@@ -39,6 +39,7 @@ func (r *review) reserve(ctx context.Context, items []item, response *admissionv
 		}
 		for _, it := range held {
 			r.Counters.count(it.quota, it.part, Allowed)
+			r.tellShare(it, response)
 		}
 	}()
 
@@ -72,6 +73,28 @@ func (r *review) reserve(ctx context.Context, items []item, response *admissionv
 		}
 	}
 	return nil
+}
+
+// tellShare shows a dry run the figures of its own group. A tenant may not read the quota, which has every team's.
+func (r *review) tellShare(it item, response *admissionv1.AdmissionResponse) {
+	if !r.dryRun() || it.part.Group == "" || it.quota.Enforcement == v1alpha1.Audit {
+		return
+	}
+	l, _ := it.client.State()
+	if l == nil {
+		return
+	}
+	status, terms := &l.Status, it.quota.TermsOf(it.part.Group, r.Home.Now())
+	share := it.quota.In(it.part.Group) + " has room: " + figures(it.entry.Amount, status.Used, status.Reserved, terms.Limit)
+	if !terms.Until.IsZero() {
+		share += " until " + moment(terms.Until, r.Home.Now())
+	}
+	response.Warnings = append(response.Warnings, share)
+}
+
+func figures(requested, used, reserved, limit amount.Amount) string {
+	text := amount.UnitOf(limit, requested, used).Text
+	return fmt.Sprintf("requested %s, used %s, reserved %s, limit %s", text(requested), text(used), text(reserved), text(limit))
 }
 
 // put asks one ledger. Only a strict quota gives an error.
@@ -200,8 +223,7 @@ func explain(it item, answer ledger.Answer, now time.Time) string {
 	}
 	text := amount.UnitOf(status.Limit, it.entry.Amount, status.Used).Text
 	short := amount.Excess(amount.Add(ledger.Usage(status).Allocated, it.entry.Amount), status.Limit)
-	message := fmt.Sprintf("%s would be exceeded: requested %s, used %s, reserved %s, limit %s; ",
-		name, text(it.entry.Amount), text(status.Used), text(status.Reserved), text(status.Limit))
+	message := name + " would be exceeded: " + figures(it.entry.Amount, status.Used, status.Reserved, status.Limit) + "; "
 	if short.IsZero() {
 		return message + "the room was held by other requests, so try again"
 	}

@@ -35,7 +35,7 @@ const (
 	Probe Role = "probe"
 )
 
-// The API server's timeouts, in seconds. Only Enforce may keep a request waiting for long.
+// The API server's timeouts, in seconds. Of the requests for counted objects, only Enforce may keep one waiting for long.
 const (
 	EnforceTimeout = 15
 	ShortTimeout   = 3
@@ -71,12 +71,8 @@ type Input struct {
 
 // Derive returns the webhooks, and a digest of them for the probe.
 func Derive(in Input) (hooks []admissionv1.ValidatingWebhook, digest string) {
-	validate := newHook(Validate, "")
-	validate.Rules = []admissionv1.RuleWithOperations{
-		ownRule([]string{spec.CustomQuotas.Name, spec.GlobalCustomQuotas.Name}, admissionv1.Create, admissionv1.Update),
-	}
 	for _, length := range []int{match.MaxLength, match.MaxLength / 4, match.MaxLength / 16} {
-		hooks = []admissionv1.ValidatingWebhook{validate}
+		hooks = validators()
 		for _, purpose := range purposes {
 			hooks = append(hooks, purpose.derive(in, length)...)
 		}
@@ -91,6 +87,23 @@ func Derive(in Input) (hooks []admissionv1.ValidatingWebhook, digest string) {
 	probe.Rules = []admissionv1.RuleWithOperations{ownRule([]string{spec.Ledgers.Name}, admissionv1.Create)}
 	probe.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{ProbeLabel: digest}}
 	return append(hooks, probe), digest
+}
+
+// editsDeny holds for an edit of a spec that is to deny.
+const editsDeny = `oldObject != null && object.?spec != oldObject.?spec && object.?spec.?enforcement.orValue('Deny') == 'Deny'`
+
+// validators check quotas. The edit of a Deny quota fails closed, since a typo in it would lift the limit.
+func validators() []admissionv1.ValidatingWebhook {
+	hook := func(suffix, condition string, policy admissionv1.FailurePolicyType) admissionv1.ValidatingWebhook {
+		hook := newHook(Validate, suffix)
+		hook.Rules = []admissionv1.RuleWithOperations{
+			ownRule([]string{spec.CustomQuotas.Name, spec.GlobalCustomQuotas.Name}, admissionv1.Create, admissionv1.Update),
+		}
+		hook.MatchConditions = []admissionv1.MatchCondition{{Name: "edits-deny", Expression: condition}}
+		hook.FailurePolicy, hook.TimeoutSeconds = &policy, new(int32(EnforceTimeout))
+		return hook
+	}
+	return []admissionv1.ValidatingWebhook{hook("", "!("+editsDeny+")", admissionv1.Ignore), hook("-deny", editsDeny, admissionv1.Fail)}
 }
 
 // purpose is a role and an operation. Each operation has webhooks of its own, for its own match condition.

@@ -23,11 +23,11 @@ var plurals = map[schema.GroupVersionKind]string{
 	{Group: "apps", Version: "v1", Kind: "Deployment"}: "deployments",
 }
 
-// derive returns the webhooks between the first and the last, which every cluster has.
+// derive returns the webhooks but for the validators and the probe, which every cluster has.
 func derive(in Input) []admissionv1.ValidatingWebhook {
 	in.Plurals = plurals
 	hooks, _ := Derive(in)
-	return hooks[1 : len(hooks)-1]
+	return hooks[len(validators()) : len(hooks)-1]
 }
 
 func TestWebhooksMatchOnlyWhatCanAddUsage(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledgers"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/members"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/spelling"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
 
@@ -40,6 +41,7 @@ type Config struct {
 	Catalog   *catalog.Catalog
 	Ledgers   *ledgers.Ledgers
 	Members   *members.Members
+	Spelling  *spelling.Checker
 	Registrar Registrar
 	// Namespace holds the ledgers of global quotas.
 	Namespace      string

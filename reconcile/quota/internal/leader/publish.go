@@ -49,6 +49,7 @@ type progress struct {
 	readiness atomic.Pointer[readiness]
 
 	// Only the publisher touches these.
+	spelled   *spelled
 	writtenAt time.Time
 	// writtenOver is the resourceVersion that the last write replaced.
 	writtenOver string
@@ -109,6 +110,7 @@ func (l *Leader) refresh(q *quota) (done bool) {
 		return false
 	}
 	q.restUntil = time.Now().Add(min(statusEvery, restPerAccount*time.Duration(len(q.accounts))))
+	l.spell(q)
 	ctx, cancel := context.WithTimeout(l.ctx, callTimeout)
 	defer cancel()
 	l.noteFirstLedger(q, entry.Status.FirstLedger)

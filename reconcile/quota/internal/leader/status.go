@@ -88,7 +88,7 @@ func (l *Leader) status(q *quota, entry *catalog.Entry, states []*accountState) 
 	status = v1alpha1.QuotaStatus{ObservedGeneration: q.Generation, FirstLedger: entry.Status.FirstLedger, Conditions: slices.Clone(entry.Status.Conditions)}
 	slices.SortFunc(states, byName)
 
-	ofSpec, ofWebhooks := l.ofSpec(q), l.ofWebhooks(q, entry)
+	ofSpec, ofEffect := l.ofSpec(q), firstProblem(q.spelled.readiness, l.ofWebhooks(q, entry))
 	overall, wasReady := firstProblem(ofSpec, ofGroups(q)), wasReady(q, entry)
 	var withCount []*accountState
 	for _, s := range states {
@@ -96,7 +96,7 @@ func (l *Leader) status(q *quota, entry *catalog.Entry, states []*accountState) 
 		if own.ready() && s.ledger.Status.Generation < q.Generation {
 			return status, false
 		}
-		s.readiness.Store(new(firstProblem(own, ofWebhooks)))
+		s.readiness.Store(new(firstProblem(own, ofEffect)))
 		if overall.ready() && !own.ready() && (!wasReady || !s.joining(own)) {
 			overall = own
 			overall.message = s.prefix() + own.message
@@ -112,7 +112,7 @@ func (l *Leader) status(q *quota, entry *catalog.Entry, states []*accountState) 
 		return status, false
 	}
 	fullest := rank(&status, q, withCount)
-	overall = firstProblem(overall, ofWebhooks)
+	overall = firstProblem(overall, ofEffect)
 	if count, fault := unreadable(states); overall.ready() && count > 0 {
 		overall.message += fmt.Sprintf(". Unreadable values count as 0 in %d of its objects, such as %s", count, fault)
 	}

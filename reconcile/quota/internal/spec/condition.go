@@ -133,6 +133,8 @@ func (m *Meter) Changes(rough bool) (changes []match.Condition) {
 	for i := range m.sources {
 		source := &m.sources[i]
 		switch {
+		case source.size:
+			reads(nil)
 		case source.path != nil:
 			reads(match.Keys(source.path.Field()))
 		case source.program != nil:

@@ -59,6 +59,17 @@ func (q *Quota) NextLapse(now time.Time) (next time.Time) {
 	return next
 }
 
+// Overridden returns, in order, the groups with an override that has not ended.
+func (q *Quota) Overridden(now time.Time) (groups []string) {
+	for group, overrides := range q.overrides {
+		if last := overrides[len(overrides)-1]; last.Until.IsZero() || now.Before(last.Until) {
+			groups = append(groups, group)
+		}
+	}
+	slices.Sort(groups)
+	return groups
+}
+
 // setPer narrows the namespace selectors to the namespaces that are in some group.
 func (q *Quota) setPer(per *v1alpha1.Per, at *field.Path) {
 	switch {

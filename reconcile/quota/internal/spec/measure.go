@@ -187,6 +187,8 @@ func (r *Reading) matches(s *selector, usage *Usage) bool {
 
 func (r *Reading) value(t *compiledSource) Usage {
 	switch {
+	case t.size:
+		return remember(&r.values, expression{resource: true}, r.size)
 	case t.path != nil:
 		return remember(&r.values, expression{text: t.path.String()}, func() Usage { return r.follow(t.path) })
 	case t.resource != nil:

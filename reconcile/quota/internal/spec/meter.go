@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/expr"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/match"
 )
 
 // Meter gives the usage of an object of one kind. Quotas that ask the same question share one.
@@ -30,14 +31,25 @@ type Meter struct {
 	ReadsContent bool
 	// Constant is true if every object has the same usage, so that no update can change it.
 	Constant bool
+	// Lookups are the fields that the sources and selectors name.
+	Lookups []Lookup
 
 	scope   []labels.Selector
 	sources []compiledSource
 }
 
-// compiledSource has a path, a program, a resource, or none of them for a count.
+// Lookup is the way to a field, and the place in the spec that names it.
+type Lookup struct {
+	At    *field.Path
+	Steps []expr.Step
+	// Guarded is set for CEL, which may ask on purpose for a field that only other clusters have.
+	Guarded bool
+}
+
+// compiledSource has a path, a program, a resource, a size, or none of them for a count.
 type compiledSource struct {
 	subtracts bool
+	size      bool
 	path      *expr.Path
 	program   *expr.CEL
 	resource  *Resource
@@ -130,12 +142,9 @@ func (c Compiler) meters(spec *v1alpha1.QuotaSpec, root *field.Path, problems *f
 		for _, i := range indexes[kind] {
 			meter.add(&spec.Sources[i], at.Index(i), problems)
 		}
-		has := func(op v1alpha1.Op) int {
-			return slices.IndexFunc(sources, func(s v1alpha1.Source) bool { return s.Op == op })
-		}
-		if sub := has(v1alpha1.OpSub); sub >= 0 && has(v1alpha1.OpAdd) < 0 && has(v1alpha1.OpCount) < 0 {
-			*problems = append(*problems, invalid(at.Index(indexes[kind][sub]).Child("op"),
-				"sub acts within one object, so it needs a source with op add or count on "+kind.Kind))
+		if !slices.ContainsFunc(sources, func(s v1alpha1.Source) bool { return s.Op != v1alpha1.OpSub }) {
+			*problems = append(*problems, invalid(at.Index(indexes[kind][0]).Child("op"),
+				"sub acts within one object, so it needs a source with op add, count or size on "+kind.Kind))
 		}
 		meters = append(meters, meter)
 	}
@@ -174,11 +183,14 @@ func (m *Meter) add(source *v1alpha1.Source, at *field.Path, problems *field.Err
 		}
 		return err == nil
 	}
-	reads := func(e interface{ MetadataOnly() bool }) { m.ReadsContent = m.ReadsContent || !e.MetadataOnly() }
 
-	t := compiledSource{subtracts: source.Op == v1alpha1.OpSub}
+	t := compiledSource{subtracts: source.Op == v1alpha1.OpSub, size: source.Op == v1alpha1.OpSize}
 	var err error
 	switch {
+	case t.size && source.Resource+source.Path+source.CEL != "":
+		*problems = append(*problems, invalid(at, "size takes no path, cel or resource"))
+	case t.size:
+		m.ReadsContent = true
 	case source.Resource != "" && (source.Op == v1alpha1.OpCount || source.Path != "" || source.CEL != ""):
 		*problems = append(*problems, invalid(at, "resource goes with neither path, cel nor count"))
 	case source.Op == v1alpha1.OpCount:
@@ -186,7 +198,7 @@ func (m *Meter) add(source *v1alpha1.Source, at *field.Path, problems *field.Err
 			*problems = append(*problems, invalid(at, "count takes neither path nor cel"))
 		}
 	case source.Op != v1alpha1.OpAdd && source.Op != v1alpha1.OpSub:
-		*problems = append(*problems, invalid(at.Child("op"), "write add, sub or count"))
+		*problems = append(*problems, invalid(at.Child("op"), "write add, sub, count or size"))
 	case source.Resource != "":
 		if t.resource, err = parseResource(m.Kind, source.Resource); compiled(at.Child("resource"), err) {
 			m.ReadsContent = true
@@ -195,11 +207,11 @@ func (m *Meter) add(source *v1alpha1.Source, at *field.Path, problems *field.Err
 		*problems = append(*problems, invalid(at, "add and sub need either path or cel, or a resource"))
 	case source.Path != "":
 		if t.path, err = expr.ParsePath(source.Path); compiled(at.Child("path"), err) {
-			reads(t.path)
+			m.follows(t.path, at.Child("path"))
 		}
 	default:
 		if t.program, err = compileAmount(source.CEL); compiled(at.Child("cel"), err) {
-			reads(t.program)
+			m.evaluates(t.program, at.Child("cel"))
 		}
 	}
 
@@ -209,19 +221,31 @@ func (m *Meter) add(source *v1alpha1.Source, at *field.Path, problems *field.Err
 		for j, text := range written.FieldSelectors {
 			if test, err := expr.ParseFieldSelector(text); compiled(at.Child("fieldSelectors").Index(j), err) {
 				s.fields = append(s.fields, fieldSelector{test, text})
-				reads(test.Path())
+				m.follows(test.Path(), at.Child("fieldSelectors").Index(j))
 			}
 		}
 		for j, text := range written.CELExpressions {
 			if condition, err := expr.CompileCondition(text); compiled(at.Child("celExpressions").Index(j), err) {
 				s.conditions = append(s.conditions, condition)
-				reads(condition)
+				m.evaluates(condition, at.Child("celExpressions").Index(j))
 			}
 		}
 		t.selectors = append(t.selectors, s)
 	}
 	m.Constant = m.Constant && source.Op == v1alpha1.OpCount && len(t.selectors) == 0
 	m.sources = append(m.sources, t)
+}
+
+func (m *Meter) follows(path *expr.Path, at *field.Path) {
+	steps, _ := path.Steps()
+	m.ReadsContent, m.Lookups = m.ReadsContent || !path.MetadataOnly(), append(m.Lookups, Lookup{At: at, Steps: steps})
+}
+
+func (m *Meter) evaluates(program *expr.CEL, at *field.Path) {
+	m.ReadsContent = m.ReadsContent || !program.MetadataOnly()
+	for _, keys := range program.Fields() {
+		m.Lookups = append(m.Lookups, Lookup{At: at, Steps: match.Keys(keys), Guarded: true})
+	}
 }
 
 func compileAmount(text string) (*expr.CEL, error) {
