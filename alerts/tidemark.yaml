@@ -292,7 +292,7 @@ groups:
 
       - alert: TidemarkQuotaNotReady
         expr: |
-          min by (cluster, namespace, quota) (max by (cluster, namespace, quota, group) (tidemark_quota_ready)) == 0
+          max by (cluster, namespace, quota) (tidemark_quota_ready) == 0
           unless on (cluster) max by (cluster) (tidemark_cluster_up) == 0
         for: 10m
         labels: {severity: warning}
@@ -301,11 +301,12 @@ groups:
           description: "Quota {{ with $labels.namespace }}{{ . }}/{{ end }}{{ $labels.quota }}{{ with $labels.cluster }} in {{ . }}{{ end }} is not ready."
           runbook_url: docs/runbook.md#tidemarkquotanotready
 
-      # A busy quota always has some, so only those that outlast its admissions count.
+      # A busy quota always has some, so only those that outlast its admissions count. A group is busy if its figures move.
       - alert: TidemarkQuotaReservationsStuck
         expr: |
           max by (cluster, namespace, quota, group) (tidemark_quota_reservations > 0 or tidemark_quota_reserved > 0)
           unless sum by (cluster, namespace, quota, group) (increase(tidemark_quota_admissions_total{result=~"allowed|exceeded"}[5m])) > 0
+          unless max by (cluster, namespace, quota, group) (changes(tidemark_quota_used{group!=""}[5m]) + changes(tidemark_quota_reserved[5m])) > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -38,15 +38,13 @@ tests:
               description: "Quota gpus in us is over its limit by 4."
               runbook_url: docs/runbook.md#tidemarkquotaexceeded
 
-  - name: Each group is held to its own limit, and a quota is not ready once, however many groups are not
+  - name: Each group is held to its own limit, and readiness is the whole quota's
     input_series:
       - {series: 'tidemark_quota_limit{instance="a", quota="gpus", group="web"}', values: '8x20'}
       - {series: 'tidemark_quota_used{instance="a", quota="gpus", group="web"}', values: '8x20'}
       - {series: 'tidemark_quota_limit{instance="a", quota="gpus", group="research"}', values: '32x20'}
       - {series: 'tidemark_quota_used{instance="a", quota="gpus", group="research"}', values: '20x20'}
-      - {series: 'tidemark_quota_ready{instance="a", quota="gpus", group="web"}', values: '1x20'}
-      - {series: 'tidemark_quota_ready{instance="a", quota="gpus", group="data"}', values: '0x20'}
-      - {series: 'tidemark_quota_ready{instance="a", quota="gpus", group="ops"}', values: '0x20'}
+      - {series: 'tidemark_quota_ready{instance="a", quota="gpus"}', values: '0x20'}
     alert_rule_test:
       - {alertname: TidemarkQuotaExceeded, eval_time: 16m, exp_alerts: []}
       - alertname: TidemarkQuotaNearlyFull
@@ -135,6 +133,24 @@ tests:
               description: "Quota gpus has reservations that neither settle nor expire."
               runbook_url: docs/runbook.md#tidemarkquotareservationsstuck
 
+  - name: Room stays reserved in one group while another is busy
+    input_series:
+      - {series: 'tidemark_quota_reservations{quota="gpus"}', values: '2x20'}
+      - {series: 'tidemark_quota_admissions_total{quota="gpus", result="allowed"}', values: '0+5x20'}
+      - {series: 'tidemark_quota_used{quota="gpus", group="ml"}', values: '3x20'}
+      - {series: 'tidemark_quota_reserved{quota="gpus", group="ml"}', values: '1x20'}
+      - {series: 'tidemark_quota_used{quota="gpus", group="web"}', values: '0+5x20'}
+      - {series: 'tidemark_quota_reserved{quota="gpus", group="web"}', values: '1x20'}
+    alert_rule_test:
+      - alertname: TidemarkQuotaReservationsStuck
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: {quota: gpus, group: ml, severity: warning}
+            exp_annotations:
+              summary: A quota holds room for objects that never appeared.
+              description: "Quota gpus (group ml) has reservations that neither settle nor expire."
+              runbook_url: docs/runbook.md#tidemarkquotareservationsstuck
+
   - name: Stored values cannot be read
     input_series:
       - {series: 'tidemark_quota_unreadable_objects{cluster="eu", instance="a", namespace="etl", quota="storage"}', values: '2x20'}
@@ -215,7 +231,7 @@ tests:
     input_series:
       - {series: 'tidemark_quota_admissions_total{cluster="eu", instance="a", quota="gpus", group="ml", result="denied"}', values: '0+1x60 60x30'}
       - {series: 'tidemark_quota_admissions_total{cluster="eu", instance="b", quota="gpus", group="ml", result="denied"}', values: '0+2x60 120x30'}
-      - {series: 'tidemark_quota_admissions_total{cluster="eu", instance="a", quota="gpus", group="web", result="allowed"}', values: '0+9x90'}
+      - {series: 'tidemark_quota_admissions_total{cluster="eu", instance="a", quota="gpus", result="allowed"}', values: '0+9x90'}
       - {series: 'tidemark_quota_admissions_total{cluster="eu", instance="a", namespace="a", quota="once", result="denied"}', values: '0x5 1x85'}
     alert_rule_test:
       - {alertname: TidemarkQuotaDenying, eval_time: 29m, exp_alerts: []}

@@ -17,6 +17,7 @@ var shorthand = strings.NewReplacer(
 	"CLUSTER", `job=~"$job", cluster=~"$cluster"`,
 	"RULE", `job=~"$job", cluster=~"$cluster", rule=~"$rule"`,
 	"QUOTA", `job=~"$job", cluster=~"$cluster", namespace=~"$namespace", quota=~"$quota", group=~"$group"`,
+	"WHOLE", `job=~"$job", cluster=~"$cluster", namespace=~"$namespace", quota=~"$quota"`,
 	"[RATE]", "[$__rate_interval]",
 )
 

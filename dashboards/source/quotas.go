@@ -4,13 +4,19 @@ import "github.com/grafana/grafana-foundation-sdk/go/units"
 
 const (
 	quotaLegend = "{{cluster}} {{namespace}} {{quota}} {{group}}"
+	allocated   = "(tidemark_quota_used{QUOTA} + tidemark_quota_reserved{QUOTA})"
 	// fullness has no series for a limit of 0.
-	fullness = "max by (cluster, namespace, quota, group) (tidemark_quota_allocated{QUOTA} / (tidemark_quota_limit{QUOTA} > 0))"
+	fullness = "max by (cluster, namespace, quota, group) (" + allocated + " / (tidemark_quota_limit{QUOTA} > 0))"
 )
 
 // perQuota has a series for each quota, or each group of one. It takes the maximum, since an old and a new leader can both be in one scrape interval.
 func perQuota(metric string) string {
 	return "max by (cluster, namespace, quota, group) (tidemark_quota_" + metric + "{QUOTA})"
+}
+
+// ofWhole has a series for each quota, whichever of its groups is chosen.
+func ofWhole(metric string) string {
+	return "max by (cluster, namespace, quota) (tidemark_quota_" + metric + "{WHOLE})"
 }
 
 var (
@@ -24,10 +30,10 @@ var quotas = board{
 	rows: []row{
 		{"", []panel{
 			figure{"Quotas", "CustomQuotas and GlobalCustomQuotas.", "count(max by (cluster, namespace, quota) (tidemark_quota_limit{QUOTA}))", neutral},
-			figure{"Quotas not ready", "Quotas, or groups of one, that are not counted or not enforced.", "sum(1 - " + perQuota("ready") + ")", alarming},
+			figure{"Quotas not ready", "Quotas that are not counted or not enforced, in any of their groups.", "sum(1 - " + ofWhole("ready") + ")", alarming},
 			figure{"Quotas nearly full", "Quotas, or groups of one, with 90% or more of their limit allocated, the exceeded ones too. Limits of 0 are left out.", "sum(" + fullness + " >= bool 0.9)", worrying},
 			exceeded,
-			figure{"Reservations", "Admitted requests whose objects have not been seen yet.", "sum(" + perQuota("reservations") + ")", neutral},
+			figure{"Reservations", "Admitted requests whose objects have not been seen yet, in all groups.", "sum(" + ofWhole("reservations") + ")", neutral},
 			figure{"Denied", "Denials in the time range, as Prometheus estimates them across restarts.", `round(sum(increase(tidemark_quota_admissions_total{QUOTA, result="denied"}[$__range])))`, neutral},
 		}},
 		{"", []panel{
@@ -37,17 +43,17 @@ var quotas = board{
 		{"Usage, in each quota's own unit", []panel{
 			graph{"Against the limit", "Allocated is used plus reserved. Choose one quota above to read this well.", units.Short, []query{
 				{quotaLegend + ": limit", perQuota("limit")},
-				{quotaLegend + ": allocated", perQuota("allocated")},
+				{quotaLegend + ": allocated", "max by (cluster, namespace, quota, group) " + allocated},
 				{quotaLegend + ": used", perQuota("used")},
 				{quotaLegend + ": reserved", perQuota("reserved")},
 			}},
-			graph{"Due to expire", "Usage that TTL rules will free, and how much of it could be reclaimed now.", units.Short, []query{
-				{quotaLegend, perQuota("expiring")},
-				{quotaLegend + ": reclaimable", perQuota("reclaimable")},
+			graph{"Due to expire", "Usage that TTL rules will free, and how much of it could be reclaimed now, in all groups.", units.Short, []query{
+				{quotaLegend, ofWhole("expiring")},
+				{quotaLegend + ": reclaimable", ofWhole("reclaimable")},
 			}},
 		}},
 		{"Admission", []panel{
-			graph{"Decisions", "Requests that would grow usage, on all replicas. `exceeded` is what Warn or Audit let through.", units.RequestsPerSecond, byResult("rate(tidemark_quota_admissions_total{QUOTA}[RATE])")},
+			graph{"Decisions", "Requests that would grow usage, on all replicas and in all groups. `exceeded` is what Warn or Audit let through.", units.RequestsPerSecond, byResult("rate(tidemark_quota_admissions_total{WHOLE}[RATE])")},
 			graph{"Denials by quota", "The ten quotas that refuse the most.", units.RequestsPerSecond, []query{
 				{quotaLegend, `topk(10, sum by (cluster, namespace, quota, group) (rate(tidemark_quota_admissions_total{QUOTA, result="denied"}[RATE])))`},
 			}},

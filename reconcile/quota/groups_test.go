@@ -50,7 +50,11 @@ func (l *leading) expectGroups(want string) {
 			got = append(got, fmt.Sprintf("%s=%s/%s", q.Group, &q.Used, &q.Limit))
 		}
 	}
-	if strings.Join(got, " ") != want || len(l.Objects(spec.Ledgers)) != len(got) || len(l.Snapshot().Admissions) != len(got) {
+	counters := len(got)
+	if l.handler.Catalog.Set().All()[0].Per != "" {
+		counters++ // of the groups that are gone
+	}
+	if strings.Join(got, " ") != want || len(l.Objects(spec.Ledgers)) != len(got) || len(l.Snapshot().Admissions) != counters {
 		l.t.Fatalf("got %v with %d ledgers and the counters %v, want %s", got, len(l.Objects(spec.Ledgers)), l.Snapshot().Admissions, want)
 	}
 }

@@ -58,7 +58,8 @@ type Status struct {
 	Claims []v1alpha1.Claim `json:"-"`
 }
 
-// Admissions counts one replica's decisions on growth under one quota.
+// Admissions counts one replica's decisions on growth under one quota, or one group of it.
+// Under a quota with groups, the one without a Group has what groups that are gone had, other than denials.
 type Admissions struct {
 	Cluster, Namespace, Name string
 	Group                    string
@@ -127,7 +128,6 @@ func (s *Service) admissions() ([]Admissions, map[string]histogram.Counts) {
 	for _, q := range h.Catalog.Set().All() {
 		if q.Per != "" {
 			grouped[q.UID] = q
-			continue
 		}
 		for workspace := range workspaces {
 			add(q, spec.Partition{Workspace: workspace})

@@ -24,7 +24,8 @@ func benchGroups(b *bench) {
 		c.Apply(`{apiVersion: tidemark.dev/v1alpha1, kind: GlobalCustomQuota, metadata: {name: count}, spec: {limit: 1M, %s
 			namespaceSelectors: [{matchExpressions: [{key: team, operator: Exists}]}], sources: [{kind: ConfigMap, op: count}]}}`, per)
 		d := startAdmitting(b, c)
-		d.WaitMetric(float64(ledgers), "tidemark_quota_ready")
+		d.WaitMetric(float64(ledgers)*1e6, "tidemark_quota_limit")
+		d.WaitMetric(1, "tidemark_quota_ready")
 		return contender{name, func(t rig.T, _ *rig.Cluster) figures {
 			c := c.For(t)
 			const admissions = "tidemark_quota_admissions_total"

@@ -77,7 +77,8 @@ func install(t *testing.T) *installation {
 		spec: {limit: 10, per: {namespaceLabel: team}, sources: [{apiVersion: batch/v1, kind: Job, op: count}]}}`)
 	in.Label(rig.Ref("v1", "Namespace", "", "etl"), "team", "red")
 	in.Label(rig.Ref("v1", "Namespace", "", "web"), "team", "blue")
-	in.replicas[0].WaitMetric(5, "tidemark_quota_ready")
+	in.replicas[0].WaitMetric(2*10, "tidemark_quota_limit", "quota=jobs")
+	in.replicas[0].WaitMetric(4, "tidemark_quota_ready")
 	return in
 }
 

@@ -36,4 +36,5 @@ func TestEachGroupIsExactFromItsFirstRequestAndLeavesNothingBehind(t *testing.T)
 	rig.Eventually(t, "the group's ledger and series to go", func() bool {
 		return len(c.daemon.Metrics().Select("tidemark_quota_admissions_total", name, "group=b")) == 0
 	})
+	c.daemon.WaitMetric(5+9, "tidemark_quota_admissions_total", name, "result=allowed")
 }

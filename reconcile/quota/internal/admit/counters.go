@@ -87,6 +87,17 @@ func (c *Counters) Durations(result Result) *histogram.Seconds {
 func (c *Counters) Read(exists func(Account) bool) map[Account][Results]uint64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	for account, counts := range c.decisions {
+		if account.Group == "" || exists(account) {
+			continue
+		}
+		// Only denials are exported by group, and the sum of the others must not fall.
+		counts[Denied], account.Group = 0, ""
+		for result, count := range c.decisions[account] {
+			counts[result] += count
+		}
+		c.decisions[account] = counts
+	}
 	maps.DeleteFunc(c.decisions, func(account Account, _ [Results]uint64) bool { return !exists(account) })
 	return maps.Clone(c.decisions)
 }
