@@ -3,6 +3,7 @@ package cmd
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/scan"
@@ -27,6 +28,7 @@ func (p *program) addScan() {
 	})
 	command.Flag("in", "Read only this namespace, so that rights in it are enough, and suggest rules for it alone.").Short('n').
 		PlaceHolder("NAMESPACE").Action(namespaceName(&options.Namespace)).StringVar(&options.Namespace)
+	command.Flag("by", "Also add up the namespaces by this label of theirs, such as team.").PlaceHolder("LABEL").StringVar(&options.By)
 	command.Flag("output", "table, json, or config: the suggested rules, in dry run.").Short('o').Default("table").EnumVar(&output, "table", "json", "config")
 	command.Flag("max-requests", "The most lists to send. What is left unread is named.").Default("2000").IntVar(&options.MaxRequests)
 }
@@ -38,6 +40,12 @@ func (p *program) scan(ctx context.Context, options scan.Options) (*scan.Report,
 	// Someone who types --namespace alone means what kubectl means by it.
 	if options.Namespace == "" && p.namespaceGiven {
 		options.Namespace, p.options.Namespace = p.options.Namespace, ownNamespace()
+	}
+	if options.By != "" && options.Namespace != "" {
+		return nil, errors.New("--by adds up namespaces, so it cannot go with -n; leave out one")
+	}
+	if err := new(config.MetadataKey).UnmarshalText([]byte(options.By)); options.By != "" && err != nil {
+		return nil, fmt.Errorf("--by: %q is not the key of a label; write one such as team, without a value", options.By)
 	}
 	// The suggested config protects what any new one does, whatever --config.file says.
 	defaults, err := config.Load("")

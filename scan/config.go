@@ -69,19 +69,21 @@ func (r *Report) WriteConfig(w io.Writer) error {
 				comment("  ", line)
 			}
 		}
-		lines := append([]string{"name: " + findings[0].ID}, findings[0].Rule...)
-		if r.Namespace != "" {
-			lines = append(lines, fmt.Sprintf("namespaces: [%q]", r.Namespace))
-		}
-		fmt.Fprintf(&text, "  - %s\n    dryRun: true\n", strings.Join(lines, "\n    "))
+		lines := r.ruleLines(append([]string{"name: " + findings[0].ID}, findings[0].Rule...))
+		fmt.Fprintf(&text, "  %s\n", strings.Join(lines, "\n  "))
 	}
+	for _, line := range r.bulkComments() {
+		comment("  ", line)
+	}
+	comment("", "Watches etcd's size. Give its quota, as in {limit: 8Gi}, for a forecast and to name a writer that would fill it.")
+	text.WriteString("storage: {}\n")
 	_, err := io.WriteString(w, text.String())
 	return err
 }
 
 func (f *Finding) comments() []string {
 	if f.Objects == 0 {
-		return []string{"The scan found nothing to clean up. This rule is one to start from."}
+		return []string{"A rule to start from. It matches nothing that the scan found."}
 	}
 	summary := f.Title + ": " + count(f.Objects, f.Partial)
 	if f.Bytes > 0 {
@@ -101,4 +103,25 @@ func (f *Finding) comments() []string {
 		lines = append(lines, fmt.Sprintf("GitOps manages %d of them, such as %s, and would bring them back: remove those from Git, or label them tidemark.dev/keep=true.", f.GitOps, f.GitOpsExample))
 	}
 	return lines
+}
+
+func (r *Report) bulkComments() (lines []string) {
+	for _, b := range r.Bulk {
+		if lines = append(lines, b.String(), b.Advice); b.Rule != nil {
+			lines = append(lines, r.ruleLines(b.Rule)...)
+		}
+	}
+	return lines
+}
+
+// ruleLines completes a rule.
+func (r *Report) ruleLines(lines []string) []string {
+	if lines = slices.Clone(lines); r.Namespace != "" {
+		lines = append(lines, fmt.Sprintf("namespaces: [%q]", r.Namespace))
+	}
+	for i := range lines {
+		lines[i] = "  " + lines[i]
+	}
+	lines[0] = "-" + lines[0][1:]
+	return append(lines, "  dryRun: true")
 }

@@ -138,6 +138,8 @@ func (s *scanner) newKind(r kube.Resource) *kind {
 	switch {
 	case k.is(kinds.Claims), k.is(kinds.ConfigMaps):
 		k.finders = append(k.finders, s.newUnused(r))
+	case k.is(kinds.Secrets):
+		k.finders = append(k.finders, &failedRevisions{s, map[kube.Key][]revision{}})
 	case k.is(volumes):
 		k.finders, k.content = append(k.finders, newReleased()), true
 	}

@@ -1,11 +1,8 @@
 package scan
 
 import (
-	"bufio"
+	"cmp"
 	"context"
-	"io"
-	"strconv"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -39,19 +36,27 @@ type kind struct {
 	counted, open bool
 	// weighed objects had weight bytes together.
 	weighed, weight int64
+	// stored is the API server's figure for all of them, or 0.
+	stored int64
 	// allowance is its share of the requests.
 	allowance int
 
 	read       int
 	complete   bool
 	namespaces map[string]*Amount
-	err        error
+	// measured is what was weighed in each namespace, of a kind that was read by metadata.
+	measured map[string]*Amount
+	err      error
 }
 
 func (k *kind) is(resource kube.Resource) bool { return k.GroupResource() == resource.GroupResource() }
 
 // average is the size of an object, or 0 if that is not known.
 func (k *kind) average() int64 { return k.weight / max(1, k.weighed) }
+
+func (k *kind) amount() Amount {
+	return Amount{k.objects, int64(k.objects) * k.weight / max(1, k.weighed)}
+}
 
 func (k *kind) weigh(o *kube.Object) error {
 	k.weighed, k.weight = k.weighed+1, k.weight+int64(o.Size())
@@ -101,7 +106,7 @@ func (k *kind) need() int {
 }
 
 func (s *scanner) page(ctx context.Context, k *kind, query kube.Query, from string, visit func(*kube.Object) error) (page metav1.ListMeta, err error) {
-	query.Namespace = s.Namespace
+	query.Namespace = cmp.Or(query.Namespace, s.Namespace)
 	err = s.budget.send(ctx, func() (err error) {
 		page, err = s.client.Page(ctx, k.Resource, query, from, visit)
 		return err
@@ -166,40 +171,15 @@ func (s *scanner) observe(k *kind, o *kube.Object) {
 		_ = k.weigh(o)
 	}
 	if o.Namespace != "" {
-		if k.namespaces[o.Namespace] == nil {
-			k.namespaces[o.Namespace] = &Amount{}
-		}
-		k.namespaces[o.Namespace].add(o.Size())
+		addTo(k.namespaces, o)
+	} else if s.By != "" && k.is(kube.Namespaces) {
+		s.noteLabel(o)
 	}
 	if k.uses != nil {
 		k.uses.observe(k.Resource, o)
 	}
 	for _, f := range k.finders {
 		f.observe(o)
-	}
-}
-
-// weighSecrets takes their average size from the API server's metrics, since their data is never asked for.
-func (s *scanner) weighSecrets(ctx context.Context) {
-	k := s.kind(kinds.Secrets)
-	// The average is that of the whole cluster, and says little about one namespace.
-	if k == nil || k.objects == 0 || s.Namespace != "" {
-		return
-	}
-	values := map[string]float64{}
-	read := func(metrics io.Reader) error {
-		lines := bufio.NewScanner(metrics)
-		for lines.Scan() {
-			if name, value, found := strings.Cut(lines.Text(), `{group="",resource="secrets"} `); found {
-				values[name], _ = strconv.ParseFloat(value, 64)
-			}
-		}
-		return lines.Err()
-	}
-	// Without the right to them, or before Kubernetes 1.34, the size stays unknown.
-	_ = s.budget.send(ctx, func() error { return s.client.Metrics(ctx, read) })
-	if objects, bytes := values["apiserver_resource_objects"], values["apiserver_resource_size_estimate_bytes"]; objects > 0 && bytes > 0 {
-		k.weighed, k.weight = int64(objects), int64(bytes)
 	}
 }
 

@@ -13,18 +13,21 @@ import (
 	"github.com/tidemark/tidemark/internal/kinds"
 )
 
-// maxNamespaces is how many of the largest namespaces a report has.
-const maxNamespaces = 10
-
 // Report is the result of a scan. Its lists have the largest first.
 type Report struct {
 	At        time.Time `json:"at"`
 	Namespace string    `json:"namespace,omitempty"`
 	Requests  int       `json:"requests"`
 
-	Kinds      []Kind      `json:"kinds"`
-	Namespaces []Namespace `json:"namespaces"`
-	Findings   []*Finding  `json:"findings"`
+	Kinds      []Kind     `json:"kinds"`
+	Namespaces []Total    `json:"namespaces"`
+	Findings   []*Finding `json:"findings"`
+	Bulk       []Bulk     `json:"bulk,omitempty"`
+	// Groups has a total for each value of the namespaces' label By.
+	By     string  `json:"by,omitempty"`
+	Groups []Total `json:"groups,omitempty"`
+	// EtcdBytes is the size of etcd's file, if the API server tells it.
+	EtcdBytes int64 `json:"etcdBytes,omitempty"`
 	// Forbidden are the kinds that the caller may not list.
 	Forbidden []string `json:"forbidden,omitempty"`
 	// Gaps say what else was not read, and why.
@@ -39,12 +42,8 @@ type Kind struct {
 	AtLeast bool `json:"atLeast,omitempty"`
 	// Read is how many of them the namespaces and findings rest on.
 	Read int `json:"read"`
-}
-
-// Namespace is what was read in one.
-type Namespace struct {
-	Name string `json:"name"`
-	Amount
+	// Estimated says that its size rests on samples.
+	Estimated bool `json:"estimated,omitempty"`
 }
 
 func larger(a, b Amount) int {
@@ -54,19 +53,31 @@ func larger(a, b Amount) int {
 func (s *scanner) report(stale []string) *Report {
 	r := &Report{
 		At: s.now.UTC().Truncate(time.Second), Namespace: s.Namespace, Requests: s.MaxRequests - s.budget.left(),
-		Kinds: []Kind{}, Namespaces: s.namespaces(), Findings: []*Finding{},
+		Kinds: []Kind{}, Namespaces: s.totals(func(name string) string { return name }), Findings: []*Finding{}, EtcdBytes: s.etcdBytes,
+	}
+	if r.By = s.By; s.By != "" {
+		r.Groups = s.totals(s.labelOf)
+	}
+	var total int64
+	for _, k := range s.kinds {
+		total += k.amount().Bytes
 	}
 	for _, k := range s.kinds {
 		if k.counted && k.objects > 0 {
-			r.Kinds = append(r.Kinds, Kind{k.String(), Amount{k.objects, int64(k.objects) * k.average()}, k.open, k.read})
+			r.Kinds = append(r.Kinds, Kind{k.String(), k.amount(), k.open, k.read, !k.exact()})
 		}
 		if apierrors.IsForbidden(k.err) {
 			r.Forbidden = append(r.Forbidden, k.String())
 		}
-		r.Findings = append(r.Findings, k.findings()...)
+		findings := k.findings()
+		r.Findings = append(r.Findings, findings...)
+		if bulk, bulky := k.bulk(findings, total); bulky {
+			r.Bulk = append(r.Bulk, bulk)
+		}
 	}
 	slices.SortStableFunc(r.Kinds, func(a, b Kind) int { return larger(a.Amount, b.Amount) })
 	slices.SortStableFunc(r.Findings, func(a, b *Finding) int { return larger(a.Amount, b.Amount) })
+	slices.SortStableFunc(r.Bulk, func(a, b Bulk) int { return larger(a.Amount, b.Amount) })
 	slices.Sort(r.Forbidden)
 	r.Gaps = s.gaps(stale)
 	return r
@@ -84,21 +95,6 @@ func (k *kind) findings() (findings []*Finding) {
 		findings = append(findings, f)
 	}
 	return findings
-}
-
-func (s *scanner) namespaces() []Namespace {
-	sums := map[string]Amount{}
-	for _, k := range s.kinds {
-		for name, amount := range k.namespaces {
-			sums[name] = Amount{sums[name].Objects + amount.Objects, sums[name].Bytes + k.estimate(*amount).Bytes}
-		}
-	}
-	all := []Namespace{}
-	for _, name := range slices.Sorted(maps.Keys(sums)) {
-		all = append(all, Namespace{name, sums[name]})
-	}
-	slices.SortStableFunc(all, func(a, b Namespace) int { return larger(a.Amount, b.Amount) })
-	return all[:min(len(all), maxNamespaces)]
 }
 
 func (s *scanner) gaps(stale []string) (gaps []string) {

@@ -25,6 +25,8 @@ const concurrency = 2
 type Options struct {
 	// Namespace is the only one to read, if it is set.
 	Namespace string
+	// By is a label of namespaces, for each value of which there is to be a total.
+	By string
 	// Protected namespaces are counted, but have no findings, since no rule deletes there.
 	Protected config.Globs
 	// MaxRequests is the budget of list requests.
@@ -35,6 +37,10 @@ type Options struct {
 
 type scanner struct {
 	Options
+	// labels has each Namespace's value of By, and etcdBytes is the size of etcd's file, or 0.
+	labels    map[string]string
+	etcdBytes int64
+
 	client *kube.Client
 	budget *budget
 	now    time.Time
@@ -51,6 +57,7 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 		return nil, err
 	}
 	s := &scanner{Options: options, client: c.Client, budget: &budget{limit: options.MaxRequests}, now: c.Now()}
+	s.labels = map[string]string{}
 	if err := s.checkNamespace(ctx); err != nil {
 		return nil, err
 	}
@@ -61,10 +68,11 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	}
 
 	s.each(func(k *kind) { s.count(ctx, k) })
-	s.weighSecrets(ctx)
+	s.askServer(ctx)
 	share(s.kinds, s.budget.left())
 	s.each(func(k *kind) { s.read(ctx, k) })
 	s.searchNames(ctx, catalog.Stale)
+	s.measure(ctx)
 	if ctx.Err() != nil {
 		return nil, errors.New("the scan was interrupted")
 	}

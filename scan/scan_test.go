@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -170,6 +172,49 @@ apiserver_resource_size_estimate_bytes{group="",resource="secrets"} ` + total
 		if err != nil || r.Kinds[0].Bytes != want {
 			t.Errorf("%s: %v, %+v", total, err, r)
 		}
+	}
+}
+
+func TestAKindThatHoldsMostBytesGetsACommentedRule(t *testing.T) {
+	var objects []string
+	for i := range 12 {
+		objects = append(objects, fmt.Sprintf("apiVersion: example.org/v1, kind: Report, metadata: {name: r%d}, results: %s", i, strings.Repeat("x", 100_000)))
+	}
+	r, err := scanOf(t, nil, objects...)
+	var table, text strings.Builder
+	if err != nil || r.WriteTable(&table, false) != nil || r.WriteConfig(&text) != nil {
+		t.Fatal(err)
+	}
+	if strings.Contains(table.String()+text.String(), "nothing to clean") || !strings.Contains(table.String(), "Bulk of reports.example.org") {
+		t.Errorf("%s%s", &table, &text)
+	}
+	uncommented := regexp.MustCompile(`(?m)^  # (- |  )`).ReplaceAllString(text.String(), "  $1")
+	for rules, file := range map[int]string{1: text.String(), 2: uncommented} {
+		c, err := config.Parse("scan", []byte(file))
+		if err != nil || len(c.Warnings) > 0 || len(c.TTL) != rules || !c.TTL[rules-1].DryRun || c.Storage == nil {
+			t.Errorf("%v, %+v\n%s", err, c, file)
+		}
+	}
+}
+
+func TestFailedHelmRevisionsGetARuleBesideTheSupersededOnes(t *testing.T) {
+	var objects []string
+	for i := range 32 {
+		objects = append(objects, fmt.Sprintf(`apiVersion: v1, kind: Secret, metadata: {name: sh.helm.release.v1.shop.v%d,
+			labels: {owner: helm, name: shop, version: "%[1]d", status: %s}}`, i, map[bool]string{true: "superseded", false: "failed"}[i < 7]))
+	}
+	r, err := scanOf(t, nil, objects...)
+	var text strings.Builder
+	if err != nil || r.WriteConfig(&text) != nil || len(r.Findings) != 2 || r.Findings[0].ID != "helm-failures" || r.Findings[0].Objects != 22 {
+		t.Fatalf("%v\n%s", err, &text)
+	}
+	for range 2 {
+		if c, err := config.Parse("scan", []byte(text.String())); err != nil || len(c.Warnings) > 0 {
+			t.Errorf("%v, %+v", err, c)
+		}
+		text.Reset()
+		slices.Reverse(r.Findings)
+		_ = r.WriteConfig(&text)
 	}
 }
 

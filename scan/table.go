@@ -9,12 +9,15 @@ import (
 	"text/tabwriter"
 
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/reconcile/storage"
 )
 
 const (
 	// maxKinds is how many of the largest kinds have a row of their own.
 	maxKinds = 12
-	barWidth = 30
+	// maxNamespaces is the same for namespaces.
+	maxNamespaces = 10
+	barWidth      = 30
 )
 
 // WriteJSON prints the report for programs.
@@ -37,8 +40,11 @@ func (t table) row(cells ...string) {
 }
 
 // sized prints an amount, with a bar for its part of the largest.
-func (t table) sized(name, objects string, bytes, largest int64) {
+func (t table) sized(name, objects string, bytes, largest int64, estimated bool) {
 	cells := []string{name, objects, size(bytes)}
+	if estimated && bytes > 0 {
+		cells[2] = "~" + cells[2]
+	}
 	if t.bars && bytes > 0 {
 		cells = append(cells, strings.Repeat("█", int(min(barWidth, max(1, barWidth*bytes/max(1, largest))))))
 	}
@@ -53,25 +59,35 @@ func (t table) heading(name string) {
 	}
 }
 
+func (t table) totals(heading string, totals []Total) {
+	if len(totals) > 0 {
+		t.row()
+		t.heading(heading)
+	}
+	for _, total := range totals {
+		t.sized(total.Name, strconv.Itoa(total.Objects), total.Bytes, totals[0].Bytes, total.Estimated)
+	}
+}
+
 // WriteTable prints the report for people, with bars if it is for a terminal.
 func (r *Report) WriteTable(w io.Writer, bars bool) error {
 	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), bars}
 	r.writeKinds(t)
-	if r.Namespace == "" && len(r.Namespaces) > 0 {
-		t.row()
-		t.heading("NAMESPACE")
-		for _, n := range r.Namespaces {
-			t.sized(n.Name, strconv.Itoa(n.Objects), n.Bytes, r.Namespaces[0].Bytes)
-		}
+	if r.Namespace == "" {
+		t.totals("NAMESPACE", r.Namespaces[:min(len(r.Namespaces), maxNamespaces)])
 	}
+	t.totals(strings.ToUpper(r.By), r.Groups)
 	t.row()
 	r.writeFindings(t)
 	t.row()
-	t.row(fmt.Sprintf("Sizes are estimates of the objects as JSON. The scan took %d requests.", r.Requests))
+	if r.EtcdBytes > 0 {
+		t.row("etcd's file, with history and free pages, holds " + size(r.EtcdBytes) + ".")
+	}
+	t.row(fmt.Sprintf("Sizes are those of the objects as JSON; ~ marks an estimate. The scan took %d requests.", r.Requests))
 	for _, gap := range r.notes() {
 		t.row(gap)
 	}
-	if len(r.rules()) > 0 {
+	if len(r.rules())+len(r.Bulk) > 0 {
 		t.row("For these rules in dry run, add -o config > tidemark.yaml; then run tidemark plan --config.file=tidemark.yaml")
 	}
 	return t.Flush()
@@ -84,18 +100,18 @@ func (r *Report) writeKinds(t table) {
 	for i, k := range r.Kinds {
 		// One of unknown size comes last, and may be the largest.
 		if i < maxKinds || k.Bytes == 0 {
-			t.sized(k.Resource, count(k.Objects, k.AtLeast), k.Bytes, r.Kinds[0].Bytes)
+			t.sized(k.Resource, count(k.Objects, k.AtLeast), k.Bytes, r.Kinds[0].Bytes, k.Estimated)
 		} else {
 			rest, others = Amount{rest.Objects + k.Objects, rest.Bytes + k.Bytes}, others+1
 		}
 	}
 	if others > 0 {
-		t.sized(fmt.Sprintf("%d more", others), strconv.Itoa(rest.Objects), rest.Bytes, r.Kinds[0].Bytes)
+		t.sized(fmt.Sprintf("%d more", others), strconv.Itoa(rest.Objects), rest.Bytes, r.Kinds[0].Bytes, true)
 	}
 }
 
 func (r *Report) writeFindings(t table) {
-	if len(r.Findings) == 0 {
+	if len(r.Findings)+len(r.Bulk) == 0 {
 		t.row("Found nothing to clean up in what was read.")
 		return
 	}
@@ -109,6 +125,13 @@ func (r *Report) writeFindings(t table) {
 			rule = f.ID
 		}
 		t.row(f.Title, count(f.Objects, f.Partial), size(f.Bytes), due, rule, strings.Join(f.notes(), "; "))
+	}
+	for _, b := range r.Bulk {
+		note := "-o config has a rule to start from"
+		if b.Rule == nil {
+			note = "a quota can bound them"
+		}
+		t.row("Bulk of "+b.Resource, strconv.Itoa(b.Objects), size(b.Bytes), "-", "-", fmt.Sprintf("%d%% of all bytes; %s", b.Percent, note))
 	}
 }
 
@@ -171,10 +194,5 @@ func size(bytes int64) string {
 	if bytes == 0 {
 		return "?"
 	}
-	value, unit := float64(bytes)/1024, 0
-	units := []string{"KiB", "MiB", "GiB"}
-	for ; value >= 1024 && unit < len(units)-1; unit++ {
-		value /= 1024
-	}
-	return fmt.Sprintf("%.1f %s", value, units[unit])
+	return storage.Bytes(bytes)
 }

@@ -42,6 +42,12 @@ func TestPresetsReadEachProjectsStatus(t *testing.T) {
 		{"tekton-pipelinerun", "succeeded", `status: {completionTime: T2, conditions: [{type: Succeeded, status: "True", lastTransitionTime: T1}]}`, Succeeded, 2},
 		{"tekton-taskrun", "cancelled", `status: {conditions: [{type: Succeeded, status: "False", reason: TaskRunCancelled, lastTransitionTime: T1}]}`, Failed, 1},
 
+		{"kubeflow-trainjob", "suspended", `status: {conditions: [{type: Suspended, status: "True", lastTransitionTime: T1}]}`, "", 0},
+		{"kubeflow-trainjob", "complete", `status: {conditions: [{type: Complete, status: "True", lastTransitionTime: T2}]}`, Succeeded, 2},
+		{"kubeflow-pytorchjob", "restarting", `status: {conditions: [{type: Restarting, status: "True", lastTransitionTime: T1}]}`, "", 0},
+		{"kubeflow-pytorchjob", "succeeded", `status: {conditions: [{type: Running, status: "False", lastTransitionTime: T1}, {type: Succeeded, status: "True", lastTransitionTime: T2}]}`, Succeeded, 2},
+		{"kubeflow-pytorchjob", "failed", `status: {conditions: [{type: Failed, status: "True", lastTransitionTime: T1}]}`, Failed, 1},
+
 		{"spark-application", "may be submitted again", `status: {applicationState: {state: SUBMISSION_FAILED}}`, "", 0},
 		{"spark-application", "may be restarted", `status: {applicationState: {state: FAILING}, terminationTime: T1}`, "", 0},
 		{"spark-application", "completed", `status: {applicationState: {state: COMPLETED}, terminationTime: T1}`, Succeeded, 1},

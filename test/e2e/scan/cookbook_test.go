@@ -100,3 +100,35 @@ func TestSwitchingFromKubeJanitorLeavesWhatItNeverTouched(t *testing.T) {
 		t.Errorf("the plan has %v", kinds)
 	}
 }
+
+func TestTheRecipeForFailedHelmRevisionsKeepsThreeOfEachRelease(t *testing.T) {
+	t.Parallel()
+	c := rig.Shared(t)
+	ns := c.Namespace()
+	for i, labels := range append(slices.Repeat([]string{"name: shop, status: failed"}, 5), "name: shop, status: deployed", "name: db, status: failed") {
+		c.Apply("{apiVersion: v1, kind: Secret, metadata: {namespace: %s, name: v%d, labels: {owner: helm, %s}}}", ns, i, labels)
+	}
+	c.Tidemark(recipe(t, "helm-failures.yaml", ns), "once", "--rule=helm-failures", "--force").OK()
+	if left := names(c.List("v1", "Secret", ns)); len(left) != 5 || !slices.Equal(left[3:], []string{"v5", "v6"}) {
+		t.Errorf("%v are left", left)
+	}
+}
+
+func TestTheRecipeForReportsTakesThoseWithoutARecentResult(t *testing.T) {
+	t.Parallel()
+	c := rig.Shared(t)
+	ns := c.Namespace()
+	const policy, trivy = "wgpolicyk8s.io/v1alpha2", "aquasecurity.github.io/v1alpha1"
+	c.InstallCRD(rig.CRD{APIVersion: policy, Kind: "PolicyReport"})
+	c.InstallCRD(rig.CRD{APIVersion: trivy, Kind: "VulnerabilityReport"})
+	const report = "{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s}, %s}"
+	for name, age := range map[string]int{"stale": 8, "fresh": 1} {
+		results := fmt.Sprintf("results: [{timestamp: {seconds: %d}}, {timestamp: {seconds: %d}}]", daysAgo(30).Unix(), daysAgo(age).Unix())
+		c.Apply(report, policy, "PolicyReport", ns, name, results)
+		c.Apply(report, trivy, "VulnerabilityReport", ns, name, fmt.Sprintf("report: {updateTimestamp: %q}", rig.Timestamp(daysAgo(age))))
+	}
+	c.Apply(report, policy, "PolicyReport", ns, "undated", "results: [{policy: a}]")
+	c.Tidemark(recipe(t, "reports.yaml", ns), "once").OK()
+	wantLeft(t, c.List(policy, "PolicyReport", ns), "fresh undated")
+	wantLeft(t, c.List(trivy, "VulnerabilityReport", ns), "fresh")
+}

@@ -24,7 +24,13 @@ type report struct {
 		Due     struct{ Objects int }
 		Partial bool
 	}
-	Forbidden, Gaps []string
+	Forbidden, Gaps    []string
+	Namespaces, Groups []struct {
+		Name           string
+		EstimatedBytes int
+		Estimated      bool
+	}
+	EtcdBytes int
 }
 
 func scan(t *testing.T, kubeconfig string, args ...string) (r report) {
@@ -156,5 +162,33 @@ func TestAScanOfASickClusterKeepsToItsBudgetAndSaysWhatItMissed(t *testing.T) {
 	if sent := proxy.Count(rig.Match{Verb: "list"}); sent > budget || cut.Kinds[0].Objects != 1200 || cut.findings() != "unused-configmaps=500" || !cut.Findings[0].Partial ||
 		!strings.Contains(fmt.Sprint(cut.Gaps), "raise --max-requests") {
 		t.Errorf("%d of %d requests: %+v", sent, budget, cut)
+	}
+}
+
+func TestEachTeamIsGivenItsOwnBytes(t *testing.T) {
+	t.Parallel()
+	c := rig.Shared(t)
+	c.InstallCRD(rig.CRD{APIVersion: "teams.example.org/v1", Kind: "Result"})
+	label, truth := rig.UniqueName("team"), map[string]int{}
+	for team, each := range map[string]struct{ objects, bytes int }{"many": {200, 1000}, "large": {4, 150_000}} {
+		ns := c.Namespace(label, team)
+		first := rig.Ref("teams.example.org/v1", "Result", ns, "r"+rig.First)
+		first.Object["results"] = strings.Repeat("x", each.bytes)
+		c.Multiply(c.Create(first), each.objects)
+		for _, o := range c.List("teams.example.org/v1", "Result", ns) {
+			raw, err := o.MarshalJSON()
+			rig.Must(t, err)
+			truth[ns], truth[team] = truth[ns]+len(raw), truth[team]+len(raw)
+		}
+	}
+	r := scan(t, c.Kubeconfig, "--by="+label)
+	for _, total := range slices.Concat(r.Namespaces, r.Groups) {
+		if want, known := truth[total.Name]; known && (total.Estimated || total.EstimatedBytes < want*95/100 || total.EstimatedBytes > want*105/100) {
+			t.Errorf("%+v, want %d bytes", total, want)
+		}
+		delete(truth, total.Name)
+	}
+	if len(truth) > 0 || r.EtcdBytes == 0 {
+		t.Errorf("%v are missing from %+v", truth, r)
 	}
 }

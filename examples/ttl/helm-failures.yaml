@@ -1,0 +1,10 @@
+# Each Helm release keeps its last three failed revisions.
+# Look at `tidemark plan`, then remove dryRun.
+ttl:
+  - name: helm-failures
+    apiVersion: v1
+    kind: Secret
+    selector: "owner=helm,status=failed"
+    after: 0s
+    keepLast: {count: 3, groupBy: {label: name}}
+    dryRun: true
