@@ -1,8 +1,10 @@
 package rig
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -20,4 +22,30 @@ func (c *Cluster) FillEtcd() (free func()) {
 	}
 	alarm("ACTIVATE")
 	return func() { alarm("DEACTIVATE") }
+}
+
+// ShrinkEtcd does what the runbook says for a full etcd: it compacts physically, defragments and lifts the alarms.
+func (c *Cluster) ShrinkEtcd() {
+	c.t.Helper()
+	var answer struct {
+		Header struct{ Revision string }
+		Alarms []struct{ MemberID string }
+	}
+	post := func(path, request string) {
+		c.t.Helper()
+		response, err := http.Post(c.etcdURL+"/v3/"+path, "application/json", strings.NewReader(request))
+		Must(c.t, err)
+		defer response.Body.Close()
+		if response.StatusCode != http.StatusOK {
+			c.t.Fatalf("etcd's %s: %s", path, response.Status)
+		}
+		Must(c.t, json.NewDecoder(response.Body).Decode(&answer))
+	}
+	post("maintenance/status", "{}")
+	post("kv/compaction", fmt.Sprintf(`{"revision": %q, "physical": true}`, answer.Header.Revision))
+	post("maintenance/defragment", "{}")
+	post("maintenance/alarm", `{"action": "GET"}`)
+	for _, alarm := range slices.Clone(answer.Alarms) {
+		post("maintenance/alarm", fmt.Sprintf(`{"action": "DEACTIVATE", "alarm": "NOSPACE", "memberID": %q}`, alarm.MemberID))
+	}
 }
