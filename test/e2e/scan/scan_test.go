@@ -171,7 +171,7 @@ func TestEachTeamIsGivenItsOwnBytes(t *testing.T) {
 	c.InstallCRD(rig.CRD{APIVersion: "teams.example.org/v1", Kind: "Result"})
 	label, truth := rig.UniqueName("team"), map[string]int{}
 	for team, each := range map[string]struct{ objects, bytes int }{"many": {200, 1000}, "large": {4, 150_000}} {
-		ns := c.Namespace(label, team)
+		ns := c.Namespace(label + "=" + team)
 		first := rig.Ref("teams.example.org/v1", "Result", ns, "r"+rig.First)
 		first.Object["results"] = strings.Repeat("x", each.bytes)
 		c.Multiply(c.Create(first), each.objects)
