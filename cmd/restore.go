@@ -23,9 +23,8 @@ type restoreFlags struct {
 
 func (p *program) addRestore() {
 	var flags restoreFlags
-	command := p.command("restore", "Create deleted objects again from the bin or the archive, with your own rights. Overwrites nothing.", func(ctx context.Context) error {
-		return p.restore(ctx, &flags)
-	})
+	const help = "Create deleted objects again from the bin or the archive, with your own rights. Overwrites nothing."
+	command := p.command("restore", help, func(ctx context.Context) error { return p.restore(ctx, &flags) })
 	flags.addTo(command)
 	command.Flag("identity", "The file of a private key for archive.recipients.").
 		PlaceHolder("FILE").Action(given("--identity", &flags.identity)).StringVar(&flags.identity)

@@ -14,6 +14,8 @@ import (
 	"github.com/tidemark/tidemark/internal/undo"
 )
 
+var errNoRecords = errors.New("give --kubeconfig for the cluster's bin, or the daemon's --config.file for its archive")
+
 // openRecords opens the config's archive, or else the bin.
 func (p *program) openRecords(ctx context.Context, f *recordFlags) (*archive.Archive, error) {
 	loaded, err := config.Load(p.options.ConfigFile)
@@ -28,7 +30,7 @@ func (p *program) openRecords(ctx context.Context, f *recordFlags) (*archive.Arc
 	}
 	if loaded.Archive == nil {
 		if c == nil {
-			return nil, errors.Join(unusable, errors.New("give --kubeconfig for the cluster's bin, or the daemon's --config.file for its archive"))
+			return nil, errors.Join(unusable, errNoRecords)
 		}
 		f.bin = own
 		return archive.OpenBin(c.Client, own, p.warnOfSkipped), nil

@@ -4,7 +4,7 @@ var (
 	binBytes        = perCluster("undo_bin_bytes", "What the records in the bin take of binSize. 0 on a standby.")
 	retainedVolumes = perCluster("undo_retained_volumes", "Volumes that are retained so that their claim can be restored. 0 on a standby.")
 	retainedBytes   = perCluster("undo_retained_bytes", "The capacity of the retained volumes.")
-	unrecorded      = perCluster("undo_unrecorded_total", "Deletions that cannot be taken back, since the bin had no room, or a right was missing.")
+	unrecorded      = perCluster("undo_unrecorded_total", "Deletions that cannot be taken back, for lack of room in the bin or of a right.")
 )
 
 func (s *scrape) undo() {

@@ -210,5 +210,6 @@ func (p *Pass) historyHint(resource kube.Resource, key kube.Key) string {
 	if p.config.Archive == nil && p.config.UndoOf(nil) == 0 {
 		return ""
 	}
-	return ". If Tidemark has deleted it, `" + p.options.Commands().History(resource.String(), key.Namespace, key.Name) + "` says when and why"
+	command := p.options.Commands().History(resource.String(), key.Namespace, key.Name)
+	return ". If Tidemark has deleted it, `" + command + "` says when and why"
 }

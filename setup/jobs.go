@@ -52,7 +52,8 @@ func (o Options) Jobs(c *config.Config, on *cluster.Cluster, control *state.Cont
 	}
 	for _, spec := range c.Externals {
 		if spec.Cluster == on.Name && o.In == "" {
-			jobs = append(jobs, Job{&spec.Rule, key(&spec.Rule) + c.UndoOf(spec.Undo).String(), !spec.RunsOn(o.Node), func(Runner) (Runner, error) {
+			withUndo := key(&spec.Rule) + c.UndoOf(spec.Undo).String()
+			jobs = append(jobs, Job{&spec.Rule, withUndo, !spec.RunsOn(o.Node), func(Runner) (Runner, error) {
 				return controller.New(on, &spec, c, brakes[spec.Name], control, o.Node)
 			}})
 		}

@@ -150,7 +150,8 @@ func (b *Bin) refresh(ctx context.Context) error {
 		return nil
 	}
 	index, total := map[string]*binned{}, int64(0)
-	_, err := b.Cluster.Client.List(ctx, kinds.Secrets, kube.Query{Namespace: b.Namespace, LabelSelector: binKey}, func(o *kube.Object) error {
+	query := kube.Query{Namespace: b.Namespace, LabelSelector: binKey}
+	_, err := b.Cluster.Client.List(ctx, kinds.Secrets, query, func(o *kube.Object) error {
 		if note, unread := noteOf(o); unread == nil {
 			if index[note.ID] == nil {
 				index[note.ID], total = &binned{binNote: note}, total+note.Bytes
@@ -213,7 +214,8 @@ func (b *Bin) create(ctx context.Context, file *binned, part []byte) error {
 	} else if err != nil {
 		return err
 	}
-	file.parts = append(file.parts, deletion.Object{Resource: kinds.Secrets, Key: key, UID: stored.UID, ResourceVersion: stored.ResourceVersion})
+	created := deletion.Object{Resource: kinds.Secrets, Key: key, UID: stored.UID, ResourceVersion: stored.ResourceVersion}
+	file.parts = append(file.parts, created)
 	return nil
 }
 

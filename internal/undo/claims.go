@@ -57,7 +57,8 @@ func (k *Keeper) listClaims(ctx context.Context, namespace string) (list claimLi
 		if err := o.Decode(&stored); err != nil || stored.Spec.VolumeName == "" {
 			return err
 		}
-		c := claim{Object: deletion.Object{Resource: kinds.Claims, Key: o.Key, UID: o.UID, ResourceVersion: o.ResourceVersion}, volume: stored.Spec.VolumeName}
+		c := claim{volume: stored.Spec.VolumeName}
+		c.Object = deletion.Object{Resource: kinds.Claims, Key: o.Key, UID: o.UID, ResourceVersion: o.ResourceVersion}
 		for _, owner := range o.Owners {
 			if c.owners = append(c.owners, owner.UID); owner.Kind == StatefulSets.Kind {
 				bySet[owner.UID] = append(bySet[owner.UID], len(list.claims))

@@ -41,7 +41,10 @@ func (r *retention) Prepare(ctx context.Context) error {
 		return err
 	}
 	now := r.cluster.Now().UTC()
-	m := &mark{Version: markVersion, Claim: r.claim.UID, Rule: r.rule, Policy: v.Spec.PersistentVolumeReclaimPolicy, At: now, Until: now.Add(r.keep)}
+	m := &mark{
+		Version: markVersion, Claim: r.claim.UID, Rule: r.rule, Policy: v.Spec.PersistentVolumeReclaimPolicy,
+		At: now, Until: now.Add(r.keep),
+	}
 	first := !v.ours()
 	if first && m.Policy == retain {
 		return nil

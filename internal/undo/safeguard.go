@@ -35,7 +35,8 @@ type safeguard struct {
 func (k *Keeper) Safeguard(object deletion.Object, rule *config.TTLRule, cause archive.Cause) deletion.Safeguard {
 	c := k.Config()
 	return &safeguard{Keeper: k, object: object, cause: cause, recorded: rule.Archived(), terms: archive.Terms{
-		Rule: rule.Name, Keep: c.UndoOfTTL(rule), Limit: int64(c.BinSize), Data: kinds.HoldsData(object.Resource.Group, object.Resource.Name),
+		Rule: rule.Name, Keep: c.UndoOfTTL(rule), Limit: int64(c.BinSize),
+		Data: kinds.HoldsData(object.Resource.Group, object.Resource.Name),
 	}}
 }
 
@@ -70,7 +71,8 @@ func (s *safeguard) prepareClaim(ctx context.Context, c claim) error {
 	retained := &retention{Keeper: s.Keeper, claim: c, rule: s.terms.Rule, keep: s.terms.Keep}
 	s.steps = append(s.steps, retained)
 	if err := retained.Prepare(ctx); err != nil {
-		return deletion.Faultf(holdReason, "cannot retain volume %s of claim %s, so %s stays: %s", c.volume, c.Key, s.subject(), kube.WithHint(err))
+		cause := kube.WithHint(err).Error() // A conflict of the volume's must not pass for the object's.
+		return deletion.Faultf(holdReason, "cannot retain volume %s of claim %s, so %s stays: %s", c.volume, c.Key, s.subject(), cause)
 	}
 	if !s.recorded || c.UID == s.object.UID || kinds.IsNamespaces(s.object.Resource) {
 		return nil

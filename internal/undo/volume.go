@@ -90,7 +90,8 @@ func (v *volume) write(ctx context.Context, client *kube.Client, policy corev1.P
 	if err := client.Patch(ctx, Volumes, kube.Key{Name: v.Name}, fields{"metadata": metadata, "spec": spec}, &stored); err != nil {
 		return err
 	}
-	if stored.Spec.PersistentVolumeReclaimPolicy != policy || m != nil && (stored.Annotations[markKey] != *annotation || stored.Labels[markKey] == "") {
+	unmarked := m != nil && (stored.Annotations[markKey] != *annotation || stored.Labels[markKey] == "")
+	if unmarked || stored.Spec.PersistentVolumeReclaimPolicy != policy {
 		return errors.New("the server undid the change; make its admission policies leave the reclaim policy and " + markKey + " alone")
 	}
 	v.PersistentVolume, v.mark = stored, m

@@ -43,7 +43,8 @@ type Match struct {
 func (m Match) Matches(r Request) bool {
 	is := func(want, have string) bool { return want == "" || want == have }
 	return is(m.Verb, r.Verb) && is(m.Group, r.Group) && is(m.Resource, r.Resource) && is(m.Subresource, r.Subresource) &&
-		is(m.Namespace, r.Namespace) && is(m.Name, r.Name) && (!m.Writes || r.IsWrite()) && (m.WithState || !r.isForState() && !r.isForUndo())
+		is(m.Namespace, r.Namespace) && is(m.Name, r.Name) && (!m.Writes || r.IsWrite()) &&
+		(m.WithState || !r.isForState() && !r.isForUndo())
 }
 
 func (r Request) isForState() bool {

@@ -40,9 +40,11 @@ func (v *view) notices() (notices []status) {
 	add(v.PruneProblem != "", "", "Archive", warning, "Growing", "Old records cannot be removed: "+v.PruneProblem)
 	for _, u := range v.Undo {
 		add(u.Problem != "", u.Cluster, "Undo", warning, "Growing", u.Problem)
-		add(u.Unrecorded > 0, u.Cluster, "Undo", warning, "Missed", fmt.Sprintf("Deletions that cannot be taken back: %d. The log says why.", u.Unrecorded))
-		add(u.Volumes > 0, u.Cluster, "Volumes", muted, "Retained", fmt.Sprintf("For undo: %d, with %.1f GiB. The last goes %s; tidemark status lists them.",
-			u.Volumes, float64(u.VolumeBytes)/(1<<30), until(v.Now, u.Until)))
+		add(u.Unrecorded > 0, u.Cluster, "Undo", warning, "Missed",
+			fmt.Sprintf("Deletions that cannot be taken back: %d. The log says why.", u.Unrecorded))
+		add(u.Volumes > 0, u.Cluster, "Volumes", muted, "Retained",
+			fmt.Sprintf("For undo: %d, with %.1f GiB. The last goes %s; tidemark status lists them.",
+				u.Volumes, float64(u.VolumeBytes)/(1<<30), until(v.Now, u.Until)))
 	}
 	for _, q := range v.Quota {
 		add(q.Problem != "" && v.WebhookProblem == "", q.Cluster, "Quotas", bad, "Out of date", "This replica cannot follow the quotas, and misses their edits: "+q.Problem)
