@@ -24,7 +24,6 @@ func benchBin(b *bench) {
 			d.WaitMetric(1, "tidemark_rule_ready")
 			measured := drainConfigMaps(t, c, n, func(metadata.ResourceInterface, string) {})
 			d.WaitMetricAtLeast(float64(n), "tidemark_archive_writes_total", "result=success")
-			measured["KiB in the bin"] = d.Metric("tidemark_undo_bin_bytes") / kib
 			return measured
 		}},
 		contender{"bare DELETEs", func(t rig.T, c *rig.Cluster) figures {

@@ -27,6 +27,7 @@ func (d *scratchDisk) prepare(s *stage) {
   directory: {root: %s, layout: "{name}"}
   every: 2s
   startupDelay: 0s
+  brake: {percent: 50, items: 10}
   grace: 3s`, d.root))
 }
 
