@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,10 +69,10 @@ func (p *statusReport) showState(ctx context.Context, store state.Store) error {
 	if err != nil {
 		return err
 	}
-	if len(state.Names) == 0 {
-		p.flag(state.Rules == "", "Rules", noDaemon(store))
+	if len(state.Names) == 0 && state.Rules == "" {
+		p.flag(true, "Rules", noDaemon(store))
 	} else {
-		p.show("Rules", strings.Join(state.Names, ", "))
+		p.show("Rules", cmp.Or(strings.Join(state.Names, ", "), "none"))
 	}
 	if overflow := state.Overflow(); overflow != "" {
 		p.flag(true, "Full", overflow)

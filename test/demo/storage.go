@@ -40,7 +40,7 @@ func playStorage(s *stage) {
 	_, denial, _ := strings.Cut(err.Error(), "denied the request: ")
 	s.show(denial)
 
-	s.say("No rule or quota names that kind. Others still write it:")
+	s.say("No rule or quota names that kind. It can still be written in any other namespace:")
 	s.kubectl("create", "configmap", "settings", "-n", s.namespace("bystander")).OK()
 	s.prompt("tidemark status")
 	s.show(c.Tidemark("", "status").Output())
