@@ -117,7 +117,8 @@ spec:
               maxNewlyOverdue:
                 description: |-
                   MaxNewlyOverdue is the most objects that creating, editing or deleting this rule may make overdue
-                  at once. More halt the rule. The default is 100.
+                  at once. More halt the rule. Without it the limits are 100 objects, 10 if that is more than half of
+                  the rule's, and 3 that hold data; and a rule for data waits for the approval of its first deletion.
                 format: int32
                 minimum: 0
                 type: integer
