@@ -100,10 +100,19 @@ linters:
             - "!$test"
           deny:
             - {pkg: github.com/tidemark/tidemark/internal/restore, desc: *layers}
+        below-undo:
+          files:
+            - "${base-path}/internal/**"
+            - "!${base-path}/internal/restore/**"
+            - "!${base-path}/internal/undo/**"
+            - "!$test"
+          deny:
+            - {pkg: github.com/tidemark/tidemark/internal/undo, desc: *layers}
         below-archive:
           files:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/restore/**"
+            - "!${base-path}/internal/undo/**"
             - "!${base-path}/internal/archive/**"
             - "!${base-path}/internal/alertmanager/**"
             - "!$test"
@@ -114,6 +123,7 @@ linters:
           files:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/restore/**"
+            - "!${base-path}/internal/undo/**"
             - "!${base-path}/internal/archive/**"
             - "!${base-path}/internal/alertmanager/**"
             - "!${base-path}/internal/config/**"
@@ -126,6 +136,7 @@ linters:
           files:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/restore/**"
+            - "!${base-path}/internal/undo/**"
             - "!${base-path}/internal/archive/**"
             - "!${base-path}/internal/alertmanager/**"
             - "!${base-path}/internal/config/**"
@@ -138,6 +149,7 @@ linters:
           files:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/restore/**"
+            - "!${base-path}/internal/undo/**"
             - "!${base-path}/internal/archive/**"
             - "!${base-path}/internal/alertmanager/**"
             - "!${base-path}/internal/config/**"
@@ -153,6 +165,7 @@ linters:
           files:
             - "${base-path}/internal/**"
             - "!${base-path}/internal/restore/**"
+            - "!${base-path}/internal/undo/**"
             - "!${base-path}/internal/archive/**"
             - "!${base-path}/internal/alertmanager/**"
             - "!${base-path}/internal/config/**"

@@ -20,7 +20,7 @@ func TestProtectedNamespacesAddToTheBuiltInOnes(t *testing.T) {
 			t.Errorf("%s: got %s, and %s from the public part", text, got, public)
 		}
 	}
-	if _, err := Parse("test", []byte("unprotectedNamespaces: [kube-sytem]")); !strings.Contains(fmt.Sprint(err), `did you mean "kube-system"`) {
+	if _, err := Parse("test", []byte("unprotectedNamespaces: [kube-systen]")); !strings.Contains(fmt.Sprint(err), `did you mean "kube-system"`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/tidemark/tidemark/internal/suggest"
 )
 
-// The types that are read from one piece of text.
+// Duration and the others are the types that are read from one piece of text.
 type (
 	Duration    = value.Duration
 	Selector    = value.Selector

@@ -6,8 +6,8 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
 )
 
+// PreviewOptions and the others are the names under which the rest of Tidemark reaches this package's parts.
 type (
-	// PreviewOptions, like all in this file, is a name under which the rest of Tidemark reaches a part of this package.
 	PreviewOptions   = preview.Options
 	Explanation      = preview.Explanation
 	ExpiryRuleCounts = tenant.Counts

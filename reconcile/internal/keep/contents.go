@@ -81,7 +81,7 @@ func (f *Finder) Instances(crd deletion.Object, protected func(namespace string)
 			case protected(object.Namespace):
 				return deletion.Holdf(Reason, "it defines %s %s, which is in a protected namespace", kind.Kind, object.Key)
 			case byKeep && Holds(object):
-				return marked("defines", kind.Kind, object.Key.String())
+				return marked("defines", kind.Kind, object.String())
 			}
 			return nil
 		})

@@ -130,7 +130,10 @@ func TestAReviewWithoutTheRegisteredSecretReservesNothing(t *testing.T) {
 	review := `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","request":{"uid":"1","operation":"CREATE","namespace":"` + ns +
 		`","kind":{"version":"v1","kind":"ConfigMap"},"object":{"metadata":{"name":"a","uid":"1"}}}}`
 	for _, ending := range []string{"", ".secret-other"} {
-		post := c.callerAt("configmaps", func(url string) string { return url[:strings.Index(url, ".secret-")] + ending })
+		post := c.callerAt("configmaps", func(url string) string {
+			plain, _, _ := strings.Cut(url, ".secret-")
+			return plain + ending
+		})
 		if status, answer, err := post(review); status != http.StatusForbidden {
 			t.Errorf("a path that ends in %q got %d, %s and %v", ending, status, answer, err)
 		}
