@@ -13,10 +13,10 @@ import (
 func TestAPlanTestsRules(t *testing.T) {
 	example := func(path string) string { return rig.Root(t, "examples", path) }
 	run := func(expect string) (int, string) {
-		code, _, stderr := runOffline(t, "plan", "--config.file="+example("ttl/jobs.yaml"), "--objects", example("ci/objects.yaml"), "--at=2026-03-03", "--expect", expect)
+		code, _, stderr := runOffline(t, "plan", "--config.file="+example("ttl/jobs.yaml"), "--objects", example("ttl/test/objects.yaml"), "--at=2026-03-03", "--expect", expect)
 		return code, stderr
 	}
-	text := rig.ReadFile(t, example("ci/expect.yaml"))
+	text := rig.ReadFile(t, example("ttl/test/expect.yaml"))
 	for _, saved := range []string{text, "\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n")} {
 		if code, stderr := run(fileWith(t, saved)); code != 0 {
 			t.Errorf("the example gives %d: %s", code, stderr)

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/prometheus/common/version"
 
 	"github.com/tidemark/tidemark/collector"
+	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/undo"
@@ -67,6 +69,12 @@ func (d *Daemon) state() collector.State {
 	s.Rules = health.Merge(s.Rules)
 	s.Notifications, s.NotificationFailedAt = d.notifications.Read(), d.notifications.FailedAt()
 	s.TTL, s.Archive = ttl.TakeSnapshot(d.engines(), d.options.ByNamespace), d.recorder.Writes()
+	// A rule's series end with it, and with its cluster.
+	running := map[archive.Source]bool{}
+	for _, count := range s.TTL.Counts {
+		running[archive.Source(count.ID)] = true
+	}
+	maps.DeleteFunc(s.Archive, func(source archive.Source, _ archive.Writes) bool { return !running[source] })
 	s.History, s.Recent = d.history.Report(s.TTL), d.history.Recent()
 	for _, runner := range d.runners.all() {
 		switch runner := runner.(type) {

@@ -218,7 +218,8 @@ func TestExtraRulesCoverAQuotaMadeLater(t *testing.T) {
 func TestTheWebhookServesTheCertificateThatTheChartAsksFor(t *testing.T) {
 	c := rig.Shared(t)
 	installKinds(t, "cert-manager.io/v1", "Issuer", "Certificate")
-	r := install(t, "quotas: {certManager: {enabled: true}}")
+	// Without undo, nothing but a certificate of its own would need the right to create Secrets.
+	r := install(t, "{quotas: {certManager: {enabled: true}}, config: {undo: 0s, "+jobRules+"}}")
 	defer r.uninstall()
 
 	// This stands in for cert-manager.

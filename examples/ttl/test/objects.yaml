@@ -1,4 +1,4 @@
-# Objects on which to test ../ttl/jobs.yaml.
+# Objects on which to test ../jobs.yaml.
 apiVersion: batch/v1
 kind: Job
 metadata: {namespace: etl, name: extract}
