@@ -9,7 +9,8 @@ import (
 	"github.com/tidemark/tidemark/internal/suggest"
 )
 
-// Duration and the others are the types that are read from one piece of text.
+// These types are read from one piece of text.
+
 type (
 	Duration    = value.Duration
 	Selector    = value.Selector

@@ -6,7 +6,8 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
 )
 
-// PreviewOptions and the others are the names under which the rest of Tidemark reaches this package's parts.
+// These are the names under which the rest of Tidemark reaches this package's parts.
+
 type (
 	PreviewOptions   = preview.Options
 	Explanation      = preview.Explanation

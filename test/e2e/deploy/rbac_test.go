@@ -34,6 +34,10 @@ func wantSameRights(t *testing.T, all objects) {
 		if len(byChart) == 0 || !slices.Equal(byChart, byCommand) {
 			t.Errorf("to the %s the chart grants\n%v\nand the command\n%v", workload.GetKind(), byChart, byCommand)
 		}
+		// Only a rule for Namespaces may list every kind: it looks for what is kept in them, and records the rest.
+		if strings.Contains(config, "kind: Namespace") {
+			byChart = slices.DeleteFunc(byChart, func(r right) bool { return r == right{verb: "list", group: "*", resource: "*"} })
+		}
 		if strings.Contains(fmt.Sprint(byChart), "*") {
 			t.Errorf("there is a wildcard in %v", byChart)
 		}
