@@ -148,6 +148,7 @@ func (b *Schedule) Finish(e *Entry, resourceVersion string, r Result, now policy
 	default:
 	}
 	if b.Get(e.Key()) != e {
+		delete(b.loops.rounds, e)
 		return
 	}
 	e.inFlight = false

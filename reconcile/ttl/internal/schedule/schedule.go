@@ -218,7 +218,9 @@ func (b *Schedule) drop(e *Entry, now policy.Instant) {
 	b.leaveGroup(e, now)
 	b.forgetFacts(e.Key())
 	b.reclaiming.forget(e)
-	delete(b.loops.rounds, e)
+	if !e.inFlight { // The watch can show a deletion before its answer comes, which has yet to count the round.
+		delete(b.loops.rounds, e)
+	}
 	if delete(e.Scope.entries, e.Name); len(e.Scope.entries) == 0 {
 		delete(b.scopes, e.Scope.Key)
 	}

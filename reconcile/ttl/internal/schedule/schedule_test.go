@@ -291,3 +291,16 @@ func TestAnEntryIsSmallAndKeepsAnyIdentity(t *testing.T) {
 		t.Error("the usual identity takes extra memory")
 	}
 }
+
+func TestALoopIsNoticedAlthoughTheWatchShowsEachDeletionBeforeItsAnswer(t *testing.T) {
+	w := newWorld(after(t, "0s"))
+	for range freeRounds {
+		w.put(named(0), nil, nil)
+		e := w.Take(policy.Floor(w.now))
+		w.remove(named(0))
+		w.Finish(e, e.Identity().ResourceVersion, Done, policy.Floor(w.now))
+	}
+	if w.put(named(0), nil, nil); len(w.drain()) > 0 || len(w.loops.rounds) != 1 {
+		t.Errorf("it goes at once, or %d rounds are remembered", len(w.loops.rounds))
+	}
+}
