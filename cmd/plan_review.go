@@ -97,13 +97,7 @@ func (p *program) planBefore(ctx context.Context, flags planFlags) (_ *plan.Plan
 }
 
 func (p *program) rulesToReplace(ctx context.Context) (*config.Config, error) {
-	home, err := p.connector().Home()
-	if err != nil {
-		return nil, err
-	}
-	defer home.Close()
-	store := p.options.Store(home)
-	stored, err := store.Read(ctx)
+	store, stored, err := p.readState(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -93,13 +93,7 @@ func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	case p.offline != nil:
 		return p.builtInRules()
 	}
-	home, err := p.connector().Home()
-	if err != nil {
-		return nil, err
-	}
-	defer home.Close()
-	store := p.options.Store(home)
-	stored, err := store.Read(ctx)
+	store, stored, err := p.readState(ctx)
 	switch {
 	case apierrors.IsForbidden(err):
 		return nil, fmt.Errorf("you may not read the installed rules: %w; "+
@@ -120,6 +114,18 @@ func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	}
 	p.options.ConfigFile = ""
 	return installedRules(store, stored)
+}
+
+// readState reads the state of this shard. The store only says where that is: its connection is closed.
+func (p *program) readState(ctx context.Context) (state.Store, *state.State, error) {
+	home, err := p.connector().Home()
+	if err != nil {
+		return state.Store{}, nil, err
+	}
+	defer home.Close()
+	store := p.options.Store(home)
+	stored, err := store.Read(ctx)
+	return store, stored, err
 }
 
 func (p *program) builtInRules() (*config.Config, error) {
