@@ -39,6 +39,8 @@ test-unit: ## Run the tests that need no control plane
 test-node: ## Run the image and the chart on a real node; skips where none can run
 	go test -tags node -count 1 -v -timeout 20m ./test/node
 
+# The linter caches its findings with their paths, so a cache that two clones share reports the other's files.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint
 lint: ## Run golangci-lint and go vet
 	linter=$$(go run ./test/rig/fetch golangci-lint) || exit; $(call in_each_module,"$$linter" run --config '$(CURDIR)/.golangci.yml' ./...)
 	$(call in_each_module,go vet -tags node ./...)
