@@ -23,8 +23,8 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/undo"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 func namespaced(group, kind string) kube.Resource {

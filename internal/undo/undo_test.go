@@ -23,9 +23,9 @@ import (
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/times"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 // world is a keeper on a server in memory. Its bin is in the namespace own, and all else in app.

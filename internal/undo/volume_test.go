@@ -8,8 +8,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/times"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 const retained = "Retain, marked"

@@ -14,7 +14,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 // registry is a cluster in memory, for which replicas answer without a listener.

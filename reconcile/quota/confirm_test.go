@@ -9,9 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/leader"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 func TestAnIdleStatusIsConfirmedRarelyAndAnAbandonedOneShows(t *testing.T) {

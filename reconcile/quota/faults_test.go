@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 // waits fails unless the create of a Pod is refused in the words for which workflow engines wait.

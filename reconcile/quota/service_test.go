@@ -18,9 +18,9 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 // leading is a leader and its ledger clients on a server in memory, and on the clock of a synctest bubble.

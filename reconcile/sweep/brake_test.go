@@ -9,8 +9,8 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 func TestASweepIsHaltedByWhatWasNotDueBefore(t *testing.T) {

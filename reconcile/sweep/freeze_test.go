@@ -11,9 +11,9 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 func TestAFreezeThatBeginsDuringARoundStopsItUntilItEnds(t *testing.T) {

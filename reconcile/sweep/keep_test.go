@@ -7,8 +7,8 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 func TestASweepLeavesWhatOwnsAKeptObjectOrBelongsToOne(t *testing.T) {

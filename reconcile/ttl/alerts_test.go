@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 // alerting is load with Alertmanager and the label team.

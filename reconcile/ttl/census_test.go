@@ -10,8 +10,8 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 // twoTeams has a finished and a running thing in each of two namespaces.

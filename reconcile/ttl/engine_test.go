@@ -15,8 +15,8 @@ import (
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 // running is an engine on a server in memory, and on the clock of a synctest bubble.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 // installation is a server in memory with a state, on which leaders come and go.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 func TestAFinishedChildWaitsForTheParentThatWouldRunItAgain(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 const idle = "name: idle, THINGS, when: object.spec.size == 0, since: matched, after: 1h"

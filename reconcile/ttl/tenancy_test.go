@@ -21,9 +21,9 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 const delegating = "name: r, THINGS, after: 10m, delegate: {minAfter: 10s, maxAfter: 20m}"

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 func TestAnEditAfterARestoreCountsAlthoughItsGenerationWasUsedBefore(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 const unusedMaps = "name: maps, apiVersion: v1, kind: ConfigMap, unused: true, after: 1h"

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/cluster"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 func TestAListKeepsEveryQuotaInForceAndNoneTwice(t *testing.T) {

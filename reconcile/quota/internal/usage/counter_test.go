@@ -17,9 +17,9 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/kube/kubetest"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec/spectest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 const size = "sources: [{kind: Pod, path: .size}]"
