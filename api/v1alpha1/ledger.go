@@ -111,7 +111,7 @@ type LedgerStatus struct {
 	Releases []Change `json:"releases,omitempty"`
 	// +optional
 	Forecast *Forecast `json:"forecast,omitempty"`
-	// Refusal tells the leader of a recent request that did not fit. It is kept only where room can be reclaimed.
+	// Refusal tells the leader of the latest request that did not fit, whichever replica reviewed it.
 	//
 	// +optional
 	Refusal *Refusal `json:"refusal,omitempty"`

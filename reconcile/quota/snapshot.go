@@ -5,12 +5,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/histogram"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/admit"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/leader"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
@@ -29,34 +27,12 @@ type Snapshot struct {
 	FailedAt time.Time
 }
 
-// Status is one quota in one cluster or workspace, or one group of it.
-type Status struct {
-	Cluster string `json:"cluster,omitempty"`
-	Kind    string `json:"kind"`
-	// Namespace is empty for a GlobalCustomQuota.
-	Namespace string `json:"namespace,omitempty"`
-	Name      string `json:"name"`
-	// Group is empty unless the quota has `per`.
-	Group       string               `json:"group,omitempty"`
-	Enforcement v1alpha1.Enforcement `json:"enforcement"`
-	Ready       bool                 `json:"ready"`
-	Reason      string               `json:"reason"`
-	// Cause says why the quota is not ready.
-	Cause string        `json:"cause,omitempty"`
-	Limit amount.Amount `json:"limit"`
-	// LimitUntil is when the override ends that the limit comes from.
-	LimitUntil time.Time `json:"limitUntil,omitzero"`
-	// Usage is nil while the count is unknown, and then all that follows is zero.
-	*v1alpha1.Usage
-	Exceeded     bool               `json:"exceeded"`
-	Reservations int                `json:"reservations"`
-	Unreadable   int                `json:"unreadable"`
-	Forecast     *v1alpha1.Forecast `json:"forecast,omitempty"`
-	// Namespaces are the ten of a global quota, or of its group, that use most.
-	Namespaces []v1alpha1.NamespaceUsage `json:"namespaces,omitempty"`
-	// Claims is empty unless the quota asks for a metric for each.
-	Claims []v1alpha1.Claim `json:"-"`
-}
+type (
+	// Status is one quota in one cluster or workspace, or one group of it.
+	Status = leader.Status
+	// Rejection is the latest request for which a quota had no room.
+	Rejection = leader.Rejection
+)
 
 // Admissions counts one replica's decisions on growth under one quota, or one group of it.
 // Under a quota with groups, the one without a Group has what groups that are gone had, other than denials.
@@ -81,38 +57,10 @@ func (s *Service) Snapshot() Snapshot {
 		snapshot.Problem = err.Error()
 	}
 	if term := s.leader.Load(); term != nil {
-		for _, current := range term.Statuses() {
-			snapshot.Quotas = append(snapshot.Quotas, statusOf(current))
-		}
+		snapshot.Quotas = term.Statuses()
 	}
 	snapshot.Admissions, snapshot.Durations = s.admissions()
 	return snapshot
-}
-
-// statusOf shares no quantity with the leader, since printing or comparing one can write to it.
-func statusOf(current leader.Status) Status {
-	q := current.Quota
-	status := Status{
-		Cluster: current.Cluster, Kind: q.Resource().Kind, Namespace: q.Namespace, Name: q.Name, Group: current.Group, Enforcement: q.Enforcement,
-		Ready: current.Reason == v1alpha1.ReasonEnforcing, Reason: current.Reason, Limit: current.Limit.DeepCopy(), Unreadable: current.Unreadable,
-		LimitUntil: current.Until,
-	}
-	if !status.Ready {
-		status.Cause = current.Message
-	}
-	if l := current.Ledger; l != nil {
-		status.Usage, status.Exceeded = new(ledger.Usage(l)).DeepCopy(), amount.Less(l.Limit, l.Used)
-		status.Reservations, status.Forecast = len(l.Reservations), l.Forecast.DeepCopy()
-	}
-	for _, namespace := range current.Namespaces {
-		status.Namespaces = append(status.Namespaces, *namespace.DeepCopy())
-	}
-	if q.PerClaim {
-		for _, claim := range current.Claims {
-			status.Claims = append(status.Claims, *claim.DeepCopy())
-		}
-	}
-	return status
 }
 
 func (s *Service) admissions() ([]Admissions, map[string]histogram.Counts) {

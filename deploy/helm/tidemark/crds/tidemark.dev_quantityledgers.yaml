@@ -207,8 +207,8 @@ spec:
                   not.
                 type: string
               refusal:
-                description: Refusal tells the leader of a recent request that did
-                  not fit. It is kept only where room can be reclaimed.
+                description: Refusal tells the leader of the latest request that did
+                  not fit, whichever replica reviewed it.
                 properties:
                   amount:
                     anyOf:

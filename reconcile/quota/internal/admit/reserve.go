@@ -153,7 +153,7 @@ func (it item) looksFull() bool {
 // reclaims reports whether a rejection by this quota may have objects deleted.
 func (it item) reclaims() bool {
 	l, _ := it.client.State()
-	return l != nil && l.Status.Forecast != nil && l.Status.Forecast.Reclaimable != nil
+	return l != nil && ledger.Reclaimable(&l.Status) != nil
 }
 
 // beyondReclaim reports whether a strict quota would lack the room even after reclaiming all that it may.
@@ -163,8 +163,8 @@ func (it item) beyondReclaim() bool {
 		return false
 	}
 	room := l.Status.Limit
-	if f := l.Status.Forecast; f != nil && f.Reclaimable != nil {
-		room = amount.Add(room, *f.Reclaimable)
+	if more := ledger.Reclaimable(&l.Status); more != nil {
+		room = amount.Add(room, *more)
 	}
 	return amount.Less(room, amount.Add(l.Status.Used, it.entry.Amount))
 }
@@ -222,25 +222,22 @@ func explain(it item, answer ledger.Answer, now time.Time) string {
 		return fmt.Sprintf("%s admits no growth until it has been counted; try again, or see its Ready condition", name)
 	}
 	text := amount.UnitOf(status.Limit, it.entry.Amount, status.Used).Text
-	short := amount.Excess(amount.Add(ledger.Usage(status).Allocated, it.entry.Amount), status.Limit)
+	short := ledger.Short(status, it.entry.Amount)
 	message := name + " would be exceeded: " + figures(it.entry.Amount, status.Used, status.Reserved, status.Limit) + "; "
 	if short.IsZero() {
 		return message + "the room was held by other requests, so try again"
 	}
 	message += text(short) + " short"
-	if status.Forecast == nil || amount.Less(status.Limit, it.entry.Amount) {
-		return message
-	}
-	if room := status.Forecast.Reclaimable; room != nil && !amount.Less(*room, short) {
+	if room := ledger.Reclaimable(status); room != nil && !amount.Less(*room, short) {
 		return message + fmt.Sprintf("; %s can be reclaimed, so try again shortly", text(*room))
 	}
-	steps := status.Forecast.Steps
-	enough := slices.IndexFunc(steps, func(step v1alpha1.ForecastStep) bool { return !amount.Less(step.Freed, short) })
-	switch {
-	case enough >= 0:
-		message += fmt.Sprintf("; %s will be freed by expiry at %s", text(steps[enough].Freed), moment(steps[enough].At.Time, now))
-	case len(steps) > 0:
-		message += fmt.Sprintf("; expiry will free only %s", text(status.Forecast.Total))
+	switch at, freed := it.quota.FitsAt(it.part.Group, status, it.entry.Amount, now); {
+	case !at.IsZero() && !at.Equal(it.quota.TermsOf(it.part.Group, at.Add(-time.Second)).Until):
+		message += fmt.Sprintf("; %s will be freed by expiry at %s", text(freed), moment(at, now))
+	case !at.IsZero():
+		message += "; it will fit when an override ends at " + moment(at, now)
+	case !freed.IsZero() && amount.Less(freed, short) && !amount.Less(status.Limit, it.entry.Amount):
+		message += "; expiry will free only " + text(freed)
 	}
 	return message
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/reclaim"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
 
@@ -189,10 +188,7 @@ func (r *reclaiming) answer(view *usage.View) (size amount.Amount) {
 		return size
 	}
 	r.answerAt = time.Time{}
-	if !slices.ContainsFunc(view.Quota.Meters, func(m *spec.Meter) bool { return m.Source == r.refusal.Source }) {
-		return size
-	}
-	if object, found := view.Find(&r.refusal.Change); found && object.Version > ledger.ParseVersion(r.refusal.ResourceVersion) {
+	if !view.Lacks(&r.refusal.Change) {
 		return size
 	}
 	return r.refusal.Amount

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
@@ -128,7 +129,7 @@ func (b *batch) decide(r *Request, now time.Time) Verdict {
 		}
 		return undecided
 	}
-	if verdict == OverLimit {
+	if verdict == OverLimit && r.Op.needsRoom() {
 		b.noteRefusal(r, now)
 	}
 	if verdict == Admitted && r.Op == Reserve && !b.ids[r.Entry.ID] {
@@ -165,6 +166,22 @@ func (b *batch) check(r *Request) (verdict Verdict, hopeful bool) {
 		return OverShare, true
 	}
 	return Admitted, false
+}
+
+// repeatEvery spaces the notes of a request that is retried where nothing can be reclaimed for it.
+const repeatEvery = 10 * time.Second
+
+// noteRefusal tells the leader of a request that found no room. A flood of them costs about one write
+// a second at most; within that second only a smaller one, which is likelier to fit, is news.
+func (d *draft) noteRefusal(r *Request, now time.Time) {
+	at := metav1.NewTime(now.Truncate(time.Second))
+	if last := d.Refusal; last != nil && !amount.Less(r.Entry.Amount, last.Amount) {
+		repeats := last.Amount.Equal(r.Entry.Amount) && now.Sub(last.At.Time).Abs() < repeatEvery
+		if last.At.Equal(&at) || (repeats && Reclaimable(&d.LedgerStatus) == nil) {
+			return
+		}
+	}
+	d.Refusal = &v1alpha1.Refusal{Change: r.Entry.Change, At: at}
 }
 
 func (b *batch) announce(c *v1alpha1.Change) {

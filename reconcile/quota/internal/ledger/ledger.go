@@ -89,6 +89,19 @@ func Usage(status *v1alpha1.LedgerStatus) v1alpha1.Usage {
 	}
 }
 
+// Reclaimable returns the usage that may go early, or nil if no rule with reclaim covers any.
+func Reclaimable(status *v1alpha1.LedgerStatus) *amount.Amount {
+	if status.Forecast == nil {
+		return nil
+	}
+	return status.Forecast.Reclaimable
+}
+
+// Short returns the room that a ledger lacks for a request, which is 0 if it fits.
+func Short(status *v1alpha1.LedgerStatus, requested amount.Amount) amount.Amount {
+	return amount.Like(amount.Excess(amount.Add(Usage(status).Allocated, requested), status.Limit), status.Limit)
+}
+
 // draft is the next state of a ledger, while it is being decided.
 type draft struct {
 	v1alpha1.LedgerStatus
@@ -112,7 +125,7 @@ func (d *draft) adopt(terms Terms) {
 		d.recallGrants()
 	}
 	if terms.Basis != d.Basis && d.Phase == v1alpha1.LedgerOpen {
-		d.Phase = v1alpha1.LedgerRecounting
+		d.Phase, d.Refusal = v1alpha1.LedgerRecounting, nil
 	}
 	d.Changed = d.Changed || terms.Basis != d.Basis || amount.Less(terms.Limit, d.Limit)
 	d.Generation, d.Basis, d.Limit, d.LimitUntil = terms.Generation, terms.Basis, terms.Limit, terms.limitUntil()

@@ -51,6 +51,24 @@ func (q *Quota) TermsOf(group string, now time.Time) ledger.Terms {
 	return terms
 }
 
+// FitsAt returns when a group's ledger will first have room for a request, as objects expire and overrides end,
+// and what expiry will have freed by then. The time is zero if they never make room.
+func (q *Quota) FitsAt(group string, status *v1alpha1.LedgerStatus, requested amount.Amount, now time.Time) (time.Time, amount.Amount) {
+	steps := cmp.Or(status.Forecast, &v1alpha1.Forecast{}).Steps
+	allocated, freed := ledger.Usage(status).Allocated, amount.Amount{}
+	for terms := q.TermsOf(group, now); len(steps) > 0 || !terms.Until.IsZero(); {
+		at := terms.Until
+		if len(steps) > 0 && (at.IsZero() || !steps[0].At.After(at)) {
+			at, freed, steps = steps[0].At.Time, steps[0].Freed, steps[1:]
+		}
+		terms = q.TermsOf(group, times.Latest(at, now))
+		if !amount.Less(terms.Limit, amount.Add(amount.Excess(allocated, freed), requested)) {
+			return at, freed
+		}
+	}
+	return time.Time{}, freed
+}
+
 // NextLapse returns when an override next ends, or the zero time.
 func (q *Quota) NextLapse(now time.Time) (next time.Time) {
 	for group := range q.overrides {

@@ -126,6 +126,15 @@ func (v *View) Find(c *v1alpha1.Change) (ledger.Object, bool) {
 	return object, found
 }
 
+// Lacks reports whether a change has yet to be made. A create whose name is taken never will be.
+func (v *View) Lacks(c *v1alpha1.Change) bool {
+	if v.meter(c.Source) == nil {
+		return false
+	}
+	object, found := v.Find(c)
+	return !found || object.Version <= ledger.ParseVersion(c.ResourceVersion)
+}
+
 // Deleted implements ledger.View.
 func (v *View) Deleted(c *v1alpha1.Change) bool {
 	return v.counter.kinds[v.meter(c.Source).Kind].tombstones.has(c.UID)
@@ -173,7 +182,12 @@ func (v *View) Claims() iter.Seq[Claim] {
 }
 
 func (v *View) meter(source string) *spec.Meter {
-	return v.Quota.Meters[slices.IndexFunc(v.Quota.Meters, func(m *spec.Meter) bool { return m.Source == source })]
+	for _, meter := range v.Quota.Meters {
+		if meter.Source == source {
+			return meter
+		}
+	}
+	return nil
 }
 
 func (s Scope) covers(namespace string, b *bucket) bool {
