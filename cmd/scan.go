@@ -29,7 +29,7 @@ func (p *program) addScan() {
 	command.Flag("in", "Read only this namespace, so that rights in it are enough, and suggest rules for it alone.").Short('n').
 		PlaceHolder("NAMESPACE").Action(namespaceName(&options.Namespace)).StringVar(&options.Namespace)
 	command.Flag("by", "Also add up the namespaces by this label of theirs, such as team.").PlaceHolder("LABEL").StringVar(&options.By)
-	command.Flag("output", "table, json, or config: the suggested rules, in dry run.").Short('o').Default("table").EnumVar(&output, "table", "json", "config")
+	command.Flag("output", "table, json, or config: the suggested rules.").Short('o').Default("table").EnumVar(&output, "table", "json", "config")
 	command.Flag("max-requests", "The most lists to send. What is left unread is named.").Default("2000").IntVar(&options.MaxRequests)
 }
 

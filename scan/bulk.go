@@ -1,10 +1,6 @@
 package scan
 
-import (
-	"fmt"
-
-	"github.com/tidemark/tidemark/internal/kinds"
-)
+import "github.com/tidemark/tidemark/internal/kinds"
 
 // A kind is bulky if it has one in bulkShare of all bytes, and at least leastBulk.
 const bulkShare, leastBulk = 4, 1 << 20
@@ -18,10 +14,6 @@ type Bulk struct {
 	Advice  string `json:"advice"`
 	// Rule has the lines of a rule to start from, apart from namespaces and dryRun. Only a person can tell whether it is right.
 	Rule []string `json:"rule,omitempty"`
-}
-
-func (b Bulk) String() string {
-	return fmt.Sprintf("%s hold %d%% of the bytes: %d objects, about %s.", b.Resource, b.Percent, b.Objects, size(b.Bytes))
 }
 
 func (k *kind) bulk(findings []*Finding, total int64) (b Bulk, bulky bool) {
@@ -38,8 +30,7 @@ func (k *kind) bulk(findings []*Finding, total int64) (b Bulk, bulky bool) {
 	b.Percent = 100 * b.Bytes / total
 	after := "30d"
 	switch {
-	// Only workloads, runs and volumes are read whole.
-	case k.content || kinds.HoldsData(k.Group, k.Name):
+	case k.workload || kinds.HoldsData(k.Group, k.Name):
 		b.Advice = "Their age does not show that they can go. A quota bounds them; see docs/quotas.md."
 		return b, true
 	case k.String() == "events":

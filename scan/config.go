@@ -12,8 +12,26 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 )
 
-// starter is the rule for a cluster without findings, since a config needs one.
-var starter = &Finding{ID: "finished-jobs", Title: "Finished Jobs", Rule: []string{"preset: job", "after: 7d"}}
+// awaitApproval is for a rule whose backlog the default brake would let go unasked, if that is small.
+const awaitApproval = "maxNewlyOverdue: 0"
+
+const header = `# Nothing that is overdue now goes before you approve it: that is what maxNewlyOverdue: 0 is for.
+#   1. tidemark plan --config.file=THIS_FILE   shows each object, and when it would go
+#   2. install Tidemark with this file         see docs/install.md
+#   3. tidemark status                         shows the rules that wait
+#   4. tidemark approve --all                  lists what will go, and lets it go
+`
+
+const warnings = `# notifyBefore raises an Event, which few people read. To reach the owners, name your Alertmanager:
+# alertmanager: {urls: ["http://alertmanager-operated.monitoring:9093"]}
+`
+
+const watch = `# Watches etcd's size. Give its quota, as in {limit: 8Gi}, for a forecast and to name a writer that would fill it.
+storage: {}
+`
+
+// starter is the rule for a cluster without findings.
+var starter = &Finding{ID: "finished-jobs", Rule: []string{"preset: job", "after: 7d"}, dryRun: true}
 
 // rules groups the findings that have a rule by that rule. Those for other tools' keys come last:
 // they match their whole kind, and would hide any rule after them.
@@ -30,55 +48,58 @@ func (r *Report) rules() (rules [][]*Finding) {
 	return rules
 }
 
-// WriteConfig prints a config with a rule, in dry run, for each finding that one would help.
+// WriteConfig prints a config that can be installed as it is, with a rule for each finding that one would help.
 func (r *Report) WriteConfig(w io.Writer) error {
 	var text strings.Builder
-	comment := func(indent, line string) {
-		// A name from the cluster must not end the comment, and YAML has line breaks beyond ASCII's.
-		fmt.Fprintf(&text, "%s# %s\n", indent, strings.Map(func(r rune) rune {
-			if !unicode.IsPrint(r) {
-				return '?'
-			}
-			return r
-		}, line))
+	write := func(prefix string, lines ...string) {
+		for _, line := range lines {
+			text.WriteString(prefix + strings.Map(printable, line) + "\n")
+		}
 	}
-	comment("", "Suggested by `tidemark scan` at "+r.At.Format(time.RFC3339)+". Every rule is in dry run, so nothing is deleted.")
-	comment("", "Look at `tidemark plan --config.file=THIS_FILE`, then remove dryRun from the rules that you want.")
-	for _, note := range r.notes() {
-		comment("", note)
-	}
+	write("# ", "Suggested by `tidemark scan` at "+r.At.Format(time.RFC3339)+".")
+	text.WriteString(header)
+	write("# ", r.notes()...)
 	var tools []config.Tool
 	for _, f := range r.Findings {
 		tools = union(tools, f.Tools)
 	}
 	if len(tools) > 0 {
-		text.WriteString("compat:\n")
+		write("", "compat:")
 	}
 	for _, tool := range tools {
-		fmt.Fprintf(&text, "  - %s\n", tool)
+		write("  - ", string(tool))
 	}
 
 	rules := r.rules()
 	if rules == nil {
 		rules = [][]*Finding{{starter}}
 	}
-	text.WriteString("ttl:\n")
+	write("", "ttl:")
 	for _, findings := range rules {
 		for _, f := range findings {
-			for _, line := range f.comments() {
-				comment("  ", line)
-			}
+			write("  # ", f.comments()...)
 		}
-		lines := r.ruleLines(append([]string{"name: " + findings[0].ID}, findings[0].Rule...))
-		fmt.Fprintf(&text, "  %s\n", strings.Join(lines, "\n  "))
+		write("  ", r.ruleLines(append([]string{"name: " + findings[0].ID}, findings[0].Rule...), findings[0].dryRun)...)
 	}
-	for _, line := range r.bulkComments() {
-		comment("  ", line)
+	for _, b := range r.Bulk {
+		write("  # ", fmt.Sprintf("%s hold %d%% of the bytes: %d objects, about %s.", b.Resource, b.Percent, b.Objects, size(b.Bytes)), b.Advice)
+		if b.Rule != nil {
+			write("  # ", r.ruleLines(b.Rule, true)...)
+		}
 	}
-	comment("", "Watches etcd's size. Give its quota, as in {limit: 8Gi}, for a forecast and to name a writer that would fill it.")
-	text.WriteString("storage: {}\n")
-	_, err := io.WriteString(w, text.String())
+	if strings.Contains(text.String(), "  notifyBefore: ") {
+		text.WriteString(warnings)
+	}
+	_, err := io.WriteString(w, text.String()+watch)
 	return err
+}
+
+// printable keeps a name from the cluster from ending a comment. YAML has line breaks beyond ASCII's.
+func printable(r rune) rune {
+	if !unicode.IsPrint(r) {
+		return '?'
+	}
+	return r
 }
 
 func (f *Finding) comments() []string {
@@ -100,28 +121,23 @@ func (f *Finding) comments() []string {
 		lines = append(lines, f.Caution)
 	}
 	if f.GitOps > 0 {
-		lines = append(lines, fmt.Sprintf("GitOps manages %d of them, such as %s, and would bring them back: remove those from Git, or label them tidemark.dev/keep=true.", f.GitOps, f.GitOpsExample))
+		lines = append(lines, fmt.Sprintf("GitOps manages %d of them, such as %s, and would bring them back.", f.GitOps, f.GitOpsExample),
+			"Remove those from Git, or label them tidemark.dev/keep=true.")
 	}
 	return lines
 }
 
-func (r *Report) bulkComments() (lines []string) {
-	for _, b := range r.Bulk {
-		if lines = append(lines, b.String(), b.Advice); b.Rule != nil {
-			lines = append(lines, r.ruleLines(b.Rule)...)
-		}
+// ruleLines completes a rule, as an item of a list.
+func (r *Report) ruleLines(rule []string, dryRun bool) []string {
+	lines := []string{"- " + rule[0]}
+	for _, line := range rule[1:] {
+		lines = append(lines, "  "+line)
+	}
+	if r.Namespace != "" {
+		lines = append(lines, fmt.Sprintf("  namespaces: [%q]", r.Namespace))
+	}
+	if dryRun {
+		lines = append(lines, "  dryRun: true")
 	}
 	return lines
-}
-
-// ruleLines completes a rule.
-func (r *Report) ruleLines(lines []string) []string {
-	if lines = slices.Clone(lines); r.Namespace != "" {
-		lines = append(lines, fmt.Sprintf("namespaces: [%q]", r.Namespace))
-	}
-	for i := range lines {
-		lines[i] = "  " + lines[i]
-	}
-	lines[0] = "-" + lines[0][1:]
-	return append(lines, "  dryRun: true")
 }

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -18,7 +19,9 @@ type Amount struct {
 	Bytes   int64 `json:"estimatedBytes"`
 }
 
-func (a *Amount) add(size int) { a.Objects, a.Bytes = a.Objects+1, a.Bytes+int64(size) }
+func (a Amount) plus(b Amount) Amount { return Amount{a.Objects + b.Objects, a.Bytes + b.Bytes} }
+
+func (a Amount) mean() int64 { return a.Bytes / int64(max(1, a.Objects)) }
 
 // Finding is a sort of object that could go, or that needs a look.
 type Finding struct {
@@ -35,6 +38,8 @@ type Finding struct {
 	Storage *resource.Quantity `json:"storage,omitempty"`
 	// Ages counts the objects by how long ago they finished, were replaced or were deleted.
 	Ages *Ages `json:"ages,omitempty"`
+	// UnusedFor counts claims by how long no Pod has used them, where Kubernetes has recorded that.
+	UnusedFor *Ages `json:"unusedFor,omitempty"`
 	// GitOps counts the objects that Argo CD or Flux would bring back, and GitOpsExample names one.
 	GitOps        int    `json:"gitOps,omitempty"`
 	GitOpsExample string `json:"gitOpsExample,omitempty"`
@@ -48,6 +53,9 @@ type Finding struct {
 	Rule []string `json:"rule,omitempty"`
 	// Caution is what to know before acting on it.
 	Caution string `json:"caution,omitempty"`
+
+	// dryRun is for a rule that is not safe until a person has narrowed it.
+	dryRun bool
 }
 
 // Ages is a histogram. Each object is in one bucket.
@@ -76,14 +84,16 @@ const maxExamples = 3
 // object is what a finding needs to know of one.
 type object struct {
 	kube.Key
-	size   int
+	size   int64
 	gitOps bool
 }
 
-func slim(o *kube.Object) object { return object{o.Key, o.Size(), kube.ManagedBy(o).Tool != ""} }
+func slim(o *kube.Object, size int64) object {
+	return object{o.Key, size, kube.ManagedBy(o).Tool != ""}
+}
 
 func (f *Finding) add(o object) {
-	f.Amount.add(o.size)
+	f.Amount = f.plus(Amount{1, o.size})
 	if len(f.Examples) < maxExamples {
 		f.Examples = append(f.Examples, o.String())
 	}
@@ -98,55 +108,49 @@ func (f *Finding) add(o object) {
 func (f *Finding) addAged(o object, age, after time.Duration) {
 	f.add(o)
 	if f.Ages.add(age); age >= after {
-		f.Due.add(o.size)
+		*f.Due = f.Due.plus(Amount{1, o.size})
 	}
 }
 
-func (f *Finding) addStorage(size resource.Quantity) {
-	if f.Storage == nil {
-		f.Storage = &resource.Quantity{}
-	}
-	f.Storage.Add(size)
+func (f *Finding) addStorage(size *resource.Quantity) {
+	f.Storage = cmp.Or(f.Storage, &resource.Quantity{})
+	f.Storage.Add(*size)
 }
 
-// finder looks for one sort of object within a kind.
-type finder interface {
-	observe(*kube.Object)
-	// finish is called once every kind has been read.
-	finish() *Finding
+// finder fills a Finding from the objects of one kind.
+type finder struct {
+	*Finding
+	observe func(o *kube.Object, size int64)
+	// finish, if there is one, is called once every kind has been read.
+	finish func()
 }
-
-var volumes = kube.Resource{Version: "v1", Name: "persistentvolumes", Kind: "PersistentVolume"}
 
 // newKind sets up the finders of a resource, in the order in which their rules are to apply.
 func (s *scanner) newKind(r kube.Resource) *kind {
-	k := &kind{Resource: r, namespaces: map[string]*Amount{}}
-	var runs *finished
+	k := &kind{Resource: r, namespaces: map[string]Amount{}}
+	var runs *Finding
 	for _, name := range kinds.PresetNames() {
-		p := kinds.PresetNamed(name)
-		switch {
+		switch p := kinds.PresetNamed(name); {
 		case p.Kind != r.Kind || config.APIVersion(p.APIVersion).Group() != r.Group:
-			continue
 		case p.Revisions != nil:
-			k.finders = append(k.finders, s.newRevisions(r, p))
+			k.finders = append(k.finders, s.oldRevisions(r, p))
 		default:
-			runs = s.newFinished(r, p)
-			k.finders = append(k.finders, runs)
+			finished := s.finishedRuns(r, p)
+			k.finders, k.workload, runs = append(k.finders, finished), true, finished.Finding
 		}
-		k.content = !p.MetadataOnly()
 	}
-	switch {
-	case k.is(kinds.Claims), k.is(kinds.ConfigMaps):
-		k.finders = append(k.finders, s.newUnused(r))
-	case k.is(kinds.Secrets):
-		k.finders = append(k.finders, &failedRevisions{s, map[kube.Key][]revision{}})
-	case k.is(volumes):
-		k.finders, k.content = append(k.finders, newReleased()), true
+	switch r.String() {
+	case kinds.Claims.String(), kinds.ConfigMaps.String():
+		k.finders = append(k.finders, s.unusedObjects(r))
+	case kinds.Secrets.String():
+		k.finders = append(k.finders, s.failedRevisions())
+	case "persistentvolumes":
+		k.finders = append(k.finders, releasedVolumes())
 	}
 	if slices.ContainsFunc(kinds.Referrers(kinds.Claims.Kind), k.is) {
-		k.uses, k.content = &uses{targets: map[kinds.Target]bool{}}, true
+		k.refersTo, k.workload = map[kinds.Target]bool{}, true
 	}
-	k.finders = append(k.finders, s.newOtherTools(r, runs), s.newTerminating(r))
+	k.finders = append(k.finders, s.otherTools(r, runs), s.stuckTerminating(r))
 	return k
 }
 

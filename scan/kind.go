@@ -3,6 +3,9 @@ package scan
 import (
 	"cmp"
 	"context"
+	"errors"
+	"maps"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -11,88 +14,73 @@ import (
 )
 
 const (
-	// A kind that is read by metadata is weighed by samples of sampleSize objects: its first, and up to moreSamples along its list.
-	sampleSize  = 10
-	moreSamples = 4
-
-	// A page has about pageBytes, since the server holds whole objects even for a list of metadata.
-	pageBytes        = 8 << 20
-	minPage, maxPage = 20, 500
-	// unweighedPage is for a kind whose size is not known.
-	unweighedPage = 100
+	// firstPage is the number of objects in the request that counts a kind.
+	firstPage = 10
+	// A page has about pageBytes, which the server must hold at once. unweighedPage is for a kind whose size is not known.
+	pageBytes                       = 8 << 20
+	minPage, maxPage, unweighedPage = 20, 500, 100
+	// openPages stands for the length of a list whose server does not say how many objects remain.
+	openPages = 50
 )
 
 // kind is the scan of one resource. One goroutine at a time works on it.
+//
+// Its objects are read whole, unless they are Secrets. That takes no more requests than their metadata would, and a mean
+// size would lay one team's few large objects to the team with the many small ones.
 type kind struct {
 	kube.Resource
-	// content is true if whole objects are read, and not just their metadata.
-	content bool
 	finders []finder
-	// uses is what its objects refer to, if they can.
-	uses *uses
+	// workload is true for what runs, has run, or could use a claim.
+	workload bool
+	// refersTo is nil unless its objects can refer to claims or ConfigMaps. If one is unreadable, it may refer to any.
+	refersTo   map[kinds.Target]bool
+	unreadable bool
 
 	// objects is their number if counted, and a lower bound if also open.
 	objects       int
 	counted, open bool
-	// weighed objects had weight bytes together.
-	weighed, weight int64
-	// stored is the API server's figure for all of them, or 0.
-	stored int64
+	// weighed is what has been read whole, and storedMean the API server's figure for one object, or 0.
+	weighed    Amount
+	storedMean int64
 	// allowance is its share of the requests.
 	allowance int
 
+	// The list has shown read objects, the last of them in the namespace reached.
 	read       int
+	reached    string
 	complete   bool
-	namespaces map[string]*Amount
-	// measured is what was weighed in each namespace, of a kind that was read by metadata.
-	measured map[string]*Amount
-	err      error
+	namespaces map[string]Amount
+	err        error
 }
 
 func (k *kind) is(resource kube.Resource) bool { return k.GroupResource() == resource.GroupResource() }
 
-// average is the size of an object, or 0 if that is not known.
-func (k *kind) average() int64 { return k.weight / max(1, k.weighed) }
+// mean is the size of an object, or 0 if that is not known.
+func (k *kind) mean() int64 { return max(k.storedMean, k.weighed.mean()) }
 
-func (k *kind) amount() Amount {
-	return Amount{k.objects, int64(k.objects) * k.weight / max(1, k.weighed)}
-}
-
-func (k *kind) weigh(o *kube.Object) error {
-	k.weighed, k.weight = k.weighed+1, k.weight+int64(o.Size())
-	return nil
-}
-
-// estimate completes an amount of a kind that was read by metadata.
-func (k *kind) estimate(a Amount) Amount {
-	if !k.content {
-		a.Bytes = int64(a.Objects) * k.average()
+// weigh returns an object's size. That of a Secret has no source but the server's figure.
+func (k *kind) weigh(o *kube.Object) int64 {
+	if k.is(kinds.Secrets) {
+		return k.storedMean
 	}
-	return a
+	k.weighed = k.weighed.plus(Amount{1, int64(o.Size())})
+	return int64(o.Size())
+}
+
+// amount counts the objects that no namespace accounts for as of the mean size.
+func (k *kind) amount() (sum Amount) {
+	for _, a := range k.namespaces {
+		sum = sum.plus(a)
+	}
+	return Amount{k.objects, sum.Bytes + int64(max(0, k.objects-sum.Objects))*k.mean()}
 }
 
 func (k *kind) pageSize() int {
-	if k.average() == 0 {
+	if k.mean() == 0 {
 		return unweighedPage
 	}
-	return int(min(max(pageBytes/k.average(), minPage), maxPage))
+	return int(min(max(pageBytes/k.mean(), minPage), maxPage))
 }
-
-// samples is how many more it takes to weigh the kind.
-func (k *kind) samples() int {
-	if k.content || k.is(kinds.Secrets) {
-		return 0
-	}
-	return min(moreSamples, k.objects/minPage)
-}
-
-// stride is the number of objects from one sample to the next. A sample can start only where a page does.
-func (k *kind) stride() int { return max(1, divideUp(k.objects, k.samples()+1)) }
-
-func divideUp(a, b int) int { return (a + b - 1) / b }
-
-// openPages stands for the length of a list whose server does not say how many objects remain.
-const openPages = 50
 
 // need is how many requests it takes to read the kind.
 func (k *kind) need() int {
@@ -102,11 +90,15 @@ func (k *kind) need() int {
 	case k.open:
 		return openPages
 	}
-	return divideUp(k.objects, min(k.stride(), k.pageSize())) + k.samples()
+	return (k.objects + k.pageSize() - 1) / k.pageSize()
 }
 
-func (s *scanner) page(ctx context.Context, k *kind, query kube.Query, from string, visit func(*kube.Object) error) (page metav1.ListMeta, err error) {
-	query.Namespace = cmp.Or(query.Namespace, s.Namespace)
+// visitor is shown each object of a page.
+type visitor = func(*kube.Object) error
+
+func (s *scanner) page(ctx context.Context, k *kind, query kube.Query, from string, visit visitor) (page metav1.ListMeta, err error) {
+	query.Namespace, query.PageSize = cmp.Or(query.Namespace, s.Namespace), cmp.Or(query.PageSize, k.pageSize())
+	query.Content = query.Content && !k.is(kinds.Secrets)
 	err = s.budget.send(ctx, func() (err error) {
 		page, err = s.client.Page(ctx, k.Resource, query, from, visit)
 		return err
@@ -114,51 +106,41 @@ func (s *scanner) page(ctx context.Context, k *kind, query kube.Query, from stri
 	return page, err
 }
 
-// count learns from one small request how many objects there are, and about how large.
-func (s *scanner) count(ctx context.Context, k *kind) {
-	query := kube.Query{Content: !k.is(kinds.Secrets), PageSize: sampleSize}
+// probe reads the start of a list, which also tells how long that is. open is true if the server does not say.
+func (s *scanner) probe(ctx context.Context, k *kind, query kube.Query) (estimate Amount, open bool, err error) {
 	page, err := s.page(ctx, k, query, "", func(o *kube.Object) error {
-		if k.objects++; !query.Content {
-			return nil
-		}
-		return k.weigh(o)
+		estimate = estimate.plus(Amount{1, k.weigh(o)})
+		return nil
 	})
-	if k.err = err; err != nil {
-		return
+	if rest := page.RemainingItemCount; rest != nil {
+		return estimate.plus(Amount{int(*rest), *rest * estimate.mean()}), false, err
 	}
-	k.counted, k.open = true, page.Continue != "" && page.RemainingItemCount == nil
-	if page.RemainingItemCount != nil {
-		k.objects += int(*page.RemainingItemCount)
-	}
-	k.complete = k.objects == 0 && !k.open
+	return estimate, page.Continue != "", err
 }
 
-// read shows a kind's objects to its finders, as far as its allowance goes.
-func (s *scanner) read(ctx context.Context, k *kind) {
-	if k.err != nil || k.complete {
-		return
+// count learns from one small request how many objects there are, and about how large.
+func (s *scanner) count(ctx context.Context, k *kind) {
+	var estimate Amount
+	if estimate, k.open, k.err = s.probe(ctx, k, kube.Query{Content: true, PageSize: firstPage}); k.err == nil {
+		k.objects, k.counted, k.complete = estimate.Objects, true, estimate.Objects == 0 && !k.open
 	}
-	// A kind that has its full share may also read what has been added since the count.
-	limited, sampled := k.open || k.allowance < k.need(), 0
-	for from, pages := "", 0; !k.complete; pages++ {
-		if limited && pages == k.allowance {
+}
+
+// read shows a kind's objects to its finders, as far as its allowance goes. One that has its full share may also read
+// what has been added since the count. One that has not leaves a request for each namespace to sample.
+func (s *scanner) read(ctx context.Context, k *kind, namespaces int) {
+	limited, reserve := k.open || k.allowance < k.need(), 0
+	if k.Namespaced {
+		reserve = min(namespaces, k.allowance/2)
+	}
+	for from := ""; k.err == nil && !k.complete; k.allowance-- {
+		if limited && k.allowance <= reserve {
 			k.err = errBudget
 			break
 		}
-		sampling := !limited && sampled < k.samples()
-		if sampling && k.read >= (sampled+1)*k.stride() {
-			sampled++
-			_, _ = s.page(ctx, k, kube.Query{Content: true, PageSize: sampleSize}, from, k.weigh) // The estimate can do without it.
-		}
-		query := kube.Query{Content: k.content, PageSize: k.pageSize()}
-		if sampling {
-			query.PageSize = min(query.PageSize, k.stride())
-		}
-		page, err := s.page(ctx, k, query, from, func(o *kube.Object) error { s.observe(k, o); return nil })
-		if k.err = err; err != nil {
-			break
-		}
-		from, k.complete = page.Continue, page.Continue == ""
+		var page metav1.ListMeta
+		page, k.err = s.page(ctx, k, kube.Query{Content: true}, from, func(o *kube.Object) error { s.observe(k, o); return nil })
+		from, k.complete = page.Continue, k.err == nil && page.Continue == ""
 	}
 	if k.objects = max(k.objects, k.read); k.complete {
 		k.objects, k.open = k.read, false
@@ -167,27 +149,44 @@ func (s *scanner) read(ctx context.Context, k *kind) {
 
 func (s *scanner) observe(k *kind, o *kube.Object) {
 	s.Seen()
-	if k.read++; k.content {
-		_ = k.weigh(o)
+	size := k.weigh(o)
+	k.read, k.reached = k.read+1, o.Namespace
+	k.namespaces[o.Namespace] = k.namespaces[o.Namespace].plus(Amount{1, size})
+	if k.is(kube.Namespaces) {
+		s.labels[o.Name] = cmp.Or(o.Labels[s.By], unlabelled)
 	}
-	if o.Namespace != "" {
-		addTo(k.namespaces, o)
-	} else if s.By != "" && k.is(kube.Namespaces) {
-		s.noteLabel(o)
-	}
-	if k.uses != nil {
-		k.uses.observe(k.Resource, o)
+	if k.refersTo != nil {
+		k.noteReferences(o)
 	}
 	for _, f := range k.finders {
-		f.observe(o)
+		f.observe(o, size)
+	}
+}
+
+// missed reports whether the list has stopped short of the end of a namespace. Lists go by the key namespace/name.
+func (k *kind) missed(namespace string) bool {
+	return k.counted && k.Namespaced && !k.complete && namespace+"/" >= k.reached+"/"
+}
+
+// sample estimates, from one page each, the namespaces that a list has missed for want of requests.
+func (s *scanner) sample(ctx context.Context, k *kind) {
+	if !errors.Is(k.err, errBudget) {
+		return
+	}
+	missed := slices.DeleteFunc(slices.Sorted(maps.Keys(s.labels)), func(namespace string) bool { return !k.missed(namespace) })
+	for _, namespace := range missed[:min(len(missed), max(0, k.allowance))] {
+		estimate, _, err := s.probe(ctx, k, kube.Query{Content: true, Namespace: namespace})
+		if read := k.namespaces[namespace]; err == nil && estimate.Objects > read.Objects {
+			// What the list has read of the namespace is the larger sample.
+			rest := estimate.Objects - read.Objects
+			k.namespaces[namespace] = read.plus(Amount{rest, int64(rest) * cmp.Or(read.mean(), estimate.mean())})
+		}
 	}
 }
 
 func (s *scanner) kind(resource kube.Resource) *kind {
-	for _, k := range s.kinds {
-		if k.is(resource) {
-			return k
-		}
+	if i := slices.IndexFunc(s.kinds, func(k *kind) bool { return k.is(resource) }); i >= 0 {
+		return s.kinds[i]
 	}
 	return nil
 }

@@ -1,10 +1,10 @@
 package scan
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 
-	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/kinds"
 )
 
 // The groups of namespaces without a value of the label. No value can be mistaken for them.
@@ -17,46 +17,31 @@ const (
 type Total struct {
 	Name string `json:"name"`
 	Amount
-	// Estimated says that over a tenth of its size rests on samples, or that it has objects whose size is not known.
+	// Estimated says that a list did not get through it, or that Secrets are of unknown size or make over a tenth of it.
 	Estimated bool `json:"estimated,omitempty"`
-
-	guessed int64
 }
 
 // totals adds up the namespaces under the names that group gives them.
 func (s *scanner) totals(group func(namespace string) string) []Total {
-	sums := map[string]Total{}
+	partial := slices.DeleteFunc(slices.Clone(s.kinds), func(k *kind) bool { return k.complete || !k.counted })
+	sums, secrets := map[string]Total{}, map[string]int64{}
 	for _, k := range s.kinds {
-		for namespace, read := range k.namespaces {
-			sum := sums[group(namespace)]
-			bytes, exact := k.bytesIn(namespace)
-			if sum.Objects, sum.Bytes = sum.Objects+read.Objects, sum.Bytes+bytes; !exact {
-				sum.guessed += bytes
+		for namespace, a := range k.namespaces {
+			if namespace == "" {
+				continue
 			}
-			sum.Estimated = sum.Estimated || bytes == 0
-			sums[group(namespace)] = sum
+			name, missed := group(namespace), slices.ContainsFunc(partial, func(k *kind) bool { return k.missed(namespace) })
+			sums[name] = Total{name, sums[name].plus(a), sums[name].Estimated || missed || a.Bytes == 0}
+			if k.is(kinds.Secrets) {
+				secrets[name] += a.Bytes
+			}
 		}
 	}
 	all := []Total{}
-	for _, name := range slices.Sorted(maps.Keys(sums)) {
-		sum := sums[name]
-		sum.Name, sum.Estimated = name, sum.Estimated || sum.guessed > sum.Bytes/10
+	for name, sum := range sums {
+		sum.Estimated = sum.Estimated || secrets[name] > sum.Bytes/10
 		all = append(all, sum)
 	}
-	slices.SortStableFunc(all, func(a, b Total) int { return larger(a.Amount, b.Amount) })
+	slices.SortFunc(all, func(a, b Total) int { return cmp.Or(larger(a.Amount, b.Amount), cmp.Compare(a.Name, b.Name)) })
 	return all
-}
-
-// noteLabel is called for each Namespace.
-func (s *scanner) noteLabel(o *kube.Object) {
-	if s.labels[o.Name] = o.Labels[s.By]; s.labels[o.Name] == "" {
-		s.labels[o.Name] = unlabelled
-	}
-}
-
-func (s *scanner) labelOf(namespace string) string {
-	if value, read := s.labels[namespace]; read {
-		return value
-	}
-	return labelUnknown
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kinds"
@@ -18,99 +17,97 @@ const week = 7 * times.Day
 
 // presetRule starts a rule, with the version that the cluster serves if that is not the preset's.
 func presetRule(r kube.Resource, p *kinds.Preset, after time.Duration) []string {
-	rule := []string{"preset: " + p.Name, "after: " + times.FormatDuration(after)}
+	rule := []string{"preset: " + p.Name, "after: " + times.FormatDuration(after), awaitApproval}
 	if r.APIVersion() != p.APIVersion {
 		rule = slices.Insert(rule, 1, "apiVersion: "+r.APIVersion())
 	}
 	return rule
 }
 
-// finished finds the runs of a preset that have ended.
-type finished struct {
-	*scanner
-	preset         *kinds.Preset
-	skipControlled bool
-	finding        Finding
-}
-
-func (s *scanner) newFinished(r kube.Resource, p *kinds.Preset) *finished {
-	f := &finished{scanner: s, preset: p, skipControlled: p.Name == "tekton-taskrun", finding: Finding{
-		ID: "finished-" + r.Name, Title: "Finished " + r.Kind + "s", Due: &Amount{}, Ages: &Ages{}, Rule: presetRule(r, p, week),
+// finishedRuns finds the runs of a preset that have ended.
+func (s *scanner) finishedRuns(r kube.Resource, p *kinds.Preset) finder {
+	f := &Finding{ID: "finished-" + r.Name, Title: "Finished " + r.Kind + "s", Due: &Amount{}, Ages: &Ages{}, Rule: presetRule(r, p, week)}
+	skipControlled := p.Name == "tekton-taskrun"
+	if skipControlled {
+		f.Rule, f.Caution = append(f.Rule, "skipControlled: true"), "Those of a PipelineRun go with it."
+	}
+	return finder{Finding: f, observe: func(o *kube.Object, size int64) {
+		if !s.deletable(o) || ttl.HasOwnTTL(o) || ttl.ToolsOn(o) != nil || skipControlled && o.Controller() != nil {
+			return
+		}
+		if _, at, err := p.Finish(o); err == nil && !at.IsZero() {
+			f.addAged(slim(o, size), s.now.Sub(at), week)
+		}
 	}}
-	if f.skipControlled {
-		f.finding.Rule = append(f.finding.Rule, "skipControlled: true")
-		f.finding.Caution = "Those of a PipelineRun go with it."
-	}
-	return f
 }
 
-func (f *finished) observe(o *kube.Object) {
-	if !f.deletable(o) || ttl.HasOwnTTL(o) || ttl.ToolsOn(o) != nil || f.skipControlled && o.Controller() != nil {
-		return
-	}
-	if _, at, err := f.preset.Finish(o); err == nil && !at.IsZero() {
-		f.finding.addAged(slim(o), f.now.Sub(at), week)
-	}
-}
-
-func (f *finished) finish() *Finding { return &f.finding }
-
-// revisions finds the old revisions beyond those worth keeping for a rollback.
-type revisions struct {
-	*scanner
-	preset  *kinds.Preset
-	keep    int
-	after   time.Duration
-	groups  map[string][]revision
-	finding Finding
-}
-
+// revision is one of a group, of which the highest ranks stay.
 type revision struct {
 	object
-	number int32
+	rank int64
 	// retired is zero for one that stays, whatever its rank.
 	retired time.Time
 }
 
-func (s *scanner) newRevisions(r kube.Resource, p *kinds.Preset) *revisions {
-	f := &revisions{scanner: s, preset: p, groups: map[string][]revision{}}
-	if p.Name == "helm-release" {
-		f.keep, f.after = 5, 0
-		f.finding = Finding{ID: "helm-history", Title: "Superseded Helm revisions", Caution: "The last 5 of each release stay, for `helm rollback`."}
-	} else {
-		f.keep, f.after = 3, week
-		f.finding = Finding{ID: "old-" + r.Name, Title: "Old " + r.Kind + "s", Caution: "The current one and the 3 before it stay, for `kubectl rollout undo`."}
-	}
-	f.finding.Due, f.finding.Ages = &Amount{}, &Ages{}
-	f.finding.Rule = append(presetRule(r, p, f.after), fmt.Sprintf("keepLast: {count: %d}", f.keep))
-	if p.Revisions.NewestIsCurrent {
-		f.keep++
-	}
-	return f
-}
+// history has the revisions of each group, by its namespace and name.
+type history map[string][]revision
 
-func (f *revisions) observe(o *kube.Object) {
-	place, mismatch := f.preset.Revisions.Of(o)
-	if mismatch != "" || o.Terminating {
-		return
-	}
-	r := revision{object: slim(o), number: place.Number}
-	if _, at, err := f.preset.Finish(o); err == nil && f.deletable(o) {
-		r.retired = at
-	}
-	group := strings.Join([]string{o.Namespace, place.Group}, "/")
-	f.groups[group] = append(f.groups[group], r)
-}
-
-func (f *revisions) finish() *Finding {
-	for _, name := range slices.Sorted(maps.Keys(f.groups)) {
-		group := f.groups[name]
-		slices.SortFunc(group, func(a, b revision) int { return cmp.Compare(a.number, b.number) })
-		for _, r := range group[:max(0, len(group)-f.keep)] {
+// trim adds to a finding what a rule with keepLast would take.
+func (h history) trim(f *Finding, keep int, after time.Duration, now time.Time) {
+	for _, name := range slices.Sorted(maps.Keys(h)) {
+		group := h[name]
+		slices.SortStableFunc(group, func(a, b revision) int { return cmp.Compare(a.rank, b.rank) })
+		for _, r := range group[:max(0, len(group)-keep)] {
 			if !r.retired.IsZero() {
-				f.finding.addAged(r.object, max(0, f.now.Sub(r.retired)), f.after)
+				f.addAged(r.object, max(0, now.Sub(r.retired)), after)
 			}
 		}
 	}
-	return &f.finding
+}
+
+// oldRevisions finds those beyond the ones worth keeping for a rollback.
+func (s *scanner) oldRevisions(r kube.Resource, p *kinds.Preset) finder {
+	keep, after, h := 3, week, history{}
+	f := &Finding{
+		ID: "old-" + r.Name, Title: "Old " + r.Kind + "s", Caution: "The current one and the 3 before it stay, for `kubectl rollout undo`.",
+	}
+	if p.Name == "helm-release" {
+		keep, after = 5, 0
+		f = &Finding{ID: "helm-history", Title: "Superseded Helm revisions", Caution: "The last 5 of each release stay, for `helm rollback`."}
+	}
+	f.Due, f.Ages, f.Rule = &Amount{}, &Ages{}, append(presetRule(r, p, after), fmt.Sprintf("keepLast: {count: %d}", keep))
+	if p.Revisions.NewestIsCurrent {
+		keep++
+	}
+	observe := func(o *kube.Object, size int64) {
+		place, mismatch := p.Revisions.Of(o)
+		if mismatch != "" || o.Terminating {
+			return
+		}
+		found, group := revision{object: slim(o, size), rank: int64(place.Number)}, o.Namespace+"/"+place.Group
+		if _, at, err := p.Finish(o); err == nil && s.deletable(o) {
+			found.retired = at
+		}
+		h[group] = append(h[group], found)
+	}
+	return finder{f, observe, func() { h.trim(f, keep, after, s.now) }}
+}
+
+// failedRevisions finds what failed upgrades leave behind. Helm never supersedes those, so the preset does not cover them.
+func (s *scanner) failedRevisions() finder {
+	h, f := history{}, &Finding{
+		ID: "helm-failures", Title: "Failed Helm revisions", Due: &Amount{}, Ages: &Ages{},
+		Caution: "The last 3 of each release stay, for `helm history`.",
+		Rule: []string{
+			"apiVersion: v1", "kind: Secret", `selector: "owner=helm,status=failed"`, "after: 0s", awaitApproval,
+			"keepLast: {count: 3, groupBy: {label: name}}",
+		},
+	}
+	observe := func(o *kube.Object, size int64) {
+		if o.Labels["owner"] == "helm" && o.Labels["status"] == "failed" && s.deletable(o) {
+			release := o.Namespace + "/" + o.Labels["name"]
+			h[release] = append(h[release], revision{slim(o, size), o.Created.Unix(), o.Created})
+		}
+	}
+	return finder{f, observe, func() { h.trim(f, 3, 0, s.now) }}
 }

@@ -40,9 +40,9 @@ type Kind struct {
 	Amount
 	// AtLeast says that the server did not tell how many more there are.
 	AtLeast bool `json:"atLeast,omitempty"`
-	// Read is how many of them the namespaces and findings rest on.
+	// Read is how many of them the findings rest on.
 	Read int `json:"read"`
-	// Estimated says that its size rests on samples.
+	// Estimated says that its size rests on samples, or on the API server's figure.
 	Estimated bool `json:"estimated,omitempty"`
 }
 
@@ -56,7 +56,7 @@ func (s *scanner) report(stale []string) *Report {
 		Kinds: []Kind{}, Namespaces: s.totals(func(name string) string { return name }), Findings: []*Finding{}, EtcdBytes: s.etcdBytes,
 	}
 	if r.By = s.By; s.By != "" {
-		r.Groups = s.totals(s.labelOf)
+		r.Groups = s.totals(func(namespace string) string { return cmp.Or(s.labels[namespace], labelUnknown) })
 	}
 	var total int64
 	for _, k := range s.kinds {
@@ -64,7 +64,7 @@ func (s *scanner) report(stale []string) *Report {
 	}
 	for _, k := range s.kinds {
 		if k.counted && k.objects > 0 {
-			r.Kinds = append(r.Kinds, Kind{k.String(), k.amount(), k.open, k.read, !k.exact()})
+			r.Kinds = append(r.Kinds, Kind{k.String(), k.amount(), k.open, k.read, !k.complete || k.is(kinds.Secrets)})
 		}
 		if apierrors.IsForbidden(k.err) {
 			r.Forbidden = append(r.Forbidden, k.String())
@@ -84,15 +84,14 @@ func (s *scanner) report(stale []string) *Report {
 }
 
 func (k *kind) findings() (findings []*Finding) {
-	for _, finder := range k.finders {
-		f := finder.finish()
-		if f.Objects == 0 {
-			continue
+	for _, f := range k.finders {
+		if f.finish != nil {
+			f.finish()
 		}
-		if f.Kind, f.Partial, f.Amount = k.Kind, !k.complete, k.estimate(f.Amount); f.Due != nil {
-			*f.Due = k.estimate(*f.Due)
+		if f.Objects > 0 {
+			f.Kind, f.Partial = k.Kind, !k.complete
+			findings = append(findings, f.Finding)
 		}
-		findings = append(findings, f)
 	}
 	return findings
 }
@@ -115,9 +114,9 @@ func (s *scanner) gaps(stale []string) (gaps []string) {
 	for _, cause := range slices.Sorted(maps.Keys(byCause)) {
 		gaps = append(gaps, fmt.Sprintf("Not all of %s could be read: %s", some(byCause[cause]), cause))
 	}
-	if _, missing := s.referrers(kinds.Claims); missing != "" {
+	if missing := s.unread(kinds.Claims); missing != "" {
 		what := "claim or ConfigMap"
-		if _, also := s.referrers(kinds.ConfigMaps); also == "" {
+		if s.unread(kinds.ConfigMaps) == "" {
 			what = "claim"
 		}
 		gaps = append(gaps, fmt.Sprintf("No %s counts as unused, because not all %s could be read", what, missing))

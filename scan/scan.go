@@ -1,8 +1,9 @@
 // Package scan shows what fills a cluster, and which rules would help. It only reads, and is made
-// for a cluster that is already in trouble: it counts first, pages, samples, and keeps to a budget.
+// for a cluster that is already in trouble: it counts first, pages, and keeps to a budget.
 package scan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/storage"
 )
 
 // concurrency is how many requests are under way at once.
@@ -45,7 +47,7 @@ type scanner struct {
 	budget *budget
 	now    time.Time
 	kinds  []*kind
-	// unused are the finders of that name, and unsearched is what kept the search for their names from its end.
+	// unsearched is what kept the search for the names of the unused from its end.
 	unused     []*unused
 	unsearched string
 }
@@ -58,8 +60,11 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	}
 	s := &scanner{Options: options, client: c.Client, budget: &budget{limit: options.MaxRequests}, now: c.Now()}
 	s.labels = map[string]string{}
-	if err := s.checkNamespace(ctx); err != nil {
-		return nil, err
+	if s.Namespace != "" {
+		// The lists of a namespace that does not exist would just be empty.
+		if _, err := s.client.GetMeta(ctx, kube.Namespaces, kube.Key{Name: s.Namespace}); kube.IsGone(err, kube.Namespaces, s.Namespace) {
+			return nil, fmt.Errorf("there is no namespace %s; see `kubectl get namespaces`", s.Namespace)
+		}
 	}
 	for _, served := range catalog.Served {
 		if s.covers(served) && !slices.Contains(catalog.Stale, served.Group) {
@@ -70,9 +75,10 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	s.each(func(k *kind) { s.count(ctx, k) })
 	s.askServer(ctx)
 	share(s.kinds, s.budget.left())
-	s.each(func(k *kind) { s.read(ctx, k) })
+	namespaces := cmp.Or(s.kind(kube.Namespaces), &kind{}).objects
+	s.each(func(k *kind) { s.read(ctx, k, namespaces) })
+	s.each(func(k *kind) { s.sample(ctx, k) })
 	s.searchNames(ctx, catalog.Stale)
-	s.measure(ctx)
 	if ctx.Err() != nil {
 		return nil, errors.New("the scan was interrupted")
 	}
@@ -82,15 +88,22 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	return s.report(catalog.Stale), nil
 }
 
-// checkNamespace refuses one that does not exist, whose lists would just be empty.
-func (s *scanner) checkNamespace(ctx context.Context) error {
-	if s.Namespace == "" {
-		return nil
+// askServer takes the size of etcd, and the mean size of each kind, from the API server's metrics.
+func (s *scanner) askServer(ctx context.Context) {
+	// The figures are those of the whole cluster, and say little about one namespace.
+	if s.Namespace != "" {
+		return
 	}
-	if _, err := s.client.GetMeta(ctx, kube.Namespaces, kube.Key{Name: s.Namespace}); kube.IsGone(err, kube.Namespaces, s.Namespace) {
-		return fmt.Errorf("there is no namespace %s; see `kubectl get namespaces`", s.Namespace)
+	var sample storage.Sample
+	// Without the right to them, or before Kubernetes 1.34, the sizes stay unknown.
+	_ = s.budget.send(ctx, func() (err error) {
+		sample, err = storage.Read(ctx, s.client)
+		return err
+	})
+	s.etcdBytes = sample.Size
+	for _, k := range s.kinds {
+		k.storedMean = sample.MeanSize(k.GroupResource())
 	}
-	return nil
 }
 
 // computed are the groups and resources that a server makes up on request, and does not store.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/manifest"
@@ -24,7 +26,12 @@ type transport func(*http.Request) (*http.Response, error)
 func (t transport) RoundTrip(r *http.Request) (*http.Response, error) { return t(r) }
 
 // scanOf scans objects, given as the insides of YAML mappings, that were created a year ago. intercept may answer a list, or a request for metrics.
-func scanOf(t *testing.T, intercept func(path string) (status int, body string), objects ...string) (*Report, error) {
+func scanOf(t *testing.T, intercept func(*url.URL) (status int, body string), objects ...string) (*Report, error) {
+	t.Helper()
+	return scanWithin(t, 1000, intercept, objects...)
+}
+
+func scanWithin(t *testing.T, requests int, intercept func(*url.URL) (status int, body string), objects ...string) (*Report, error) {
 	t.Helper()
 	manifests, err := manifest.Parse("test", []byte("{"+strings.Join(objects, "}\n---\n{")+"}"))
 	if err != nil {
@@ -37,7 +44,7 @@ func scanOf(t *testing.T, intercept func(path string) (status int, body string),
 	connection := server.Config()
 	connection.Transport = transport(func(r *http.Request) (*http.Response, error) {
 		if intercept != nil && (r.URL.Query().Has("limit") || r.URL.Path == "/metrics") {
-			if status, body := intercept(r.URL.Path); status != 0 {
+			if status, body := intercept(r.URL); status != 0 {
 				return &http.Response{StatusCode: status, Body: io.NopCloser(strings.NewReader(body)), Request: r}, nil
 			}
 		}
@@ -47,7 +54,7 @@ func scanOf(t *testing.T, intercept func(path string) (status int, body string),
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Run(t.Context(), c, Options{Protected: config.Globs{"kube-system"}, MaxRequests: 1000, Seen: func() {}})
+	return Run(t.Context(), c, Options{Protected: config.Globs{"kube-system"}, MaxRequests: requests, Seen: func() {}})
 }
 
 func job(metadata string, daysAgo int) string {
@@ -118,7 +125,7 @@ func TestAScanFindsWhatItsRulesWouldDelete(t *testing.T) {
 	}
 }
 
-func TestTheSuggestedConfigIsSoundAndDeletesNothing(t *testing.T) {
+func TestTheSuggestedConfigWaitsForApprovalAndWarnsOfAllButFinishedObjects(t *testing.T) {
 	for rules, objects := range map[int][]string{6: mess, 1: {"apiVersion: v1, kind: Service, metadata: {name: tidy}"}} {
 		r, err := scanOf(t, nil, objects...)
 		var text strings.Builder
@@ -130,20 +137,29 @@ func TestTheSuggestedConfigIsSoundAndDeletesNothing(t *testing.T) {
 			t.Fatalf("%v, %+v\n%s", err, c, &text)
 		}
 		for _, rule := range c.TTL {
-			if !rule.DryRun || rule.Kind == "Secret" || rule.Kind == "TaskRun" && rule.APIVersion != "tekton.dev/v1beta1" {
+			waits := rule.Limits == brake.Limits{} || rule.Limits.Strict && rule.NeedsApproval()
+			doubtful := rule.Name == "unused-configmaps" || rules == 1
+			if rule.DryRun != doubtful || !waits && !doubtful || rule.Warns() != (rule.Preset == nil) {
+				t.Errorf("%+v", rule)
+			}
+			if rule.Kind == "Secret" || rule.Kind == "TaskRun" && rule.APIVersion != "tekton.dev/v1beta1" {
 				t.Errorf("%+v", rule)
 			}
 		}
 		if strings.Contains(text.String(), "GitOps manages 1 of them, such as etl/d,") != (rules > 1) {
 			t.Errorf("GitOps:\n%s", &text)
 		}
+		c, err = config.Parse("scan", []byte(strings.Replace(text.String(), "# alertmanager:", "alertmanager:", 1)))
+		if err != nil || len(c.Warnings) > 0 || (c.Alertmanager != nil) != (rules > 1) {
+			t.Errorf("with the Alertmanager: %v\n%s", err, &text)
+		}
 	}
 }
 
 func TestNothingIsUnusedWhileAReferringKindIsUnread(t *testing.T) {
 	for _, status := range []int{http.StatusForbidden, http.StatusInternalServerError} {
-		r, err := scanOf(t, func(path string) (int, string) {
-			if strings.HasSuffix(path, "/cronjobs") {
+		r, err := scanOf(t, func(u *url.URL) (int, string) {
+			if strings.HasSuffix(u.Path, "/cronjobs") {
 				return status, ""
 			}
 			return 0, ""
@@ -161,8 +177,8 @@ func TestNothingIsUnusedWhileAReferringKindIsUnread(t *testing.T) {
 
 func TestSecretsAreWeighedByTheServersMetrics(t *testing.T) {
 	for total, want := range map[string]int64{"4e+06": 2_000_000, "-1": 0} {
-		r, err := scanOf(t, func(path string) (int, string) {
-			if path != "/metrics" {
+		r, err := scanOf(t, func(u *url.URL) (int, string) {
+			if u.Path != "/metrics" {
 				return 0, ""
 			}
 			return http.StatusOK, `apiserver_resource_objects{group="",resource="secrets"} 2
@@ -221,7 +237,7 @@ func TestFailedHelmRevisionsGetARuleBesideTheSupersededOnes(t *testing.T) {
 func TestAnOverloadedServerIsSoonLeftAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var requests atomic.Int64
-		_, err := scanOf(t, func(string) (int, string) { requests.Add(1); return http.StatusTooManyRequests, "" }, mess...)
+		_, err := scanOf(t, func(*url.URL) (int, string) { requests.Add(1); return http.StatusTooManyRequests, "" }, mess...)
 		if err == nil || requests.Load() > maxFailures+concurrency {
 			t.Errorf("%d requests: %v", requests.Load(), err)
 		}
@@ -231,7 +247,7 @@ func TestAnOverloadedServerIsSoonLeftAlone(t *testing.T) {
 func TestSmallKindsAreReadWholeAndLargeOnesShareTheRest(t *testing.T) {
 	var kinds []*kind
 	for _, pages := range []int{1000, 1, 0, 3, 500} {
-		kinds = append(kinds, &kind{content: true, objects: pages * unweighedPage})
+		kinds = append(kinds, &kind{objects: pages * unweighedPage})
 	}
 	share(kinds, 24)
 	for i, want := range []int{10, 1, 0, 3, 10} {

@@ -88,7 +88,7 @@ func (r *Report) WriteTable(w io.Writer, bars bool) error {
 		t.row(gap)
 	}
 	if len(r.rules())+len(r.Bulk) > 0 {
-		t.row("For these rules in dry run, add -o config > tidemark.yaml; then run tidemark plan --config.file=tidemark.yaml")
+		t.row("For these rules, add -o config > tidemark.yaml; then run tidemark plan --config.file=tidemark.yaml")
 	}
 	return t.Flush()
 }
@@ -102,7 +102,7 @@ func (r *Report) writeKinds(t table) {
 		if i < maxKinds || k.Bytes == 0 {
 			t.sized(k.Resource, count(k.Objects, k.AtLeast), k.Bytes, r.Kinds[0].Bytes, k.Estimated)
 		} else {
-			rest, others = Amount{rest.Objects + k.Objects, rest.Bytes + k.Bytes}, others+1
+			rest, others = rest.plus(k.Amount), others+1
 		}
 	}
 	if others > 0 {
@@ -141,6 +141,9 @@ func (f *Finding) notes() (notes []string) {
 	}
 	if f.Ages != nil {
 		notes = append(notes, f.Ages.String())
+	}
+	if f.UnusedFor != nil {
+		notes = append(notes, "without a Pod: "+f.UnusedFor.String())
 	}
 	for _, tool := range f.Tools {
 		notes = append(notes, string(tool))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -12,85 +13,107 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// uses are the claims and ConfigMaps that the objects of one kind refer to.
-type uses struct {
-	targets map[kinds.Target]bool
-	// unreadable is true if an object may refer to anything.
-	unreadable bool
-}
-
-func (u *uses) observe(r kube.Resource, o *kube.Object) {
-	targets, err := kinds.References(r, o)
-	u.unreadable = u.unreadable || err != nil
+func (k *kind) noteReferences(o *kube.Object) {
+	targets, err := kinds.References(k.Resource, o)
+	k.unreadable = k.unreadable || err != nil
 	for _, target := range targets {
 		if target.Kind != kinds.Secrets.Kind {
-			u.targets[target] = true
+			k.refersTo[target] = true
 		}
 	}
 }
 
-// unused finds the claims or ConfigMaps that nothing refers to. Secrets are left alone: too much
-// that cannot be seen refers to them.
+// unused is the claims or the ConfigMaps that nothing may refer to. Secrets are left alone: too much that cannot be seen refers to them.
 type unused struct {
-	*scanner
-	resource     kube.Resource
-	candidates   []object
-	storage      map[kube.Key]resource.Quantity
-	applications map[kube.Key][]kinds.Target
-	mentions     *kinds.Mentions
+	kube.Resource
+	candidates []candidate
+	mentions   *kinds.Mentions
 }
 
-func (s *scanner) newUnused(r kube.Resource) *unused {
-	f := &unused{scanner: s, resource: r, storage: map[kube.Key]resource.Quantity{}, applications: map[kube.Key][]kinds.Target{}}
-	s.unused = append(s.unused, f)
-	return f
+type candidate struct {
+	object
+	// applications are those that a ConfigMap is part of.
+	applications []kinds.Target
+	// storage is a claim's request, and idle the condition in which Kubernetes 1.37 records since when no Pod has used it.
+	storage *resource.Quantity
+	idle    *corev1.PersistentVolumeClaimCondition
 }
 
-func (f *unused) observe(o *kube.Object) {
-	if !f.deletable(o) || kinds.NeverUnused(f.resource.Kind, o) != "" || kinds.Declared(f.resource.Kind, o) != "" {
-		return
+func newCandidate(r kube.Resource, o *kube.Object, size int64) candidate {
+	c := candidate{object: slim(o, size)}
+	var claim corev1.PersistentVolumeClaim
+	if r.Kind == kinds.ConfigMaps.Kind {
+		c.applications = kinds.Applications(o)
+	} else if o.Decode(&claim) == nil {
+		c.storage = claim.Spec.Resources.Requests.Storage()
 	}
-	f.candidates = append(f.candidates, slim(o))
-	if targets := kinds.Applications(o); targets != nil && f.resource.Kind == kinds.ConfigMaps.Kind {
-		f.applications[o.Key] = targets
-	}
-	var claim struct {
-		Spec struct {
-			Resources struct {
-				Requests struct {
-					Storage resource.Quantity `json:"storage"`
-				} `json:"requests"`
-			} `json:"resources"`
-		} `json:"spec"`
-	}
-	if f.resource.Kind == kinds.Claims.Kind && o.Decode(&claim) == nil {
-		f.storage[o.Key] = claim.Spec.Resources.Requests.Storage
-	}
-}
-
-// referrers returns what each kind refers to, and the first kind that could not be read whole.
-func (s *scanner) referrers(of kube.Resource) (all []*uses, missing string) {
-	for _, r := range kinds.Referrers(of.Kind) {
-		k := s.kind(r)
-		if k == nil || !k.complete || k.uses.unreadable {
-			return nil, r.String()
+	for _, condition := range claim.Status.Conditions {
+		if condition.Type == corev1.PersistentVolumeClaimUnused && condition.Status == corev1.ConditionTrue {
+			c.idle = &condition
 		}
-		all = append(all, k.uses)
 	}
-	return all, s.unsearched
+	return c
+}
+
+func (s *scanner) unusedObjects(r kube.Resource) finder {
+	u := &unused{Resource: r}
+	s.unused = append(s.unused, u)
+	f := &Finding{
+		ID: "unused-claims", Title: "Unused claims",
+		Caution: "Deleting a claim usually deletes its data, so the rule waits for your approval. Its volume is then retained for 4 days.",
+	}
+	if r.Kind == kinds.ConfigMaps.Kind {
+		f = &Finding{
+			ID: "unused-configmaps", Title: "Unused ConfigMaps", dryRun: true,
+			Caution: "A program may read one by a name that is only in its code. Narrow the rule with a selector before you remove dryRun.",
+		}
+	}
+	f.Due, f.Rule = &Amount{}, []string{"apiVersion: v1", "kind: " + r.Kind, "unused: true", "after: 30d", "notifyBefore: 7d"}
+	observe := func(o *kube.Object, size int64) {
+		if s.deletable(o) && kinds.NeverUnused(r.Kind, o) == "" && kinds.Declared(r.Kind, o) == "" {
+			u.candidates = append(u.candidates, newCandidate(r, o, size))
+		}
+	}
+	return finder{f, observe, func() {
+		for _, c := range u.candidates {
+			if s.unsearched != "" || u.mentions.Place(c.Key) != "" {
+				continue
+			}
+			f.add(c.object)
+			if c.storage != nil {
+				f.addStorage(c.storage)
+			}
+			if c.idle != nil && !c.idle.LastTransitionTime.IsZero() {
+				f.UnusedFor = cmp.Or(f.UnusedFor, &Ages{})
+				f.UnusedFor.add(s.now.Sub(c.idle.LastTransitionTime.Time))
+			}
+		}
+	}}
+}
+
+// unread returns the first kind that could refer to objects of a resource, and was not read whole.
+func (s *scanner) unread(of kube.Resource) string {
+	for _, r := range kinds.Referrers(of.Kind) {
+		if k := s.kind(r); k == nil || !k.complete || k.unreadable {
+			return r.String()
+		}
+	}
+	return s.unsearched
 }
 
 // dropReferenced leaves the candidates that no known field refers to, and returns their keys.
-func (f *unused) dropReferenced() (keys []kube.Key) {
-	referrers, missing := f.referrers(f.resource)
-	f.candidates = slices.DeleteFunc(f.candidates, func(candidate object) bool {
-		targets := append(kinds.Targets(f.resource.Kind, candidate.Key), f.applications[candidate.Key]...)
-		return missing != "" || slices.ContainsFunc(targets, func(target kinds.Target) bool {
-			return slices.ContainsFunc(referrers, func(u *uses) bool { return u.targets[target] })
+func (s *scanner) dropReferenced(u *unused) (keys []kube.Key) {
+	if s.unread(u.Resource) != "" {
+		u.candidates = nil
+	}
+	for _, k := range s.kinds {
+		u.candidates = slices.DeleteFunc(u.candidates, func(c candidate) bool {
+			refers := func(target kinds.Target) bool { return k.refersTo[target] }
+			return k.refersTo != nil && slices.ContainsFunc(append(kinds.Targets(u.Kind, c.Key), c.applications...), refers)
 		})
-	})
-	for _, candidate := range f.candidates {
-		keys = append(keys, candidate.Key)
+	}
+	for _, c := range u.candidates {
+		keys = append(keys, c.Key)
 	}
 	return keys
 }
@@ -99,9 +122,9 @@ func (f *unused) dropReferenced() (keys []kube.Key) {
 // It passes over the kinds that the user may not list, which the report names.
 func (s *scanner) searchNames(ctx context.Context, stale []string) {
 	wanted := false
-	for _, f := range s.unused {
-		keys := f.dropReferenced()
-		f.mentions, wanted = kinds.NewMentions(f.resource, keys), wanted || keys != nil
+	for _, u := range s.unused {
+		keys := s.dropReferenced(u)
+		u.mentions, wanted = kinds.NewMentions(u.Resource, keys), wanted || keys != nil
 	}
 	if !wanted {
 		return
@@ -124,37 +147,15 @@ func (s *scanner) searchNames(ctx context.Context, stale []string) {
 
 func (s *scanner) search(ctx context.Context, k *kind, content bool) error {
 	visit := func(o *kube.Object) (err error) {
-		for _, f := range s.unused {
-			err = cmp.Or(err, f.mentions.Read(k.Resource, o))
+		for _, u := range s.unused {
+			err = cmp.Or(err, u.mentions.Read(k.Resource, o))
 		}
 		return err
 	}
 	for from := ""; ; {
-		page, err := s.page(ctx, k, kube.Query{Content: content, PageSize: k.pageSize()}, from, visit)
+		page, err := s.page(ctx, k, kube.Query{Content: content}, from, visit)
 		if from = page.Continue; err != nil || from == "" {
 			return err
 		}
 	}
-}
-
-func (f *unused) finish() *Finding {
-	finding := &Finding{
-		ID: "unused-configmaps", Title: "Unused ConfigMaps", Due: &Amount{},
-		Rule:    []string{"apiVersion: v1", "kind: " + f.resource.Kind, "unused: true", "after: 30d"},
-		Caution: "A program may read one by a name that is only in its code, which cannot be seen. Narrow the rule with a selector.",
-	}
-	if f.resource.Kind == kinds.Claims.Kind {
-		finding.ID, finding.Title = "unused-claims", "Unused claims"
-		finding.Caution = "Deleting a claim usually deletes its data."
-	}
-	for _, candidate := range f.candidates {
-		if f.unsearched != "" || f.mentions.Place(candidate.Key) != "" {
-			continue
-		}
-		finding.add(candidate)
-		if size, known := f.storage[candidate.Key]; known {
-			finding.addStorage(size)
-		}
-	}
-	return finding
 }

@@ -3,6 +3,7 @@ package scan
 import (
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"testing"
 )
@@ -36,13 +37,24 @@ func TestOnlyATrueLeftoverIsReportedAsUnused(t *testing.T) {
 }
 
 func TestNothingIsUnusedWhileACustomKindFails(t *testing.T) {
-	r, err := scanOf(t, func(path string) (int, string) {
-		if strings.HasSuffix(path, "/machines") {
+	r, err := scanOf(t, func(u *url.URL) (int, string) {
+		if strings.HasSuffix(u.Path, "/machines") {
 			return http.StatusInternalServerError, ""
 		}
 		return 0, ""
 	}, application...)
 	if err != nil || unusedIn(r) != nil || !strings.Contains(fmt.Sprint(r.Gaps), "counts as unused, because not all machines.vm.example.org") {
 		t.Errorf("%v, %+v", err, r)
+	}
+}
+
+func TestAClaimShowsForHowLongKubernetesHasSeenNoPodUseIt(t *testing.T) {
+	const claim = `apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: %s}, spec: {resources: {requests: {storage: 1Gi}}},
+		status: {conditions: [{type: %s, status: "%s", lastTransitionTime: "2026-%sT00:00:00Z"}]}`
+	r, err := scanOf(t, nil,
+		fmt.Sprintf(claim, "a", "Unused", "True", "01-01"), fmt.Sprintf(claim, "b", "Unused", "True", "05-29"),
+		fmt.Sprintf(claim, "c", "Unused", "False", "01-01"), fmt.Sprintf(claim, "d", "Resizing", "True", "01-01"))
+	if err != nil || fmt.Sprint(unusedIn(r)) != "[4 4Gi of storage; without a Pod: 1 over 30d, 1 of 1-7d; such as etl/a]" {
+		t.Errorf("%v, %v", err, unusedIn(r))
 	}
 }

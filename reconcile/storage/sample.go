@@ -61,6 +61,14 @@ func (s Sample) Kinds() (kinds []Kind) {
 	return kinds
 }
 
+// MeanSize is that of a resource's objects, or 0 if it is not known.
+func (s Sample) MeanSize(resource schema.GroupResource) int64 {
+	if u := s.kinds[resource]; u.objects > 0 {
+		return int64(u.bytes / u.objects)
+	}
+	return 0
+}
+
 // Read takes a sample. It holds one line of the metrics at a time.
 func Read(ctx context.Context, client *kube.Client) (Sample, error) {
 	s := Sample{kinds: map[schema.GroupResource]usage{}}

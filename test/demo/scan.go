@@ -42,11 +42,10 @@ func playScan(s *stage) {
 	config := run("scan -o config | tee suggested.yaml", "", "scan", "-o", "config")
 	run("plan --summary --config.file=suggested.yaml", config, "plan", "--summary")
 
-	s.say("That is what we want, so out goes dryRun. The strict brake would halt so large a deletion; --force says that it is meant.")
-	s.prompt("sed -i '/dryRun: true/d' suggested.yaml")
+	s.say("That is what we want. The rules wait for an approval of what is overdue; in a single pass, --force gives it.")
 	for _, rule := range []string{"finished-jobs", "helm-history"} {
 		s.prompt("tidemark once --rule=" + rule + " --force --config.file=suggested.yaml")
-		s.cluster.Tidemark(strings.ReplaceAll(config, "    dryRun: true\n", ""), "once", "--rule="+rule, "--force").OK()
+		s.cluster.Tidemark(config, "once", "--rule="+rule, "--force").OK()
 	}
 	jobs, revisions := len(s.cluster.List("batch/v1", "Job", "nightly")), len(s.cluster.List("v1", "Secret", "shop"))
 	s.say("Of %d Jobs the %d recent ones are left, and of %d Helm revisions the last %d.", oldJobs+recentJobs, jobs, helmRevisions, revisions)

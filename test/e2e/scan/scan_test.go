@@ -114,10 +114,13 @@ func TestANamespacesAdminScansItAndTheSuggestedRulesFreeWhatWasSaid(t *testing.T
 	if unused != 2 {
 		t.Errorf("the suggested rules find %d unused objects", unused)
 	}
-	c.Tidemark(config, "once").OK()
-	if jobs := c.List("batch/v1", "Job", ns); len(jobs) != 27 {
-		t.Errorf("the suggested config left only %v", names(jobs))
+	// The default brake would let the two Helm revisions go.
+	unapproved := c.Tidemark(config, "once")
+	if jobs, secrets := c.List("batch/v1", "Job", ns), c.List("v1", "Secret", ns); len(jobs) != 27 || len(secrets) != 8 || unapproved.Code != 1 {
+		t.Errorf("the suggested config left only %v and %v:\n%s", names(jobs), names(secrets), unapproved.Output())
 	}
+	c.Tidemark(config, "once", "--rule=finished-jobs", "--force").OK()
+	wantLeft(t, c.List("batch/v1", "Job", ns), "new running")
 
 	if wide := run("", "scan"); wide.Code != 1 || !strings.Contains(wide.Stderr, "with -n") {
 		t.Errorf("a scan of the whole cluster: %s", wide.Output())
@@ -155,8 +158,8 @@ func TestAScanOfASickClusterKeepsToItsBudgetAndSaysWhatItMissed(t *testing.T) {
 	}
 	heal()
 
-	// The ConfigMaps take five pages, four samples, and three pages in the search for names; leave them one request.
-	budget := scan(t, proxy.Kubeconfig, "-n", ns).Requests - 11
+	// The ConfigMaps take three pages, and three more in the search for names; leave them one request.
+	budget := scan(t, proxy.Kubeconfig, "-n", ns).Requests - 5
 	proxy.Forget()
 	cut := scan(t, proxy.Kubeconfig, "-n", ns, fmt.Sprint("--max-requests=", budget))
 	if sent := proxy.Count(rig.Match{Verb: "list"}); sent > budget || cut.Kinds[0].Objects != 1200 || cut.findings() != "unused-configmaps=500" || !cut.Findings[0].Partial ||
