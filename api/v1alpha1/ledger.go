@@ -62,6 +62,8 @@ type LedgerPhase string
 const (
 	// LedgerNew has not been counted yet.
 	LedgerNew LedgerPhase = "New"
+	// LedgerUncountable admits everything: it has never been counted, and the daemon may not or cannot count its sources.
+	LedgerUncountable LedgerPhase = "Uncountable"
 	// LedgerOpen admits growth up to the limit.
 	LedgerOpen LedgerPhase = "Open"
 	// LedgerRecounting waits for what was admitted under earlier sources or selectors.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -66,6 +67,9 @@ func IsStoppedByWebhook(err error) bool {
 	return strings.HasPrefix(message, "Internal error occurred: failed calling webhook ") || strings.HasPrefix(message, `admission webhook "`)
 }
 
+// webhookSecret finds the secret in the path of one of Tidemark's webhooks, which an API server quotes when a review fails.
+var webhookSecret = regexp.MustCompile(`(/admit/[\w.-]+)\.secret-\w+`)
+
 // statusError turns a refusal into the error that apimachinery's predicates understand.
 func statusError(response *http.Response) error {
 	if response.StatusCode < http.StatusBadRequest {
@@ -73,6 +77,7 @@ func statusError(response *http.Response) error {
 			response.Header.Get("Location"))
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20))
+	body = webhookSecret.ReplaceAll(body, []byte("$1"))
 	retryAfter, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 	retryAfter = min(retryAfter, maxRetryAfterSeconds)
 

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/subtle"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -19,12 +18,12 @@ import (
 // A review counts only if its path ends in a secret of its cluster's configuration. That is the one place which has
 // them, so replicas need share nothing else, and no cluster of a fleet knows another's.
 const (
-	// secretMark parts a webhook's name from the secret, in one segment of the path.
+	// secretMark parts a webhook's name from the secret, in one segment of the path. kube.Client drops both from its errors.
 	secretMark = ".secret-"
 	// previousSecret is the annotation that keeps a replaced secret valid, for API servers that have not loaded its successor.
 	previousSecret = "tidemark.dev/previous-secret" //nolint:gosec // It is the annotation's name.
 	// An API server quotes the path to any client whose review fails, so a secret is replaced often, and by each new leader.
-	secretLifetime = time.Hour
+	secretLifetime = 10 * time.Minute
 	secretOverlap  = time.Minute
 
 	// The configuration is read every rereadEvery, and for an unknown secret, but then with rereadPause between reads.
@@ -32,11 +31,6 @@ const (
 	rereadPause   = 250 * time.Millisecond
 	rereadTimeout = 5 * time.Second
 )
-
-var secretInText = regexp.MustCompile(regexp.QuoteMeta(secretMark) + `[a-z0-9]+`)
-
-// Redact removes the secret from a message that quotes a webhook's URL.
-func Redact(message string) string { return secretInText.ReplaceAllString(message, "") }
 
 // newSecret is in lower case, as the path of a Service has to be.
 func newSecret() string { return strings.ToLower(rand.Text()) }

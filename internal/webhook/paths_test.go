@@ -2,6 +2,8 @@ package webhook
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"path"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/test/kubetest"
@@ -76,9 +79,6 @@ func TestOnlyTheRegisteredPathIsAnswered(t *testing.T) {
 		path := r.path()
 		r.expect(http.StatusOK, s, path)
 		r.expect(http.StatusForbidden, s, bare, bare+secretMark, path[:len(path)-1], path+"a")
-		if got := Redact(`Post "https://a` + path + `?timeout=3s"`); got != `Post "https://a`+bare+`?timeout=3s"` {
-			t.Errorf("a message reads %s", got)
-		}
 
 		reads := r.Count("get", configurations.Name)
 		var callers sync.WaitGroup
@@ -115,6 +115,50 @@ func TestASecretIsReplacedWithNoRefusedReviewAndThenEnds(t *testing.T) {
 			r.expect(http.StatusOK, r.replica(), old, current)
 			time.Sleep(secretOverlap + repairInterval + rereadEvery)
 			r.expect(http.StatusForbidden, standby, old)
+		}
+	})
+}
+
+// An API server quotes the URL of a webhook that fails to any client, Tidemark included, whose errors reach its log, its page and Events.
+func TestNoErrorOfOurClientHasTheSecret(t *testing.T) {
+	withRegistry(t, func(r *registry) {
+		r.lead(r.replica())
+		failure := apierrors.NewInternalError(fmt.Errorf(`failed calling webhook "a": Post "https://a%s?timeout=3s": EOF`, r.path()))
+		config := r.Config()
+		config.Wrap(func(http.RoundTripper) http.RoundTripper { return failing{failure} })
+		err := must(kube.NewClient(config, kube.ClientOptions{})).Create(r.t.Context(), configurations, kube.Key{}, struct{}{}, nil)
+		if said := fmt.Sprintf("%v %#v", err, err); strings.Contains(said, secretMark) || !strings.Contains(said, bare+"?timeout") {
+			t.Errorf("the error is %s", said)
+		}
+	})
+}
+
+type failing struct{ *apierrors.StatusError }
+
+func (f failing) RoundTrip(r *http.Request) (*http.Response, error) {
+	reply := httptest.NewRecorder()
+	reply.WriteHeader(int(f.ErrStatus.Code))
+	err := json.NewEncoder(reply).Encode(f.ErrStatus)
+	response := reply.Result()
+	response.Request = r
+	return response, err
+}
+
+// Past its timeout the API server answers with a 500 of its own, on which Tekton fails a run for good.
+func TestTheWaitForAHandlerCountsAgainstTheTimeOfAReview(t *testing.T) {
+	withRegistry(t, func(r *registry) {
+		s := r.replica()
+		r.lead(s)
+		s.Mount(r.cluster, nil)()
+		time.AfterFunc(4*time.Second, func() {
+			r.t.Cleanup(s.Mount(r.cluster, http.HandlerFunc(func(_ http.ResponseWriter, review *http.Request) {
+				kube.Sleep(review.Context(), 12*time.Second)
+			})))
+		})
+		began := time.Now()
+		s.handler().ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, r.path()+"?timeout=15s", nil))
+		if took := time.Since(began); took != 12*time.Second {
+			t.Errorf("the answer took %s", took)
 		}
 	})
 }

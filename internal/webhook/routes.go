@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"net/http"
@@ -67,6 +68,12 @@ func (rs *routes) all() []*route {
 func (rs *routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	hook, secret, _ := strings.Cut(r.PathValue("hook"), secretMark)
 	r.SetPathValue("hook", hook)
+	// Past its timeout an API server answers by itself, in words on which Tekton fails a run for good.
+	if timeout, err := time.ParseDuration(r.URL.Query().Get("timeout")); err == nil {
+		ctx, cancel := context.WithTimeout(r.Context(), timeout-timeout/5)
+		defer cancel()
+		r = r.WithContext(ctx)
+	}
 	found := rs.await(r)
 	if found == nil {
 		rs.turnAway(w, r, errNotServed)

@@ -199,3 +199,31 @@ func TestARequestThatCannotBeDecidedWaitsToo(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuotaThatGotInUncheckedAndCannotBeCountedRejectsNobody(t *testing.T) {
+	withLeader(t, func(l *leading) {
+		l.Hook(func(_ context.Context, r kubetest.Request) int {
+			return map[string]int{"pods": http.StatusForbidden}[r.Resource]
+		})
+		l.quota("pods", countPods)
+		if answer := l.review(pod("first")); !answer.Allowed || !strings.Contains(fmt.Sprint(answer.Warnings), "is not enforced") {
+			t.Errorf("without the right to list, a create gets %v", answer)
+		}
+		if !l.says("pods", "is not enforced") || !l.says("pods", "tidemark rbac") {
+			t.Errorf("the status is %v", l.status("pods"))
+		}
+		l.Put(kube.Pods, "%s", pod("first"))
+		l.Hook(nil)
+		pass(time.Minute)
+		l.create("second")
+		l.expect("pods", "2+0")
+
+		// A quota that has a count keeps to it.
+		l.Hook(func(_ context.Context, r kubetest.Request) int {
+			return map[string]int{"pods": http.StatusForbidden}[r.Resource]
+		})
+		l.CutWatches()
+		pass(time.Minute)
+		l.waits(pod("third"), "would be exceeded")
+	})
+}

@@ -154,9 +154,10 @@ func daemonDies(t *testing.T, c *installation) {
 	c.DeleteNamespace(doomed, content)
 	c.Label(namespace(leaving), "tenant", "b")
 	c.Label(namespace(joining), "tenant", "a")
-	malformed := c.Create(c.quota(joining, "limit: 1, sources: [{kind: ConfigMap, path: '.data['}]"))
-	misspelt := c.Create(c.quota(advised, "limit: 1, sources: [{kind: ConfigMap, path: .date.size}]"))
+	malformed := c.Create(c.quota(joining, "limit: 1, enforcement: Warn, sources: [{kind: ConfigMap, path: '.data['}]"))
+	misspelt := c.Create(c.quota(advised, "limit: 1, enforcement: Warn, sources: [{kind: ConfigMap, path: .date.size}]"))
 	mentions(t, fmt.Sprint(errorOf(c.TryPatch(quota, "spec: {sources: [{kind: ConfigMap, path: '.data['}]}"))), "failed calling webhook")
+	mentions(t, fmt.Sprint(errorOf(c.TryCreate(c.quota(joining, "limit: 1, "+count)))), "failed calling webhook")
 	c.Label(quota, "any", "label")
 	c.Patch(strict, "spec: {enforcement: Warn}")
 

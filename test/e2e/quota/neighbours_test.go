@@ -32,6 +32,7 @@ func TestBesideTheRestOfACluster(t *testing.T) {
 		Args: []string{"--leader-elect", "--webhook.listen-address=" + in.webhook, "--webhook.url=https://" + in.webhook, "--webhook.drain=0s"},
 	})
 	c.ControllerManager("job,replicaset")
+	unreached := in.enforce(c.Namespace(), "limit: 1, "+count)
 
 	for _, step := range []struct {
 		name string
@@ -43,7 +44,7 @@ func TestBesideTheRestOfACluster(t *testing.T) {
 		{"a quota warns although the one that denies is skipped", warnsWithoutTheEnforcingWebhook},
 		// These end the daemon, and so come last.
 		{"with the daemon dead, what cannot add usage goes on", outageStopsOnlyGrowth},
-		{"an unreachable webhook is said to refuse, once", webhookIsUnreachable},
+		{"an unreachable webhook is said to refuse, once", func(t *testing.T, c *installation) { webhookIsUnreachable(t, c, unreached) }},
 	} {
 		t.Run(step.name, func(t *testing.T) { step.run(t, in.with(t)) })
 	}
@@ -168,8 +169,7 @@ func outageStopsOnlyGrowth(t *testing.T, c *installation) {
 	}
 }
 
-func webhookIsUnreachable(t *testing.T, c *installation) {
-	quota := c.Create(c.quota(c.Namespace(), "limit: 1, "+count))
+func webhookIsUnreachable(t *testing.T, c *installation, quota *rig.Object) {
 	// Nothing listens at the second address.
 	proxy := c.Proxy()
 	c.Daemon(rig.DaemonOptions{Config: "{}", Kubeconfig: proxy.Kubeconfig, Args: webhookFlags(rig.Address(t), rig.Address(t))})

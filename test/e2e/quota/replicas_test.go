@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -68,6 +69,24 @@ func TestTwoReplicas(t *testing.T) {
 		c.waitUsage(quota, "100", "0")
 		if standby.Metrics().Has("tidemark_quota_used") {
 			t.Error("the standby exports gauges, which doubles their sum")
+		}
+	})
+
+	t.Run("the leader reports a rejection by either replica", func(t *testing.T) {
+		c := in.with(t)
+		ns, quota := enforce(c, 0)
+		c.edit(quota, size)
+		for i, asked := range []string{"71", "72"} {
+			rig.Until(t, func() error {
+				if o, err := servers[i].TryCreate(sized(ns, "large", asked)); err == nil {
+					c.Delete(o)
+				}
+				_, report := leader.Get("/api/v1/report")
+				if !strings.Contains(strings.ReplaceAll(report, " ", ""), `"requested":"`+asked+`"`) {
+					return errors.New("the report is " + report)
+				}
+				return nil
+			})
 		}
 	})
 

@@ -117,6 +117,9 @@ func (r *review) put(ctx context.Context, op ledger.Op, it item, response *admis
 		return true, nil
 	case !it.strict() && answer.Verdict != ledger.OverLimit:
 		return false, nil
+	case answer.Verdict == ledger.Unenforced:
+		response.Warnings = append(response.Warnings, it.quota.String()+" is not enforced; its Ready condition says why")
+		return false, nil
 	case err != nil:
 		return false, fmt.Errorf("%s: %w", it.quota, err)
 	case answer.Verdict == ledger.Outdated:

@@ -89,21 +89,21 @@ func Derive(in Input) (hooks []admissionv1.ValidatingWebhook, digest string) {
 	return append(hooks, probe), digest
 }
 
-// editsDeny holds for an edit of a spec that is to deny.
-const editsDeny = `oldObject != null && object.?spec != oldObject.?spec && object.?spec.?enforcement.orValue('Deny') == 'Deny'`
+// setsDeny holds for a new or edited spec that is to deny.
+const setsDeny = `(oldObject == null || object.?spec != oldObject.?spec) && object.?spec.?enforcement.orValue('Deny') == 'Deny'`
 
-// validators check quotas. The edit of a Deny quota fails closed, since a typo in it would lift the limit.
+// validators check quotas. The check of a Deny quota fails closed, since with a typo it would limit nothing.
 func validators() []admissionv1.ValidatingWebhook {
 	hook := func(suffix, condition string, policy admissionv1.FailurePolicyType) admissionv1.ValidatingWebhook {
 		hook := newHook(Validate, suffix)
 		hook.Rules = []admissionv1.RuleWithOperations{
 			ownRule([]string{spec.CustomQuotas.Name, spec.GlobalCustomQuotas.Name}, admissionv1.Create, admissionv1.Update),
 		}
-		hook.MatchConditions = []admissionv1.MatchCondition{{Name: "edits-deny", Expression: condition}}
+		hook.MatchConditions = []admissionv1.MatchCondition{{Name: "sets-deny", Expression: condition}}
 		hook.FailurePolicy, hook.TimeoutSeconds = &policy, new(int32(EnforceTimeout))
 		return hook
 	}
-	return []admissionv1.ValidatingWebhook{hook("", "!("+editsDeny+")", admissionv1.Ignore), hook("-deny", editsDeny, admissionv1.Fail)}
+	return []admissionv1.ValidatingWebhook{hook("", "!("+setsDeny+")", admissionv1.Ignore), hook("-deny", setsDeny, admissionv1.Fail)}
 }
 
 // purpose is a role and an operation. Each operation has webhooks of its own, for its own match condition.

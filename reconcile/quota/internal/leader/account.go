@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
@@ -84,6 +85,7 @@ func (a *account) Consult(uid types.UID, use func(ledger.Facts)) {
 		if err == nil {
 			facts.View = view
 		}
+		facts.Uncountable = isMisfit(err) || apierrors.IsForbidden(err)
 		use(facts)
 	})
 }

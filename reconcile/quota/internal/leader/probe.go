@@ -120,10 +120,6 @@ func (p *prober) probe(digest string) error {
 	case strings.Contains(err.Error(), hooks.ProbeAnswer):
 		return nil
 	}
-	// Tenants read this in a quota's status.
-	if text := webhook.Redact(err.Error()); text != err.Error() {
-		err = errors.New(text)
-	}
 	problem := fmt.Errorf("a dry run did not reach the webhook; check --webhook.url or --webhook.service, network policies, and that the namespace %s exists: %w", p.Namespace, kube.WithHint(err))
 	if strings.Contains(err.Error(), `failed calling webhook "`+string(hooks.Probe)+".") {
 		return unreachedError{problem}

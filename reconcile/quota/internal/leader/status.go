@@ -49,13 +49,16 @@ func (l *Leader) ofSpec(q *quota) readiness {
 	return enforcing
 }
 
+func isMisfit(err error) bool { return errors.As(err, new(usage.MisfitError)) }
+
 func (s *accountState) judge(q *quota) readiness {
-	_, misfit := errors.AsType[usage.MisfitError](s.viewErr)
 	switch ledgerErr := cmp.Or(s.ledgerErr, s.createErr); {
-	case misfit:
+	case isMisfit(s.viewErr):
 		return readiness{reason: v1alpha1.ReasonInvalidSpec, message: "The quota cannot be counted: " + s.viewErr.Error()}
 	case kube.IsKindMissing(s.viewErr):
 		return readiness{reason: v1alpha1.ReasonWaitingForKind, message: "The quota is waiting: " + s.viewErr.Error()}
+	case apierrors.IsForbidden(s.viewErr) && s.ledger != nil && s.ledger.Status.Phase == v1alpha1.LedgerUncountable:
+		return readiness{reason: v1alpha1.ReasonSourceUnavailable, message: "The quota is not enforced: " + s.viewErr.Error()}
 	case s.viewErr != nil && !errors.Is(s.viewErr, usage.ErrCounting):
 		return readiness{reason: v1alpha1.ReasonSourceUnavailable, message: "No room is freed: " + s.viewErr.Error(), passing: kube.IsUnreachable(s.viewErr)}
 	case ledgerErr != nil:

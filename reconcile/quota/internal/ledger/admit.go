@@ -65,6 +65,8 @@ const (
 	Outdated
 	// OverShare means that the request's namespace or controller holds too much that has not been seen.
 	OverShare
+	// Unenforced means that the ledger is Uncountable.
+	Unenforced
 )
 
 // Answer is a Verdict and what it rests on.
@@ -148,6 +150,9 @@ func (b *batch) check(r *Request) (verdict Verdict, hopeful bool) {
 	}
 	if b.Basis != r.Terms.Basis && b.Generation > r.Terms.Generation {
 		return Outdated, false
+	}
+	if b.Phase == v1alpha1.LedgerUncountable {
+		return Unenforced, false
 	}
 	if b.Phase != v1alpha1.LedgerOpen || b.Basis != r.Terms.Basis {
 		return Uncounted, b.Phase != v1alpha1.LedgerRebuilding

@@ -63,8 +63,10 @@ type Facts struct {
 	Terms  Terms
 	Origin Origin
 	// View is counted on the basis in Terms. It is nil during a list and while a watch is broken.
-	View     View
-	Forecast *v1alpha1.Forecast
+	View View
+	// Uncountable means that there will be no view until someone mends the spec or the daemon's rights.
+	Uncountable bool
+	Forecast    *v1alpha1.Forecast
 	// Counted are the basis and the limit whose effect the brakes have counted. It is nil where nothing reclaims.
 	Counted *Terms
 }
@@ -134,6 +136,10 @@ func (s *Settler) settle(d *draft, ledger types.UID, now time.Time) time.Time {
 		if d.Phase == v1alpha1.LedgerNew && facts.Origin == OriginReplacement {
 			d.Phase = v1alpha1.LedgerRebuilding
 		}
+		// Such a quota is rejected when it is applied. One that got in unchecked must not stop every team in its scope.
+		if d.Phase == v1alpha1.LedgerNew && facts.Origin == OriginFirst && facts.Uncountable {
+			d.Phase = v1alpha1.LedgerUncountable
+		}
 		if facts.View == nil || facts.Terms.Basis != d.Basis {
 			return
 		}
@@ -193,7 +199,7 @@ func (s *settlement) run(ledger types.UID) {
 	switch s.Phase {
 	case v1alpha1.LedgerNew:
 		ready = s.Origin == OriginFirst
-	case v1alpha1.LedgerRecounting:
+	case v1alpha1.LedgerUncountable, v1alpha1.LedgerRecounting:
 		ready = len(s.Reservations) == 0 && len(s.Grants) == 0
 	case v1alpha1.LedgerRebuilding:
 		ready = s.outlived(subject{id: string(ledger)})
