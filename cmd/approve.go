@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/config"
@@ -49,14 +50,13 @@ func (p *program) addApprove() {
 	})
 	command.Arg("rule", "A rule's name, or NAMESPACE/NAME for an ExpiryRule.").StringsVar(&flags.rules)
 	command.Flag("all", "Approve every rule that waits.").BoolVar(&flags.all)
-	command.Flag("cluster", "In a fleet, approve only on this cluster.").PlaceHolder("NAME").Action(given("--cluster", &flags.cluster)).StringVar(&flags.cluster)
-	command.Flag("digest", "Approve this version of a rule that runs on nodes. A halted node prints it.").
-		PlaceHolder("DIGEST").Action(given("--digest", &flags.digest)).StringVar(&flags.digest)
+	command.Flag("cluster", "In a fleet, approve only on this cluster.").PlaceHolder("NAME").StringVar(&flags.cluster)
+	command.Flag("digest", "Approve this version of a rule that runs on nodes. A halted node prints it.").PlaceHolder("DIGEST").StringVar(&flags.digest)
 }
 
 // approve looks at every shard first, so that a misspelt name approves nothing.
 func (p *program) approve(ctx context.Context, flags *approveFlags) error {
-	found, missing := map[int]*state.State{}, flags.rules
+	found, missing := map[int]*state.State{}, sets.New(flags.rules...)
 	err := p.eachStore(ctx, func(store state.Store) error {
 		stored, err := store.Read(ctx)
 		if err != nil {
@@ -64,7 +64,7 @@ func (p *program) approve(ctx context.Context, flags *approveFlags) error {
 		}
 		found[store.Shard], stored.Halts = stored, slices.DeleteFunc(stored.Halts, func(h state.Halt) bool { return !flags.selects(h) })
 		for _, h := range stored.Halts {
-			if missing = slices.DeleteFunc(slices.Clone(missing), func(name string) bool { return name == h.Rule }); h.Final {
+			if missing.Delete(h.Rule); h.Final {
 				return fmt.Errorf("%s cannot be approved: %s; the daemon's log says how to adopt it", describe(h), plan.Printable(h.String()))
 			}
 		}
@@ -75,7 +75,7 @@ func (p *program) approve(ctx context.Context, flags *approveFlags) error {
 		return err
 	case len(missing) > 0:
 		return fmt.Errorf("rule %s has no halt to approve in namespace %s, so nothing was approved; `%s` shows what is halted",
-			missing[0], p.options.Namespace, p.options.Commands().Status())
+			sets.List(missing)[0], p.options.Namespace, p.options.Commands().Status())
 	}
 	return p.eachStore(ctx, func(store state.Store) error { return p.approveIn(ctx, store, found[store.Shard]) })
 }
@@ -86,16 +86,13 @@ func (p *program) approveIn(ctx context.Context, store state.Store, shown *state
 		fmt.Fprintf(p.stdout, "%s: nothing waits for an approval\n", store)
 		return nil
 	}
-	items := p.itemsOf(ctx, store, shown)
+	items, done := p.itemsOf(ctx, store, shown), ""
 	for _, halt := range shown.Halts {
 		fmt.Fprintf(p.stdout, "%s: %s\n", describe(halt), plan.Printable(halt.String()))
 		p.listItems(halt, items)
+		done += fmt.Sprintf("Approved %s: %d objects will be deleted now\n", describe(halt), halt.Objects)
 	}
-	if p.options.DryRun {
-		fmt.Fprintln(p.stdout, "Nothing was approved (dry run).")
-		return nil
-	}
-	err := store.Update(ctx, func(s *state.State) error {
+	return p.storeApproval(ctx, store, done, func(s *state.State) error {
 		for _, halt := range shown.Halts {
 			halt.Approved = true
 			if current, stands := s.Halt(halt.ID); stands && !halt.Approves(current) {
@@ -106,12 +103,25 @@ func (p *program) approveIn(ctx context.Context, store state.Store, shown *state
 		}
 		return nil
 	})
-	if err != nil {
+}
+
+// approveOnNodes leaves word for the nodes, which cannot store their halts.
+func (p *program) approveOnNodes(ctx context.Context, store state.Store, rule, digest string) error {
+	done := fmt.Sprintf("Approved rule %s on every node that runs it as %s\n", rule, digest)
+	return p.storeApproval(ctx, store, done, func(s *state.State) error {
+		halt := brake.Halt{Since: store.Client.Now().UTC(), Limit: "too many objects"}
+		s.SetHalt(state.Halt{ID: state.ID{Rule: rule}, Digest: digest, Halt: halt, Approved: true})
+		return nil
+	})
+}
+
+func (p *program) storeApproval(ctx context.Context, store state.Store, done string, change func(*state.State) error) error {
+	if p.options.DryRun {
+		done = "Nothing was approved (dry run).\n"
+	} else if err := store.Update(ctx, change); err != nil {
 		return err
 	}
-	for _, halt := range shown.Halts {
-		fmt.Fprintf(p.stdout, "Approved %s: %d objects will be deleted now\n", describe(halt), halt.Objects)
-	}
+	fmt.Fprint(p.stdout, done)
 	return nil
 }
 
@@ -124,10 +134,10 @@ func (p *program) itemsOf(ctx context.Context, store state.Store, shown *state.S
 	var reader *pass.Pass
 	if err == nil {
 		rules.Warnings = nil
-		reader, err = p.reader(rules)
+		reader, err = pass.New(p.readOnly(), rules, nil, p.log)
 	}
 	if err != nil {
-		fmt.Fprintln(p.stderr, "warning: cannot list the objects:", err)
+		p.warn("cannot list the objects: %v", err)
 		return nil
 	}
 	options := pass.PlanOptions{Horizon: times.Forever, Statistics: &plan.Statistics{Seen: func() {}}}
@@ -138,7 +148,7 @@ func (p *program) itemsOf(ctx context.Context, store state.Store, shown *state.S
 	}
 	result := reader.Plan(ctx, options)
 	for _, problem := range result.Errors {
-		fmt.Fprintln(p.stderr, "warning: the list is incomplete:", plan.Printable(problem))
+		p.warn("the list is incomplete: %s", problem)
 	}
 	return result.Items
 }
@@ -154,34 +164,17 @@ func (p *program) listItems(halt state.Halt, items []plan.Item) {
 	})
 	never := time.Now().Add(times.Forever)
 	slices.SortStableFunc(items, func(a, b plan.Item) int { return cmp.Or(a.Deadline, never).Compare(cmp.Or(b.Deadline, never)) })
-	table := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
+	var rows [][]string
 	for _, i := range items[:min(len(items), maxListed)] {
-		object := plan.Printable(kube.Key{Namespace: i.Namespace, Name: i.Name}.String())
-		fmt.Fprintf(table, "  %s\t%s\t%s\n", i.Kind, object, cmp.Or(moment(i.Deadline, time.Now()), "when it is approved, or its clock has run"))
+		object := kube.Key{Namespace: i.Namespace, Name: i.Name}.String()
+		rows = append(rows, []string{"  " + i.Kind, object, cmp.Or(moment(i.Deadline), "when it is approved, or its clock has run")})
 	}
-	_ = table.Flush() // The lines that follow would fail too.
+	_ = writeTable(p.stdout, rows) // The lines that follow would fail too.
 	if len(items) > maxListed {
 		fmt.Fprintf(p.stdout, "  and %d more, which `tidemark plan --live` lists\n", len(items)-maxListed)
 	} else if len(items) == 0 && halt.Objects > 0 && !halt.Reclaim {
 		fmt.Fprintln(p.stdout, "  With the daemon's --config.file, and where its data can be reached, they are listed here.")
 	}
-}
-
-// approveOnNodes leaves word for the nodes, which cannot store their halts.
-func (p *program) approveOnNodes(ctx context.Context, store state.Store, rule, digest string) error {
-	if p.options.DryRun {
-		fmt.Fprintln(p.stdout, "Nothing was approved (dry run).")
-		return nil
-	}
-	err := store.Update(ctx, func(s *state.State) error {
-		halt := brake.Halt{Since: store.Client.Now().UTC(), Limit: "too many objects"}
-		s.SetHalt(state.Halt{ID: state.ID{Rule: rule}, Digest: digest, Halt: halt, Approved: true})
-		return nil
-	})
-	if err == nil {
-		fmt.Fprintf(p.stdout, "Approved rule %s on every node that runs it as %s\n", rule, digest)
-	}
-	return err
 }
 
 func describe(h state.Halt) string {

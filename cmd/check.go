@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 
+	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/manifest"
+	"github.com/tidemark/tidemark/reconcile/quota"
 )
 
 func (p *program) addCheck() {
@@ -31,9 +35,6 @@ func (p *program) addCheck() {
 }
 
 func (p *program) check(file string, strict bool) error {
-	if file == "" {
-		return errors.New("a file name is empty, which is often an unset variable")
-	}
 	data, err := config.Read(file)
 	if err != nil {
 		return err
@@ -49,8 +50,51 @@ func (p *program) check(file string, strict bool) error {
 		return config.Problems(loaded.Warnings)
 	}
 	for _, warning := range loaded.Warnings {
-		fmt.Fprintln(p.stderr, "warning:", warning)
+		p.warn("%s", warning)
 	}
 	fmt.Fprintf(p.stdout, "%s: ok (ttl: %d, sweeps: %d, externals: %d)\n", file, len(loaded.TTL), len(loaded.Sweeps), len(loaded.Externals))
 	return nil
+}
+
+// topLevelType marks a file of manifests even if it is broken. A config has the key only within rules.
+var topLevelType = regexp.MustCompile(`(?m)^apiVersion:`)
+
+// checkManifests checks the quotas in a file, and reports false if it is not a file of manifests.
+func (p *program) checkManifests(file string, data []byte) (isManifests bool, err error) {
+	manifests, err := manifest.Parse(file, data)
+	switch {
+	case len(manifests) == 0 && !topLevelType.Match(data):
+		return false, nil
+	case len(data) > config.MaxBytes:
+		return true, fmt.Errorf("%s is larger than 1 MiB; split it", file)
+	case err != nil:
+		return true, err
+	}
+	var problems config.Problems
+	quotas := 0
+	for _, m := range manifests {
+		if kind := m.GetKind(); kind != v1alpha1.KindCustomQuota && kind != v1alpha1.KindGlobalCustomQuota {
+			continue
+		}
+		quotas++
+		raw, err := m.MarshalJSON()
+		if err != nil {
+			return true, m.Errorf("%v", err)
+		}
+		errs := quota.CheckManifest(m.GetKind(), raw)
+		if m.GetAPIVersion() != v1alpha1.GroupVersion.String() {
+			errs = append(errs, errors.New("apiVersion: must be "+v1alpha1.GroupVersion.String()))
+		}
+		for _, err := range errs {
+			problems = append(problems, config.Problem{File: file, Line: m.Line, Key: m.GetKind() + " " + m.GetName(), Message: err.Error()})
+		}
+	}
+	switch {
+	case problems != nil:
+		return true, problems
+	case quotas == 0:
+		return true, fmt.Errorf("%s has manifests, but no CustomQuota or GlobalCustomQuota; name a config, or a file with quotas", file)
+	}
+	fmt.Fprintf(p.stdout, "%s: ok (quotas: %d)\n", file, quotas)
+	return true, nil
 }

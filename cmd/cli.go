@@ -9,7 +9,10 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -20,7 +23,7 @@ import (
 
 	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/config"
-	"github.com/tidemark/tidemark/pass"
+	"github.com/tidemark/tidemark/setup"
 )
 
 // Exit codes.
@@ -31,35 +34,40 @@ const (
 	exitSooner = 2
 )
 
-// program is one run of the command line.
+// program is one run of the command line. Its connections last until the process ends.
 type program struct {
 	app            *kingpin.Application
+	commands       map[string]func(context.Context) error
 	stdout, stderr io.Writer
-	options        daemon.Options
-	namespaceGiven bool
-	// configGiven and shardGiven are false for a value from the environment.
-	configGiven, shardGiven bool
-	live                    bool
-	// everywhere is once's --all-namespaces.
-	everywhere bool
-	// offline is set by --objects.
-	offline  *pass.Offline
-	logging  promslog.Config
-	log      *slog.Logger
-	commands map[string]func(context.Context) error
+	logging        promslog.Config
+	log            *slog.Logger
+	connector      *setup.Connector
+
+	options daemon.Options
+	// These are false for a value from the environment.
+	namespaceGiven, configGiven, shardGiven bool
+	// live is --live, and everywhere is --all-namespaces.
+	live, everywhere bool
 }
+
+// isPlugin reports whether the program goes by the name of a kubectl plugin. It then has no default command:
+// a bare `kubectl tidemark` must not start deleting with the caller's rights.
+func isPlugin() bool { return strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") }
 
 func newProgram(stdout, stderr io.Writer) *program {
 	p := &program{
-		app:    kingpin.New(programName(), "Keeps Kubernetes clusters from filling up."),
+		app:    kingpin.New("tidemark", "Keeps Kubernetes clusters from filling up."),
 		stdout: stdout, stderr: stderr,
 		logging:  promslog.Config{Writer: stderr},
 		commands: map[string]func(context.Context) error{},
 	}
+	if isPlugin() {
+		p.app.Name = "kubectl tidemark"
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && version.Version == "" {
 		version.Version = info.Main.Version
 	}
-	p.app.Version(version.Print("tidemark")).UsageWriter(stdout).ErrorWriter(stderr)
+	p.app.Version(version.Print("tidemark")).UsageWriter(stdout).ErrorWriter(stderr).PreAction(refuseEmpty)
 	p.app.HelpFlag.Short('h')
 	p.addFlags()
 	p.addQuotaFlags()
@@ -98,9 +106,13 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	}
 	if err != nil {
 		fmt.Fprintf(stderr, "tidemark: %v; %s\n", err, p.fix(args, err))
+		if slices.Contains(args, "--detailed-exitcode") {
+			return exitFailed // A pipeline would take exitUsage for exitSooner.
+		}
 		return exitUsage
 	}
 	p.log = promslog.New(&p.logging)
+	p.connector = setup.NewConnector(p.options.Options, nil, p.log)
 	klog.SetSlogLogger(p.log)
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -2,17 +2,12 @@ package cmd
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/pass"
 )
 
@@ -22,53 +17,45 @@ func (p *program) addExplain() {
 		words   []string
 		output  string
 	)
-	command := p.command("explain", "Show the rule, clock and deadline of one object, or why it has none. For a quota, show who uses it.", func(ctx context.Context) error {
-		subject.Kind, subject.Name, _ = strings.Cut(strings.Join(words, "/"), "/")
-		if subject.Kind == "" || subject.Name == "" || strings.Contains(subject.Name, "/") {
-			return errors.New("name one object as KIND/NAME, such as job/nightly, and its namespace with -n")
+	const help = "Show the rule, clock and deadline of one object, or why it has none. For a quota, show who uses it."
+	command := p.command("explain", help, func(ctx context.Context) (err error) {
+		if subject.Kind, subject.Name, err = objectNamed(words); err != nil {
+			return err
 		}
 		return p.explain(ctx, subject, output)
 	})
 	command.Arg("object", "KIND/NAME, with kubectl's names for kinds.").Required().StringsVar(&words)
-	command.Flag("in", "The object's namespace. Default: the kubeconfig's.").Short('n').PlaceHolder("NAMESPACE").StringVar(&subject.Namespace)
+	addIn(command, &subject.Namespace, "The object's namespace. Default: the kubeconfig's.")
 	command.Flag("cluster", "In a fleet, look only in this cluster or workspace.").PlaceHolder("NAME").StringVar(&subject.Cluster)
 	command.Flag("output", "text or json.").Short('o').Default("text").EnumVar(&output, "text", "json")
 	p.addLive(command)
 }
 
 func (p *program) explain(ctx context.Context, subject pass.Subject, output string) error {
-	// Someone who types --namespace alone means what kubectl means by it.
-	if subject.Namespace == "" && p.namespaceGiven {
-		subject.Namespace, p.options.Namespace = p.options.Namespace, ownNamespace()
-	}
+	p.takeNamespaceFor(&subject.Namespace)
 	rules, err := p.rules(ctx)
 	if err != nil {
 		return err
 	}
-	d, err := p.reader(rules)
+	reader, err := pass.New(p.readOnly(), rules, nil, p.log)
 	if err != nil {
 		return err
 	}
-	explanations, err := d.Explain(ctx, subject)
+	explanations, err := reader.Explain(ctx, subject)
 	if output == "json" && len(explanations) > 0 {
-		encoder := json.NewEncoder(p.stdout)
-		encoder.SetIndent("", "  ")
-		return errors.Join(err, encoder.Encode(explanations))
+		return errors.Join(err, writeJSON(p.stdout, explanations))
 	}
-	for i, x := range explanations {
-		if i > 0 {
-			fmt.Fprintln(p.stdout)
-		}
-		err = errors.Join(err, writeExplanation(p.stdout, x, time.Now()))
+	var rows [][]string
+	for _, x := range explanations {
+		rows = append(append(rows, explanationRows(x)...), nil)
 	}
-	return err
+	return errors.Join(err, writeTable(p.stdout, rows[:max(len(rows)-1, 0)]))
 }
 
-func writeExplanation(w io.Writer, x pass.Explanation, now time.Time) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+func explanationRows(x pass.Explanation) (rows [][]string) {
 	line := func(label, text string) {
 		if text != "" {
-			fmt.Fprintf(table, "%s:\t%s\n", label, plan.Printable(text))
+			rows = append(rows, []string{label + ":", text})
 		}
 	}
 	line("Object", x.Kind+" "+kube.Key{Namespace: x.Namespace, Name: x.Name}.String())
@@ -79,16 +66,18 @@ func writeExplanation(w io.Writer, x pass.Explanation, now time.Time) error {
 	line("Rule", x.TTL.Rule+dryRunNote(x.TTL.DryRun))
 	line("ExpiryRule", x.TTL.ExpiryRule)
 	if !x.TTL.Since.IsZero() {
-		line("Clock", x.TTL.Clock+", at "+moment(x.TTL.Since, now))
+		line("Clock", x.TTL.Clock+", at "+moment(x.TTL.Since))
 	}
-	line("Renewed", moment(x.TTL.Renewed, now))
+	line("Renewed", moment(x.TTL.Renewed))
 	switch {
 	case x.Groups != nil && x.TTL.Rule == "": // Few quotas expire, and nobody asks why not.
+	case x.TTL.Deadline.IsZero() && x.TTL.Unknown:
+		line("Deadline", "not known, because "+x.TTL.Reason)
 	case x.TTL.Deadline.IsZero():
-		line("Deadline", absence(x.TTL.Unknown)+", because "+x.TTL.Reason)
+		line("Deadline", "none, because "+x.TTL.Reason)
 	default:
 		line("TTL", x.TTL.Reason)
-		line("Deadline", moment(x.TTL.Deadline, now))
+		line("Deadline", moment(x.TTL.Deadline))
 	}
 	line("Reclaim", x.TTL.Reclaim)
 	line("Held", x.TTL.Held)
@@ -97,7 +86,7 @@ func writeExplanation(w io.Writer, x pass.Explanation, now time.Time) error {
 		goes = "Goes anyway"
 	}
 	for _, end := range x.TTL.Sooner {
-		line(goes, strings.TrimSuffix(end.Reason+", at "+moment(end.At, now), ", at "))
+		line(goes, strings.TrimSuffix(end.Reason+", at "+moment(end.At), ", at "))
 	}
 	if contents := x.TTL.Contents; contents != nil {
 		line("Takes with it", contents.Summary())
@@ -105,7 +94,7 @@ func writeExplanation(w io.Writer, x pass.Explanation, now time.Time) error {
 	}
 	for _, sweep := range x.Sweeps {
 		line("Sweep", fmt.Sprintf("%s%s, %s: %s", sweep.Rule, dryRunNote(sweep.DryRun),
-			strings.TrimSpace(string(sweep.State)+" "+moment(sweep.Deadline, now)), sweep.Reason))
+			strings.TrimSpace(string(sweep.State)+" "+moment(sweep.Deadline)), sweep.Reason))
 	}
 	for _, quota := range x.Quotas {
 		line("Quota", quota)
@@ -113,7 +102,7 @@ func writeExplanation(w io.Writer, x pass.Explanation, now time.Time) error {
 	for _, group := range x.Groups {
 		usage := group.Text(group.Used) + " of " + group.Text(group.Limit)
 		if !group.Until.IsZero() {
-			usage += ", until " + moment(group.Until, now)
+			usage += ", until " + moment(group.Until)
 		}
 		if group.Name == "" {
 			line("Used", usage)
@@ -127,14 +116,7 @@ func writeExplanation(w io.Writer, x pass.Explanation, now time.Time) error {
 	for _, note := range slices.Concat(x.TTL.Notes, x.Notes) {
 		line("Note", note)
 	}
-	return table.Flush()
-}
-
-func absence(unknown bool) string {
-	if unknown {
-		return "not known"
-	}
-	return "none"
+	return rows
 }
 
 func dryRunNote(dryRun bool) string {
@@ -142,16 +124,4 @@ func dryRunNote(dryRun bool) string {
 		return " (dry run)"
 	}
 	return ""
-}
-
-// moment writes a time with its distance from now, or nothing for the zero time.
-func moment(t, now time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	distance := "in " + plan.Roughly(t.Sub(now))
-	if t.Before(now) {
-		distance = plan.Roughly(now.Sub(t)) + " ago"
-	}
-	return t.UTC().Format(time.RFC3339) + " (" + distance + ")"
 }

@@ -1,21 +1,16 @@
 package cmd
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/tidemark/tidemark/internal/archive"
-	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
@@ -29,43 +24,64 @@ type recordFlags struct {
 
 func (f *recordFlags) addTo(command *kingpin.CmdClause) {
 	command.Arg("object", "KIND/NAME, such as job/nightly or namespace/preview-7.").StringsVar(&f.words)
-	command.Flag("in", "Only this namespace, and what was in it.").Short('n').PlaceHolder("NAMESPACE").Action(given("-n", &f.Namespace)).StringVar(&f.Namespace)
-	command.Flag("rule", "Only what this rule deleted.").PlaceHolder("NAME").Action(given("--rule", &f.Rule)).StringVar(&f.Rule)
-	command.Flag("since", "Only what went within this time, such as 2h, or since one such as 2026-12-31T18:00:00Z.").PlaceHolder("TIME").SetValue(pastTime{&f.Since})
-	command.Flag("cluster", "In a fleet, only what went in this cluster or workspace.").PlaceHolder("NAME").Action(given("--cluster", &f.Cluster)).StringVar(&f.Cluster)
+	addIn(command, &f.Namespace, "Only this namespace, and what was in it.")
+	command.Flag("rule", "Only what this rule deleted.").PlaceHolder("NAME").StringVar(&f.Rule)
+	parsed(&f.Since, pastTime,
+		command.Flag("since", "Only what went within this time, such as 2h, or since one such as 2026-12-31T18:00:00Z.").PlaceHolder("TIME"))
+	command.Flag("cluster", "In a fleet, only what went in this cluster or workspace.").PlaceHolder("NAME").StringVar(&f.Cluster)
 }
 
-// pastTime is the value of --since.
-type pastTime struct{ *time.Time }
-
-func (p pastTime) Set(text string) error {
+func pastTime(text string) (time.Time, error) {
 	if ago, err := times.ParseDuration(text); err == nil {
-		*p.Time = time.Now().Add(-ago)
-	} else if *p.Time, err = times.ParseTime(text); err != nil {
-		return fmt.Errorf("--since %q is neither a duration such as 2h nor a time such as 2026-12-31T18:00:00Z", text)
+		return time.Now().Add(-ago), nil
 	}
-	return nil
+	since, err := times.ParseTime(text)
+	if err != nil {
+		err = errors.New("it is neither a duration such as 2h nor a time such as 2026-12-31T18:00:00Z")
+	}
+	return since, err
 }
 
-// findRecords opens the archive or the bin. The entries are good even with an error.
-func (p *program) findRecords(ctx context.Context, f *recordFlags) (*archive.Archive, []archive.Entry, error) {
-	if len(f.words) > 0 {
-		f.Kind, f.Name, _ = strings.Cut(strings.Join(f.words, "/"), "/")
-		if f.Kind == "" || f.Name == "" || strings.Contains(f.Name, "/") {
-			return nil, nil, errors.New("name one object as KIND/NAME, such as job/nightly, and its namespace with -n")
-		}
+// findRecords reads the config's archive, or else the bin. The entries are good even with an error.
+func (p *program) findRecords(ctx context.Context, f *recordFlags) (a *archive.Archive, _ []archive.Entry, err error) {
+	if f.Kind, f.Name, err = objectNamed(f.words); err != nil {
+		return nil, nil, err
 	}
-	a, err := p.openRecords(ctx, f)
-	if err != nil {
+	if a, err = p.openRecords(ctx, f); err != nil {
 		return nil, nil, err
 	}
 	entries, err := a.Find(ctx, f.Filter, p.warnOfSkipped)
 	return a, entries, err
 }
 
-func (p *program) warnOfSkipped(err error) {
-	fmt.Fprintln(p.stderr, "warning: skipped", plan.Printable(err.Error()))
+func (p *program) openRecords(ctx context.Context, f *recordFlags) (*archive.Archive, error) {
+	loaded, err := config.Load(p.options.ConfigFile)
+	if err != nil {
+		return nil, err
+	}
+	c, unusable := p.clusterAtHand()
+	var binUntil time.Time
+	if c != nil && p.namespaceGiven && f.Namespace == "" {
+		binUntil, _ = (&archive.Bin{Cluster: c, Namespace: p.options.Namespace}).Look(ctx) // A bin that cannot be read is of no use.
+	}
+	if binUntil.IsZero() {
+		p.takeNamespaceFor(&f.Namespace)
+	}
+	switch {
+	case loaded.Archive == nil && c == nil:
+		return nil, errors.Join(unusable, errors.New("give --kubeconfig for the cluster's bin, or the daemon's --config.file for its archive"))
+	case loaded.Archive == nil:
+		f.bin = p.options.Namespace
+		return archive.OpenBin(c.Client, f.bin, p.warnOfSkipped), nil
+	}
+	a, err := archive.Open(loaded.Archive)
+	if err == nil && c != nil && loaded.Archive.Recipients == nil {
+		a = a.WithSecretsFrom(archive.OpenBin(c.Client, p.options.Namespace, p.warnOfSkipped))
+	}
+	return a, err
 }
+
+func (p *program) warnOfSkipped(err error) { p.warn("skipped %v", err) }
 
 // noRecord is the answer when nothing matches.
 func (f *recordFlags) noRecord() string {
@@ -91,32 +107,19 @@ func (p *program) addHistory() {
 		case len(entries) == 0 && err != nil:
 			return err
 		case output == "json":
-			encoder := json.NewEncoder(p.stdout)
-			encoder.SetIndent("", "  ")
-			return errors.Join(err, encoder.Encode(append([]archive.Entry{}, entries...)))
+			return errors.Join(err, writeJSON(p.stdout, append([]archive.Entry{}, entries...)))
 		case len(entries) == 0:
 			fmt.Fprintf(p.stdout, "Nothing found: %s.\n", flags.noRecord())
 			return nil
 		}
-		return errors.Join(err, writeHistory(p.stdout, entries))
+		return errors.Join(err, writeTable(p.stdout, historyRows(entries)))
 	})
 	flags.addTo(command)
 	command.Flag("output", "table or json.").Short('o').Default("table").EnumVar(&output, "table", "json")
 }
 
-func writeHistory(w io.Writer, entries []archive.Entry) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	clustered := slices.ContainsFunc(entries, func(e archive.Entry) bool { return e.Cluster != "" })
-	row := func(cells ...string) {
-		if !clustered {
-			cells = slices.Delete(cells, 1, 2)
-		}
-		for i, cell := range cells {
-			cells[i] = plan.Printable(cmp.Or(cell, "-"))
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	row("DELETED", "CLUSTER", "RULE", "KIND", "NAMESPACE", "NAME", "WHY")
+func historyRows(entries []archive.Entry) [][]string {
+	rows := [][]string{{"DELETED", "CLUSTER", "RULE", "KIND", "NAMESPACE", "NAME", "WHY"}}
 	for _, e := range entries {
 		why := e.Reason
 		if e.WithNamespace {
@@ -124,7 +127,12 @@ func writeHistory(w io.Writer, entries []archive.Entry) error {
 		} else if e.Contents > 0 {
 			why += fmt.Sprintf("; objects in it: %d", e.Contents)
 		}
-		row(e.Time.Format(time.RFC3339), e.Cluster, e.Rule, e.Kind, e.Namespace, e.Name, why)
+		rows = append(rows, []string{e.Time.Format(time.RFC3339), e.Cluster, e.Rule, e.Kind, e.Namespace, e.Name, why})
 	}
-	return table.Flush()
+	if !slices.ContainsFunc(entries, func(e archive.Entry) bool { return e.Cluster != "" }) {
+		for i, cells := range rows {
+			rows[i] = slices.Delete(cells, 1, 2)
+		}
+	}
+	return rows
 }

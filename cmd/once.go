@@ -16,11 +16,10 @@ func (p *program) addOnce() {
 	command := p.command("once", "Delete what is due, waiting out any grace period, then exit.", func(ctx context.Context) error {
 		return p.once(ctx, options)
 	})
-	command.Flag("in", "Delete only in this namespace.").Short('n').
-		PlaceHolder("NAMESPACE").Action(namespaceName(&p.options.In)).StringVar(&p.options.In)
+	addIn(command, &p.options.In, "Delete only in this namespace.")
 	command.Flag("all-namespaces", "Say that --namespace is meant as Tidemark's own, although it has no state yet.").
 		Short('A').BoolVar(&p.everywhere)
-	command.Flag("rule", "Run only this rule.").PlaceHolder("NAME").Action(given("--rule", &options.Rule)).StringVar(&options.Rule)
+	command.Flag("rule", "Run only this rule.").PlaceHolder("NAME").StringVar(&options.Rule)
 	command.Flag("force", "Pass that rule's brake, as an approval would. A pause still holds.").BoolVar(&options.Force)
 }
 
@@ -61,7 +60,6 @@ func (p *program) checkScope(ctx context.Context) error {
 	if home == nil || err != nil {
 		return err
 	}
-	defer home.Close()
 	key := kube.Key{Namespace: p.options.Namespace, Name: state.Name(p.options.Shard.Index)}
 	_, err = home.Client.GetMeta(ctx, state.ConfigMaps, key)
 	if kube.IsGone(err, state.ConfigMaps, key.Name) || kube.IsGone(err, kube.Namespaces, key.Namespace) {

@@ -19,36 +19,31 @@ import (
 // maxReasonBytes keeps a reason to what a log line can show.
 const maxReasonBytes = 500
 
-// pauseLength is the value of --for.
-type pauseLength struct{ time.Duration }
-
-func (l *pauseLength) Set(text string) (err error) {
-	if l.Duration, err = times.ParseDuration(text); err == nil && l.Duration < time.Second {
+func pauseLength(text string) (time.Duration, error) {
+	length, err := times.ParseDuration(text)
+	if err == nil && length < time.Second {
 		err = errors.New("it must be 1s or more")
 	}
-	if err != nil {
-		return fmt.Errorf("--for %q: %w", text, err)
-	}
-	return nil
+	return length, err
 }
 
 func (p *program) addPause() {
 	var (
 		pause  state.Pause
-		length pauseLength
+		length time.Duration
 	)
 	command := p.command("pause", "Stop all deletion, on every replica and node. Quotas and warnings go on.", func(ctx context.Context) error {
 		if len(pause.Reason) > maxReasonBytes {
 			return fmt.Errorf("--reason takes up to %d bytes; shorten it", maxReasonBytes)
 		}
 		now := time.Now().UTC()
-		if pause.Since = now.Truncate(time.Second); length.Duration != times.Forever {
-			pause.Until = now.Add(length.Duration)
+		if pause.Since = now.Truncate(time.Second); length != times.Forever {
+			pause.Until = now.Add(length)
 		}
 		return p.eachStore(ctx, func(store state.Store) error { return p.pause(ctx, store, pause) })
 	})
-	command.Flag("rule", "Pause only this rule.").PlaceHolder("NAME").Action(given("--rule", &pause.Rule)).StringVar(&pause.Rule)
-	command.Flag("for", "End the pause after this time, such as 2h.").Default("forever").SetValue(&length)
+	command.Flag("rule", "Pause only this rule.").PlaceHolder("NAME").StringVar(&pause.Rule)
+	parsed(&length, pauseLength, command.Flag("for", "End the pause after this time, such as 2h.").Default("forever"))
 	command.Flag("reason", "Say why, for the log, the status page and `tidemark status`.").PlaceHolder("TEXT").StringVar(&pause.Reason)
 }
 
@@ -70,7 +65,7 @@ func (p *program) pause(ctx context.Context, store state.Store, pause state.Paus
 	}
 	fmt.Fprintf(p.stdout, "%s: %s\nTo go on: %s\n", store, pause, p.options.Commands().Resume(pause))
 	if !installed {
-		fmt.Fprintln(p.stderr, "warning: this may stop nothing:", noDaemon(store))
+		p.warn("this may stop nothing: %s", noDaemon(store))
 	}
 	return nil
 }
@@ -98,7 +93,7 @@ func (p *program) addResume() {
 	var name string
 	p.command("resume", "End a pause.", func(ctx context.Context) error {
 		return p.eachStore(ctx, func(store state.Store) error { return p.resume(ctx, store, name) })
-	}).Flag("rule", "End the pause of this rule. Default: the pause of all rules.").PlaceHolder("NAME").Action(given("--rule", &name)).StringVar(&name)
+	}).Flag("rule", "End the pause of this rule. Default: the pause of all rules.").PlaceHolder("NAME").StringVar(&name)
 }
 
 func (p *program) resume(ctx context.Context, store state.Store, name string) error {

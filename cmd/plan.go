@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/plan"
@@ -17,110 +15,168 @@ import (
 	"github.com/tidemark/tidemark/pass"
 )
 
-type planFlags struct {
-	output string
-	// selector is nil unless --namespace-selector is given.
-	selector        labels.Selector
-	review          reviewFlags
-	namespace, rule string
-	summary         bool
-	until           horizon
-	objects         objectFlags
+// errSooner is the outcome for which --detailed-exitcode exits with exitSooner.
+var errSooner = errors.New("something goes sooner than before")
+
+// planCommand is one run of `plan`.
+type planCommand struct {
+	*program
+	pass.PlanOptions
+	objects
+
+	output, in, rule, against           string
+	summary, againstLive, detailedCodes bool
 }
 
-// horizon is the value of --until.
-type horizon struct{ time.Duration }
+func (p *program) addPlan() {
+	c := &planCommand{program: p}
+	command := p.command("plan", "Show what goes, when and why. Changes nothing.", c.run).Validate(c.checkFlags)
+	flag := command.Flag
+	flag("output", "table or json.").Short('o').Default("table").EnumVar(&c.output, "table", "json")
+	parsed(&c.Horizon, times.ParseDuration, flag("until", "Show only what goes within this time, such as 24h.").Default("forever"))
+	flag("against", "Show only what differs from this older config.").PlaceHolder("FILE").StringVar(&c.against)
+	flag("against-live", "Show only what differs from the TTL rules and sweeps that are installed in --namespace.").BoolVar(&c.againstLive)
+	flag("detailed-exitcode", "With --against or --against-live, exit with 2 if anything goes sooner.").BoolVar(&c.detailedCodes)
+	flag("expect", "With --objects, fail unless each object that this file lists is in the state that it gives.").
+		PlaceHolder("FILE").StringVar(&c.expect)
+	addIn(command, &c.in, "Read only this namespace, so that rights in it are enough.")
+	parsed(&c.Namespaces, func(text string) (labels.Selector, error) { return labels.Parse(text) },
+		flag("namespace-selector", "Show only the namespaces with these labels, such as team=data.").PlaceHolder("SELECTOR"))
+	flag("rule", "Show only this rule. Earlier rules still take the objects that they match.").PlaceHolder("NAME").StringVar(&c.rule)
+	flag("summary", "Show only each rule's totals.").BoolVar(&c.summary)
+	flag("objects", "Read these manifests, and no cluster: files, folders, or - for standard input.").PlaceHolder("PATH").StringsVar(&c.paths)
+	parsed(&c.at, times.ParseTime,
+		flag("at", "With --objects, the time of the plan, such as 2026-12-31T18:00:00Z. Default: now.").PlaceHolder("TIME"))
+	command.Arg("path", "More paths for --objects.").StringsVar(&c.morePaths)
+	p.addLive(command)
+}
 
-func (h *horizon) Set(text string) (err error) {
-	if h.Duration, err = times.ParseDuration(text); err != nil {
-		return fmt.Errorf("--until %q: %w", text, err)
+func (c *planCommand) checkFlags(*kingpin.CmdClause) error {
+	switch {
+	case c.paths == nil && c.morePaths != nil:
+		return errors.New("unexpected " + c.morePaths[0]) // As kingpin says it, for fix.
+	case c.paths == nil && !c.at.IsZero():
+		return errors.New("--at goes with --objects; on a cluster, --until looks ahead")
+	case c.paths == nil && c.expect != "":
+		return errors.New("--expect tests manifests; give --objects")
+	case c.paths != nil && c.live:
+		return errors.New("--live needs a cluster, so it cannot go with --objects; give --config.file")
+	case c.againstLive && (c.against != "" || c.live || c.paths != nil):
+		return errors.New("--against-live compares a file with a cluster's rules; leave out --against, --live and --objects")
+	case c.againstLive && c.options.ConfigFile == "":
+		return errors.New("--against-live needs the rules to compare; give --config.file")
+	case c.detailedCodes && !c.againstLive && c.against == "":
+		return errors.New("--detailed-exitcode needs rules to compare with; give --against or --against-live")
 	}
 	return nil
 }
 
-func (p *program) addPlan() {
-	var flags planFlags
-	command := p.command("plan", "Show what goes, when and why. Changes nothing.", func(ctx context.Context) error {
-		return p.plan(ctx, flags)
-	})
-	command.Flag("output", "table or json.").Short('o').Default("table").EnumVar(&flags.output, "table", "json")
-	command.Flag("until", "Show only what goes within this time, such as 24h.").Default("forever").SetValue(&flags.until)
-	flags.review.add(command)
-	command.Flag("in", "Read only this namespace, so that rights in it are enough.").Short('n').
-		PlaceHolder("NAMESPACE").Action(namespaceName(&flags.namespace)).StringVar(&flags.namespace)
-	var selector string
-	command.Flag("namespace-selector", "Show only the namespaces with these labels, such as team=data.").PlaceHolder("SELECTOR").
-		Action(given("--namespace-selector", &selector)).Action(func(*kingpin.ParseContext) (err error) {
-		if flags.selector, err = labels.Parse(selector); err != nil {
-			return fmt.Errorf("--namespace-selector: %w", err)
-		}
-		return nil
-	}).StringVar(&selector)
-	command.Flag("rule", "Show only this rule. Earlier rules still take the objects that they match.").PlaceHolder("NAME").Action(given("--rule", &flags.rule)).StringVar(&flags.rule)
-	command.Flag("summary", "Show only each rule's totals.").BoolVar(&flags.summary)
-	flags.objects.add(command)
-	p.addLive(command)
-}
-
-// namespaceName refuses a value of -n that cannot name a namespace.
-func namespaceName(value *string) kingpin.Action {
-	return func(*kingpin.ParseContext) error {
-		if len(validation.IsDNS1123Label(*value)) > 0 {
-			return fmt.Errorf("-n %q is not a namespace's name", *value)
-		}
-		return nil
+func (c *planCommand) run(ctx context.Context) error {
+	if c.namespaceGiven { // Whoever takes it for kubectl's would get the opposite.
+		c.log.Info("--namespace is Tidemark's own, which is protected. It does not narrow the rules; their `namespaces` does",
+			"namespace", c.options.Namespace)
 	}
-}
-
-func (p *program) plan(ctx context.Context, flags planFlags) (err error) {
-	p.noteNamespace()
-	if p.offline, err = flags.objects.read(flags.namespace); err != nil {
+	if err := c.read(c.in); err != nil {
 		return err
 	}
-	rules, err := p.rules(ctx)
+	result, err := c.plan(ctx)
 	if err != nil {
 		return err
 	}
-	result, outcome, err := p.review(ctx, rules, flags)
-	if err != nil {
+	outcome := result.Check(c.expected)
+	if outcome != nil {
+		outcome = fmt.Errorf("the plan is not what %s expects:\n%w", c.expect, outcome)
+	}
+	if c.Before != nil {
+		result.Compare(c.Before)
+	}
+	if c.rule != "" {
+		result.Only(c.rule)
+	}
+	if outcome == nil && c.detailedCodes && result.Sooner() {
+		outcome = errSooner
+	}
+	if err := c.print(result); err != nil {
 		return err
-	}
-	if flags.summary {
-		result.Summarize()
-	}
-	write := result.WriteTable
-	if flags.output == "json" {
-		write = result.WriteJSON
-	}
-	if err := write(p.stdout); err != nil {
-		return err
-	}
-	for _, warning := range result.Warnings {
-		fmt.Fprintln(p.stderr, "warning:", plan.Printable(warning))
-	}
-	if len(result.Errors) > 0 {
-		return errors.New("the plan is incomplete:\n  " + strings.Join(result.Errors, "\n  "))
 	}
 	return outcome
 }
 
-func (p *program) readPlan(ctx context.Context, rules *config.Config, flags planFlags, before *plan.Plan) (*plan.Plan, error) {
-	d, err := p.reader(rules)
+// plan also sets Before, if there are rules to compare with.
+func (c *planCommand) plan(ctx context.Context) (_ *plan.Plan, err error) {
+	var rules *config.Config
+	if c.offline != nil && c.options.ConfigFile == "" {
+		rules, err = c.builtInRules()
+	} else {
+		rules, err = c.rules(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := d.CheckRule(flags.rule); err != nil {
+	if c.againstLive && len(rules.Externals) > 0 {
+		fmt.Fprintln(c.stderr, "note: externals are left out, since the state does not say how they are installed")
+		rules.Externals = nil
+	}
+	old, err := c.oldRules(ctx)
+	if old != nil {
+		c.Before, err = c.planOf(ctx, old, "")
+	} else if c.rule != "" { // A comparison needs every rule: an object that has moved to another is not spared.
+		c.Rules = []string{c.rule}
+	}
+	if err != nil {
 		return nil, err
 	}
-	progress := showProgress(p.stderr)
-	defer progress.stop()
-	options := pass.PlanOptions{
-		Horizon: flags.until.Duration, Statistics: &plan.Statistics{Namespace: flags.namespace, Seen: progress.add},
-		Namespaces: flags.selector, Before: before,
+	return c.planOf(ctx, rules, c.rule)
+}
+
+// oldRules are those to compare with, or nil. An earlier release may have run them.
+func (c *planCommand) oldRules(ctx context.Context) (*config.Config, error) {
+	switch {
+	case c.againstLive:
+		store, stored, err := c.readState(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return installedRules(store, stored)
+	case c.against != "":
+		data, err := config.Read(c.against)
+		if err != nil {
+			return nil, err
+		}
+		return config.ParseInstalled(c.against, data)
 	}
-	// A comparison needs every rule: an object that has moved to another is not spared.
-	if before == nil && flags.rule != "" {
-		options.Rules = []string{flags.rule}
+	return nil, nil
+}
+
+func (c *planCommand) planOf(ctx context.Context, rules *config.Config, rule string) (*plan.Plan, error) {
+	reader, err := pass.New(c.readOnly(), rules, c.offline, c.log)
+	if err != nil {
+		return nil, err
 	}
-	return d.Plan(ctx, options), nil
+	if err := reader.CheckRule(rule); err != nil {
+		return nil, err
+	}
+	seen, stop := showProgress(c.stderr, isTerminal(c.stderr))
+	defer stop()
+	c.Statistics = &plan.Statistics{Namespace: c.in, Seen: seen}
+	return reader.Plan(ctx, c.PlanOptions), nil
+}
+
+// print fails for a plan that is incomplete.
+func (c *planCommand) print(result *plan.Plan) error {
+	if c.summary {
+		result.Summarize()
+	}
+	write := result.WriteTable
+	if c.output == "json" {
+		write = result.WriteJSON
+	}
+	err := write(c.stdout)
+	for _, warning := range result.Warnings {
+		c.warn("%s", warning)
+	}
+	if len(result.Errors) > 0 {
+		return errors.New("the plan is incomplete:\n  " + strings.Join(result.Errors, "\n  "))
+	}
+	return err
 }

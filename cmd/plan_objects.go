@@ -2,44 +2,25 @@ package cmd
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/alecthomas/kingpin/v2"
-
 	"github.com/tidemark/tidemark/internal/manifest"
-	"github.com/tidemark/tidemark/internal/times"
+	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/pass"
 )
 
-// objectFlags make a plan read manifests in place of a cluster.
-type objectFlags struct {
+// objects are the manifests that a plan reads in place of a cluster, and what is expected of them.
+type objects struct {
 	paths, morePaths []string
-	at               string
-	// given has the kind, namespace and name of each object that was read.
-	given map[[3]string]bool
-}
+	expect           string
+	at               time.Time
 
-func (f *objectFlags) add(command *kingpin.CmdClause) {
-	command.Flag("objects", "Read these manifests, and no cluster: files, folders, or - for standard input.").PlaceHolder("PATH").StringsVar(&f.paths)
-	command.Flag("at", "With --objects, the time of the plan, such as 2026-12-31T18:00:00Z. Default: now.").
-		PlaceHolder("TIME").Action(given("--at", &f.at)).StringVar(&f.at)
-	command.Arg("path", "More paths for --objects.").StringsVar(&f.morePaths)
-	command.Validate(func(*kingpin.CmdClause) error {
-		switch {
-		case f.paths == nil && f.morePaths != nil:
-			return errors.New("unexpected " + f.morePaths[0]) // As kingpin says it, for fix.
-		case slices.Contains(f.paths, "") || slices.Contains(f.morePaths, ""):
-			return errors.New("a path of --objects is empty, which is often an unset variable")
-		case f.paths == nil && f.at != "":
-			return errors.New("--at goes with --objects; on a cluster, --until looks ahead")
-		}
-		return nil
-	})
+	offline  *pass.Offline
+	expected []plan.Expectation
 }
 
 // joinStdin makes a lone dash after --objects a value of that flag, since kingpin would lose it.
@@ -56,32 +37,34 @@ func joinStdin(args []string) []string {
 	return slices.Concat(args[:start], []string{"--objects=" + manifest.Stdin}, args[dash+1:])
 }
 
-// read returns nil without --objects.
-func (f *objectFlags) read(namespace string) (*pass.Offline, error) {
-	if f.paths == nil {
-		return nil, nil
+// read does nothing without --objects.
+func (o *objects) read(namespace string) error {
+	if o.paths == nil {
+		return nil
+	}
+	paths := slices.Concat(o.paths, o.morePaths)
+	manifests, err := manifest.Read(paths, os.Stdin)
+	if err != nil || len(manifests) == 0 {
+		return cmp.Or(err, fmt.Errorf("--objects %s: there is no object in it", strings.Join(paths, " ")))
 	}
 	now := time.Now().UTC().Truncate(time.Second)
-	offline := &pass.Offline{At: now}
-	if f.at != "" {
-		at, err := times.ParseTime(f.at)
-		if err != nil {
-			return nil, fmt.Errorf("--at %q: %w", f.at, err)
-		}
-		offline.At = at.UTC()
+	o.offline = &pass.Offline{At: cmp.Or(o.at, now).UTC()}
+	if o.offline.Objects, err = manifest.NewServer(manifests, cmp.Or(namespace, "default"), now); err != nil || o.expect == "" {
+		return err
 	}
-	paths := slices.Concat(f.paths, f.morePaths)
-	manifests, err := manifest.Read(paths, os.Stdin)
+	name, data, err := manifest.ReadFile(o.expect, os.Stdin)
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("--expect: %w", err)
 	}
-	if len(manifests) == 0 {
-		return nil, fmt.Errorf("--objects %s: there is no object in it", strings.Join(paths, " "))
-	}
-	offline.Objects, err = manifest.NewServer(manifests, cmp.Or(namespace, "default"), now)
-	f.given = map[[3]string]bool{}
+	given := map[[3]string]bool{}
 	for _, m := range manifests {
-		f.given[[3]string{m.GetKind(), m.GetNamespace(), m.GetName()}] = true
+		given[[3]string{m.GetKind(), m.GetNamespace(), m.GetName()}] = true
 	}
-	return offline, err
+	o.expected, err = plan.ParseExpectations(name, data)
+	for _, e := range o.expected {
+		if !given[[3]string{e.Kind, e.Namespace, e.Name}] { // A misspelt one would pass as not deleted.
+			return fmt.Errorf("%s: no manifest is %s; check its kind, namespace and name", name, e)
+		}
+	}
+	return err
 }

@@ -26,7 +26,7 @@ func (p *program) addRBAC() {
 	command.Flag("output", "manifests; values, for what the chart cannot derive; or tenants, for the roles of teams.").
 		Short('o').Default("manifests").EnumVar(&flags.output, "manifests", "values", "tenants")
 	command.Flag("service-account", "The ServiceAccount in --namespace to bind, which also names the roles. Default: tidemark, or tidemark-node with --node.").
-		PlaceHolder("NAME").Action(given("--service-account", &flags.account)).StringVar(&flags.account)
+		PlaceHolder("NAME").StringVar(&flags.account)
 	command.Flag("quota-file", "Also cover the quotas in this file of manifests. Repeatable.").PlaceHolder("FILE").StringsVar(&flags.quotaFiles)
 	command.Flag("offline", "Ask no cluster, even if there is a kubeconfig.").BoolVar(&flags.offline)
 }
@@ -53,7 +53,6 @@ func (p *program) rbac(ctx context.Context, flags rbacFlags) error {
 		}
 	}
 	if c != nil {
-		defer c.Close()
 		if err := c.Client.Probe(ctx); err != nil {
 			return fmt.Errorf("%w; --offline does without a cluster", err)
 		}
@@ -64,7 +63,7 @@ func (p *program) rbac(ctx context.Context, flags rbacFlags) error {
 		return err
 	}
 	for _, warning := range rights.Warnings {
-		fmt.Fprintln(p.stderr, "warning:", warning)
+		p.warn("%s", warning)
 	}
 	if flags.output == "values" {
 		return rights.WriteValues(p.stdout, process.Node != "")

@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,8 +27,7 @@ func (p *program) addRestore() {
 	const help = "Create deleted objects again from the bin or the archive, with your own rights. Overwrites nothing."
 	command := p.command("restore", help, func(ctx context.Context) error { return p.restore(ctx, &flags) })
 	flags.addTo(command)
-	command.Flag("identity", "The file of a private key for archive.recipients.").
-		PlaceHolder("FILE").Action(given("--identity", &flags.identity)).StringVar(&flags.identity)
+	command.Flag("identity", "The file of a private key for archive.recipients.").PlaceHolder("FILE").StringVar(&flags.identity)
 	command.Flag("print", "Print the manifests, and create nothing. So does --dry-run.").BoolVar(&flags.print)
 	command.Flag("no-keep", "Leave out the label that keeps a rule from taking it again, so that its TTL starts anew.").BoolVar(&flags.noKeep)
 }
@@ -47,27 +47,25 @@ func (p *program) restore(ctx context.Context, flags *restoreFlags) error {
 	if err == nil && flags.Name != "" && len(entries) == 1 {
 		entries, err = restore.WithClaims(ctx, a, entries[0])
 	}
-	if err != nil {
-		return err
-	}
-	if len(entries) == 0 {
-		return errors.New(flags.noRecord())
+	if err != nil || len(entries) == 0 {
+		return cmp.Or(err, errors.New(flags.noRecord()))
 	}
 
-	printOnly := flags.print || p.options.DryRun
-	p.options.DryRun = printOnly
-	c, err := p.connector().HomeIfAny()
-	if err != nil {
-		return err
+	printOnly, connect := flags.print || p.options.DryRun, p.connector.HomeIfAny
+	if printOnly {
+		connect = p.clusterAtHand
 	}
-	if c != nil {
-		defer c.Close()
+	c, err := connect()
+	switch {
+	case err != nil:
+		return err
+	case c != nil:
 		if err := c.Client.Probe(ctx); err != nil && printOnly {
 			c = nil
 		} else if err != nil {
 			return err
 		}
-	} else if !printOnly {
+	case !printOnly:
 		return errors.New("no cluster to restore to: give --kubeconfig or set KUBECONFIG; --print does without")
 	}
 	report := restore.NewReport(p.stdout, p.stderr, printOnly, flags.Name != "")

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,8 +27,7 @@ func (p *program) addScan() {
 		}
 		return report.WriteTable(p.stdout, isTerminal(p.stdout))
 	})
-	command.Flag("in", "Read only this namespace, so that rights in it are enough, and suggest rules for it alone.").Short('n').
-		PlaceHolder("NAMESPACE").Action(namespaceName(&options.Namespace)).StringVar(&options.Namespace)
+	addIn(command, &options.Namespace, "Read only this namespace, so that rights in it are enough, and suggest rules for it alone.")
 	command.Flag("by", "Also add up the namespaces by this label of theirs, such as team.").PlaceHolder("LABEL").StringVar(&options.By)
 	command.Flag("output", "table, json, or config: the suggested rules.").Short('o').Default("table").EnumVar(&output, "table", "json", "config")
 	command.Flag("max-requests", "The most lists to send. What is left unread is named.").Default("2000").IntVar(&options.MaxRequests)
@@ -37,10 +37,7 @@ func (p *program) scan(ctx context.Context, options scan.Options) (*scan.Report,
 	if options.MaxRequests < 1 {
 		return nil, errors.New("--max-requests must be 1 or more")
 	}
-	// Someone who types --namespace alone means what kubectl means by it.
-	if options.Namespace == "" && p.namespaceGiven {
-		options.Namespace, p.options.Namespace = p.options.Namespace, ownNamespace()
-	}
+	p.takeNamespaceFor(&options.Namespace)
 	if options.By != "" && options.Namespace != "" {
 		return nil, errors.New("--by adds up namespaces, so it cannot go with -n; leave out one")
 	}
@@ -55,15 +52,11 @@ func (p *program) scan(ctx context.Context, options scan.Options) (*scan.Report,
 	options.Protected = defaults.Protecting(p.options.Namespace).ProtectedNamespaces
 
 	c, err := p.clusterAtHand()
-	if err != nil {
-		return nil, err
-	}
 	if c == nil {
-		return nil, errors.New("no cluster to scan: give --kubeconfig, or set KUBECONFIG")
+		return nil, cmp.Or(err, errors.New("no cluster to scan: give --kubeconfig, or set KUBECONFIG"))
 	}
-	defer c.Close()
-	progress := showProgress(p.stderr)
-	defer progress.stop()
-	options.Seen = progress.add
+	seen, stop := showProgress(p.stderr, isTerminal(p.stderr))
+	defer stop()
+	options.Seen = seen
 	return scan.Run(ctx, c, options)
 }

@@ -11,47 +11,35 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
-	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
-	"github.com/tidemark/tidemark/pass"
 	"github.com/tidemark/tidemark/setup"
 )
 
 // eachStore calls do for the state of every shard in --namespace, or only for that of --shard. One that fails stops no other.
 func (p *program) eachStore(ctx context.Context, do func(state.Store) error) error {
-	home, err := p.connector().Home()
+	home, err := p.connector.Home()
 	if err != nil {
 		return err
 	}
-	defer home.Close()
-	return p.eachStoreIn(ctx, home.Client, do)
-}
-
-func (p *program) eachStoreIn(ctx context.Context, client *kube.Client, do func(state.Store) error) error {
-	store := state.Store{Client: client, Namespace: p.options.Namespace}
-	shards, err := p.shards(ctx, store)
-	for _, store.Shard = range shards {
-		err = errors.Join(err, do(store))
-	}
-	return err
-}
-
-func (p *program) shards(ctx context.Context, store state.Store) ([]int, error) {
-	fleet := p.options.Shard
+	store := p.options.Store(home)
 	if p.shardGiven {
-		return []int{fleet.Index}, nil
+		return do(store)
 	}
 	shards, err := store.Shards(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
-		return nil, fmt.Errorf("cannot look for the state in namespace %s: %w", store.Namespace, err)
+		return fmt.Errorf("cannot look for the state in namespace %s: %w", store.Namespace, err)
 	}
-	if len(shards) == 0 || fleet.Total > 1 {
-		for shard := range max(fleet.Total, 1) {
+	if total := p.options.Shard.Total; len(shards) == 0 || total > 1 {
+		for shard := range max(total, 1) {
 			shards = append(shards, shard)
 		}
 	}
 	slices.Sort(shards)
-	return slices.Compact(shards), nil
+	var errs []error
+	for _, store.Shard = range slices.Compact(shards) {
+		errs = append(errs, do(store))
+	}
+	return errors.Join(errs...)
 }
 
 // noDaemon is said of a state that no leader has written.
@@ -63,22 +51,16 @@ func (p *program) addLive(command *kingpin.CmdClause) {
 	command.Flag("live", "Use the TTL rules and sweeps of the daemon that is installed in --namespace.").BoolVar(&p.live)
 }
 
-func (p *program) connector() *setup.Connector {
-	return setup.NewConnector(p.options.Options, nil, p.log)
+// readOnly are the options of a client that cannot write.
+func (p *program) readOnly() setup.Options {
+	options := p.options.Options
+	options.DryRun = true
+	return options
 }
 
 // clusterAtHand returns the cluster of --kubeconfig, read-only, or nil if there is none.
 func (p *program) clusterAtHand() (*cluster.Cluster, error) {
-	options := p.options.Options
-	options.DryRun = true
-	return setup.NewConnector(options, nil, p.log).HomeIfAny()
-}
-
-// reader returns a pass that cannot write.
-func (p *program) reader(loaded *config.Config) (*pass.Pass, error) {
-	options := p.options.Options
-	options.DryRun = true
-	return pass.New(options, loaded, p.offline, p.log)
+	return setup.NewConnector(p.readOnly(), nil, p.log).HomeIfAny()
 }
 
 // rules reads the file, or else the installed rules. The built-in ones are only for a cluster that is known to have no others.
@@ -86,12 +68,8 @@ func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	switch {
 	case p.live && p.configGiven:
 		return nil, errors.New("--live takes the rules from the cluster, so it cannot go with --config.file; leave out one")
-	case p.live && p.offline != nil:
-		return nil, errors.New("--live needs a cluster, so it cannot go with --objects; give --config.file")
 	case !p.live && p.options.ConfigFile != "":
 		return config.Load(p.options.ConfigFile)
-	case p.offline != nil:
-		return p.builtInRules()
 	}
 	store, stored, err := p.readState(ctx)
 	switch {
@@ -116,13 +94,12 @@ func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	return installedRules(store, stored)
 }
 
-// readState reads the state of this shard. The store only says where that is: its connection is closed.
+// readState reads the state of this shard.
 func (p *program) readState(ctx context.Context) (state.Store, *state.State, error) {
-	home, err := p.connector().Home()
+	home, err := p.connector.Home()
 	if err != nil {
 		return state.Store{}, nil, err
 	}
-	defer home.Close()
 	store := p.options.Store(home)
 	stored, err := store.Read(ctx)
 	return store, stored, err
@@ -141,13 +118,4 @@ func installedRules(store state.Store, stored *state.State) (*config.Config, err
 		return nil, errors.New(noDaemon(store))
 	}
 	return config.ParseInstalled("ConfigMap "+store.String(), []byte(stored.Rules))
-}
-
-// loadFormer reads a config that is only compared with, and that an earlier release may have run.
-func loadFormer(path string) (*config.Config, error) {
-	data, err := config.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	return config.ParseInstalled(path, data)
 }

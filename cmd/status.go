@@ -10,11 +10,15 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/tidemark/tidemark/internal/archive"
+	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/storage"
 )
@@ -22,13 +26,12 @@ import (
 func (p *program) addStatus() {
 	const help = "Show the leader, pauses, halts, unready quotas and how full etcd is. Exits 1 if anything needs attention."
 	p.command("status", help, func(ctx context.Context) error {
-		home, err := p.connector().Home()
+		home, err := p.connector.Home()
 		if err != nil {
 			return err
 		}
-		defer home.Close()
 		r := &statusReport{program: p}
-		err = p.eachStoreIn(ctx, home.Client, func(store state.Store) error { return r.showState(ctx, store) })
+		err = p.eachStore(ctx, func(store state.Store) error { return r.showState(ctx, store) })
 		if kube.IsUnreachable(err) {
 			return err
 		}
@@ -101,9 +104,9 @@ func describeLeader(ctx context.Context, store state.Store) (text string, missin
 		return fmt.Sprintf("none, so nothing is deleted; see `kubectl get pods -n %s`", store.Namespace), true
 	case time.Since(renewed) > time.Minute:
 		return fmt.Sprintf("none since %s; nothing is deleted, unless etcd is full and %s goes on; see `kubectl get pods -n %s`",
-			moment(renewed, time.Now()), holder, store.Namespace), true
+			moment(renewed), holder, store.Namespace), true
 	}
-	return holder + ", renewed at " + moment(renewed, time.Now()), false
+	return holder + ", renewed at " + moment(renewed), false
 }
 
 // stopsOf has a line for each pause and halt, with its fix.
@@ -177,5 +180,26 @@ func (p *statusReport) showStorage(ctx context.Context, client *kube.Client) {
 	}
 	for _, warning := range warnings {
 		p.flag(true, "Growth", warning)
+	}
+}
+
+// showUndo says what is kept so that deletions can be taken back.
+func (p *statusReport) showUndo(ctx context.Context, c *cluster.Cluster) {
+	bin := &archive.Bin{Cluster: c, Namespace: p.options.Namespace}
+	switch until, err := bin.Look(ctx); {
+	case err != nil:
+		p.show("Bin", "not known: "+errors.Unwrap(err).Error())
+	case until.IsZero():
+		p.show("Bin", "empty")
+	default:
+		p.show("Bin", fmt.Sprintf("%d KiB of records, the last until %s", bin.Bytes()>>10, until.UTC().Format(time.RFC3339)))
+	}
+	volumes, err := undo.Retained(ctx, c.Client)
+	if err != nil {
+		p.show("Volumes", "not known: "+err.Error())
+	}
+	for _, v := range volumes {
+		p.show("Volume", fmt.Sprintf("%s (%s) of claim %s is retained until %s; to let it go now, with its data, run `%s`",
+			v.Name, resource.NewQuantity(v.Bytes, resource.BinarySI), v.Claim, v.Until.UTC().Format(time.RFC3339), v.ReleaseCommand()))
 	}
 }

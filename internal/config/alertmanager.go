@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	promconfig "github.com/prometheus/common/config"
-	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Alertmanager says where to send the warnings of notifyBefore.
@@ -25,20 +25,18 @@ type Alertmanager struct {
 var ownAlertLabels = []string{"alertname", "severity", "cluster", "node", "namespace", "rule", "kind", "name", "deadline"}
 
 func (a *Alertmanager) validate(v validator) {
-	if a.URLs == nil {
-		v.fail("urls", "is missing; list every replica, as in [http://alertmanager-0.example.org:9093]")
-	}
-	taken := slices.Clone(ownAlertLabels)
+	v.need("urls", "list every replica, as in [http://alertmanager-0.example.org:9093]")
+	taken := sets.New(ownAlertLabels...)
 	for _, key := range a.Labels {
-		if slices.Contains(taken, key.AlertLabel()) {
+		if taken.Has(key.AlertLabel()) {
 			v.fail("labels", "%s would be the label %s, which an alert has already; remove it", key, key.AlertLabel())
 		}
-		taken = append(taken, key.AlertLabel())
+		taken.Insert(key.AlertLabel())
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.ExternalLabels)) {
 		if name == "" || MetadataKey(name).AlertLabel() != name {
 			v.fail("externalLabels", "%q cannot name a label; use letters, digits and underscores", name)
-		} else if name != "cluster" && slices.Contains(taken, name) {
+		} else if name != "cluster" && taken.Has(name) {
 			v.fail("externalLabels", "an alert has the label %s already; choose another name", name)
 		}
 	}
@@ -64,7 +62,6 @@ func (c *Config) adviseOnAlerts(v validator) {
 // AlertmanagerURL is the address of one replica, with any path prefix and without a final slash.
 type AlertmanagerURL string
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (u *AlertmanagerURL) UnmarshalText(text []byte) error {
 	*u = AlertmanagerURL(strings.TrimRight(string(text), "/"))
 	switch parsed, err := url.Parse(string(*u)); {
@@ -85,8 +82,7 @@ type HTTPConfig struct{ Client promconfig.HTTPClientConfig }
 var yamlNoise = regexp.MustCompile(`yaml: unmarshal errors:\s*|line \d+: | in type \S+| into \S+`)
 
 func (h *HTTPConfig) readNode(v validator) {
-	text, _ := yaml.Marshal(plain(v.node)) // It was read from YAML.
-	loaded, err := promconfig.LoadHTTPConfig(string(text))
+	loaded, err := promconfig.LoadHTTPConfig(plainText(v.node))
 	if err != nil {
 		v.fail("", "%s; write it as Prometheus' http_config, with keys such as basic_auth, authorization and tls_config",
 			strings.ReplaceAll(yamlNoise.ReplaceAllString(err.Error(), ""), "\n ", ";"))

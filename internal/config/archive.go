@@ -2,12 +2,10 @@ package config
 
 import (
 	"io"
-	"reflect"
 	"slices"
 	"strings"
 
 	"filippo.io/age"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/tidemark/tidemark/internal/location"
 	"github.com/tidemark/tidemark/internal/times"
@@ -59,51 +57,21 @@ func (r *TTLRule) Archived() bool { return r.Archive == nil || *r.Archive }
 // checkArchive makes the checks that need the archive and the rules.
 func (c *Config) checkArchive() {
 	for i := range c.TTL {
-		switch r := &c.TTL[i]; {
+		r := &c.TTL[i]
+		switch {
 		case !r.Archived():
-		case c.Archive == nil && r.Archive != nil:
-			r.at.fail("archive", "the config has no archive; add the section `archive`, with a directory or s3")
+			continue
+		case c.Archive == nil && !c.LacksArchive:
+			r.at.forbid("the config has no archive; add the section `archive`, with a directory or s3", "archive")
 		case c.Archive != nil && c.Archive.Recipients == nil && r.reachesSecrets():
-			r.at.warn("kind", "without archive.recipients a Secret is archived without its data, and cannot be restored once its undo has ended; add a recipient")
+			r.at.warn("kind", "without archive.recipients a Secret is archived without its data, "+
+				"and cannot be restored once its undo has ended; add a recipient")
 		}
-		if c.TTL[i].Archived() {
-			c.TTL[i].Archive = nil // So its digest is the same in the public part, which has no archive.
-		}
-	}
-	if c.Archive == nil {
-		return
-	}
-	for _, e := range c.Externals {
-		if key, root := e.root(); overlap(root, c.Archive.root(e.RunOn)) {
-			e.at.fail(key, "its root overlaps the archive, whose records it would take for orphans; give each a root of its own")
-		}
+		r.Archive = nil // It is the default, so it must change no digest.
 	}
 }
 
 func (r *TTLRule) reachesSecrets() bool {
-	return r.isFor("", "Secret") || r.ForNamespaces() || r.Kind == AnyKind && !r.excludes("Secret")
-}
-
-func (r *TTLRule) excludes(kind string) bool {
-	return slices.ContainsFunc(r.ExcludeKinds, func(excluded string) bool { return singular(excluded) == singular(kind) })
-}
-
-// root is as External.root, for the process that runs the rules of a place.
-func (a *Archive) root(place Place) string {
-	if a.S3 != nil {
-		return a.S3.root()
-	}
-	return directoryRoot(place, a.Directory)
-}
-
-// withoutArchive takes `archive: true` off the rules of a public part, which could not be read with it.
-func withoutArchive(rules *yaml.Node) {
-	for _, rule := range rules.Content {
-		for i := 0; i+1 < len(rule.Content); i += 2 {
-			var on bool
-			if rule.Content[i].Value == "archive" && decodeScalar(rule.Content[i+1].Value, reflect.ValueOf(&on).Elem()) && on {
-				rule.Content = slices.Delete(rule.Content, i, i+2)
-			}
-		}
-	}
+	excluded := slices.ContainsFunc(r.ExcludeKinds, func(kind string) bool { return singular(kind) == "secret" })
+	return r.isFor("", "Secret") || r.ForNamespaces() || r.Kind == AnyKind && !excluded
 }

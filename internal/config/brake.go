@@ -2,15 +2,12 @@ package config
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/state"
-	"github.com/tidemark/tidemark/internal/times"
 )
 
 // defaultMaxNewlyOverdue stands in the digest of a rule that gives no limit.
@@ -28,30 +25,11 @@ const (
 	NoBrake     BrakeMode = "none"
 )
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (m *BrakeMode) UnmarshalText(text []byte) error { return oneOf(m, text, StrictBrake, NoBrake) }
 
 // Limits are those of a rule that has none of its own.
 func (m BrakeMode) Limits() brake.Limits {
 	return brake.Limits{Strict: m != NoBrake, Off: m == NoBrake}
-}
-
-// applyBrake gives each rule its limits.
-func (c *Config) applyBrake() {
-	set := func(r *Rule, key string, own brake.Limits) {
-		if r.Limits = c.Brake.Limits(); r.at.has(key) {
-			r.Limits = own
-		}
-	}
-	for i, r := range c.TTL {
-		set(&c.TTL[i].Rule, "maxNewlyOverdue", brake.Limits{Objects: r.MaxNewlyOverdue})
-	}
-	for i, s := range c.Sweeps {
-		set(&c.Sweeps[i].Rule, "maxNewlyOverdue", brake.Limits{Objects: s.MaxNewlyOverdue})
-	}
-	for i, e := range c.Externals {
-		set(&c.Externals[i].Rule, "brake", brake.Limits{Objects: e.Brake.Items, Percent: e.Brake.Percent})
-	}
 }
 
 // Names are those of all rules.
@@ -68,10 +46,7 @@ func (c *Config) Brakes() map[string]brake.Rule {
 	versions, former := c.versions(), c.former()
 	earlier := map[string]string{}
 	for _, r := range c.TTL {
-		described := brake.Rule{
-			Limits: r.Limits, Digest: Digest(r.decisive()), Version: versions[r.Name], Group: r.group(),
-			Former: former[r.Name],
-		}
+		described := brake.Rule{Limits: r.Limits, Digest: Digest(r.decisive()), Version: versions[r.Name], Group: r.group(), Former: former[r.Name]}
 		kind, match := r.group()+"/"+singular(r.Kind), r.matchOnly()
 		if r.NeedsApproval() {
 			described.Terms = &brake.Terms{
@@ -82,14 +57,9 @@ func (c *Config) Brakes() map[string]brake.Rule {
 		rules[r.Name], earlier[kind] = described, hash(earlier[kind], Digest(match), r.Namespaces, r.ExcludeNamespaces)
 	}
 	for _, s := range c.Sweeps {
-		described := brake.Rule{
-			Limits: s.Limits, Version: versions[s.Name], Group: s.APIVersion.Group(),
-			Former: former[s.Name],
-		}
 		name := s.Name
 		s.Name, s.DryRun, s.Every = "", false, 0
-		described.Digest = Digest(&s)
-		rules[name] = described
+		rules[name] = brake.Rule{Limits: s.Limits, Digest: Digest(&s), Version: versions[name], Group: s.APIVersion.Group(), Former: former[name]}
 	}
 	for _, e := range c.Externals {
 		match := hash(Digest(&External{Owner: e.Owner, Directory: e.Directory, S3: e.S3, Exec: e.Exec}))
@@ -107,7 +77,7 @@ func (c *Config) Brakes() map[string]brake.Rule {
 // ArchiveBrake describes archive.keep, which the config must have.
 func (c *Config) ArchiveBrake() brake.Rule {
 	limits, keep := c.Brake.Limits(), c.Archive.Keep
-	version := hash(c.Archive.root(OnCluster), keep, limits)
+	version := hash(root(OnCluster, c.Archive.Directory, c.Archive.S3), keep, limits)
 	return brake.Rule{Limits: limits, Digest: version, Version: version, Trusted: true, Terms: &brake.Terms{Floors: map[string]int64{"keep": int64(keep)}}}
 }
 
@@ -144,7 +114,7 @@ func (r *TTLRule) matchOnly() *TTLRule {
 }
 
 func (r *TTLRule) floors() map[string]int64 {
-	never := Duration(times.Forever)
+	never := forever
 	floors := map[string]int64{"after": int64(*cmp.Or(r.After, &never)), "maxAfter": int64(*cmp.Or(r.MaxAfter, &never))}
 	// The least time for which tenants and quotas leave an object, and the most that tenants can ask for.
 	floors["least"], floors["most"] = floors["after"], floors["after"]
@@ -205,11 +175,6 @@ func (c *Config) digests(protected string, withLimits bool) map[string]string {
 		versions[s.Name] = hash(protected, digest(&s, withLimits && s.Limits.Strict))
 	}
 	return versions
-}
-
-func hash(parts ...any) string {
-	sum := sha256.Sum256(fmt.Appendln(nil, parts...))
-	return hex.EncodeToString(sum[:8])
 }
 
 // Installed describes the config to the state.

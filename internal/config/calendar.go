@@ -15,7 +15,7 @@ type Window struct {
 }
 
 func (*Window) validate(v validator) {
-	if !v.has("days") && !v.has("hours") {
+	if len(v.given("days", "hours")) == 0 {
 		v.fail("", `is always open; give it days or hours, as in {days: [Mon-Thu], hours: "09:00-16:00"}`)
 	}
 }
@@ -34,7 +34,6 @@ func (w *Window) Weekly() (weekly times.Window) {
 // TimeZone is a zone of the IANA database.
 type TimeZone struct{ *time.Location }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (z *TimeZone) UnmarshalText(text []byte) (err error) {
 	// "Local" would be one zone for the daemon and another for whoever runs plan.
 	if z.Location, err = time.LoadLocation(string(text)); err != nil || z.Location == time.Local {
@@ -61,7 +60,6 @@ func (f *Freeze) validate(v validator) {
 // Time is a time as people type it, in UTC.
 type Time time.Time
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (m *Time) UnmarshalText(text []byte) error {
 	parsed, err := times.ParseTime(string(text))
 	*m = Time(parsed)

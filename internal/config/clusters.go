@@ -24,23 +24,26 @@ func (c *Clusters) validate(v validator) {
 	}
 }
 
-// admit refuses the rules that cannot work on these clusters. It is also called on nil.
-func (c *Clusters) admit(config *Config, v validator) {
-	if c == nil {
-		return
-	}
-	for _, rule := range config.Rules() {
-		if rule.RunOn == OnNode {
-			rule.at.fail("runOn", "rule %s: a node belongs to one cluster, so it cannot go with `clusters`; give the DaemonSet a config of its own", rule.Name)
+// checkClusters refuses the rules that cannot work on the config's clusters.
+func (c *Config) checkClusters(v validator) {
+	for _, e := range c.Externals {
+		if c.Clusters != nil && c.Clusters.KubeconfigDir != "" {
+			e.at.need("cluster", "in a fleet, name the one cluster that has the owners of this data")
+		} else {
+			e.at.forbid("names a file of clusters.kubeconfigDir, which this config lacks; remove it", "cluster")
 		}
 	}
-	if c.KCP == nil {
+	for _, rule := range c.Rules() {
+		if c.Clusters != nil && rule.RunOn == OnNode {
+			rule.at.fail("runOn", "rule %s: a node belongs to one cluster, so it cannot go with `clusters`; "+
+				"give the DaemonSet a config of its own", rule.Name)
+		}
+	}
+	if c.Clusters == nil || c.Clusters.KCP == nil {
 		return
 	}
-	if config.Storage != nil {
-		v.fail("storage", "kcp does not show its etcd to a workspace; remove the section")
-	}
-	for _, rule := range config.TTL {
+	v.forbid("kcp does not show its etcd to a workspace; remove the section", "storage")
+	for _, rule := range c.TTL {
 		if rule.Kind == AnyKind {
 			rule.at.fail("kind", `rule %s: on kcp, kind "*" would also cover what makes up a tenant's workspace, such as its APIBindings; name each kind`, rule.Name)
 		}
@@ -48,14 +51,12 @@ func (c *Clusters) admit(config *Config, v validator) {
 			rule.at.risk("kind", "rule %s: on kcp Tidemark cannot see what is kept in a Namespace; "+
 				"write `keepHolds: false` to delete it all the same", rule.Name)
 		}
-		if rule.Delegate != nil {
-			rule.at.fail("delegate", "rule %s: ExpiryRules are not supported on kcp; remove delegate", rule.Name)
-		}
+		rule.at.forbid("rule "+rule.Name+": ExpiryRules are not supported on kcp; remove delegate", "delegate")
 	}
-	for _, rule := range config.Sweeps {
+	for _, rule := range c.Sweeps {
 		rule.at.fail("", "rule %s: kcp has no deletecollection across workspaces; write it as a ttl rule", rule.Name)
 	}
-	for _, rule := range config.Externals {
+	for _, rule := range c.Externals {
 		rule.at.fail("", "rule %s: kcp does not tell a deleted workspace from a hidden one, so an owner's absence cannot be proved; remove the rule", rule.Name)
 	}
 }
@@ -67,15 +68,15 @@ type KCP struct {
 }
 
 func (k *KCP) validate(v validator) {
-	if len(k.Exports) == 0 {
-		v.fail("exports", "is missing; name the APIExports whose kinds the rules cover")
-	}
-	for i, export := range k.Exports {
+	v.need("exports", "name the APIExports whose kinds the rules cover")
+	seen := map[string]bool{}
+	for _, export := range k.Exports {
 		if len(validation.IsDNS1123Subdomain(export)) > 0 {
 			v.fail("exports", "%q cannot name an APIExport; write its name alone, without a workspace path", export)
-		} else if slices.Contains(k.Exports[:i], export) {
+		} else if seen[export] {
 			v.fail("exports", "%q is given twice; keep one", export)
 		}
+		seen[export] = true
 	}
 }
 
@@ -92,7 +93,6 @@ type WorkspaceGlob string
 
 var workspaceGlob = regexp.MustCompile(`^[a-z0-9*?\[\]^-]+(:[a-z0-9*?\[\]^-]+)*$`)
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (g *WorkspaceGlob) UnmarshalText(text []byte) error {
 	*g = WorkspaceGlob(text)
 	if _, err := path.Match(string(text), ""); err != nil || !workspaceGlob.Match(text) {

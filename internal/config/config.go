@@ -1,22 +1,13 @@
 // Package config reads Tidemark's configuration file strictly: every mistake is refused with its
-// file, line, key and cure. Each section's type and checks have a file of their own.
+// file, line, key and fix. Each section's type and checks have a file of their own.
 package config
 
 import (
-	_ "embed"
-	"errors"
-	"fmt"
-	"io"
-	"os"
 	"regexp"
-	"slices"
 
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/times"
 )
-
-//go:embed default.yaml
-var defaultConfig []byte
 
 // Config is a checked configuration. It is not changed once loaded.
 type Config struct {
@@ -60,6 +51,9 @@ func (c *Config) validate(v validator) {
 			rule.at.fail("name", "%q already names the rule on line %d; choose another name", rule.Name, line)
 		}
 		lines[rule.Name] = rule.at.node.Line
+		if len(rule.at.given("maxNewlyOverdue", "brake")) == 0 {
+			rule.Limits = c.Brake.Limits()
+		}
 	}
 	if len(lines) == 0 {
 		v.warn("", "the config has no rules, so nothing will be deleted")
@@ -68,15 +62,13 @@ func (c *Config) validate(v validator) {
 	checkTTLVersions(c.TTL)
 	adviseOnTTL(c.TTL)
 	c.adviseOnAlerts(v)
-	c.applyBrake()
-	c.Clusters.admit(c, v)
-	c.checkExternals()
+	c.checkClusters(v)
 	c.checkArchive()
+	c.checkRoots()
 }
 
 // Rules is what the rules of all sections have in common.
-func (c *Config) Rules() []*Rule {
-	var rules []*Rule
+func (c *Config) Rules() (rules []*Rule) {
 	for i := range c.TTL {
 		rules = append(rules, &c.TTL[i].Rule)
 	}
@@ -87,64 +79,6 @@ func (c *Config) Rules() []*Rule {
 		rules = append(rules, &c.Externals[i].Rule)
 	}
 	return rules
-}
-
-// Read returns the bytes of a config file, or of the default config for an empty path.
-// It reads no further than it takes Parse to see that the file is too large.
-func Read(path string) ([]byte, error) {
-	if path == "" {
-		return defaultConfig, nil
-	}
-	file, err := os.Open(path) //nolint:gosec // The operator names the file.
-	if err == nil {
-		defer file.Close()
-		var data []byte
-		if data, err = io.ReadAll(io.LimitReader(file, MaxBytes+1)); err == nil {
-			return data, nil
-		}
-	}
-	return nil, fmt.Errorf("%s: cannot read the config: %w; name a readable YAML file", path, errors.Unwrap(err))
-}
-
-// Load reads and parses a config file, or the default config for an empty path.
-func Load(path string) (*Config, error) {
-	data, err := Read(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, data)
-}
-
-// Parse checks a config. Its error is Problems; name is the file they are reported under.
-func Parse(name string, data []byte) (*Config, error) {
-	config, err := ParseInstalled(name, data)
-	if err != nil {
-		return nil, err
-	}
-	if losses := slices.DeleteFunc(slices.Clone(config.Warnings), func(p Problem) bool { return !p.loss }); len(losses) > 0 {
-		slices.SortStableFunc(losses, func(a, b Problem) int { return a.Line - b.Line })
-		return nil, Problems(losses)
-	}
-	return config, nil
-}
-
-// ParseInstalled is Parse for rules that are or were in force. It only warns of a likely loss, as the release that took them may have.
-func ParseInstalled(name string, data []byte) (*Config, error) {
-	d := &decoder{file: name}
-	config := &Config{}
-	if root := d.document(data); root != nil {
-		d.decodeRoot(root, config)
-		config.Public, config.LacksArchive = publicPart(root), validator{node: root}.has(archiveMark)
-	}
-	if len(d.problems) > 0 {
-		slices.SortStableFunc(d.problems, func(a, b Problem) int { return a.Line - b.Line })
-		return nil, d.problems
-	}
-	config.Warnings = d.warnings
-	for _, rule := range config.Rules() {
-		rule.at = validator{}
-	}
-	return config, nil
 }
 
 // Rule is what every rule has, whatever its section.
@@ -162,12 +96,10 @@ type Rule struct {
 
 var ruleName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 
-// locate is called before a rule's own validate.
-func (r *Rule) locate(v validator) {
+// validate is the start of each section's own.
+func (r *Rule) validate(v validator) {
 	r.at = v
-	if r.Name == "" {
-		v.fail("name", "is missing; give the rule a name, which its metrics and logs will carry")
-	} else if !ruleName.MatchString(r.Name) {
+	if v.need("name", "give the rule a name, which its metrics and logs will carry") && !ruleName.MatchString(r.Name) {
 		v.fail("name", "%q will not do; use up to 63 letters, digits, dots, dashes and underscores", r.Name)
 	}
 }
@@ -184,5 +116,4 @@ const (
 	OnNode    Place = "node"
 )
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (p *Place) UnmarshalText(text []byte) error { return oneOf(p, text, OnCluster, OnNode) }

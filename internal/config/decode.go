@@ -19,23 +19,32 @@ import (
 type (
 	// defaulter is called before the keys are read.
 	defaulter interface{ setDefaults() }
-	// locator is called after the keys were read without a problem, and then validated.
-	locator   interface{ locate(validator) }
+	// validated is called after the keys were read without a problem.
 	validated interface{ validate(validator) }
-	// nodeReader takes the place of all these, for a type whose keys are a library's.
+	// nodeReader takes the place of both, for a type whose keys are a library's.
 	nodeReader interface{ readNode(validator) }
 )
 
 // decoder fills config types from YAML and gathers every problem on the way.
 type decoder struct {
-	file     string
-	lines    [][]rune
-	problems Problems
-	warnings []Problem
+	file      string
+	lines     [][]rune
+	installed bool
+
+	problems, risks Problems
+	warnings        []Problem
 }
 
-func (d *decoder) decodeRoot(root *yaml.Node, config *Config) {
-	decode(validator{decoder: d, node: root}, reflect.ValueOf(config).Elem())
+// negated reports whether a value starts with an unquoted !, as a selector or a condition may. Read
+// as YAML it would say the opposite. Followed by a space it leaves no trace but in the source.
+func (d *decoder) negated(node *yaml.Node) bool {
+	if node.Kind != yaml.ScalarNode || node.Line > len(d.lines) || node.Column > len(d.lines[node.Line-1]) {
+		return false
+	}
+	source := d.lines[node.Line-1][node.Column-1:]
+	start := string(source[:min(len(source), len(node.Anchor)+16)])
+	start = strings.TrimSpace(strings.TrimPrefix(start, "&"+node.Anchor))
+	return strings.HasPrefix(start, "!") && !strings.HasPrefix(start, "!!") || !strings.HasPrefix(node.Tag, "!!")
 }
 
 func decode(at validator, into reflect.Value) {
@@ -47,7 +56,7 @@ func decode(at validator, into reflect.Value) {
 	text, readsText := into.Addr().Interface().(encoding.TextUnmarshaler)
 	foreign, readsNode := into.Addr().Interface().(nodeReader)
 	switch {
-	case at.decoder.negated(node):
+	case at.negated(node):
 		at.fail("", "YAML takes a leading ! for a tag and drops it; put the whole value in quotes")
 	case isEmpty(node) && at.path != "" && at.path != "storage":
 		at.fail("", "is empty, which is often a template gone wrong; give it a value or remove it")
@@ -55,7 +64,7 @@ func decode(at validator, into reflect.Value) {
 		foreign.readNode(at)
 	case node.Kind == yaml.ScalarNode && readsText:
 		if err := text.UnmarshalText([]byte(node.Value)); err != nil {
-			at.fail("", "%s: %v", quote(node.Value), err)
+			at.fail("", "%.80q: %v", node.Value, err)
 		}
 	case node.Kind == yaml.MappingNode && len(fields(into.Type())) > 0:
 		decodeStruct(at, into)
@@ -69,7 +78,7 @@ func decode(at validator, into reflect.Value) {
 	case node.Kind == yaml.SequenceNode && into.Kind() == reflect.Slice:
 		into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
 		for i, item := range node.Content {
-			decode(validator{at.decoder, resolve(item), fmt.Sprintf("%s[%d]", at.path, i)}, into.Index(i))
+			decode(validator{at.decoder, item, fmt.Sprintf("%s[%d]", at.path, i)}, into.Index(i))
 		}
 	case node.Kind != yaml.ScalarNode || !decodeScalar(node.Value, into):
 		at.fail("", "must be %s", shape(into.Type()))
@@ -81,40 +90,33 @@ func decodeStruct(at validator, into reflect.Value) {
 	if t, ok := target.(defaulter); ok {
 		t.setDefaults()
 	}
-	before := len(at.decoder.problems)
-	known := fields(into.Type())
+	before, known := len(at.problems), fields(into.Type())
 	eachEntry(at, func(key *yaml.Node, child validator) {
-		for _, field := range known {
-			if field.Tag.Get("yaml") == key.Value {
-				decode(child, into.FieldByIndex(field.Index))
-				return
-			}
-		}
-		// Top-level keys that start with x- are a place for anchors.
-		if at.path != "" || !strings.HasPrefix(key.Value, "x-") {
+		if i := slices.IndexFunc(known, func(f reflect.StructField) bool { return f.Tag.Get("yaml") == key.Value }); i >= 0 {
+			decode(child, into.FieldByIndex(known[i].Index))
+		} else {
 			validator{at.decoder, key, child.path}.fail("", "unknown key; %s", suggest.Among(key.Value, keys(into.Type())))
 		}
 	})
-	if t, ok := target.(locator); ok && len(at.decoder.problems) == before {
-		t.locate(at)
-	}
-	if t, ok := target.(validated); ok && len(at.decoder.problems) == before {
+	if t, ok := target.(validated); ok && len(at.problems) == before {
 		t.validate(at)
 	}
 }
 
 func eachEntry(at validator, visit func(key *yaml.Node, child validator)) {
 	lines := map[string]int{}
-	for _, e := range entries(at.node) {
-		key, path := e.key.Value, join(at.path, e.key.Value)
-		if first, repeated := lines[key]; repeated {
-			validator{at.decoder, e.key, path}.fail("", "is already given on line %d; keep one of the two", first)
+	for pair := range slices.Chunk(at.node.Content, 2) {
+		key, path := pair[0], join(at.path, pair[0].Value)
+		if first, repeated := lines[key.Value]; repeated {
+			validator{at.decoder, key, path}.fail("", "is already given on line %d; keep one of the two", first)
 			continue
 		}
-		lines[key] = e.key.Line
-		visit(e.key, validator{at.decoder, e.value, path})
+		lines[key.Value] = key.Line
+		visit(key, validator{at.decoder, pair[1], path})
 	}
 }
+
+var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 
 func decodeScalar(text string, into reflect.Value) bool {
 	switch {
@@ -122,24 +124,20 @@ func decodeScalar(text string, into reflect.Value) bool {
 		into.SetString(text)
 		return true
 	case into.Kind() == reflect.Bool:
-		value, known := map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(text)]
+		value, known := booleans[strings.ToLower(text)]
 		into.SetBool(value)
 		return known
 	case into.CanInt():
 		value, err := strconv.ParseInt(text, 10, into.Type().Bits())
 		into.SetInt(value)
-		return err == nil
-	case into.CanFloat():
-		value, err := strconv.ParseFloat(text, 64)
-		into.SetFloat(value)
-		return err == nil && value-value == 0 // Neither NaN nor infinite.
+		return err == nil && value >= 0
 	}
 	return false
 }
 
 func isEmpty(node *yaml.Node) bool {
 	if node.Kind == yaml.ScalarNode {
-		return isNull(node) || strings.TrimSpace(node.Value) == ""
+		return node.Tag == "!!null" || strings.TrimSpace(node.Value) == ""
 	}
 	return len(node.Content) == 0
 }
@@ -159,10 +157,8 @@ func shape(t reflect.Type) string {
 		return "a mapping, such as {key: value}"
 	case t.Kind() == reflect.Bool:
 		return "true or false"
-	case t.Kind() == reflect.Float64:
-		return "a number"
 	default:
-		return "a whole number"
+		return "a whole number, 0 or more"
 	}
 }
 
@@ -182,17 +178,9 @@ func fields(t reflect.Type) []reflect.StructField {
 	return known.([]reflect.StructField)
 }
 
-func keys(t reflect.Type) []string {
-	var names []string
+func keys(t reflect.Type) (names []string) {
 	for _, field := range fields(t) {
 		names = append(names, field.Tag.Get("yaml"))
 	}
 	return names
-}
-
-func quote(value string) string {
-	if len(value) > 80 {
-		value = value[:80] + "..."
-	}
-	return strconv.Quote(value)
 }

@@ -44,3 +44,8 @@ func writeValue(w io.Writer, value reflect.Value) {
 		fmt.Fprintf(w, "%q", fmt.Sprint(value.Interface()))
 	}
 }
+
+func hash(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, parts...))
+	return hex.EncodeToString(sum[:8])
+}

@@ -32,16 +32,3 @@ func (c *Config) Protecting(namespace string) *Config {
 	protecting.formerlyProtected = append(slices.Clip(c.formerlyProtected), Glob(namespace))
 	return &protecting
 }
-
-// ForNamespaces reports whether the rule deletes Namespaces, as far as that shows without a cluster.
-func (r *TTLRule) ForNamespaces() bool {
-	return r.isFor("", "Namespace") || r.isFor("", "ns") || r.isFor("project.openshift.io", "Project")
-}
-
-// ForCRDs is ForNamespaces for CustomResourceDefinitions.
-func (r *TTLRule) ForCRDs() bool {
-	return r.isFor("apiextensions.k8s.io", "CustomResourceDefinition") || r.isFor("apiextensions.k8s.io", "crd")
-}
-
-// HeldByKeep reports whether an object stays for a kept one that it owns, contains or belongs to.
-func (r *TTLRule) HeldByKeep() bool { return r.KeepHolds == nil || *r.KeepHolds }

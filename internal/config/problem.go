@@ -2,9 +2,12 @@ package config
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/tidemark/tidemark/internal/document"
 )
 
 // maxProblems is how many problems are printed.
@@ -17,7 +20,6 @@ type Problem struct {
 	// Key is the path to the value, such as ttl[0].after.
 	Key     string
 	Message string
-	loss    bool
 }
 
 func (p Problem) String() string {
@@ -27,12 +29,13 @@ func (p Problem) String() string {
 	return fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Key, p.Message)
 }
 
-// Problems is the error of a config that was refused, in the order of its lines.
+// Problems is the error of a config that was refused. It prints them in the order of their lines.
 type Problems []Problem
 
 func (ps Problems) Error() string {
 	var lines []string
-	for _, p := range ps[:min(len(ps), maxProblems)] {
+	sorted := slices.SortedStableFunc(slices.Values(ps), func(a, b Problem) int { return a.Line - b.Line })
+	for _, p := range sorted[:min(len(ps), maxProblems)] {
 		lines = append(lines, p.String())
 	}
 	if len(ps) > maxProblems {
@@ -43,41 +46,69 @@ func (ps Problems) Error() string {
 
 // validator is a place in the file, at which a type's validate method reports what it finds.
 type validator struct {
-	decoder *decoder
-	node    *yaml.Node
-	path    string
+	*decoder
+	node *yaml.Node
+	path string
 }
 
 // has reports whether the mapping gives key.
 func (v validator) has(key string) bool {
-	_, found := lookup(v.node, key)
-	return found
+	found, _ := document.Lookup(v.node, key)
+	return found != nil
+}
+
+// given returns those of the keys that the mapping gives.
+func (v validator) given(keys ...string) []string {
+	return slices.DeleteFunc(keys, func(key string) bool { return !v.has(key) })
 }
 
 // fail refuses the config because of key, or of the whole value when key is empty.
 func (v validator) fail(key, format string, args ...any) {
-	v.decoder.problems = append(v.decoder.problems, v.problem(key, fmt.Sprintf(format, args...)))
+	v.problems = append(v.problems, v.problem(key, fmt.Sprintf(format, args...)))
 }
 
 // warn accepts the config with a warning about key.
 func (v validator) warn(key, format string, args ...any) {
-	v.decoder.warnings = append(v.decoder.warnings, v.problem(key, fmt.Sprintf(format, args...)))
+	v.warnings = append(v.warnings, v.problem(key, fmt.Sprintf(format, args...)))
 }
 
 // risk reports that key would likely delete what was not meant to go. Only ParseInstalled accepts that.
 func (v validator) risk(key, format string, args ...any) {
-	v.warn(key, format, args...)
-	v.decoder.warnings[len(v.decoder.warnings)-1].loss = true
+	if v.installed {
+		v.warn(key, format, args...)
+	} else {
+		v.risks = append(v.risks, v.problem(key, fmt.Sprintf(format, args...)))
+	}
+}
+
+// need refuses the config unless it gives key, and reports whether it does.
+func (v validator) need(key, fix string) bool {
+	if !v.has(key) {
+		v.fail(key, "is missing; %s", fix)
+	}
+	return v.has(key)
+}
+
+// forbid refuses each of the keys that is given.
+func (v validator) forbid(why string, keys ...string) {
+	for _, key := range v.given(keys...) {
+		v.fail(key, "%s", why)
+	}
+}
+
+// finite refuses `forever` as the value of key.
+func (v validator) finite(key string, value Duration, fix string) {
+	if value == forever {
+		v.fail(key, "must be finite; %s", fix)
+	}
 }
 
 func (v validator) problem(key, message string) Problem {
-	line := v.node.Line
-	if entry, found := lookup(v.node, key); found {
-		line = entry.key.Line
+	at := v.node
+	if found, _ := document.Lookup(v.node, key); found != nil {
+		at = found
 	}
-	return Problem{File: v.decoder.file, Line: line, Key: join(v.path, key), Message: message}
+	return Problem{File: v.file, Line: at.Line, Key: join(v.path, key), Message: message}
 }
 
-func join(path, key string) string {
-	return strings.Trim(path+"."+key, ".")
-}
+func join(path, key string) string { return strings.Trim(path+"."+key, ".") }

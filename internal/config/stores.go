@@ -1,16 +1,12 @@
 package config
 
 import (
-	"errors"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"github.com/tidemark/tidemark/internal/location"
-	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Directory is outside data on a disk.
@@ -53,9 +49,7 @@ func (s *S3) validate(v validator) {
 
 // checkGiven refuses a key that is missing, or whose value has the given flaw.
 func checkGiven(v validator, key string, flaw error) {
-	if !v.has(key) {
-		v.fail(key, "is missing; it has no default, since it decides what is deleted")
-	} else if flaw != nil {
+	if v.need(key, "it has no default, since it decides what is deleted") && flaw != nil {
 		v.fail(key, "%v", flaw)
 	}
 }
@@ -63,7 +57,6 @@ func checkGiven(v validator, key string, flaw error) {
 // PathLayout says how the path of an item names its owner.
 type PathLayout string
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (l *PathLayout) UnmarshalText(text []byte) error {
 	*l = PathLayout(text)
 	_, err := location.ParseLayout(string(text), "")
@@ -97,22 +90,47 @@ func (e *Exec) validate(v validator) {
 	} else if e.ReadMarker == nil {
 		v.warn("", "without readMarker and writeMarker nothing records which cluster the data is of, or a halt; each start judges it afresh")
 	}
-	if e.Timeout == 0 || e.Timeout == Duration(times.Forever) {
+	if e.Timeout == 0 || e.Timeout == forever {
 		v.fail("timeout", "must be finite and more than 0s")
 	}
 }
 
-// Bytes is a size, written as a Kubernetes quantity.
-type Bytes int64
-
-var byteSize = regexp.MustCompile(`^[1-9][0-9]{0,8}(k|M|G|Ki|Mi|Gi)?$`)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (b *Bytes) UnmarshalText(text []byte) error {
-	if !byteSize.Match(text) {
-		return errors.New("it is not a size; write one such as 512Ki or 16Mi")
+// root is a path that ends in a slash, and begins with the store that it is in.
+func root(place Place, directory string, bucket *BucketPrefix) string {
+	switch {
+	case bucket != nil:
+		return location.Service(bucket.Endpoint) + " " + bucket.Bucket + "/" + strings.TrimSuffix(bucket.Prefix, "/") + "/"
+	case place == OnNode:
+		return "node:" + filepath.Clean(directory) + "/"
 	}
-	size := resource.MustParse(string(text))
-	*b = Bytes(size.Value())
-	return nil
+	return "pod:" + filepath.Clean(directory) + "/"
 }
+
+// checkRoots refuses two rules on one root, or one inside the other. They would share a marker,
+// and could take each other's items for orphans, or the archive's records.
+func (c *Config) checkRoots() {
+	type rooted struct {
+		*Rule
+		key, root string
+	}
+	var all []rooted
+	for _, e := range c.Externals {
+		if e.Directory != nil {
+			all = append(all, rooted{&e.Rule, "directory", root(e.RunOn, e.Directory.Root, nil)})
+		} else if e.S3 != nil {
+			all = append(all, rooted{&e.Rule, "s3", root(e.RunOn, "", &e.S3.BucketPrefix)})
+		}
+	}
+	// In this order, a root is followed at once by one that is inside it, if any is.
+	slices.SortStableFunc(all, func(a, b rooted) int { return strings.Compare(a.root, b.root) })
+	for i, e := range all {
+		if i > 0 && overlap(e.root, all[i-1].root) {
+			e.at.fail(e.key, "its root overlaps that of rule %s; give each rule a root of its own", all[i-1].Name)
+		}
+		if c.Archive != nil && overlap(e.root, root(e.RunOn, c.Archive.Directory, c.Archive.S3)) {
+			e.at.fail(e.key, "its root overlaps the archive, whose records it would take for orphans; give each a root of its own")
+		}
+	}
+}
+
+func overlap(a, b string) bool { return strings.HasPrefix(a, b) || strings.HasPrefix(b, a) }

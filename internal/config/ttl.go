@@ -1,14 +1,15 @@
 package config
 
 import (
-	"errors"
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/kinds"
-	"github.com/tidemark/tidemark/internal/times"
 )
 
 // AnyKind is the kind of a rule that covers every kind.
@@ -63,6 +64,8 @@ func (r *TTLRule) setDefaults() {
 var kindName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 
 func (r *TTLRule) validate(v validator) {
+	r.Rule.validate(v)
+	r.Limits = brake.Limits{Objects: r.MaxNewlyOverdue}
 	switch {
 	case r.Preset != nil:
 		r.applyPreset(v)
@@ -70,56 +73,67 @@ func (r *TTLRule) validate(v validator) {
 		v.fail("outcome", "needs a preset, which knows how the kind reports it; without one use since.conditions or when")
 	case r.Kind == AnyKind:
 		r.checkWildcard(v)
-	case r.Kind == "":
-		v.fail("kind", "is missing; give apiVersion and kind, or a preset")
-	case !kindName.MatchString(r.Kind):
-		v.fail("kind", `%q is not a kind; write one such as Job, with its group in apiVersion, or "*"`, r.Kind)
-	case r.APIVersion == "":
-		v.fail("apiVersion", "is missing; `kubectl api-resources` shows the one for %s", r.Kind)
+	case v.need("kind", "give apiVersion and kind, or a preset"):
+		checkKind(v, r.Kind)
 	}
-	if r.ExcludeKinds != nil && r.Kind != AnyKind {
-		v.fail("excludeKinds", `goes with kind "*"; remove it`)
+	if r.Kind != AnyKind {
+		v.forbid(`goes with kind "*"; remove it`, "excludeKinds")
 	}
 	if r.RunOn == OnNode {
 		r.checkNodeRule(v)
 	}
+	if r.isFor("", "Namespace") {
+		v.forbid("an ExpiryRule applies only to objects in its namespace, and not to the Namespace; remove it", "delegate")
+		v.forbid("a quota counts what is in a Namespace, and never the Namespace; write a rule for those objects", "reclaim")
+	}
 	r.checkTimes(v)
-	r.checkDelegate(v)
 	r.checkLasting(v)
-	r.checkReclaim(v)
+}
+
+// checkKind wants the apiVersion and kind keys of v to name one kind.
+func checkKind(v validator, kind string) {
+	switch {
+	case !v.need("kind", "give apiVersion and kind"):
+	case !kindName.MatchString(kind):
+		v.fail("kind", "%q is not a kind; write one such as Job, with its group in apiVersion", kind)
+	default:
+		v.need("apiVersion", "`kubectl api-resources` shows the one for "+kind)
+	}
+}
+
+// presetVersion is the preset's apiVersion, or another of its group that the rule names.
+func presetVersion(v validator, preset string, supplied, named APIVersion) APIVersion {
+	if named != "" && named.Group() != supplied.Group() {
+		v.fail("apiVersion", "the preset %s is for %s; name another version of that group, or remove it", preset, supplied)
+	}
+	return cmp.Or(named, supplied)
 }
 
 func (r *TTLRule) applyPreset(v validator) {
-	for _, key := range []string{"kind", "since"} {
-		if v.has(key) {
-			v.fail(key, "the preset %s supplies it; remove one of the two", r.Preset.Name)
-		}
+	v.forbid("the preset "+r.Preset.Name+" supplies it; remove one of the two", "kind", "since")
+	r.Kind, r.APIVersion = r.Preset.Kind, presetVersion(v, r.Preset.Name, APIVersion(r.Preset.APIVersion), r.APIVersion)
+	if r.Preset.Revisions == nil {
+		return
 	}
-	supplied := APIVersion(r.Preset.APIVersion)
-	if r.APIVersion == "" {
-		r.APIVersion = supplied
-	} else if r.APIVersion.Group() != supplied.Group() {
-		v.fail("apiVersion", "the preset %s is for %s; name another version of that group, or remove it", r.Preset.Name, supplied)
+	v.forbid("a revision has none; remove it", "outcome")
+	if r.KeepLast != nil && r.KeepLast.GroupBy.Label != "" {
+		v.fail("keepLast", "the preset %s groups the revisions itself; remove groupBy", r.Preset.Name)
 	}
-	if r.Kind = r.Preset.Kind; r.Preset.Revisions != nil {
-		r.checkRevisions(v)
+	// A Deployment copies its annotations to its ReplicaSets, and its own TTL is not meant for them.
+	if r.Kind == "ReplicaSet" && !v.has("overrides") {
+		r.Overrides = false
 	}
 }
 
 func (r *TTLRule) checkWildcard(v validator) {
-	for _, key := range []string{"after", "afterField", "maxAfter", "since"} {
-		if v.has(key) {
-			v.fail(key, `kind "*" honours only what is written on objects; remove it, or name a kind`)
-		}
-	}
-	if v.has("apiVersion") {
-		v.fail("apiVersion", `kind "*" covers every group; remove it`)
-	}
+	v.forbid(`kind "*" honours only what is written on objects; remove it, or name a kind`,
+		"after", "afterField", "maxAfter", "since", "delegate")
+	v.forbid(`kind "*" covers every group; remove it`, "apiVersion")
 	if r.When != nil && !r.When.MetadataOnly() {
 		v.fail("when", `kind "*" sees only metadata; read nothing but object.metadata`)
 	}
-	if v.has("skipControlled") && !r.SkipControlled {
-		v.fail("skipControlled", `kind "*" always skips objects with a controller, which copies annotations to them; name a kind`)
+	if !r.SkipControlled {
+		v.forbid(`kind "*" always skips objects with a controller, which copies annotations to them; name a kind`, "skipControlled")
 	}
 	for _, kind := range r.ExcludeKinds {
 		if name, _, _ := strings.Cut(kind, "."); !kindName.MatchString(name) {
@@ -130,31 +144,54 @@ func (r *TTLRule) checkWildcard(v validator) {
 }
 
 func (r *TTLRule) checkNodeRule(v validator) {
-	if r.APIVersion != "v1" || !strings.EqualFold(strings.TrimSuffix(r.Kind, "s"), "pod") {
+	if !r.isFor("", "Pod") {
 		v.fail("runOn", "only a rule for Pods can run on a node; remove it")
 	}
-	if r.KeepLast != nil {
-		v.fail("keepLast", "a node sees only its own Pods, so it cannot tell the newest; remove keepLast or runOn")
-	}
+	v.forbid("a node sees only its own Pods, so it cannot tell the newest; remove keepLast or runOn", "keepLast")
+	v.forbid("a node sees only its own Pods, so it cannot check the edit of an ExpiryRule; remove delegate or runOn", "delegate")
+	v.forbid("only the leader knows the quotas; remove reclaim or runOn", "reclaim")
 }
 
 func (r *TTLRule) checkTimes(v validator) {
+	v.finite("notifyBefore", r.NotifyBefore, "write a duration such as 1d")
 	if r.After != nil && r.MaxAfter != nil && *r.After > *r.MaxAfter {
 		v.fail("maxAfter", "%s is shorter than after (%s); raise it", r.MaxAfter, r.After)
 	}
-	if r.KeepLast != nil && r.After == nil {
-		v.fail("keepLast", "spares objects from `after`, which this rule lacks; add it")
+	if r.Delegate != nil && r.MaxAfter != nil && *r.Delegate.MaxAfter > *r.MaxAfter {
+		v.fail("delegate", "its maxAfter (%s) is longer than the rule's own (%s); lower it", r.Delegate.MaxAfter, r.MaxAfter)
 	}
-	if r.NotifyBefore == Duration(times.Forever) {
-		v.fail("notifyBefore", "must be finite; write a duration such as 1d")
+	if r.After == nil {
+		v.forbid("spares objects from `after`, which this rule lacks; add it", "keepLast")
 	}
-	if r.MaxNewlyOverdue < 0 {
-		v.fail("maxNewlyOverdue", "must be 0 or more")
+	if r.After == nil || *r.After == forever {
+		v.forbid("shortens a finite `after`, which this rule lacks; add one", "reclaim")
+	} else if r.Reclaim != nil && r.Reclaim.After >= *r.After {
+		v.fail("reclaim", "its after (%s) is not shorter than the rule's own (%s); lower it", r.Reclaim.After, r.After)
 	}
 	if !r.Overrides && r.After == nil && r.AfterField == nil && r.Delegate == nil {
 		v.warn("overrides", "with no after or afterField this rule deletes nothing; it only holds objects back from later rules")
 	}
 }
+
+// isFor reports whether the rule names one of a group's kinds, as far as that shows without a cluster.
+func (r *TTLRule) isFor(group string, names ...string) bool {
+	return r.APIVersion.Group() == group && slices.ContainsFunc(names, func(name string) bool { return singular(r.Kind) == singular(name) })
+}
+
+func singular(kind string) string { return strings.TrimSuffix(strings.ToLower(kind), "s") }
+
+// ForNamespaces reports whether the rule deletes Namespaces.
+func (r *TTLRule) ForNamespaces() bool {
+	return r.isFor("", "Namespace", "ns") || r.isFor("project.openshift.io", "Project")
+}
+
+// ForCRDs reports whether the rule deletes CustomResourceDefinitions.
+func (r *TTLRule) ForCRDs() bool {
+	return r.isFor("apiextensions.k8s.io", "CustomResourceDefinition", "crd")
+}
+
+// HeldByKeep reports whether an object stays for a kept one that it owns, contains or belongs to.
+func (r *TTLRule) HeldByKeep() bool { return r.KeepHolds == nil || *r.KeepHolds }
 
 // checkTTLVersions refuses two versions of a kind, since the first rule to match must see the same
 // object as the others.
@@ -169,77 +206,4 @@ func checkTTLVersions(rules []TTLRule) {
 			rule.at.fail("apiVersion", "rule %s reads this kind as %s; use one version for a kind", earlier.Name, earlier.APIVersion)
 		}
 	}
-}
-
-// Preset is a kind whose way of finishing is known.
-type Preset struct{ *kinds.Preset }
-
-func (p Preset) String() string { return p.Name }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Preset) UnmarshalText(text []byte) error {
-	var name string
-	err := oneOf(&name, text, kinds.PresetNames()...)
-	p.Preset = kinds.PresetNamed(name)
-	return err
-}
-
-// Outcome is the ending that a rule is for. Empty is any.
-type Outcome kinds.Outcome
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (o *Outcome) UnmarshalText(text []byte) error {
-	err := oneOf(o, text, Outcome(kinds.Succeeded), Outcome(kinds.Failed), "any")
-	if *o == "any" {
-		*o = ""
-	}
-	return err
-}
-
-// Propagation is what happens to a deleted object's dependents.
-type Propagation metav1.DeletionPropagation
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (p *Propagation) UnmarshalText(text []byte) error {
-	return oneOf(p, text, "Background", "Foreground", "Orphan")
-}
-
-// Tool is another clean-up tool whose keys can be read.
-type Tool string
-
-// The tools that `compat` knows.
-const (
-	KubeJanitor   Tool = "kube-janitor"
-	TTLController Tool = "k8s-ttl-controller"
-	Kyverno       Tool = "kyverno"
-)
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (t *Tool) UnmarshalText(text []byte) error {
-	return oneOf(t, text, KubeJanitor, TTLController, Kyverno)
-}
-
-// KeepLast spares the newest objects of each group from a rule's `after`.
-type KeepLast struct {
-	Count   int     `yaml:"count"`
-	GroupBy GroupBy `yaml:"groupBy"`
-}
-
-func (k *KeepLast) validate(v validator) {
-	if k.Count < 1 {
-		v.fail("count", "must be 1 or more; remove keepLast to keep none")
-	}
-}
-
-// GroupBy groups the objects of a namespace by a label or, without one, by their owner.
-type GroupBy struct {
-	Label MetadataKey `yaml:"label"`
-}
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (g *GroupBy) UnmarshalText(text []byte) error {
-	if !strings.EqualFold(string(text), "owner") {
-		return errors.New("write owner, or {label: KEY}")
-	}
-	return nil
 }

@@ -1,25 +1,26 @@
 package config
 
 import (
-	"strings"
+	"fmt"
+	"reflect"
+	"unique"
 
-	"github.com/tidemark/tidemark/internal/config/shadow"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
 // adviseOnTTL finds the rules that are valid, but likely to delete more or sooner than was meant.
 func adviseOnTTL(rules []TTLRule) {
-	earlier, earlierUnfinished := shadow.Rules{}, shadow.Rules{}
+	earlier, earlierUnfinished := firstRules{}, firstRules{}
 	for i := range rules {
 		r := &rules[i]
-		if first := earlier.Add(r.match(r.Outcome), i); first < i {
+		if first := earlier.add(r.match(r.Outcome), i); first < i {
 			r.adviseOnOrder(&rules[first])
-		} else if first := earlierUnfinished.Add(r.match(""), i); first < i && r.Preset == nil {
+		} else if first := earlierUnfinished.add(r.match(""), i); first < i && r.Preset == nil {
 			r.at.warn("", "rule %s never sees a %s that has not finished, because %s comes first and holds those until they do; swap the two",
 				r.Name, rules[first].Kind, rules[first].Name)
 		}
-		if r.After != nil {
+		if r.After != nil && r.byAge() {
 			r.adviseOnAge()
 		}
 		if r.After != nil && r.When == nil && !r.MatchAll {
@@ -42,9 +43,6 @@ func (r *TTLRule) byAge() bool { return r.Preset == nil && !r.at.has("since") &&
 
 // adviseOnAge is for a rule that deletes by age alone what is likely to be in use.
 func (r *TTLRule) adviseOnAge() {
-	if !r.byAge() {
-		return
-	}
 	for _, name := range kinds.PresetNames() {
 		// A Pod is often meant to go while it runs.
 		if p := kinds.PresetNamed(name); name != "pod" && p.Revisions == nil && r.isFor(APIVersion(p.APIVersion).Group(), p.Kind) {
@@ -52,7 +50,7 @@ func (r *TTLRule) adviseOnAge() {
 				"use `preset: %s`, or write `since: creation`", p.Kind, name)
 		}
 	}
-	if r.isFor("", "PersistentVolumeClaim") || r.isFor("", "pvc") {
+	if r.isFor("", "PersistentVolumeClaim", "pvc") {
 		r.at.risk("after", "it counts from creation, so a claim that is in use is deleted too; add `unused: true`, or write `since: creation`")
 	}
 }
@@ -73,15 +71,48 @@ func (r *TTLRule) adviseOnBreadth() {
 	}
 }
 
-// isFor reports whether the rule names this kind, as far as that shows without a cluster.
-func (r *TTLRule) isFor(group, kind string) bool {
-	return r.APIVersion.Group() == group && singular(r.Kind) == singular(kind)
+// match is a rule's kind and then its tests, each as interned text so that thousands of rules compare quickly.
+type match [11]unique.Handle[string]
+
+var noTest unique.Handle[string]
+
+// match takes the outcome, since for objects that have not finished a rule for any one matches as a rule for all.
+func (r *TTLRule) match(outcome Outcome) (m match) {
+	revisions := ""
+	if r.Preset != nil && r.Preset.Revisions != nil {
+		revisions = r.Preset.Name
+	}
+	for i, test := range [len(m)]any{
+		r.APIVersion.Group() + "/" + singular(r.Kind), outcome, revisions, r.Namespaces, r.NamespaceSelector,
+		r.Selector, r.When, r.ExcludeNamespaces, r.ExcludeKinds, r.SkipControlled, r.Unused,
+	} {
+		if !reflect.ValueOf(test).IsZero() {
+			m[i] = unique.Make(fmt.Sprint(test))
+		}
+	}
+	return m
 }
 
-func singular(kind string) string { return strings.TrimSuffix(strings.ToLower(kind), "s") }
+// firstRules has the index of the first rule with each match, so that not every pair of rules is compared.
+type firstRules map[match]int
 
-// match has the rule's kind and tests. For objects that have not finished, a rule for any one outcome matches as one for all.
-func (r *TTLRule) match(outcome Outcome) shadow.Match {
-	return shadow.NewMatch(r.APIVersion.Group()+"/"+singular(r.Kind), outcome, r.presetTest(), r.Namespaces, r.NamespaceSelector,
-		r.Selector, r.When, r.ExcludeNamespaces, r.ExcludeKinds, r.SkipControlled, r.Unused)
+// add takes in the next rule, and returns the first that matches all that it does: one that has only tests that it has, or itself.
+func (f firstRules) add(m match, index int) (first int) {
+	if _, taken := f[m]; !taken {
+		f[m] = index
+	}
+	first, wider := f[m], []match{m}
+	for test := 1; test < len(m); test++ {
+		if m[test] == noTest {
+			continue
+		}
+		for _, without := range wider {
+			without[test] = noTest
+			wider = append(wider, without)
+			if earlier, found := f[without]; found {
+				first = min(first, earlier)
+			}
+		}
+	}
+	return first
 }

@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"time"
-
-	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Undo is for how long a deletion can be taken back.
 type Undo struct{ Duration }
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (u *Undo) UnmarshalText(text []byte) error {
-	if err := u.Duration.UnmarshalText(text); err != nil || u.Duration != Duration(times.Forever) {
+	if err := u.Duration.UnmarshalText(text); err != nil || u.Duration != forever {
 		return err
 	}
 	return errors.New("it must be finite, or no space would ever be freed; write a duration such as 4d, or 0s for no undo")

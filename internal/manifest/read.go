@@ -2,9 +2,6 @@
 package manifest
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -13,9 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 )
@@ -47,7 +41,11 @@ func Read(paths []string, stdin io.Reader) (all []*Manifest, err error) {
 			return nil, err
 		}
 		for _, file := range files {
-			manifests, err := readFile(file, stdin)
+			name, data, err := ReadFile(file, stdin)
+			if err != nil {
+				return nil, err
+			}
+			manifests, err := Parse(name, data)
 			if err != nil {
 				return nil, err
 			}
@@ -80,153 +78,46 @@ func filesOf(path string) (files []string, err error) {
 	return files, err
 }
 
-func readFile(path string, stdin io.Reader) ([]*Manifest, error) {
+// ReadFile returns what a file or standard input holds, and its name for messages.
+func ReadFile(path string, stdin io.Reader) (name string, data []byte, err error) {
 	source, name := stdin, "standard input"
 	if path != Stdin {
 		file, err := os.Open(path) //nolint:gosec // The user names the file.
 		if err != nil {
-			return nil, err
+			return "", nil, err
 		}
 		defer file.Close()
 		source, name = file, path
 	}
-	data, err := io.ReadAll(io.LimitReader(source, MaxBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+	if data, err = io.ReadAll(io.LimitReader(source, MaxBytes+1)); len(data) > MaxBytes {
+		err = fmt.Errorf("%s is larger than %d MiB; split it", name, MaxBytes>>20)
 	}
-	if len(data) > MaxBytes {
-		return nil, fmt.Errorf("%s is larger than %d MiB; split it", name, MaxBytes>>20)
-	}
-	return Parse(name, data)
+	return name, data, err
 }
 
 // Parse reads YAML documents or a run of JSON values. A list stands for its items.
-func Parse(name string, data []byte) ([]*Manifest, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; save it as UTF-8", name, err)
+func Parse(name string, data []byte) (manifests []*Manifest, _ error) {
+	add := func(m unstructured.Unstructured, line int, what string) error {
+		switch {
+		case m.GetKind() == "" || m.GroupVersionKind().Version == "":
+			return fmt.Errorf("%d: %s is not a Kubernetes object: it needs apiVersion and kind", line, what)
+		case m.GroupVersionKind().Group == "kustomize.config.k8s.io":
+			return nil // It lies among manifests, but never reaches a cluster.
+		case m.GetName() == "" && m.GetGenerateName() == "":
+			return fmt.Errorf("%d: %s is a %s without a name; give it metadata.name, in quotes if it is a number", line, what, m.GetKind())
+		}
+		manifests = append(manifests, &Manifest{m, name, line})
+		return nil
 	}
-	p := &parser{file: name}
-	// JSON is nearly YAML, but has escapes of its own, and jq prints one value after another.
-	if opening := bytes.Join(bytes.Fields(data[:min(len(data), 256)]), nil); bytes.HasPrefix(opening, []byte(`{"`)) || bytes.HasPrefix(opening, []byte(`[{"`)) {
-		err = p.json(data)
-	} else {
-		err = p.yaml(data)
-	}
-	return p.manifests, err
+	err := EachValue(name, data, func(v Value) error { return eachObject(v, add) })
+	return manifests, err
 }
 
-type parser struct {
-	file      string
-	manifests []*Manifest
-}
-
-func (p *parser) json(data []byte) error {
-	line, counted := 1, 0
-	lineAt := func(offset int) int {
-		line, counted = line+bytes.Count(data[counted:offset], []byte("\n")), offset
-		return line
-	}
-	for stream := json.NewDecoder(bytes.NewReader(data)); ; {
-		var raw json.RawMessage
-		if err := stream.Decode(&raw); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			offset := len(data)
-			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-				offset = min(offset, max(counted, int(syntax.Offset)-1))
-			}
-			return fmt.Errorf("%s:%d: not JSON: %w", p.file, lineAt(offset), err)
-		}
-		if err := p.document(raw, lineAt(int(stream.InputOffset())-len(raw)), nil); err != nil {
-			return err
-		}
-	}
-}
-
-func (p *parser) yaml(data []byte) error {
-	values := newConverter(len(data))
-	for stream := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		var value any
-		err := stream.Decode(&document)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil && len(document.Content) > 0 {
-			value, err = values.convert(document.Content[0], 0)
-		}
-		if err != nil {
-			return p.notYAML(data, err, max(1, document.Line))
-		}
-		if value == nil {
-			continue
-		}
-		root := document.Content[0]
-		raw, err := json.Marshal(value)
-		if err != nil {
-			return p.notYAML(data, err, root.Line)
-		}
-		if err := p.document(raw, root.Line, itemLines(root)); err != nil {
-			return err
-		}
-	}
-}
-
-// CheckYAML refuses a document that would cost a YAML library far more than its size.
-func CheckYAML(data []byte) error {
-	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil || len(document.Content) == 0 {
-		return err
-	}
-	_, err := newConverter(len(data)).convert(document.Content[0], 0)
-	return err
-}
-
-// itemLines returns the line of each item, if root is a list.
-func itemLines(root *yaml.Node) (lines []int) {
-	items := root
-	if root.Kind == yaml.MappingNode {
-		for pair := range slices.Chunk(root.Content, 2) {
-			if pair[0].Value == "items" {
-				items = pair[1]
-			}
-		}
-	}
-	for _, item := range items.Content {
-		lines = append(lines, item.Line)
-	}
-	return lines
-}
-
-func (p *parser) notYAML(data []byte, err error, line int) error {
-	reason := strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(err.Error(), "yaml: "), "unmarshal errors:"))
-	reason, _, _ = strings.Cut(reason, "\n")
-	if _, err := fmt.Sscanf(reason, "line %d:", &line); err == nil {
-		_, reason, _ = strings.Cut(reason, ": ")
-	}
-	if errors.Is(err, errAliases) {
-		return fmt.Errorf("%s:%d: %s", p.file, line, reason)
-	}
-	// These are invisible, and YAML may notice them a line early or late. Further off, they are likely to be data.
-	number := 0
-	for text := range bytes.Lines(data) {
-		switch number++; {
-		case number < line-1 || number > line+1:
-		case bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")):
-			return fmt.Errorf("%s:%d: not YAML: %s; indent with spaces, not tabs", p.file, number, reason)
-		case bytes.Contains(text, []byte("\u00a0")):
-			return fmt.Errorf("%s:%d: not YAML: %s; replace the no-break space with a plain one", p.file, number, reason)
-		}
-	}
-	return fmt.Errorf("%s:%d: not YAML: %s; check the indentation and the quotes, and render templates first", p.file, line, reason)
-}
-
-// document adds an object, or the items of a list.
-func (p *parser) document(raw []byte, line int, lines []int) error {
+// eachObject visits an object, or the items of a list.
+func eachObject(v Value, visit func(m unstructured.Unstructured, line int, what string) error) error {
 	var value any
-	if err := utiljson.Unmarshal(raw, &value); err != nil {
-		return fmt.Errorf("%s:%d: %w", p.file, line, err)
+	if err := utiljson.Unmarshal(v.JSON, &value); err != nil {
+		return fmt.Errorf("%d: %w", v.Line, err)
 	}
 	object, _ := value.(map[string]any)
 	list := unstructured.Unstructured{Object: object}
@@ -236,34 +127,21 @@ func (p *parser) document(raw []byte, line int, lines []int) error {
 		isList = isList || object["items"] == nil
 	}
 	if !isList {
-		return p.add(&Manifest{list, p.file, line}, "this")
+		return visit(list, v.Line, "this")
 	}
 	for i, item := range items {
-		m := &Manifest{File: p.file, Line: line}
-		if i < len(lines) {
-			m.Line = lines[i]
+		m, line := unstructured.Unstructured{}, v.Line
+		if i < len(v.ItemLines) {
+			line = v.ItemLines[i]
 		}
 		// The API server's own lists leave the type out of their items.
 		if m.Object, _ = item.(map[string]any); m.Object != nil && m.GetKind() == "" {
 			m.SetAPIVersion(list.GetAPIVersion())
 			m.SetKind(strings.TrimSuffix(list.GetKind(), "List"))
 		}
-		if err := p.add(m, fmt.Sprintf("item %d", i+1)); err != nil {
+		if err := visit(m, line, fmt.Sprintf("item %d", i+1)); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-func (p *parser) add(m *Manifest, what string) error {
-	switch {
-	case m.GetKind() == "" || m.GroupVersionKind().Version == "":
-		return m.Errorf("%s is not a Kubernetes object: it needs apiVersion and kind", what)
-	case m.GroupVersionKind().Group == "kustomize.config.k8s.io":
-		return nil // It lies among manifests, but never reaches a cluster.
-	case m.GetName() == "" && m.GetGenerateName() == "":
-		return m.Errorf("%s is a %s without a name; give it metadata.name, in quotes if it is a number", what, m.GetKind())
-	}
-	p.manifests = append(p.manifests, m)
 	return nil
 }

@@ -1,13 +1,13 @@
 package plan
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/tidemark/tidemark/internal/manifest"
 	"github.com/tidemark/tidemark/internal/times"
@@ -31,27 +31,31 @@ func (e Expectation) String() string {
 	return Printable(e.Kind + " " + strings.TrimPrefix(e.Namespace+"/"+e.Name, "/"))
 }
 
-// ParseExpectations reads a YAML list of them.
-func ParseExpectations(text []byte) (all []Expectation, _ error) {
+// ParseExpectations reads a file with lists of them.
+func ParseExpectations(file string, data []byte) (all []Expectation, _ error) {
 	const form = "write a list of items such as {kind: Job, namespace: etl, name: load, state: due}"
-	if err := manifest.CheckYAML(text); err != nil {
-		return nil, fmt.Errorf("%w; %s", err, form)
-	}
-	if err := yaml.UnmarshalStrict(text, &all); err != nil {
-		return nil, fmt.Errorf("%w; %s", err, form)
-	}
-	if len(all) == 0 {
-		return nil, errors.New("it expects nothing; " + form)
+	err := manifest.EachValue(file, data, func(v manifest.Value) error {
+		var list []Expectation
+		strict := json.NewDecoder(bytes.NewReader(v.JSON))
+		strict.DisallowUnknownFields()
+		if err := strict.Decode(&list); err != nil {
+			return fmt.Errorf("%d: %w; %s", v.Line, err, form)
+		}
+		all = append(all, list...)
+		return nil
+	})
+	if err != nil || len(all) == 0 {
+		return nil, cmp.Or(err, fmt.Errorf("%s: it expects nothing; %s", file, form))
 	}
 	states := []State{Due, Scheduled, Waiting, Held, Invalid, none}
 	for i, e := range all {
 		if e.Kind == "" || e.Name == "" || !slices.Contains(states, e.State) {
-			return nil, fmt.Errorf("item %d needs a kind, a name, and a state that is one of %s", i+1, states)
+			return nil, fmt.Errorf("%s: item %d needs a kind, a name, and a state that is one of %s", file, i+1, states)
 		}
 		if e.Deadline != "" {
 			deadline, err := times.ParseTime(e.Deadline)
 			if err != nil {
-				return nil, fmt.Errorf("item %d: deadline: %w", i+1, err)
+				return nil, fmt.Errorf("%s: item %d: deadline: %w", file, i+1, err)
 			}
 			all[i].Deadline = stamp(deadline)
 		}
@@ -60,7 +64,8 @@ func ParseExpectations(text []byte) (all []Expectation, _ error) {
 }
 
 // Check returns an error with a line for each expectation that the plan does not meet.
-func (p *Plan) Check(expected []Expectation) (unmet error) {
+func (p *Plan) Check(expected []Expectation) error {
+	var unmet []error
 	items := map[identity]Item{}
 	for _, item := range p.Items {
 		items[item.identity()] = item
@@ -72,10 +77,10 @@ func (p *Plan) Check(expected []Expectation) (unmet error) {
 		} {
 			if c[1] != "" && c[1] != c[2] {
 				why := cmp.Or(item.Reason, "no rule gives it a deadline")
-				unmet = errors.Join(unmet, errors.New(Printable(fmt.Sprintf("%s: its %s is %s, not %s (%s)", e, c[0], cmp.Or(c[2], "none"), c[1], why))))
+				unmet = append(unmet, errors.New(Printable(fmt.Sprintf("%s: its %s is %s, not %s (%s)", e, c[0], cmp.Or(c[2], "none"), c[1], why))))
 				break
 			}
 		}
 	}
-	return unmet
+	return errors.Join(unmet...)
 }

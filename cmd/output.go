@@ -1,0 +1,77 @@
+package cmd
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync/atomic"
+	"text/tabwriter"
+	"time"
+
+	"golang.org/x/term"
+	"golang.org/x/time/rate"
+
+	"github.com/tidemark/tidemark/internal/plan"
+)
+
+const (
+	progressInterval = 250 * time.Millisecond
+	eraseLine        = "\r\x1b[K"
+)
+
+// warn is for what does not fail the command.
+func (p *program) warn(format string, args ...any) {
+	fmt.Fprintln(p.stderr, "warning:", plan.Printable(fmt.Sprintf(format, args...)))
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// writeTable aligns the columns, and keeps what users wrote from acting on a terminal.
+func writeTable(w io.Writer, rows [][]string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, cells := range rows {
+		for i, cell := range cells {
+			cells[i] = plan.Printable(cmp.Or(cell, "-"))
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	return table.Flush()
+}
+
+// moment writes a time with its distance from now, or nothing for the zero time.
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	distance := "in " + plan.Roughly(time.Until(t))
+	if time.Until(t) < 0 {
+		distance = plan.Roughly(time.Since(t)) + " ago"
+	}
+	return t.UTC().Format(time.RFC3339) + " (" + distance + ")"
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// showProgress counts objects on a line of a terminal, which stop erases. Elsewhere it prints nothing.
+func showProgress(w io.Writer, terminal bool) (seen, stop func()) {
+	if !terminal {
+		w = io.Discard
+	}
+	var count atomic.Int64
+	redraw := rate.Sometimes{Interval: progressInterval}
+	seen = func() {
+		objects := count.Add(1)
+		redraw.Do(func() { fmt.Fprintf(w, "%sReading: %d objects", eraseLine, objects) })
+	}
+	return seen, func() { fmt.Fprint(w, eraseLine) }
+}
