@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark/tidemark/internal/brake"
-	"github.com/tidemark/tidemark/internal/kinds"
 )
 
 // AnyKind is the kind of a rule that covers every kind.

@@ -15,7 +15,7 @@ func TestAReclaimThatCannotWorkIsRefused(t *testing.T) {
 		jobs + "reclaim: {after: forever}":                  "not shorter than the rule's own",
 		jobs + "reclaim: {after: 1h, above: 101}":           "write 1 to 100",
 		jobs + "reclaim: {after: 1h, above: 60}":            "75 must be from 0 to above (60)",
-		jobs + "reclaim: {after: 1h, until: -1}":            "must be from 0 to above",
+		jobs + "reclaim: {after: 1h, until: -1}":            "must be a whole number, 0 or more",
 		"preset: job, reclaim: {after: 1h}":                 "which this rule lacks",
 		"preset: job, after: forever, reclaim: {after: 1h}": "which this rule lacks",
 		"preset: pod, runOn: node" + week:                   "remove reclaim or runOn",
