@@ -49,6 +49,8 @@ func (p *Pass) Once(ctx context.Context, options OnceOptions) (_ uint64, err err
 		return 0, paused
 	}
 
+	// Where no daemon does, a whole pass keeps the halts of ExpiryRules.
+	standsIn := p.control.Unattended() && !p.options.DryRun && p.options.Node+p.options.In+options.Rule == ""
 	var deleted atomic.Uint64
 	recorder := archive.NewRecorder(func() *config.Archive { return p.config.Archive })
 	err = p.eachCluster(ctx, runs, func(c *cluster.Cluster) error {
@@ -64,7 +66,7 @@ func (p *Pass) Once(ctx context.Context, options OnceOptions) (_ uint64, err err
 		running.Go(func() { jobs = p.runJobs(ctx, c, runs, options.Force) })
 		err := ttl.Once(ctx, ttl.Options{
 			Cluster: c, Runs: runs, Node: p.options.Node, In: p.options.In, Control: p.control, Force: options.Force,
-			Recorder: recorder, Undo: keeper, Health: health.NewBoard(c.Log), History: ttl.NewHistory(time.Now()),
+			WritesStatus: standsIn, Recorder: recorder, Undo: keeper, Health: health.NewBoard(c.Log), History: ttl.NewHistory(time.Now()),
 		}, p.config)
 		running.Wait()
 		return errors.Join(err, jobs)
@@ -77,8 +79,8 @@ func (p *Pass) Once(ctx context.Context, options OnceOptions) (_ uint64, err err
 	_, unpruned := pruner.Prune(ctx, p.config)
 	// A rule that was not counted on every cluster is not accepted.
 	if pruner.Close(); !p.options.DryRun && p.options.Node == "" && !p.missed.Load() {
-		if err := p.control.RecordAccepted(ctx); err != nil {
-			p.log.Info("Could not record which rules have passed the brake, so the next pass counts them again", "err", err)
+		if err := p.control.RecordPass(ctx); err != nil {
+			p.log.Info("Could not record how the brakes stand, so the next pass counts again", "err", err)
 		}
 	}
 	return deleted.Load(), errors.Join(err, ofRule(config.ArchiveRule, unpruned), cmp.Or(p.pausedRules(runs), paused))

@@ -35,8 +35,6 @@ type Control struct {
 	unknown error
 	// first is the State that this term of leadership began with. What has since passed on one cluster says nothing of another.
 	first *State
-	// externals has, by name, the version in which each external ran when a state of release 78e6da4 was found. That stored only their names.
-	externals map[string]string
 	// wanted is when a list was last asked for, and listed when the last one began.
 	wanted, listed time.Time
 	pauseEnds      *time.Timer
@@ -44,8 +42,9 @@ type Control struct {
 	guards         map[*Guard]bool
 	// left are the halts of guards that were closed, for their successors, and closed is how far those had got.
 	left    []Halt
-	closed  acceptances
+	closed  report
 	tenants map[string]Tenants
+	edits   editTimes
 	// recording is true while this process writes the state, and unwritten says why that last failed.
 	recording bool
 	unwritten error
@@ -60,8 +59,8 @@ type stored struct {
 // NewControl returns a Control without a store. Nothing pauses it, and its halts end with the process.
 func NewControl(commands Commands, log *slog.Logger) *Control {
 	return &Control{
-		Commands: commands, log: log, read: &State{}, view: &State{}, first: &State{},
-		listeners: map[chan<- struct{}]bool{}, guards: map[*Guard]bool{}, closed: acceptances{}, tenants: map[string]Tenants{},
+		Commands: commands, log: log, read: &State{}, view: &State{}, first: &State{}, closed: newReport(),
+		listeners: map[chan<- struct{}]bool{}, guards: map[*Guard]bool{}, tenants: map[string]Tenants{}, edits: editTimes{},
 	}
 }
 
@@ -79,8 +78,7 @@ func (c *Control) Load(ctx context.Context, store Store) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if err == nil {
-		c.read = read
-		c.begin()
+		c.read, c.first = read, read.clone().upgrade(c.installed)
 	} else if errors.Is(err, errDamaged) {
 		c.unknown = err
 	}
@@ -133,23 +131,13 @@ func (c *Control) look() {
 		c.read, c.exists, c.unknown = cmp.Or(found.state, c.read), exists, found.damaged
 	}
 	if c.first == nil && c.unknown == nil {
-		c.begin()
+		c.first = c.read.clone().upgrade(c.installed)
 	}
 	// An unreachable cluster has its own line.
 	if !errors.Is(c.unknown, kube.ErrStarting) && !kube.IsUnreachable(c.unknown) {
 		c.logged.Report(c.log, c.unknown, "Deleting nothing until the state can be read", "The state can be read again")
 	}
 	c.refresh()
-}
-
-// begin takes the state as the one that this term begins with. The caller holds the lock.
-func (c *Control) begin() {
-	c.first, c.externals = c.read.clone(), map[string]string{}
-	for _, name := range c.first.Names {
-		if r := c.installed.Brakes[name]; r.External && c.first.Terms == nil {
-			c.externals[name] = r.Version
-		}
-	}
 }
 
 // refresh works out all that follows from the state, and tells everyone. The caller holds the lock.
@@ -225,6 +213,13 @@ func (c *Control) Unknown() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.unknown
+}
+
+// Unattended reports whether there is a state, and no daemon has put its rules there.
+func (c *Control) Unattended() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.cache != nil && c.unknown == nil && len(c.read.Names) == 0
 }
 
 // Hold says why a rule may not delete, apart from its brake, or is nil.

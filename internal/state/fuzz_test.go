@@ -9,7 +9,7 @@ func FuzzAStateThatOpensCanBeWrittenAndOpenedAgain(f *testing.F) {
 	f.Add("true", `[{"rule":"a"}]`, `[{"rule":"a","digest":"d","since":"2026-03-01T00:00:00Z"}]`, `{"":{"a":{"rules":"0a1b"}}}`)
 	f.Fuzz(func(t *testing.T, paused, pauses, halts, tenancies string) {
 		s, err := parseState(map[string]string{
-			keyVersion: stateVersion, keyPaused: paused, keyPauses: pauses, keyHalts: halts, keyTenancies: tenancies,
+			"version": stateVersion, "paused": paused, "pauses": pauses, "halts": halts, "expiryRules": tenancies,
 		})
 		if err != nil {
 			return

@@ -81,7 +81,8 @@ func (c *Control) Foresee(id ID, rule brake.Rule, t brake.Tally, now time.Time) 
 	return g.brake.Halt()
 }
 
-var replaced = deletion.Holdf(deletion.Counting, "its rule has just changed")
+// Replaced holds the objects of a rule whose guard is closed, or has yet to be added.
+var Replaced = deletion.Holdf(deletion.Counting, "its rule has just changed")
 
 // Close shuts the gate for good, and leaves a halt to whoever runs the rule next.
 func (g *Guard) Close() {
@@ -92,7 +93,7 @@ func (g *Guard) Close() {
 	if delete(c.guards, g); g.reported != nil && g.outside == nil {
 		c.left = c.installed.follow(append(c.left, *g.reported))
 	}
-	g.holds.Store(&[brake.Origins]*deletion.Hold{replaced, replaced, replaced})
+	g.holds.Store(&[brake.Origins]*deletion.Hold{Replaced, Replaced, Replaced})
 }
 
 // Hold says why the rule may not delete an object now, or is nil. It takes no lock.
@@ -176,7 +177,7 @@ func (g *Guard) followState() {
 		hold := c.hold(g.id.Rule)
 		// A pause has already passed to the rule's new name.
 		if _, installed := c.installed.Brakes[g.id.Rule]; !installed && c.installed.Brakes != nil && g.mode < Previewed {
-			hold = replaced
+			hold = Replaced
 		}
 		holds = [...]*deletion.Hold{hold, hold, hold}
 	}
@@ -191,9 +192,6 @@ func (g *Guard) followState() {
 	if g.ran() && !g.rule.Is(c.first.Accepted[g.id.Rule]) {
 		delete(c.first.Accepted, g.id.Rule) // To go back to that version is a change.
 	}
-	if g.ran() && !g.rule.Is(c.externals[g.id.Rule]) {
-		delete(c.externals, g.id.Rule)
-	}
 	for by := range brake.Origins {
 		if g.mode != DryRun && (g.brake.Holds(by) || g.outside != nil) && (holds[by] == nil || !holds[by].Until.IsZero()) {
 			holds[by] = g.haltHold()
@@ -204,7 +202,9 @@ func (g *Guard) followState() {
 // recall starts the brake from what the state and the rule's last guard have left.
 func (g *Guard) recall() {
 	c, name := g.control, g.id.Rule
-	accepted := g.rule.Is(c.first.Accepted[name]) && g.rule.Is(c.view.Accepted[name]) || g.rule.Is(c.externals[name])
+	// A state of release 78e6da4 names no clusters until this leader has written it.
+	joined := c.first.lacks(g.id.Cluster) || c.first.Clusters == nil && c.view.lacks(g.id.Cluster)
+	accepted := g.rule.Is(c.first.Accepted[name]) && g.rule.Is(c.view.Accepted[name]) && !joined
 	terms, noted := c.view.Terms[name]
 	past := brake.Past{Counted: accepted, Approved: accepted || g.rule.Terms == nil || noted && terms.Covers(*g.rule.Terms) || !noted && g.rule.Trusted}
 	halt, found := c.view.Halt(g.id)

@@ -13,9 +13,10 @@ func TestAnExternalOfTheLastReleaseIsApprovedOnlyAsItWasFound(t *testing.T) {
 	run := func(version string) *Guard {
 		rule := brake.Rule{Limits: brake.Limits{Strict: true}, Digest: version, Version: version, External: true, Terms: &brake.Terms{Match: version}}
 		c.Install(Installed{Names: []string{"disk"}, Brakes: map[string]brake.Rule{"disk": rule}})
-		if c.externals == nil {
+		if c.read.Names == nil {
 			c.read = &State{Names: []string{"disk"}}
-			c.begin()
+			c.first = c.read.clone().upgrade(c.installed)
+			c.refresh()
 		}
 		return c.Guard(ID{Rule: "disk"}, rule, Live, log)
 	}

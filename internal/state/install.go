@@ -25,6 +25,7 @@ func (s *State) install(in Installed) *State {
 		_, exists := in.Brakes[name]
 		return !exists
 	}
+	s.upgrade(in)
 	var pauses []Pause
 	// Where only `once` runs, there are no names but those that it has accepted.
 	known := slices.AppendSeq(slices.Clone(s.Names), maps.Keys(s.Accepted))
@@ -36,6 +37,16 @@ func (s *State) install(in Installed) *State {
 	maps.DeleteFunc(s.Terms, func(name string, _ brake.Terms) bool { return gone(name) && slices.Contains(s.Names, name) })
 	if s.Names, s.Rules = in.Names, in.Public; len(s.Rules) > maxRulesBytes {
 		s.Rules = ""
+	}
+	return s
+}
+
+// upgrade accepts the externals of a state of release 78e6da4, which stored only their names.
+func (s *State) upgrade(in Installed) *State {
+	for _, name := range s.Names {
+		if r := in.Brakes[name]; r.External && s.Terms == nil {
+			s.Accepted[name] = r.Version
+		}
 	}
 	return s
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/kube"
 )
@@ -26,7 +28,7 @@ func (c *Control) Record(ctx context.Context) {
 	for failures := 0; ctx.Err() == nil; {
 		r := c.gather()
 		// Two processes that both lead, with different configs, must not answer each other's writes for good.
-		own := r.applyTo(&State{}).over(nil)
+		own := r.applyTo((&State{}).clone()).over(nil)
 		if !r.known || maps.Equal(own, written) && !r.contradicted() {
 			select {
 			case <-ctx.Done():
@@ -52,19 +54,21 @@ func (c *Control) Record(ctx context.Context) {
 	}
 }
 
-// RecordAccepted stores which rules had passed their brake when a single pass closed their guards.
-// It leaves a daemon's rules to that daemon.
-func (c *Control) RecordAccepted(ctx context.Context) error {
+// RecordPass stores how the brakes stood when a single pass closed their guards. Beside a daemon it adds only
+// which rules have passed, and leaves the daemon's own to it.
+func (c *Control) RecordPass(ctx context.Context) error {
 	if c.cache == nil {
 		return nil
 	}
 	return c.store.Update(ctx, func(s *State) error {
 		c.mu.Lock()
-		own := maps.Clone(c.closed)
-		c.mu.Unlock()
-		maps.DeleteFunc(own, func(name string, _ acceptance) bool { return slices.Contains(s.Names, name) })
-		if len(own) > 0 {
-			own.applyTo(s)
+		defer c.mu.Unlock()
+		r := c.closed
+		maps.DeleteFunc(r.rules, func(name string, _ progress) bool { return slices.Contains(s.Names, name) })
+		if r.tenants = c.tenants; len(s.Names) == 0 {
+			r.store(s)
+		} else if len(r.rules) > 0 {
+			r.accept(s)
 		}
 		return nil
 	})
@@ -82,77 +86,108 @@ func (c *Control) setRecording(recording bool, err error) {
 	}
 }
 
-// acceptances say, by name, how far the rules have got past their brakes.
-type acceptances map[string]acceptance
+// report is how the brakes of a process stand.
+type report struct {
+	// halts are the standing ones. clear is true for a rule that has none, and false while it is being counted.
+	halts   map[ID]Halt
+	clear   map[ID]bool
+	rules   map[string]progress
+	tenants map[string]Tenants
+}
 
-type acceptance struct {
+// progress is how far a rule has got past its brake.
+type progress struct {
 	rule brake.Rule
 	// ran and passed are true if that holds on some cluster. unsettled is true if it has not passed on some, and asks if it is halted there.
 	ran, passed, unsettled, asks bool
 }
 
-func (a acceptances) add(g *Guard) {
-	one := a[g.id.Rule]
-	one.rule = g.control.installed.Brakes[g.id.Rule]
-	current := one.rule.Version == g.rule.Version
-	passed := current && g.mode != DryRun && g.ran()
-	one.ran, one.passed = one.ran || current && g.ran(), one.passed || passed
-	one.unsettled, one.asks = one.unsettled || !passed, one.asks || g.reported != nil
-	a[g.id.Rule] = one
+func newReport() report {
+	return report{halts: map[ID]Halt{}, clear: map[ID]bool{}, rules: map[string]progress{}}
 }
 
-func (a acceptances) applyTo(s *State) {
-	accepted, terms := map[string]string{}, map[string]brake.Terms{}
-	maps.Copy(accepted, s.Accepted)
-	maps.Copy(terms, s.Terms)
-	for name, one := range a {
+func (r report) add(g *Guard) {
+	one := r.rules[g.id.Rule]
+	one.rule = g.control.installed.Brakes[g.id.Rule]
+	ran := one.rule.Version == g.rule.Version && g.ran()
+	passed := ran && g.mode != DryRun
+	r.rules[g.id.Rule] = progress{one.rule, one.ran || ran, one.passed || passed, one.unsettled || !passed, one.asks || g.reported != nil}
+	others, shared := r.clear[g.id]
+	r.clear[g.id] = (others || !shared) && g.reported == nil && g.ran() && (g.mirrored || !g.rule.External || g.mode != Live)
+	if g.reported != nil {
+		r.halts[g.id] = joinHalts(*g.reported, r.halts[g.id])
+	}
+}
+
+// accept stores which rules have passed their brakes.
+func (r report) accept(s *State) {
+	if s.Terms == nil {
+		s.Terms = map[string]brake.Terms{}
+	}
+	for name, one := range r.rules {
 		if !one.unsettled {
-			accepted[name] = one.rule.Version
-		} else if one.ran && !one.rule.Is(accepted[name]) {
-			delete(accepted, name)
+			s.Accepted[name] = one.rule.Version
+		} else if one.ran && !one.rule.Is(s.Accepted[name]) {
+			delete(s.Accepted, name)
 		}
 		if one.passed && !one.asks && one.rule.Terms != nil {
-			terms[name] = *one.rule.Terms
+			s.Terms[name] = *one.rule.Terms
 		} else if one.passed && !one.asks {
-			delete(terms, name)
+			delete(s.Terms, name)
 		}
 	}
-	s.Accepted, s.Terms = accepted, terms
 }
 
-// report is what a leader has to record.
-type report struct {
+// store also stores the halts, the clusters and the tenants.
+func (r report) store(s *State) {
+	halts, clusters := maps.Clone(r.halts), sets.New[string]()
+	for _, t := range r.tenants {
+		for _, halt := range t.Halts {
+			halts[halt.ID] = joinHalts(halt, halts[halt.ID])
+		}
+	}
+	s.Halts = slices.DeleteFunc(s.Halts, func(h Halt) bool {
+		_, stands := halts[h.ID]
+		return r.clear[h.ID] || h.OfTenant() && r.tenants[h.Cluster].Complete && !stands
+	})
+	for _, halt := range halts {
+		if old, _ := s.Halt(halt.ID); !old.Approves(halt) {
+			s.SetHalt(halt)
+		}
+	}
+	if len(r.tenants) > 0 {
+		s.Tenancies, s.LeftOut = s.Tenancies.with(r.tenants)
+	}
+	for id := range r.clear {
+		clusters.Insert(id.Cluster)
+	}
+	before, joined := maps.Clone(s.Accepted), slices.ContainsFunc(clusters.UnsortedList(), s.lacks)
+	if joined {
+		clear(s.Accepted) // A rule is accepted again once it has passed there too.
+	}
+	if r.accept(s); len(clusters) > 0 && (joined || s.Clusters == nil || !maps.Equal(before, s.Accepted)) {
+		s.Clusters = sets.List(clusters)
+	}
+}
+
+// record is all that a leader has to write.
+type record struct {
+	report
 	Installed
+	edits editTimes
 	// read is the state as it was last seen. Nothing is written unless that is known.
 	read          *State
 	known, exists bool
-	// halts are the standing ones. clear is true for a rule that has none, and false while it is being counted.
-	halts    map[ID]Halt
-	clear    map[ID]bool
-	accepted acceptances
-	tenants  map[string]Tenants
 }
 
-func (c *Control) gather() report {
+func (c *Control) gather() record {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r := report{
-		Installed: c.installed, read: c.read, known: c.unknown == nil, exists: c.exists,
-		halts: map[ID]Halt{}, clear: map[ID]bool{}, accepted: acceptances{}, tenants: maps.Clone(c.tenants),
-	}
+	r := record{newReport(), c.installed, maps.Clone(c.edits), c.read, c.unknown == nil, c.exists}
 	for g := range c.guards {
-		r.accepted.add(g)
-		others, shared := r.clear[g.id]
-		r.clear[g.id] = (others || !shared) && g.reported == nil && g.ran() && (g.mirrored || !g.rule.External || g.mode != Live)
-		if g.reported != nil {
-			r.halts[g.id] = joinHalts(*g.reported, r.halts[g.id])
-		}
+		r.add(g)
 	}
-	for _, t := range c.tenants {
-		for _, halt := range t.Halts {
-			r.halts[halt.ID] = joinHalts(halt, r.halts[halt.ID])
-		}
-	}
+	r.tenants = maps.Clone(c.tenants)
 	return r
 }
 
@@ -165,30 +200,16 @@ func joinHalts(a, b Halt) Halt {
 	return a
 }
 
-// outdates reports whether a stored halt has ended.
-func (r report) outdates(h Halt) bool {
-	_, stands := r.halts[h.ID]
-	return r.clear[h.ID] || h.OfTenant() && r.tenants[h.Cluster].Complete && !stands
-}
-
-func (r report) applyTo(s *State) *State {
-	s.install(r.Installed)
-	s.Halts = slices.DeleteFunc(s.Halts, r.outdates)
-	for _, halt := range r.halts {
-		if old, _ := s.Halt(halt.ID); !old.Approves(halt) {
-			s.SetHalt(halt)
-		}
+func (r record) applyTo(s *State) *State {
+	r.store(s.install(r.Installed))
+	if s.Halts = r.follow(s.Halts); len(r.edits) > 0 {
+		s.Edits = s.Edits.with(r.edits)
 	}
-	s.Halts = r.follow(s.Halts)
-	if len(r.tenants) > 0 {
-		s.Tenancies, s.LeftOut = s.Tenancies.with(r.tenants)
-	}
-	r.accepted.applyTo(s)
 	return s
 }
 
 // contradicted reports whether the stored state must be written even though this process has no news.
-func (r report) contradicted() bool {
+func (r record) contradicted() bool {
 	for id := range r.halts {
 		if _, stored := r.read.Halt(id); !stored && r.Brakes[id.Rule].Version != "" {
 			return true

@@ -18,20 +18,6 @@ import (
 // stateVersion is the version of the stored format. Keys and fields may be added within it.
 const stateVersion = "1"
 
-// The keys of the state's ConfigMap.
-const (
-	keyVersion   = "version"
-	keyPaused    = "paused"
-	keyPauses    = "pauses"
-	keyHalts     = "halts"
-	keyAccepted  = "accepted"
-	keyTerms     = "terms"
-	keyNames     = "names"
-	keyRules     = "rules"
-	keyTenancies = "expiryRules"
-	keyLeftOut   = "expiryRulesLeftOut"
-)
-
 // State is what must outlast a process. A State that others can see is never changed.
 type State struct {
 	Pauses []Pause
@@ -40,13 +26,23 @@ type State struct {
 	Accepted map[string]string
 	// Terms has, by name, what the approval of each rule's first deletion covers. It is nil in a state of release 78e6da4.
 	Terms map[string]brake.Terms
+	// Clusters are those on which they passed it. One that joins later is counted.
+	Clusters []string
 	// Names are those of all installed rules, and Rules is the part of their config that anyone may read.
 	Names []string
 	Rules string
-	// Tenancies are replaced, never changed.
+	// Tenancies and Edits are replaced, never changed. LeftOut counts the namespaces for which Tenancies had no room.
 	Tenancies Tenancies
-	// LeftOut counts the namespaces for which Tenancies had no room.
-	LeftOut int
+	LeftOut   int
+	Edits     editTimes
+}
+
+// documents are the keys of the ConfigMap that hold JSON.
+func (s *State) documents() map[string]any {
+	return map[string]any{
+		"pauses": &s.Pauses, "halts": &s.Halts, "accepted": &s.Accepted, "terms": &s.Terms, "clusters": &s.Clusters,
+		"expiryRules": &s.Tenancies, "expiryRulesLeftOut": &s.LeftOut, "edits": &s.Edits,
+	}
 }
 
 // Pause stops the deletions of one rule, or of all.
@@ -140,34 +136,42 @@ func (s *State) Standing() []Halt {
 	return slices.DeleteFunc(slices.Clone(s.Halts), func(h Halt) bool { return h.Approved })
 }
 
+// lacks reports whether a cluster has joined since the accepted rules passed their brakes.
+func (s *State) lacks(cluster string) bool {
+	return s.Clusters != nil && !slices.Contains(s.Clusters, cluster)
+}
+
 func (s *State) clone() *State {
-	return &State{slices.Clone(s.Pauses), slices.Clone(s.Halts), maps.Clone(s.Accepted), maps.Clone(s.Terms), s.Names, s.Rules, s.Tenancies, s.LeftOut}
+	c := *s
+	c.Pauses, c.Halts, c.Accepted, c.Terms = slices.Clone(s.Pauses), slices.Clone(s.Halts), map[string]string{}, maps.Clone(s.Terms)
+	maps.Copy(c.Accepted, s.Accepted)
+	return &c
 }
 
 // parseState reads a ConfigMap's data. One that was made by hand, with nothing but `paused`, will do.
 func parseState(data map[string]string) (*State, error) {
-	if version, given := data[keyVersion]; given && version != stateVersion {
+	if version, given := data["version"]; given && version != stateVersion {
 		return nil, fmt.Errorf("it has version %.20q, and this Tidemark reads version %s", version, stateVersion)
 	}
 	// Tidemark writes all keys at once, so a list that is missing beside the names may have had a halt or a pause in it.
-	for _, key := range []string{keyPauses, keyHalts} {
-		if _, written := data[keyNames]; written && !strings.HasPrefix(strings.TrimSpace(data[key]), "[") {
+	for _, key := range []string{"pauses", "halts"} {
+		if _, written := data["names"]; written && !strings.HasPrefix(strings.TrimSpace(data[key]), "[") {
 			return nil, fmt.Errorf("the key %s is missing, or is not a list; an empty one is []", key)
 		}
 	}
-	s := &State{Names: strings.Fields(data[keyNames]), Rules: data[keyRules]}
-	err := errors.Join(
-		parseKey(data, keyPauses, &s.Pauses), parseKey(data, keyHalts, &s.Halts),
-		parseKey(data, keyTerms, &s.Terms), parseKey(data, keyAccepted, &s.Accepted),
-		parseKey(data, keyTenancies, &s.Tenancies), parseKey(data, keyLeftOut, &s.LeftOut))
-	if err != nil {
-		return nil, err
+	s := &State{Names: strings.Fields(data["names"]), Rules: data["rules"]}
+	for key, into := range s.documents() {
+		if text, given := data[key]; given {
+			if err := json.Unmarshal([]byte(text), into); err != nil {
+				return nil, fmt.Errorf("the key %s cannot be read: %w", key, err)
+			}
+		}
 	}
 	if slices.ContainsFunc(s.Halts, func(h Halt) bool { return h.Rule == "" || h.Digest == "" || h.Since.IsZero() }) {
 		return nil, errors.New("a halt lacks its rule, digest or time")
 	}
 	// Whoever writes anything but false wants it to stop.
-	switch value := strings.ToLower(strings.TrimSpace(data[keyPaused])); {
+	switch value := strings.ToLower(strings.TrimSpace(data["paused"])); {
 	case value == "" || value == "false":
 		s.Pauses = slices.DeleteFunc(s.Pauses, Pause.total)
 	case !slices.ContainsFunc(s.Pauses, Pause.total):
@@ -176,37 +180,24 @@ func parseState(data map[string]string) (*State, error) {
 	return s, nil
 }
 
-func parseKey[T any](data map[string]string, key string, into *T) error {
-	if text, given := data[key]; given {
-		if err := json.Unmarshal([]byte(text), into); err != nil {
-			return fmt.Errorf("the key %s cannot be read: %w", key, err)
-		}
-	}
-	return nil
-}
-
 // over returns a ConfigMap's data with the state written over it. Keys of a later release stay.
 func (s *State) over(old map[string]string) map[string]string {
 	data := map[string]string{}
 	maps.Copy(data, old)
-	accepted := map[string]string{}
-	maps.Copy(accepted, s.Accepted)
-	data[keyVersion], data[keyPaused] = stateVersion, fmt.Sprint(slices.ContainsFunc(s.Pauses, Pause.total))
-	data[keyPauses], data[keyHalts], data[keyAccepted] = toJSON(append([]Pause{}, s.Pauses...)), toJSON(append([]Halt{}, s.Halts...)), toJSON(accepted)
-	if s.Terms != nil {
-		data[keyTerms] = toJSON(s.Terms)
+	maps.Copy(data, map[string]string{
+		"version": stateVersion, "paused": fmt.Sprint(slices.ContainsFunc(s.Pauses, Pause.total)),
+		"names": strings.Join(s.Names, " "), "rules": s.Rules,
+	})
+	for key, value := range s.documents() {
+		if data[key] = toJSON(value); data[key] == "null" || data[key] == "0" {
+			delete(data, key)
+		}
 	}
-	data[keyNames], data[keyRules] = strings.Join(s.Names, " "), s.Rules
-	if delete(data, keyTenancies); len(s.Tenancies) > 0 {
-		data[keyTenancies] = toJSON(s.Tenancies)
-	}
-	if delete(data, keyLeftOut); s.LeftOut > 0 {
-		data[keyLeftOut] = fmt.Sprint(s.LeftOut)
-	}
+	data["pauses"], data["halts"] = cmp.Or(data["pauses"], "[]"), cmp.Or(data["halts"], "[]")
 	return data
 }
 
-func toJSON[T []Pause | []Halt | map[string]string | map[string]brake.Terms | Tenancy | Tenancies](value T) string {
+func toJSON(value any) string {
 	text, _ := json.Marshal(value) //nolint:errchkjson // These are strings, numbers and times of our own.
 	return string(text)
 }

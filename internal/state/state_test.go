@@ -35,7 +35,7 @@ func TestAStateOfVersion1OpensWholeAndIsWrittenBackTheSame(t *testing.T) {
 func TestWhatTheKeyPausedMeans(t *testing.T) {
 	for value, want := range map[string]int{"true": 1, "True\n": 1, "yes": 1, "ture": 1, "false": 0, "FALSE\n": 0, "": 0} {
 		for _, pauses := range []string{"[]", `[{"reason":"by the command"}]`} {
-			if s, err := parseState(map[string]string{keyPaused: value, keyPauses: pauses}); err != nil || len(s.Pauses) != want {
+			if s, err := parseState(map[string]string{"paused": value, "pauses": pauses}); err != nil || len(s.Pauses) != want {
 				t.Errorf("%q with %s gives %v, %v", value, pauses, s, err)
 			}
 		}
@@ -56,9 +56,9 @@ func TestAPauseWithAnEndDoesNotShortenOneWithout(t *testing.T) {
 
 func TestADamagedStateIsRefused(t *testing.T) {
 	for _, data := range []map[string]string{
-		{keyVersion: "2"}, {keyVersion: ""}, {keyHalts: ""}, {keyHalts: "{}"}, {keyHalts: `[{"rule":"a","dig`}, {keyHalts: `[{"rule":"a"}]`},
-		{keyHalts: "[null]"}, {keyPauses: `[{"until":"tomorrow"}]`}, {keyAccepted: "[]"},
-		{keyNames: "a", keyPauses: "[]"}, {keyNames: "a", keyHalts: "[]"}, {keyNames: "a", keyPauses: "[]", keyHalts: "null"},
+		{"version": "2"}, {"version": ""}, {"halts": ""}, {"halts": "{}"}, {"halts": `[{"rule":"a","dig`}, {"halts": `[{"rule":"a"}]`},
+		{"halts": "[null]"}, {"pauses": `[{"until":"tomorrow"}]`}, {"accepted": "[]"},
+		{"names": "a", "pauses": "[]"}, {"names": "a", "halts": "[]"}, {"names": "a", "pauses": "[]", "halts": "null"},
 	} {
 		if _, err := parseState(data); err == nil {
 			t.Errorf("%q was accepted", data)

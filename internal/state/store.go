@@ -97,10 +97,11 @@ func (s Store) update(ctx context.Context, initial *State, change func(*State) e
 		if err != nil {
 			return err
 		}
-		before, write := state.over(stored.Data), s.Client.Update
+		before, write := state.clone().over(stored.Data), s.Client.Update
 		if stored.ResourceVersion == "" {
-			state, write = initial.clone(), s.Client.Create
+			state, write = initial, s.Client.Create
 		}
+		state = state.clone()
 		if err := change(state); err != nil {
 			return err
 		}

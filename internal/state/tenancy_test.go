@@ -1,11 +1,19 @@
 package state
 
 import (
+	"bytes"
+	"context"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/informer"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 func TestStoredTenanciesOpenAndAreWrittenTheSame(t *testing.T) {
@@ -29,5 +37,44 @@ func TestTenantsCannotFillTheState(t *testing.T) {
 	read, err := parseState((&State{Tenancies: kept, LeftOut: leftOut}).over(nil))
 	if want := fmt.Sprintf("of %d namespaces", len(many)-len(kept["us"])); err != nil || !strings.Contains(read.Overflow(), want) {
 		t.Errorf("the state does not tell %q: %v", want, err)
+	}
+}
+
+func TestTheLogAndTheStateSayHowManyOf4500NamespacesHadNoRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, err := kube.NewClient(kubetest.New(t, ConfigMaps).Config(), kube.ClientOptions{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var log bytes.Buffer
+		c, store := NewControl(Commands{}, slog.New(slog.NewTextHandler(&log, nil))), Store{Client: client, Namespace: "own"}
+		defer c.Follow(store, informer.New(client, kube.NewDiscovery(client)))()
+		notes := map[string]Tenancy{}
+		for i := range 4500 {
+			notes[fmt.Sprintf("preview-of-team-%04d", i)] = Tenancy{Rules: "0a1b", Strict: true}
+		}
+		c.Remember("", &Tenants{Notes: notes})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		c.Record(ctx)
+		stored, err := store.Read(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := fmt.Sprintf("no room for the ExpiryRules of %d namespaces", len(notes)-len(stored.Tenancies[""]))
+		if !strings.Contains(stored.Overflow(), want) || strings.Count(log.String(), want) != 1 {
+			t.Errorf("want %q, but the state says %q and the log %q", want, stored.Overflow(), &log)
+		}
+	})
+}
+
+func TestOnlyTheNewestEditsAreStored(t *testing.T) {
+	many := editTimes{}
+	for i := range int64(2 * maxEdits) {
+		many[fmt.Sprint(i)] = i
+	}
+	kept := editTimes{"0": 3 * maxEdits}.with(many)
+	if len(kept) != maxEdits || kept["0"] != 3*maxEdits || kept[fmt.Sprint(2*maxEdits-1)] == 0 {
+		t.Errorf("%d are kept, and the newest has %d", len(kept), kept["0"])
 	}
 }

@@ -122,8 +122,8 @@ func (e *Engine) worthAskingAgain() []config.APIVersion {
 	return slices.DeleteFunc(policy.GroupVersions(e.rules), func(groupVersion config.APIVersion) bool { return !slices.Contains(again, groupVersion) })
 }
 
-// skipForbidden sets aside the kinds that only a rule for every kind wants, and that RBAC withholds.
-func (e *Engine) skipForbidden() {
+// skipForbidden sets aside the kinds that only a rule for every kind wants, and that RBAC withholds. It reports whether there are any.
+func (e *Engine) skipForbidden() bool {
 	skipped, news := maps.Clone(e.skipped), []string(nil)
 	e.inspect(func(k *kindController) {
 		resource := k.Resource.GroupResource()
@@ -144,6 +144,7 @@ func (e *Engine) skipForbidden() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.skipped = skipped
+	return len(skipped) > 0
 }
 
 func (e *Engine) watchNamespaces(wanted bool) {

@@ -27,10 +27,7 @@ const (
 	demandsWithin = 10 * time.Second
 )
 
-var (
-	ruleChanged = deletion.Holdf(deletion.Counting, "its rule has just changed")
-	kindsUnread = deletion.Holdf(deletion.Counting, "its rule is for every kind, and has yet to count them all")
-)
+var kindsUnread = deletion.Holdf(deletion.Counting, "its rule is for every kind, and has yet to count them all")
 
 // brakes is the engine's side of the brake. It only counts.
 type brakes struct {
@@ -61,7 +58,7 @@ type ruleBrake struct {
 func (e *Engine) gate(r *policy.Rule, by brake.Origin) *deletion.Hold {
 	b := (*e.brakes.rules.Load())[r]
 	if b == nil {
-		return ruleChanged
+		return state.Replaced
 	}
 	if hold := b.Hold(by); hold != nil || !b.awaitsKinds.Load() {
 		return hold

@@ -110,24 +110,27 @@ func (e *Engine) Run(ctx context.Context, configs <-chan *config.Config) {
 	})()
 	stateChanged, tick := make(chan struct{}, 1), time.Tick(kube.ResolveInterval)
 	defer e.Control.Notify(stateChanged)()
-	for c := <-configs; c != nil; {
-		e.configure(c)
-		e.bind(ctx)
-		e.lookups.Ask(ctx, e.lookups.Unanswered(e.rules))
-		recount := e.count()
+	for c, outdated := <-configs, true; c != nil; {
+		if outdated {
+			e.configure(c)
+			e.bind(ctx)
+			e.lookups.Ask(ctx, e.lookups.Unanswered(e.rules))
+		}
+		outdated = true
 		select {
 		case <-ctx.Done():
 			return
 		case c = <-configs:
 		case <-e.rebind:
-		case <-recount:
+		case <-e.count():
+			outdated = false
 		case <-stateChanged:
 			e.update(func(*kindController, policy.Instant) {})
 			e.revision.Add(1)
 		case reply := <-e.lookups.Replies:
 			e.takeReply(reply)
 		case <-tick:
-			e.skipForbidden()
+			outdated = e.skipForbidden()
 			e.lookups.Ask(ctx, e.worthAskingAgain())
 		}
 	}

@@ -57,8 +57,8 @@ func (in *installation) once(text string, force bool) error {
 	c := parse(in.t, text)
 	options.Control.Install(c.Installed())
 	options.Control.Await(in.t.Context())
-	options.Force = force
-	return errors.Join(Once(in.t.Context(), options, c), options.Control.RecordAccepted(in.t.Context()))
+	options.Force, options.WritesStatus = force, options.Control.Unattended()
+	return errors.Join(Once(in.t.Context(), options, c), options.Control.RecordPass(in.t.Context()))
 }
 
 func (in *installation) edit(change func(*state.State)) {
@@ -247,7 +247,7 @@ func TestTheStrictBrake(t *testing.T) {
 			if err := in.once(strict("after: 7m"), false); err == nil || !strings.Contains(err.Error(), "tidemark once --rule r --force") {
 				in.t.Errorf("once gave %v", err)
 			}
-		}, 0, 0},
+		}, 0, 1},
 		"is off under brake: none":               {func(in *installation) { in.start("brake: none\n" + strict("after: 7m")) }, 20, 0},
 		"counts a rule's own limit at a restart": {func(in *installation) { in.start(limited("r", "7d")); in.start(limited("r", "7m")) }, 0, 1},
 	} {

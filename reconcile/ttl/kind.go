@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/checks"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/notify"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
@@ -57,7 +58,10 @@ func newKindController(ctx context.Context, e *Engine, p *policy.Policy) *kindCo
 	c := e.Cluster
 	k := &kindController{engine: e, problem: kube.ErrStarting, faults: map[string]fault{}, late: e.brakes.begun}
 	k.ctx, k.cancel = context.WithCancel(ctx)
-	b := schedule.New(p, schedule.Hooks{Namespace: c.Informers.NamespaceOf, Cluster: c.Workspaces.Path, Gate: e.gate})
+	b := schedule.New(p, schedule.Hooks{
+		Namespace: c.Informers.NamespaceOf, Cluster: c.Workspaces.Path, Gate: e.gate,
+		Edits: state.Edits{Control: e.Control, Cluster: c.Name, Kind: p.Resource.String()},
+	})
 	k.Schedule, k.tenants, k.related, k.checks, k.notifier = b, tenant.NewKind(b), related.New(b), checks.New(c, b, e.kept), notify.New(c, b)
 	k.stamps = &stamp.Writer{
 		Table: stamp.NewTable(b), Cluster: c, Update: k.update, Changed: k.report,
@@ -213,6 +217,9 @@ func (k *kindController) namespacesChanged(change informer.Change[informer.Names
 		k.Review(scope, now)
 		k.DropNamespaces(func(key kube.Key) bool { return key == scope })
 	default:
+		if change.Old != nil && k.Undated(change.Old, change.New) {
+			k.NoteEdit(scope, now)
+		}
 		k.Review(scope, now)
 	}
 }

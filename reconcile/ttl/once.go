@@ -27,6 +27,7 @@ const (
 // Once runs an engine until nothing is due, and returns what it could not do.
 func Once(ctx context.Context, options Options, c *config.Config) error {
 	e := NewEngine(options)
+	e.tenants.Writes = false // They are written once, at the end.
 	configs := make(chan *config.Config, 1)
 	configs <- c
 	ctx, cancel := context.WithCancel(ctx)
@@ -38,6 +39,9 @@ func Once(ctx context.Context, options Options, c *config.Config) error {
 		if !kube.Sleep(ctx, settleCheck) {
 			return errors.New("interrupted before everything that is due was deleted")
 		}
+	}
+	if e.WritesStatus {
+		e.tenants.Flush(ctx)
 	}
 	var errs []error
 	for r, s := range e.brakes.statuses(e.Cluster.Now()) {

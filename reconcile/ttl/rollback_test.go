@@ -1,6 +1,7 @@
 package ttl
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -20,15 +21,17 @@ func TestARollbackDeletesNothingWithoutNotice(t *testing.T) {
 		undone    = write("kubectl", "'f:template': {'f:spec': {}}")
 	)
 	for name, c := range map[string]struct {
-		before, writers string
-		unwatched       bool
-		lives           time.Duration
+		before, after, writers string
+		unwatched              bool
+		lives                  time.Duration
 	}{
-		"a keep is undone":              {before: "tidemark.dev/keep: 'true'", writers: created + ", " + undone, lives: time.Hour},
-		"an extension is undone":        {before: "tidemark.dev/ttl: 30d", writers: created + ", " + undone, lives: time.Hour},
-		"the undo only removes fields":  {before: "tidemark.dev/ttl: 30d", writers: created, lives: time.Hour},
-		"no daemon runs at the time":    {before: "tidemark.dev/ttl: 30d", writers: created + ", " + undone, unwatched: true, lives: time.Hour},
-		"someone shortens it by design": {before: "tidemark.dev/ttl: 30d", writers: created + ", " + restarted + ", " + write("kubectl-annotate", "")},
+		"a keep is undone":             {before: "tidemark.dev/keep: 'true'", writers: created + ", " + undone, lives: time.Hour},
+		"an extension is undone":       {before: "tidemark.dev/ttl: 30d", writers: created + ", " + undone, lives: time.Hour},
+		"the undo only removes fields": {before: "tidemark.dev/ttl: 30d", writers: created, lives: time.Hour},
+		"no daemon runs at the time":   {before: "tidemark.dev/ttl: 30d", writers: created + ", " + undone, unwatched: true, lives: time.Hour},
+		"someone shortens it by design": {
+			before: "tidemark.dev/ttl: 30d", after: "tidemark.dev/ttl: 0s", writers: created + ", " + restarted + ", " + write("kubectl-annotate", ""),
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			withObserved(t, []kube.Resource{deployments}, func(o *observed) {
@@ -41,7 +44,7 @@ func TestARollbackDeletesNothingWithoutNotice(t *testing.T) {
 					o.load(rule)
 				}
 				pass(2 * time.Hour)
-				if put("tidemark.dev/ttl: 1h", c.writers); c.unwatched {
+				if put(cmp.Or(c.after, "tidemark.dev/ttl: 1h"), c.writers); c.unwatched {
 					o.load(rule)
 				}
 				if c.lives > 0 {

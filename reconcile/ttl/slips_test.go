@@ -306,3 +306,77 @@ func TestAPauseFollowsARuleThatOnlyOnceRuns(t *testing.T) {
 		in.expect(0, 0)
 	})
 }
+
+func TestAClusterThatJoinsAFleetIsCounted(t *testing.T) {
+	withState(t, func(in *installation) {
+		in.name = "eu"
+		in.start(typo)
+		in.stop()
+		in.fill("a", 150)
+		pass(time.Hour)
+		in.name = "us"
+		for range 2 {
+			in.start(typo)
+			in.expect(0, 1)
+		}
+		in.approve()
+		in.expect(150, 0)
+
+		// From then on its backlog is a mere backlog.
+		in.stop()
+		in.fill("b", 150)
+		pass(time.Hour)
+		in.start(typo)
+		in.expect(300, 0)
+	})
+}
+
+func TestAHaltOfOnceOutlastsARescueUntilItIsApproved(t *testing.T) {
+	withState(t, func(in *installation) {
+		in.fill("a", 20)
+		pass(time.Hour)
+		_ = in.once(typo, false)
+		for i := range 15 {
+			in.Delete(things, "a", fmt.Sprint("t", i))
+		}
+		if err := in.once(typo, false); err == nil || !strings.Contains(err.Error(), "tidemark approve r") {
+			t.Errorf("once gave %v", err)
+		}
+		in.expect(0, 1)
+		in.approve()
+		if err := in.once(typo, false); err != nil {
+			t.Error(err)
+		}
+		in.expect(5, 0)
+	})
+}
+
+func TestWithoutADaemonOnceKeepsTheHaltsOfExpiryRules(t *testing.T) {
+	for what, slip := range map[string]func(*installation){
+		"an edit":    func(in *installation) { in.rule("a", "ci", "after: 2h") },
+		"a deletion": func(in *installation) { in.Delete(ExpiryRules, "a", "ci") },
+	} {
+		t.Run(what, func(t *testing.T) {
+			withState(t, func(in *installation) {
+				once := func(deletes, halts int) {
+					if err := in.once(delegated, false); err != nil {
+						t.Error(err)
+					}
+					in.expect(deletes, halts)
+				}
+				in.rule("a", "ci", "after: 2d")
+				in.fill("a", 30)
+				once(0, 0)
+				pass(3 * time.Hour)
+				slip(in)
+				once(0, 1)
+				for i := range 25 {
+					in.Delete(things, "a", fmt.Sprint("t", i))
+				}
+				once(0, 1)
+				in.approve()
+				once(5, 0)
+			})
+		})
+	}
+}

@@ -32,6 +32,8 @@ const delegating = "name: r, THINGS, after: 10m, delegate: {minAfter: 10s, maxAf
 type shared struct {
 	*running
 	stop func()
+	// name is that of the cluster for the next process.
+	name string
 }
 
 func withTenants(t *testing.T, test func(*shared), more ...kube.Resource) {
@@ -70,7 +72,7 @@ func (s *shared) restart() {
 }
 
 func (s *shared) connect() *cluster.Cluster {
-	c, err := cluster.New(s.Config(), cluster.Options{})
+	c, err := cluster.New(s.Config(), cluster.Options{Name: s.name})
 	if err != nil {
 		s.t.Fatal(err)
 	}

@@ -74,7 +74,7 @@ func TestAMistakeThatIsMadeWhileTheWindowIsClosedHalts(t *testing.T) {
 		r.load("name: r, THINGS, after: 7d, maxNewlyOverdue: 1, " + mornings)
 		pass(time.Hour)
 		r.load("name: r, THINGS, after: 7m, maxNewlyOverdue: 1, " + mornings)
-		pass(48 * time.Hour)
+		passUntil(10 * time.Hour)
 		r.sent("")
 	})
 }

@@ -1,10 +1,12 @@
 package policy
 
 import (
+	"hash/maphash"
 	"slices"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -12,14 +14,14 @@ import (
 // that edit, so that it has a countdown like any other. The time comes from managedFields, and so is the same
 // for every process. That record is by manager: a later write of the same manager moves it on.
 
-// canArriveLate is false for a finished object, for a TTL of 0s and for a time, all of which mean what they say.
-func (v *Decision) canArriveLate() bool {
+// CanArriveLate is false for a finished object, for a TTL of 0s and for a time, all of which mean what they say.
+func (v *Decision) CanArriveLate() bool {
 	return v.State == Scheduled && v.Rule.Preset == nil && !v.Source.NamesTime() && v.Deadline > v.Start
 }
 
 // Arrive counts the TTL from an edit, if it had run out by then.
 func (v *Decision) Arrive(edited Instant) {
-	if v.canArriveLate() && v.Deadline < edited {
+	if v.CanArriveLate() && v.Deadline < edited {
 		v.Start, v.Deadline, v.Marks = edited, edited+v.Deadline-v.Start, v.Marks|Late
 	}
 }
@@ -40,6 +42,41 @@ func (p *Policy) EditedAt(object *kube.Object, v *Decision) (edited Instant) {
 		}
 	}
 	return edited
+}
+
+// lifeKeys are the labels and annotations that set a time, or keep an object.
+var lifeKeys = append([]string{kube.KeepKey, RenewedKey, controllerRefreshKey}, sourceNames[fromTTL:]...)
+
+// Fingerprint changes with each label and annotation that the rules go by. It is 0 for an object that has none.
+func (p *Policy) Fingerprint(object *kube.Object, choices []Decision) (sum uint64) {
+	add := func(metadata map[string]string, keys []string) {
+		for _, key := range keys {
+			if value, present := metadata[key]; present {
+				sum += maphash.Comparable(Seed, [2]string{key, value})
+			}
+		}
+	}
+	add(object.Annotations, lifeKeys)
+	add(object.Labels, lifeKeys)
+	add(object.Labels, p.selected)
+	for _, v := range choices {
+		if v.Rule.Tenant != nil {
+			add(object.Labels, withKeys(nil, v.Rule.Tenant.Selector))
+		}
+	}
+	return sum
+}
+
+// Seed is that of this process's fingerprints.
+var Seed = maphash.MakeSeed()
+
+// Undated reports whether a label that the rules go by has changed on a namespace, and managedFields do not say when.
+func (p *Policy) Undated(was, is *informer.Namespace) bool {
+	return slices.ContainsFunc(p.namespaceSelected, func(key string) bool {
+		old, had := was.Labels[key]
+		value, has := is.Labels[key]
+		return (had != has || old != value) && is.LabelledAt[key].IsZero()
+	})
 }
 
 func lastOf(labelledAt map[string]time.Time, keys []string) (last Instant) {

@@ -228,7 +228,7 @@ func (p *Policy) Apply(r *Rule, object *kube.Object, now time.Time) (v Decision,
 			v.State = Terminating
 		}
 		// No edit is later than the present, but for the difference between two clocks.
-		if v.canArriveLate() && v.Deadline < Floor(now.Add(time.Minute)) {
+		if v.CanArriveLate() && v.Deadline < Floor(now.Add(time.Minute)) {
 			v.Arrive(p.EditedAt(object, &v))
 		}
 	}

@@ -103,7 +103,10 @@ type kind struct {
 
 // newKind reads the ExpiryRules, and some related kinds within a scope. judged is told the decision on each object.
 func (s *reading) newKind(ctx context.Context, p *policy.Policy, reads []config.RelatedKind, scope kube.Key, judged func(*kube.Object, policy.Decision)) (*kind, error) {
-	b := schedule.New(p, schedule.Hooks{Namespace: s.namespaceOf, Cluster: s.Cluster.Workspaces.Path, Gate: s.gate, Judged: judged})
+	b := schedule.New(p, schedule.Hooks{
+		Namespace: s.namespaceOf, Cluster: s.Cluster.Workspaces.Path, Gate: s.gate, Judged: judged,
+		Edits: state.Edits{Control: s.Control, Cluster: s.Cluster.Name, Kind: p.Resource.String()},
+	})
 	k, tenants := &kind{b, related.New(b), stamp.NewTable(b), checks.New(s.Cluster, b, s.kept)}, tenant.NewKind(b)
 	k.related.Index, k.related.Used, k.checks.Fresh = related.Read(ctx, s.Cluster, p.Resource, reads, scope), k.stamps.Interrupt, true
 	b.Features = []schedule.Feature{tenants, k.related, k.stamps, k.checks}

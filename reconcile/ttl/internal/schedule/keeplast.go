@@ -74,7 +74,7 @@ func (b *Schedule) boundSparing(e *Entry, now policy.Instant) {
 	}
 	bounded := e.Decision
 	bounded.Deadline = policy.Ceil(e.Start.Time().Add(time.Duration(length)))
-	bounded = b.rollouts.withGrace(e.Key(), bounded)
+	bounded = b.withGrace(e.Key(), bounded)
 	if e.Marks = bounded.Marks; bounded.Deadline != e.Expiry() {
 		e.forgetMove()
 		e.Deadline, e.Notified, e.Displaced = bounded.Deadline, false, bounded.Deadline < now

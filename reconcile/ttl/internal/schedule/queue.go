@@ -70,6 +70,7 @@ func (b *Schedule) Hold(e *Entry, now policy.Instant) *deletion.Hold {
 // enqueue puts an idle entry where it belongs, and counts it.
 func (b *Schedule) enqueue(e *Entry, now policy.Instant) {
 	b.boundSparing(e, now)
+	b.awaitEdit(e, now)
 	b.awaitOpening(e, now)
 	e.Phase = b.phaseOf(e, now)
 	if e.Phase == PhaseInvalid && !e.Notified && b.Invalid != nil {

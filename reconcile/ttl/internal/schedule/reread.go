@@ -13,11 +13,12 @@ func (b *Schedule) BeginList() {
 	b.Complete, b.Outdated, b.Rereading = false, informer.Scope{}, informer.Scope{}
 	b.markUnlisted(informer.Everywhere)
 	b.rollouts.beginList()
+	b.fingerprints.beginList()
 }
 
 func (b *Schedule) EndList(now policy.Instant) {
 	b.dropUnlisted(informer.Everywhere, now)
-	b.rollouts.endList()
+	b.rollouts.unlisted, b.fingerprints.unlisted = nil, nil
 	b.Complete, b.Listed = true, true
 }
 
@@ -148,6 +149,7 @@ func (b *Schedule) ReviewWorkspace(workspace string, now policy.Instant) {
 // DropNamespaces forgets by which rules the namespaces that are gone were judged.
 func (b *Schedule) DropNamespaces(gone func(scope kube.Key) bool) {
 	maps.DeleteFunc(b.selected, func(key kube.Key, _ []*policy.Rule) bool { return gone(key) })
+	maps.DeleteFunc(b.edited, func(key kube.Key, _ policy.Instant) bool { return key.Name == "" && gone(key) })
 }
 
 // Reading reports whether the objects of a namespace have yet to be read again.

@@ -1,7 +1,6 @@
 package schedule
 
 import (
-	"cmp"
 	"hash/fnv"
 	"math"
 	"strings"
@@ -17,12 +16,6 @@ import (
 // a Deployment the annotations of its old ReplicaSet, and so undoes a keep or an extension.
 const RollbackGrace = time.Hour
 
-// rollouts notices rollbacks. The zero value is ready for use.
-type rollouts struct {
-	// seen has every Deployment, and unlisted those that the list under way has yet to show.
-	seen, unlisted map[kube.Key]rollout
-}
-
 // rollout is a Deployment as it was last seen.
 type rollout struct {
 	uid types.UID
@@ -31,9 +24,9 @@ type rollout struct {
 	deadline, rolledBack policy.Instant
 }
 
-// observe notes when a rollback has shortened an object's life.
-func (r *rollouts) observe(resource kube.Resource, object *kube.Object, choices []policy.Decision, now policy.Instant) {
-	if resource.Group != "apps" || resource.Kind != "Deployment" || len(choices) == 0 {
+// noticeRollback notes when a rollback has shortened an object's life.
+func (b *Schedule) noticeRollback(object *kube.Object, choices []policy.Decision, now policy.Instant) {
+	if b.Resource.Group != "apps" || b.Resource.Kind != "Deployment" || len(choices) == 0 {
 		return
 	}
 	current := rollout{uid: object.UID, deadline: math.MaxInt64}
@@ -44,7 +37,7 @@ func (r *rollouts) observe(resource kube.Resource, object *kube.Object, choices 
 	}
 	var undone policy.Instant
 	current.template, undone = readWriters(object)
-	last := cmp.Or(r.seen[object.Key], r.unlisted[object.Key])
+	last := b.rollouts.get(object.Key)
 	known := last.uid == object.UID
 	if !known {
 		last = rollout{}
@@ -58,21 +51,8 @@ func (r *rollouts) observe(resource kube.Resource, object *kube.Object, choices 
 	default:
 		current.rolledBack = last.rolledBack
 	}
-	if r.seen == nil {
-		r.seen = map[kube.Key]rollout{}
-	}
-	r.seen[object.Key] = current
+	b.rollouts.swap(object.Key, current)
 }
-
-func (r *rollouts) forget(object *kube.Object) { delete(r.seen, object.Key) }
-
-func (r *rollouts) beginList() {
-	if r.unlisted == nil {
-		r.seen, r.unlisted = nil, r.seen
-	}
-}
-
-func (r *rollouts) endList() { r.unlisted = nil }
 
 // readWriters reads managedFields: a hash of the template's fields, and the end of the second in which
 // `kubectl rollout undo` last wrote. Other kubectl commands have longer names there, such as kubectl-annotate.
@@ -101,8 +81,8 @@ func (e *Entry) NoticePeriod() time.Duration {
 
 // withGrace moves a deadline to leave time for the warning that a rollback is owed. It goes by the
 // admin's notifyBefore, since an ExpiryRule's has no bound.
-func (r *rollouts) withGrace(key kube.Key, v policy.Decision) policy.Decision {
-	if at := max(r.seen[key].rolledBack, r.unlisted[key].rolledBack); at != 0 && v.State == policy.Scheduled {
+func (b *Schedule) withGrace(key kube.Key, v policy.Decision) policy.Decision {
+	if at := b.rollouts.get(key).rolledBack; at != 0 && v.State == policy.Scheduled {
 		v.Marks = v.Marks&^policy.Graced | policy.RolledBack
 		if end := at.Add(max(time.Duration(v.Rule.Admin().NotifyBefore), RollbackGrace)); end >= v.Deadline {
 			v.Deadline, v.Marks = end, v.Marks|policy.Graced

@@ -14,14 +14,15 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
-// Hooks are what a schedule needs to know beyond the objects, and whom it tells. Only the first three are required.
+// Hooks are what a schedule needs to know beyond the objects, and whom it tells. Only the first four are required.
 type Hooks struct {
 	// Namespace is that of a scope, or nil if its labels are not known.
 	Namespace func(scope kube.Key) *informer.Namespace
 	// Cluster is the label of a workspace, if that is in scope.
 	Cluster func(workspace string) (string, bool)
 	// Gate says why a rule of the config may not delete now.
-	Gate func(*policy.Rule, brake.Origin) *deletion.Hold
+	Gate  func(*policy.Rule, brake.Origin) *deletion.Hold
+	Edits EditStore
 	// Invalid is told of an entry that has a new problem, and Notice of one that goes soon.
 	Invalid, Notice func(*Entry)
 	// Recreated is told of an entry that is held because its like keeps coming back.
@@ -76,8 +77,11 @@ type Schedule struct {
 	due, again turns
 	pace       pace
 	loops      loops
-	rollouts   rollouts
 	reclaiming reclaiming
+	rollouts   memory[kube.Key, rollout]
+	// fingerprints go by idOf. edited has the edits that this schedule has noted.
+	fingerprints memory[uint64, uint64]
+	edited       map[kube.Key]policy.Instant
 	// closed are the gates that have blocked entries here.
 	closed map[gate]bool
 	// selected has the rules by which each namespace's objects were judged, if the policy narrows.
@@ -96,7 +100,8 @@ type Schedule struct {
 func New(p *policy.Policy, hooks Hooks) *Schedule {
 	return &Schedule{
 		Policy: p, Hooks: hooks, scopes: map[kube.Key]*Scope{}, byRule: map[countersKey]*Counters{},
-		closed: map[gate]bool{}, selected: map[kube.Key][]*policy.Rule{},
+		closed: map[gate]bool{}, selected: map[kube.Key][]*policy.Rule{}, edited: map[kube.Key]policy.Instant{},
+		rollouts: memory[kube.Key, rollout]{seen: map[kube.Key]rollout{}}, fingerprints: memory[uint64, uint64]{seen: map[uint64]uint64{}},
 		loops:      loops{known: map[loopKey]loop{}, rounds: map[*Entry]loopRound{}},
 		reclaiming: reclaiming{demands: map[*Entry]*Demand{}, passedOver: map[*Entry]policy.Instant{}, byLedger: map[kube.Key][]*Entry{}},
 	}
@@ -145,7 +150,8 @@ func (b *Schedule) Observe(object *kube.Object, at time.Time) {
 	for _, f := range b.Features {
 		lasting = f.Observe(object, choices, now) || lasting
 	}
-	b.rollouts.observe(b.Resource, object, choices, now)
+	b.noticeRollback(object, choices, now)
+	b.noticeEdit(object, choices, now)
 	if b.Judged != nil {
 		b.Judged(object, b.choose(object.Key, choices, now))
 	}
@@ -171,6 +177,7 @@ func (b *Schedule) Observe(object *kube.Object, at time.Time) {
 }
 
 func (b *Schedule) forgetFacts(key kube.Key) {
+	delete(b.edited, key)
 	for _, f := range b.Features {
 		f.Forget(key)
 	}
@@ -195,7 +202,8 @@ func (e *Entry) knowsBetter(object *kube.Object) bool {
 
 // Forget takes in an object's deletion.
 func (b *Schedule) Forget(object *kube.Object, now policy.Instant) {
-	b.rollouts.forget(object)
+	b.rollouts.swap(object.Key, rollout{})
+	b.fingerprints.swap(idOf(object), 0)
 	if e := b.Get(object.Key); e != nil && e.Identity().UID == object.UID {
 		b.depart(e, now)
 	}
@@ -232,7 +240,7 @@ func (b *Schedule) decide(e *Entry, choices []policy.Decision, now policy.Instan
 	for _, f := range b.Features {
 		v = f.Follow(e.Key(), v, now)
 	}
-	v = b.rollouts.withGrace(e.Key(), v)
+	v = b.afterEdit(e, b.withGrace(e.Key(), v), now)
 	if v.State == policy.Undecided {
 		// A gap in the view of namespaces is no news about the object, and must not repeat its Events.
 		v.Deadline, v.Problem = old.Deadline, old.Problem

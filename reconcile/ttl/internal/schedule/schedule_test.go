@@ -22,9 +22,11 @@ import (
 // world is a cluster and a clock in memory, with a schedule that follows them.
 type world struct {
 	*Schedule
-	now      time.Time
-	objects  map[kube.Key]*kube.Object
-	tiers    map[string]string
+	now     time.Time
+	objects map[kube.Key]*kube.Object
+	tiers   map[string]string
+	// editedAt is when the annotations of an object last changed.
+	editedAt map[types.UID]time.Time
 	versions int
 	notices  int
 	warnings int
@@ -32,8 +34,13 @@ type world struct {
 
 func openGate(*policy.Rule, brake.Origin) *deletion.Hold { return nil }
 
+type noStore struct{}
+
+func (noStore) Note(kube.Key, time.Time) {}
+func (noStore) At(kube.Key) time.Time    { return time.UnixMicro(0) }
+
 func newWorld(p *policy.Policy) *world {
-	w := &world{now: midnight, objects: map[kube.Key]*kube.Object{}, tiers: map[string]string{}}
+	w := &world{now: midnight, objects: map[kube.Key]*kube.Object{}, tiers: map[string]string{}, editedAt: map[types.UID]time.Time{}}
 	w.Schedule = New(p, Hooks{
 		Namespace: func(scope kube.Key) *informer.Namespace {
 			if w.tiers[scope.Namespace] == "" {
@@ -42,6 +49,7 @@ func newWorld(p *policy.Policy) *world {
 			return &informer.Namespace{Labels: map[string]string{"tier": w.tiers[scope.Namespace]}}
 		},
 		Gate:      openGate,
+		Edits:     noStore{},
 		Cluster:   func(string) (string, bool) { return "", true },
 		Invalid:   func(*Entry) { w.warnings++ },
 		Recreated: func(*Entry, *kube.Object) {},
@@ -59,6 +67,10 @@ func (w *world) store(key kube.Key, labels, annotations map[string]string) *kube
 	object := &kube.Object{Key: key, UID: types.UID(version), ResourceVersion: version, Created: w.now, Labels: labels, Annotations: annotations}
 	if old := w.objects[key]; old != nil {
 		object.UID, object.Created = old.UID, old.Created
+		// No edit is noticed in a namespace to which no rule is known to apply.
+		if !maps.Equal(old.Annotations, annotations) && len(w.rulesIn(ScopeOf(key))) > 0 {
+			w.editedAt[old.UID] = w.now
+		}
 	}
 	w.objects[key] = object
 	return object
@@ -146,7 +158,11 @@ func (w *world) expected() (due []string, tracked int) {
 		if tier == "" || err != nil || o.Kept() || tier == "gold" && !asks && newer < 2 {
 			continue
 		}
-		if tracked++; !w.now.Before(o.Created.Add(life)) {
+		deadline := o.Created.Add(life)
+		if edited := w.editedAt[o.UID]; deadline.Before(edited) {
+			deadline = edited.Add(life)
+		}
+		if tracked++; !w.now.Before(deadline) {
 			due = append(due, key.String())
 		}
 	}

@@ -95,26 +95,41 @@ func (k *Kind) amend(next *state.Tenants, old map[string]state.Tenancy, cluster 
 
 // keepNotes keeps the state current until ctx ends.
 func (w *Watch) keepNotes(ctx context.Context) {
-	name := w.Cluster.Name
-	defer w.Control.Remember(name, nil)
+	defer w.Control.Remember(w.Cluster.Name, nil)
 	for kube.Sleep(ctx, noteGap) {
-		if !w.outdatedNotes.Swap(false) {
-			continue
-		}
-		all, stale := w.All()
-		next, old, seen := &state.Tenants{Notes: map[string]state.Tenancy{}, Complete: true}, w.Control.Tenancies(name), false
-		for namespace, rules := range all {
-			next.Notes[namespace] = noteOf(rules)
-		}
-		bound := w.EachKind(func(k *Kind, _ error) {
-			k.amend(next, old, name)
-			seen = true
-		})
-		// An engine that is stopping has let go of its kinds, and of their halts.
-		if stale != nil || !bound || !seen || ctx.Err() != nil {
+		if w.outdatedNotes.Swap(false) && !w.note(ctx) {
 			w.outdatedNotes.Store(true)
-			continue
 		}
+	}
+}
+
+// note hands the notes to the state, unless they are not known yet.
+func (w *Watch) note(ctx context.Context) (known bool) {
+	name := w.Cluster.Name
+	all, stale := w.All()
+	next, old, seen := &state.Tenants{Notes: map[string]state.Tenancy{}, Complete: true}, w.Control.Tenancies(name), false
+	for namespace, rules := range all {
+		next.Notes[namespace] = noteOf(rules)
+	}
+	bound := w.EachKind(func(k *Kind, _ error) {
+		k.amend(next, old, name)
+		seen = true
+	})
+	// An engine that is stopping has let go of its kinds, and of their halts.
+	if known = stale == nil && bound && seen && ctx.Err() == nil; known {
 		w.Control.Remember(name, next)
+	}
+	return known
+}
+
+// Flush writes the statuses and the notes at the end of a single pass, so that the next one knows what has changed.
+func (w *Watch) Flush(ctx context.Context) {
+	all, _ := w.All()
+	w.note(ctx)
+	for namespace := range all {
+		if _, err := w.publishNamespace(ctx, namespace, true); err != nil {
+			w.Cluster.Log.Warn("Cannot write the status of an ExpiryRule, so the next pass counts it again", "err", kube.WithHint(err))
+			return
+		}
 	}
 }

@@ -97,7 +97,7 @@ func (w *Watch) publish(ctx context.Context, queue workqueue.TypedDelayingInterf
 		if stopped || ctx.Err() != nil {
 			return
 		}
-		again, err := w.publishNamespace(ctx, namespace)
+		again, err := w.publishNamespace(ctx, namespace, w.Writes)
 		if queue.Done(namespace); again > 0 {
 			queue.AddAfter(namespace, again)
 		}
@@ -113,7 +113,7 @@ func (w *Watch) publish(ctx context.Context, queue workqueue.TypedDelayingInterf
 }
 
 // publishNamespace writes the statuses of a namespace that have changed. It returns when to look again, or 0.
-func (w *Watch) publishNamespace(ctx context.Context, namespace string) (again time.Duration, failure error) {
+func (w *Watch) publishNamespace(ctx context.Context, namespace string, write bool) (again time.Duration, failure error) {
 	now := w.Cluster.Now()
 	rules, stale := w.In(namespace)
 	var reports []kindReport
@@ -138,7 +138,7 @@ func (w *Watch) publishNamespace(ctx context.Context, namespace string) (again t
 		switch counts.add(status); {
 		case !known:
 			within(countGap)
-		case !w.Writes || equality.Semantic.DeepEqual(status, r.Status):
+		case !write || equality.Semantic.DeepEqual(status, r.Status):
 		case writes >= policy.MaxExpiryRules: // No namespace takes a longer turn, however many rules it has.
 			within(statusGap)
 		case kube.Sleep(ctx, writeGap):
