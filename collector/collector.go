@@ -3,107 +3,102 @@
 package collector
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidemark/tidemark/internal/histogram"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
-// family is one metric name. One that ends in _total is a counter.
-type family struct {
-	name, help string
-	labels     []string
-	// ofCluster is true if its series belong to a cluster.
-	ofCluster bool
+// Collector has all of Tidemark's metrics.
+type Collector struct {
+	// Clustered adds the label `cluster`. An empty one would mask the scraper's own.
+	Clustered bool
+	// Read is called once for each scrape.
+	Read func() State
 }
 
-// families are all that are described.
-var families []*family
+// Describe says nothing: a registry takes one set of labels for a name, and the series of a quota's group have one more.
+func (Collector) Describe(chan<- *prometheus.Desc) {}
 
-func perProcess(name, help string, labels ...string) *family {
-	families = append(families, &family{name: name, help: help, labels: labels})
-	return families[len(families)-1]
+func (c Collector) Collect(out chan<- prometheus.Metric) {
+	s, process := c.Read(), subject{clustered: c.Clustered, out: out, descs: map[family]*prometheus.Desc{}}
+	process.daemon(&s)
+	process.ttl(&s)
+	process.undo(&s)
+	process.sweeps(&s)
+	process.externals(&s)
+	process.quotas(&s)
+	process.storage(&s)
 }
 
-func perCluster(name, help string, labels ...string) *family {
-	f := perProcess(name, help, labels...)
-	f.ofCluster = true
-	return f
-}
+// subject is what some series are about: the process, a cluster, a rule or a quota.
+type subject struct {
+	labels, values []string
 
-type collector struct {
-	// clustered adds the label `cluster`. An empty one would mask the scraper's own.
 	clustered bool
-	read      func() State
+	out       chan<- prometheus.Metric
+	descs     map[family]*prometheus.Desc
 }
 
-// New returns the collector of all of Tidemark's metrics. It calls read once for each scrape.
-func New(clustered bool, read func() State) prometheus.Collector { return collector{clustered, read} }
+// family is the series that share a description.
+type family struct {
+	name   string
+	labels int
+}
 
-func (c collector) desc(f *family) *prometheus.Desc {
-	labels := f.labels
-	if c.clustered && f.ofCluster {
-		labels = append([]string{"cluster"}, labels...)
+func (s subject) with(label, value string) subject {
+	s.labels, s.values = append(slices.Clip(s.labels), label), append(slices.Clip(s.values), value)
+	return s
+}
+
+func (s subject) cluster(name string) subject {
+	if !s.clustered {
+		return s
 	}
-	return prometheus.NewDesc("tidemark_"+f.name, f.help, labels, nil)
+	return s.with("cluster", name)
 }
 
-func (c collector) Describe(ch chan<- *prometheus.Desc) {
-	for _, f := range families {
-		ch <- c.desc(f)
-	}
-}
+func (s subject) rule(id state.ID) subject { return s.cluster(id.Cluster).with("rule", id.Rule) }
 
-func (c collector) Collect(ch chan<- prometheus.Metric) {
-	s := &scrape{c, c.read(), ch, map[*family]*prometheus.Desc{}}
-	s.daemon()
-	s.ttl()
-	s.undo()
-	s.sweeps()
-	s.externals()
-	s.quotas()
-	s.storage()
-}
-
-// scrape is one State on its way out.
-type scrape struct {
-	collector
-	State
-	out   chan<- prometheus.Metric
-	descs map[*family]*prometheus.Desc
-}
-
-// series takes the label values with that of the cluster first, if the family has one.
-func (s *scrape) series(f *family, labels []string) (*prometheus.Desc, []string) {
+func (s subject) desc(name, help string) *prometheus.Desc {
+	f := family{name, len(s.labels)}
 	if s.descs[f] == nil {
-		s.descs[f] = s.desc(f)
+		s.descs[f] = prometheus.NewDesc("tidemark_"+name, help, s.labels, nil)
 	}
-	if f.ofCluster && !s.clustered {
-		labels = labels[1:]
-	}
-	return s.descs[f], labels
+	return s.descs[f]
 }
 
-func (s *scrape) add(f *family, value float64, labels ...string) {
+// add makes a counter if the name ends in _total, and otherwise a gauge.
+func (s subject) add(name string, value float64, help string) {
 	kind := prometheus.GaugeValue
-	if strings.HasSuffix(f.name, "_total") {
+	if strings.HasSuffix(name, "_total") {
 		kind = prometheus.CounterValue
 	}
-	desc, labels := s.series(f, labels)
-	s.out <- prometheus.MustNewConstMetric(desc, kind, value, labels...)
+	s.out <- prometheus.MustNewConstMetric(s.desc(name, help), kind, value, s.values...)
 }
 
-// flag adds a condition as a gauge.
-func (s *scrape) flag(f *family, condition bool, labels ...string) {
+func (s subject) flag(name string, condition bool, help string) {
 	value := 0.0
 	if condition {
 		value = 1
 	}
-	s.add(f, value, labels...)
+	s.add(name, value, help)
 }
 
-func (s *scrape) histogram(f *family, counts histogram.Counts, labels ...string) {
-	desc, labels := s.series(f, labels)
-	s.out <- prometheus.MustNewConstHistogram(desc, counts.Count, counts.Sum, counts.Buckets, labels...)
+func (s subject) histogram(name string, counts histogram.Counts, help string) {
+	s.out <- prometheus.MustNewConstHistogram(s.desc(name, help), counts.Count, counts.Sum, counts.Buckets, s.values...)
+}
+
+// addBy adds a series for each value of one more label.
+func addBy[N int | uint64](s subject, name, label string, counts map[string]N, help string) {
+	for value, count := range counts {
+		s.with(label, value).add(name, float64(count), help)
+	}
+}
+
+func outcomes(succeeded, failed uint64) map[string]uint64 {
+	return map[string]uint64{"success": succeeded, "failure": failed}
 }

@@ -1,45 +1,30 @@
 package collector
 
-var (
-	leader         = perProcess("leader", "1 if this replica deletes and settles, 0 on a standby. Absent with --node.")
-	reloaded       = perProcess("config_last_reload_successful", "0 if the config file was refused and an older one is in force.")
-	droppedLines   = perProcess("log_dropped_lines_total", "Lines that were lost because nothing was reading the log.")
-	skew           = perCluster("clock_skew_seconds", "How far this machine's clock is provably ahead of the API server's; negative when behind.")
-	stateAvailable = perProcess("state_available", "1 if this process can use the ConfigMap that holds pauses and halts.")
-	paused         = perProcess("paused", "1 while any rule is paused.")
-	rulePaused     = perCluster("rule_paused", "1 while the rule is paused, alone or with all others.", "rule")
-	ruleReady      = perCluster("rule_ready", "1 if the rule can do its work. The log, the page and the report give the cause of a 0.", "rule")
-	ruleErrors     = perCluster("errors_total", "Failed steps of the rule.", "rule", "reason")
-	clusters       = perProcess("clusters", "Clusters or kcp workspaces that are served, up or not.")
-	fleetProblems  = perProcess("fleet_problems", "Faults that may keep a cluster out of the fleet, such as an unreadable kubeconfig.")
-	clusterUp      = perCluster("cluster_up", "1 if the cluster answers and accepts the credentials. It is asked every 5 s.")
-)
-
-func (s *scrape) daemon() {
+func (s subject) daemon(state *State) {
 	// A process on a node leads nothing, and must not hide a missing leader.
-	if s.Node == "" {
-		s.flag(leader, s.Leader)
+	if state.Node == "" {
+		s.flag("leader", state.Leader, "1 if this replica deletes and settles, 0 on a standby. Absent with --node.")
 	}
-	s.flag(reloaded, s.ConfigProblem == "")
-	s.add(droppedLines, float64(s.DroppedLogLines))
-	s.flag(stateAvailable, s.Stops.Available)
-	s.flag(paused, len(s.Stops.Pauses) > 0)
-	for cluster, ahead := range s.Skew {
-		s.add(skew, ahead.Seconds(), cluster)
+	s.flag("config_last_reload_successful", state.ConfigProblem == "", "0 if the config file was refused and an older one is in force.")
+	s.add("log_dropped_lines_total", float64(state.DroppedLogLines), "Lines that were lost because nothing was reading the log.")
+	s.flag("state_available", state.Stops.Available, "1 if this process can use the ConfigMap that holds pauses and halts.")
+	s.flag("paused", len(state.Stops.Pauses) > 0, "1 while any rule is paused.")
+	for cluster, ahead := range state.Skew {
+		s.cluster(cluster).add("clock_skew_seconds", ahead.Seconds(),
+			"How far this machine's clock is provably ahead of the API server's; negative when behind.")
 	}
-	for _, r := range s.Rules {
-		s.flag(ruleReady, r.Ready, r.Cluster, r.Rule)
-		s.flag(rulePaused, s.Stops.Paused(r.Rule), r.Cluster, r.Rule)
-		for reason, count := range r.Errors {
-			s.add(ruleErrors, float64(count), r.Cluster, r.Rule, reason)
-		}
+	for _, r := range state.Rules {
+		s := s.rule(r.ID)
+		s.flag("rule_ready", r.Ready, "1 if the rule can do its work. The log, the page and the report give the cause of a 0.")
+		s.flag("rule_paused", state.Stops.Paused(r.Rule), "1 while the rule is paused, alone or with all others.")
+		addBy(s, "errors_total", "reason", r.Errors, "Failed steps of the rule.")
 	}
 	// Standbys and the Pods of a DaemonSet would count the leader's clusters again.
-	if s.Leader && s.Node == "" {
-		s.add(clusters, float64(len(s.Fleet.Clusters)))
-		s.add(fleetProblems, float64(len(s.Fleet.Problems)))
-		for _, cluster := range s.Fleet.Clusters {
-			s.flag(clusterUp, cluster.Up, cluster.Name)
+	if fleet := state.Fleet; state.Leader && state.Node == "" {
+		s.add("clusters", float64(len(fleet.Clusters)), "Clusters or kcp workspaces that are served, up or not.")
+		s.add("fleet_problems", float64(len(fleet.Problems)), "Faults that may keep a cluster out of the fleet, such as an unreadable kubeconfig.")
+		for _, c := range fleet.Clusters {
+			s.cluster(c.Name).flag("cluster_up", c.Up, "1 if the cluster answers and accepts the credentials. It is asked every 5 s.")
 		}
 	}
 }

@@ -25,7 +25,9 @@ func TestAGroupHasFourSeriesAndItsQuotaTheSums(t *testing.T) {
 			quota.Admissions{Name: "gpus", Group: group, ByResult: map[string]uint64{"allowed": 5, "denied": 1, "exceeded": 0, "error": 0}})
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(New(false, func() State { return State{Quota: []quota.Snapshot{snapshot}} }))
+	registry.MustRegister(Collector{Read: func() State {
+		return State{Report: Report{Quotas: snapshot.Quotas}, Webhooks: []quota.Snapshot{snapshot}}
+	}})
 	families, err := registry.Gather()
 	if err != nil {
 		t.Fatal(err)

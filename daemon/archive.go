@@ -5,20 +5,17 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/deletion"
-	"github.com/tidemark/tidemark/internal/logonce"
 	"github.com/tidemark/tidemark/setup"
 )
 
 // prune removes old records from whichever archive the config has, until ctx ends.
 func (d *Daemon) prune(ctx context.Context) {
-	pruner, changed := &setup.Pruner{Options: d.options.Options, Control: d.control, Fence: d.election.fence, Log: d.log}, make(chan struct{}, 1)
+	pruner := &setup.Pruner{Options: d.options.Options, Control: d.control, Fence: d.election.fence, Log: d.log}
+	changed := make(chan struct{}, 1)
 	defer pruner.Close()
 	defer d.pruneProblem.set("")
 	defer d.control.Notify(changed)()
-	var (
-		logged logonce.States
-		next   <-chan time.Time
-	)
+	var next <-chan time.Time
 	for configs := d.configs.follow(ctx); ; {
 		select {
 		case <-ctx.Done():
@@ -35,7 +32,7 @@ func (d *Daemon) prune(ctx context.Context) {
 			next = time.After(again)
 		}
 		// A halt has its own line.
-		if d.pruneProblem.set(errorText(err)); logged.Began("failing", err != nil && deletion.HoldIn(err) == nil) && ctx.Err() == nil {
+		if d.pruneProblem.set(errorText(err)); d.logged.Began("prune", err != nil && deletion.HoldIn(err) == nil) && ctx.Err() == nil {
 			d.log.Error("Cannot remove old records from the archive, which keeps growing. Tidemark must be allowed to list and delete there", "err", err)
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/tidemark/tidemark/internal/alertmanager"
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/config"
@@ -39,13 +37,15 @@ type Daemon struct {
 	log       *slog.Logger
 	configs   *configs
 	connector *setup.Connector
-	election  *election
+	election  election
 	control   *state.Control
 	fleet     fleet.Fleet
-	quotas    *quotas
+	quotas    quotas
 	members   registry[*member]
 	runners   registry[setup.Runner]
 	logged    logonce.States
+	// reading times a reading of the state for the liveness probe.
+	reading watchdog
 
 	history       *ttl.History
 	notifications alertmanager.Counters
@@ -57,27 +57,30 @@ type Daemon struct {
 // New loads the config. It contacts no cluster.
 func New(options Options, log *slog.Logger) (d *Daemon, err error) {
 	d = &Daemon{options: options, log: log, control: state.NewControl(options.Commands(), log), history: ttl.NewHistory(time.Now())}
-	d.election = &election{elected: d.control.BeginTerm}
 	if d.configs, err = loadConfigs(options.Options, d.control, log); err != nil {
 		return nil, err
 	}
 	d.recorder = archive.NewRecorder(func() *config.Archive { return d.configs.current().Archive })
 	d.connector = setup.NewConnector(options.Options, d.election.fence, log)
-	if err = d.election.prepare(options, d.connector, log); err != nil {
+	if err = d.prepareElection(); err != nil {
 		return nil, err
 	}
 	section := d.configs.current().Clusters
 	if d.fleet, err = d.connector.Fleet(section); err != nil {
 		return nil, err
 	}
-	d.quotas, err = newQuotas(options, section, d.connector.Home, log)
-	return d, err
+	return d, checkQuotaFlags(options, section)
 }
 
 // Run works until ctx ends. It then stops deleting at once, and admits on for as long as the webhook drains.
 func (d *Daemon) Run(ctx context.Context, reload <-chan os.Signal) error {
-	routes := web.Routes{Metrics: d.metrics(), Healthy: d.healthy, Ready: d.quotas.ready, State: d.state, Upcoming: d.upcoming}
-	server, err := web.Listen(d.options.Web, routes, d.log)
+	if err := d.listenForReviews(); err != nil {
+		return err
+	}
+	working, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	routes := web.Routes{Metrics: d.metrics(), Healthy: d.healthy, Ready: d.admits, State: d.state, Objects: d}
+	server, err := web.Start(d.options.Web, routes, d.log, fail)
 	if err != nil {
 		return err
 	}
@@ -86,27 +89,23 @@ func (d *Daemon) Run(ctx context.Context, reload <-chan os.Signal) error {
 	defer d.connector.FollowState(d.control)()
 
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
-	var background sync.WaitGroup
+	var background, work sync.WaitGroup
 	defer background.Wait()
 	defer stopServing()
 	background.Go(func() { d.fleet.Run(serving, d.serve) })
 
-	work, ctx := errgroup.WithContext(ctx)
-	work.Go(func() error {
-		select {
-		case <-ctx.Done():
-			return nil
-		case err := <-server.Failed():
-			return err
-		}
-	})
-	work.Go(func() error { d.configs.watch(ctx, reload); return nil })
-	work.Go(func() error { d.election.run(ctx); return nil })
+	work.Go(func() { d.configs.watch(working, reload) })
+	work.Go(func() { d.election.run(working) })
 	if !d.options.DryRun && d.options.Node == "" {
-		work.Go(func() error { d.election.whileLeading(ctx, d.control.Record); return nil })
+		work.Go(func() { d.election.during(working, leading, d.control.Record) })
 	}
-	work.Go(func() error { d.election.whileLeading(ctx, d.prune); return nil })
-	work.Go(func() error { d.warnOfStranded(ctx); return nil })
-	work.Go(func() error { return d.quotas.run(ctx) })
-	return work.Wait()
+	work.Go(func() { d.election.during(working, leading, d.prune) })
+	work.Go(func() { d.warnOfStranded(working) })
+	if d.quotas.server != nil {
+		work.Go(func() { fail(d.quotas.server.Run(working)) })
+	}
+	if work.Wait(); ctx.Err() != nil {
+		return nil
+	}
+	return context.Cause(working)
 }

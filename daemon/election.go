@@ -4,11 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/lease"
-	"github.com/tidemark/tidemark/setup"
+)
+
+// role is what a process may do.
+type role int
+
+const (
+	standby role = iota
+	// interim lasts while etcd is full, and only TTL rules run; see lease.Elector.
+	interim
+	leading
 )
 
 // election decides when this process does the leader's work.
@@ -18,86 +27,75 @@ type election struct {
 	// elected is called before each term that follows an election.
 	elected func()
 	// terms holds nil between two.
-	terms    latest[*term]
-	watchdog watchdog
+	terms latest[*term]
+	// stopping times the end of a term.
+	stopping watchdog
 }
 
 // term is one stretch of leadership.
 type term struct {
-	ctx context.Context
-	// interim is true while etcd is full, and only TTL rules run; see lease.Elector.
-	interim bool
+	ctx  context.Context
+	role role
 	// working is read-locked by each member's work, so that the term can wait for all of it to stop.
 	working sync.RWMutex
 }
 
-// prepare must be called before any other method.
-func (e *election) prepare(options Options, connector *setup.Connector, log *slog.Logger) error {
+func (d *Daemon) prepareElection() error {
 	switch {
-	case !options.LeaderElect:
+	case !d.options.LeaderElect:
 		return nil
-	case options.Node != "":
+	case d.options.Node != "":
 		return errors.New("--leader-elect cannot go with --node, since every node does its own work; remove it")
-	case options.DryRun:
-		log.Info("A dry run takes no Lease, and shows what a leader would do")
+	case d.options.DryRun:
+		d.log.Info("A dry run takes no Lease, and shows what a leader would do")
 		return nil
 	}
-	home, err := connector.Home()
+	home, err := d.connector.Home()
 	if err != nil {
 		return fmt.Errorf("--leader-elect needs a cluster for its Lease: %w", err)
 	}
-	e.elector = lease.New(home.Client, options.Namespace, lease.Name(options.Shard.Index), home.Log)
+	e := &d.election
+	e.elector, e.elected = lease.New(home.Client, d.options.Namespace, lease.Name(d.options.Shard.Index), home.Log), d.control.BeginTerm
+	e.elector.Interim = func(ctx context.Context) { e.lead(ctx, interim) }
+	e.elector.Leave, e.elector.Inherit = d.history.Leave, func(note string) { d.history.Inherit(note, time.Now()) }
 	return nil
 }
 
 // run stands for election until ctx ends.
 func (e *election) run(ctx context.Context) {
 	if e.elector == nil {
-		e.lead(ctx, false)
+		e.lead(ctx, leading)
 		return
 	}
-	e.elector.Interim = func(ctx context.Context) {
-		e.elected()
-		e.lead(ctx, true)
-	}
-	e.elector.Run(ctx, func(ctx context.Context) {
-		e.elected()
-		e.lead(ctx, false)
-	})
+	e.elector.Run(ctx, func(ctx context.Context) { e.lead(ctx, leading) })
 }
 
 // lead makes ctx a term, and returns once all its work has stopped.
-func (e *election) lead(ctx context.Context, interim bool) {
-	t := &term{ctx: ctx, interim: interim}
+func (e *election) lead(ctx context.Context, as role) {
+	if e.elector != nil {
+		e.elected()
+	}
+	t := &term{ctx: ctx, role: as}
 	e.terms.set(t)
 	<-ctx.Done()
-	const task = "waiting for the leader's work to stop"
-	e.watchdog.begin(task)
-	defer e.watchdog.end(task)
+	e.stopping.begin()
+	defer e.stopping.end()
 	t.working.Lock()
 	defer t.working.Unlock()
 	e.terms.set(nil)
 }
 
-func (e *election) leading() bool {
-	t := e.terms.current()
-	return t != nil && !t.interim && t.ctx.Err() == nil
+func (e *election) role() role {
+	if t := e.terms.current(); t != nil && t.ctx.Err() == nil {
+		return t.role
+	}
+	return standby
 }
 
-func (e *election) interim() bool {
-	t := e.terms.current()
-	return t != nil && t.interim && t.ctx.Err() == nil
-}
-
-// whileLeading runs work for each full term, until ctx ends.
-func (e *election) whileLeading(ctx context.Context, work func(context.Context)) {
-	e.inTerms(ctx, false, work)
-}
-
-// inTerms runs work for each full term or for each interim one, until ctx ends.
-func (e *election) inTerms(ctx context.Context, interim bool, work func(context.Context)) {
+// during runs work for each term of a role, until ctx ends.
+func (e *election) during(ctx context.Context, as role, work func(context.Context)) {
 	for t := range e.terms.follow(ctx) {
-		if t != nil && t.interim == interim {
+		if t != nil && t.role == as {
 			t.hold(ctx, work)
 		}
 	}

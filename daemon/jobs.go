@@ -31,7 +31,7 @@ func (d *Daemon) runJobs(ctx context.Context, m *member) {
 		}
 	}
 	defer stopOthers(nil)
-	for c := range m.configs.follow(ctx) {
+	for c := range d.configs.follow(ctx) {
 		jobs := slices.DeleteFunc(d.options.Jobs(c, m.Cluster, d.control), func(j setup.Job) bool { return !j.RunsOn(d.options.Node) })
 		next := map[string]*started{}
 		for _, j := range jobs {

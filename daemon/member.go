@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
 	"github.com/tidemark/tidemark/internal/undo"
+	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/storage"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
@@ -25,19 +26,20 @@ const strandedCheck = 5 * time.Second
 type member struct {
 	*cluster.Cluster
 	health  *health.Board
-	configs *latest[*config.Config]
 	storage *storage.Watcher
 	undo    *undo.Keeper
+	// quotas is nil unless they are enforced.
+	quotas *quota.Service
 	// engine is nil unless the TTL rules run.
 	engine atomic.Pointer[ttl.Engine]
 }
 
 // serve does all the work on a cluster, and returns when ctx has ended and nothing of it is left.
 func (d *Daemon) serve(ctx context.Context, c *cluster.Cluster) {
-	m := &member{Cluster: c, health: health.NewBoard(c.Log), configs: &d.configs.latest}
+	m := &member{Cluster: c, health: health.NewBoard(c.Log), quotas: d.quotasOf(c)}
 	m.storage = storage.NewWatcher(storage.Options{
 		Cluster: c, Namespace: d.options.Namespace, Exempt: d.options.ExemptUnder,
-		Reviews: d.quotas.enabled, Leading: d.election.leading, Reclaimer: m.Reclaimer,
+		Reviews: m.quotas != nil, Leading: func() bool { return d.election.role() == leading }, Reclaimer: m.Reclaimer,
 	})
 	m.undo = undo.New(c, undo.Options{
 		Namespace: d.options.Namespace, Config: d.configs.current, Control: d.control, Recorder: d.recorder, Fence: d.election.fence,
@@ -46,13 +48,14 @@ func (d *Daemon) serve(ctx context.Context, c *cluster.Cluster) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { c.Run(ctx) })
-	wg.Go(func() { d.quotas.serve(ctx, m) })
+	wg.Go(func() { d.serveQuotas(ctx, m) })
 	if d.options.Node == "" {
-		wg.Go(func() { m.storage.Run(ctx, m.configs.follow(ctx)) })
+		wg.Go(func() { m.storage.Run(ctx, d.configs.follow(ctx)) })
+		wg.Go(func() { d.election.during(ctx, leading, m.undo.Run) })
 	}
-	wg.Go(func() { d.election.inTerms(ctx, true, func(ctx context.Context) { d.runTTL(ctx, m) }) })
-	for _, work := range []func(context.Context, *member){d.runTTL, d.runUndo, d.runJobs, d.quotas.lead} {
-		wg.Go(func() { d.election.whileLeading(ctx, func(ctx context.Context) { work(ctx, m) }) })
+	wg.Go(func() { d.election.during(ctx, interim, func(ctx context.Context) { d.runTTL(ctx, m) }) })
+	for _, work := range []func(context.Context, *member){d.runTTL, d.runJobs, d.leadQuotas} {
+		wg.Go(func() { d.election.during(ctx, leading, func(ctx context.Context) { work(ctx, m) }) })
 	}
 }
 
@@ -69,14 +72,8 @@ func (d *Daemon) runTTL(ctx context.Context, m *member) {
 	notifier := &alertmanager.Notifier{Groups: engine.AlertGroups, Counters: &d.notifications, Log: m.Log}
 	var notifying sync.WaitGroup
 	defer notifying.Wait()
-	notifying.Go(func() { notifier.Run(ctx, m.configs.follow(ctx)) })
-	engine.Run(ctx, m.configs.follow(ctx))
-}
-
-func (d *Daemon) runUndo(ctx context.Context, m *member) {
-	if d.options.Node == "" {
-		m.undo.Run(ctx)
-	}
+	notifying.Go(func() { notifier.Run(ctx, d.configs.follow(ctx)) })
+	engine.Run(ctx, d.configs.follow(ctx))
 }
 
 // Deadline is when a TTL rule will delete the object, if one will.

@@ -49,41 +49,32 @@ func (c *configs) use(loaded *config.Config) {
 // poll: half of a file that is being written could be a valid config that deletes too much.
 func (c *configs) watch(ctx context.Context, asked <-chan os.Signal) {
 	// A pipe can be read only once: after that it is empty, or blocks.
-	if info, err := os.Stat(c.options.ConfigFile); c.options.ConfigFile == "" || err == nil && !info.Mode().IsRegular() {
-		c.refuseReloads(ctx, asked)
-		return
+	var poll <-chan time.Time
+	if info, err := os.Stat(c.options.ConfigFile); c.options.ConfigFile != "" && (err != nil || info.Mode().IsRegular()) {
+		poll = time.Tick(configPoll)
 	}
-	previous := c.loaded
-	for poll := time.Tick(configPoll); ; {
-		forced := false
+	for previous := c.loaded; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-asked:
-			forced = true
+			if poll == nil {
+				c.log.Warn("Nothing to reload; that takes a --config.file which is a regular file")
+				continue
+			}
+			c.reload(readConfig(c.options.ConfigFile))
 		case <-poll:
-		}
-		now := readConfig(c.options.ConfigFile)
-		if forced || now.same(previous) && !now.same(c.loaded) {
-			c.loaded = now
-			c.reload(now)
-		}
-		previous = now
-	}
-}
-
-func (c *configs) refuseReloads(ctx context.Context, asked <-chan os.Signal) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-asked:
-			c.log.Warn("Nothing to reload; that takes a --config.file which is a regular file")
+			now := readConfig(c.options.ConfigFile)
+			if now.same(previous) && !now.same(c.loaded) {
+				c.reload(now)
+			}
+			previous = now
 		}
 	}
 }
 
 func (c *configs) reload(file configFile) {
+	c.loaded = file
 	loaded, err := file.parse()
 	if err == nil && !reflect.DeepEqual(loaded.Clusters, c.current().Clusters) {
 		err = errors.New("`clusters` has changed, which takes a restart")

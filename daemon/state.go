@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,12 +11,10 @@ import (
 	"github.com/prometheus/common/version"
 
 	"github.com/tidemark/tidemark/collector"
-	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/lease"
-	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/external/controller"
-	"github.com/tidemark/tidemark/reconcile/storage"
+	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/sweep"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
@@ -31,20 +28,24 @@ func (d *Daemon) metrics() *prometheus.Registry {
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		versioncollector.NewCollector("tidemark"),
-		collector.New(d.clustered(), d.state),
+		collector.Collector{Clustered: d.clustered(), Read: d.state},
 	)
 	return metrics
 }
 
 // state calls no API.
 func (d *Daemon) state() collector.State {
-	refused := d.configs.refused.current()
+	role := d.election.role()
 	s := collector.State{
-		Leader: d.election.leading(), Skew: map[string]time.Duration{}, Sweeps: []sweep.Status{}, Externals: []controller.Status{},
-		Now: time.Now(), Version: version.Version, DryRun: d.options.DryRun, Node: d.options.Node,
-		Lease: d.options.Namespace + "/" + lease.Name(d.options.Shard.Index), Fleet: d.fleet.Snapshot(), Stops: d.control.Snapshot(),
-		ConfigProblem: errorText(refused), PruneProblem: d.pruneProblem.current(),
-		Interim: d.election.interim(), Stranded: d.stranded(),
+		Report: collector.Report{
+			Leader: role == leading, DryRun: d.options.DryRun, Fleet: d.fleet.Snapshot(), Stops: d.control.Snapshot(),
+			Sweeps: []sweep.Status{}, Externals: []controller.Status{}, Quotas: []quota.Status{},
+		},
+		Now: time.Now(), Version: version.Version, Node: d.options.Node, Lease: d.options.Namespace + "/" + lease.Name(d.options.Shard.Index),
+		ConfigProblem: errorText(d.configs.refused.current()), WebhookProblem: errorText(d.admits()), PruneProblem: d.pruneProblem.current(),
+		Interim: role == interim, Stranded: d.stranded(), Skew: map[string]time.Duration{},
+		TTL: ttl.TakeSnapshot(d.engines(), d.options.ByNamespace), Archive: d.recorder.Writes(),
+		Notifications: d.notifications.Read(), NotificationFailedAt: d.notifications.FailedAt(),
 	}
 	if d.options.DroppedLogLines != nil {
 		s.DroppedLogLines = d.options.DroppedLogLines()
@@ -53,29 +54,13 @@ func (d *Daemon) state() collector.State {
 		leader, err := elector.Standby()
 		s.LeaderName, s.LeaseProblem = leader, errorText(err)
 	}
-	for _, m := range d.members.all() {
-		s.Rules = append(s.Rules, m.health.Snapshot(m.Name)...)
-		if status, watching := m.storage.Status(); watching {
-			s.Storage = append(s.Storage, status)
-		}
-		// The shards of a kcp workspace share its name.
-		if s.Node == "" && !slices.ContainsFunc(s.Undo, func(u undo.Status) bool { return u.Cluster == m.Name }) {
-			s.Undo = append(s.Undo, m.undo.Status())
-		}
-		if skew, seen := s.Skew[m.Name]; !seen || m.Client.Skew().Abs() > skew.Abs() {
-			s.Skew[m.Name] = m.Client.Skew()
-		}
+	if d.quotas.server != nil {
+		s.Certificate, _ = d.quotas.server.CertificateExpiry()
 	}
-	s.Rules = health.Merge(s.Rules)
-	s.Notifications, s.NotificationFailedAt = d.notifications.Read(), d.notifications.FailedAt()
-	s.TTL, s.Archive = ttl.TakeSnapshot(d.engines(), d.options.ByNamespace), d.recorder.Writes()
-	// A rule's series end with it, and with its cluster.
-	running := map[archive.Source]bool{}
-	for _, count := range s.TTL.Counts {
-		running[archive.Source(count.ID)] = true
+	for _, m := range slices.SortedFunc(slices.Values(d.members.all()), func(a, b *member) int { return cmp.Compare(a.Name, b.Name) }) {
+		m.describe(&s)
 	}
-	maps.DeleteFunc(s.Archive, func(source archive.Source, _ archive.Writes) bool { return !running[source] })
-	s.History, s.Recent = d.history.Report(s.TTL), d.history.Recent()
+	s.Rules, s.History = health.Merge(s.Rules), d.history.Report(s.TTL)
 	for _, runner := range d.runners.all() {
 		switch runner := runner.(type) {
 		case *sweep.Sweeper:
@@ -86,9 +71,26 @@ func (d *Daemon) state() collector.State {
 	}
 	slices.SortFunc(s.Sweeps, func(a, b sweep.Status) int { return a.Compare(b.ID) })
 	slices.SortFunc(s.Externals, func(a, b controller.Status) int { return a.Compare(b.ID) })
-	slices.SortFunc(s.Storage, func(a, b storage.Status) int { return cmp.Compare(a.Cluster, b.Cluster) })
-	d.quotas.describe(&s)
 	return s
+}
+
+func (m *member) describe(s *collector.State) {
+	s.Rules = append(s.Rules, m.health.Snapshot(m.Name)...)
+	if status, watching := m.storage.Status(); watching {
+		s.Storage = append(s.Storage, status)
+	}
+	if m.storesQuotas() {
+		snapshot := m.quotas.Snapshot()
+		s.Webhooks, s.Quotas = append(s.Webhooks, snapshot), append(s.Quotas, snapshot.Quotas...)
+	}
+	// The shards of a kcp workspace share its name.
+	skew, seen := s.Skew[m.Name]
+	if !seen && s.Node == "" {
+		s.Undo = append(s.Undo, m.undo.Status())
+	}
+	if !seen || m.Client.Skew().Abs() > skew.Abs() {
+		s.Skew[m.Name] = m.Client.Skew()
+	}
 }
 
 func errorText(err error) string {
@@ -105,11 +107,4 @@ func (d *Daemon) engines() (engines []*ttl.Engine) {
 		}
 	}
 	return engines
-}
-
-// upcoming calls visit for each tracked object; see ttl.Engine.Upcoming.
-func (d *Daemon) upcoming(visit func(ttl.Expiry)) {
-	for _, engine := range d.engines() {
-		engine.Upcoming(visit)
-	}
 }

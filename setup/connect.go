@@ -29,7 +29,13 @@ type Connector struct {
 // NewConnector takes a nil fence when there is no election.
 func NewConnector(options Options, fence deletion.Fence, log *slog.Logger) *Connector {
 	c := &Connector{options: options, fence: fence, log: log}
-	c.Home = sync.OnceValues(c.connectHome)
+	c.Home = sync.OnceValues(func() (*cluster.Cluster, error) {
+		config, err := c.homeConfig()
+		if err != nil {
+			return nil, err
+		}
+		return c.connect(config, "", nil)
+	})
 	return c
 }
 
@@ -52,22 +58,12 @@ func (c *Connector) homeConfig() (*rest.Config, error) {
 	return config, nil
 }
 
-func (c *Connector) connectHome() (*cluster.Cluster, error) {
-	config, err := c.homeConfig()
-	if err != nil {
-		return nil, err
-	}
-	return c.connect(config, "", nil)
-}
-
 // connect makes a cluster with this process's settings, without contacting it.
 func (c *Connector) connect(config *rest.Config, name string, provider *cluster.Cluster) (*cluster.Cluster, error) {
 	config = rest.CopyConfig(config)
 	config.UserAgent = "tidemark/" + version.Version
 	return cluster.New(config, cluster.Options{
-		Name: name, Provider: provider, Log: c.log,
-		DryRun: c.options.DryRun, DeleteRate: c.options.DeleteRate,
-		Fence: c.fence,
+		Name: name, Provider: provider, Log: c.log, DryRun: c.options.DryRun, DeleteRate: c.options.DeleteRate, Fence: c.fence,
 	})
 }
 
@@ -98,7 +94,8 @@ func (c *Connector) Fleet(section *config.Clusters) (fleet.Fleet, error) {
 	options := fleet.Options{Connect: c.connect, Shard: shard, Log: c.log}
 	switch {
 	case section == nil && shard.Total > 1:
-		return nil, errors.New("--total-shards divides clusters, and the config has no `clusters`; for more replicas on one cluster use --leader-elect")
+		return nil, errors.New("--total-shards divides clusters, and the config has no `clusters`; " +
+			"for more replicas on one cluster use --leader-elect")
 	case section == nil:
 		home, err := c.Home()
 		return fleet.NewSingle(home), err

@@ -65,7 +65,8 @@ func (o Options) Jobs(c *config.Config, on *cluster.Cluster, control *state.Cont
 func (o Options) Stranded(c *config.Config, clusters []string, wanted func(*config.Rule) bool) (causes []string) {
 	for _, e := range c.Externals {
 		if e.Cluster != "" && wanted(&e.Rule) && o.Shard.Owns(e.Cluster) && !slices.Contains(clusters, e.Cluster) {
-			causes = append(causes, fmt.Sprintf("rule %s: the fleet has no cluster %s, so all its data is kept; add the kubeconfig, or remove the rule", e.Name, e.Cluster))
+			const cause = "rule %s: the fleet has no cluster %s, so all its data is kept; add the kubeconfig, or remove the rule"
+			causes = append(causes, fmt.Sprintf(cause, e.Name, e.Cluster))
 		}
 	}
 	return causes

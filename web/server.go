@@ -15,7 +15,6 @@ import (
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
 	"github.com/tidemark/tidemark/collector"
-	"github.com/tidemark/tidemark/reconcile/ttl"
 	"github.com/tidemark/tidemark/web/page"
 )
 
@@ -33,22 +32,14 @@ type Options struct {
 // Routes are where the answers come from.
 type Routes struct {
 	Metrics prometheus.Gatherer
-	// Healthy says what is stuck, or is nil.
-	Healthy func() error
-	Ready   func() bool
-	State   func() collector.State
-	// Upcoming visits each tracked object, for the page.
-	Upcoming func(visit func(ttl.Expiry))
+	// Healthy says what is stuck, and Ready why no request can be admitted.
+	Healthy, Ready func() error
+	State          func() collector.State
+	Objects        page.Objects
 }
 
-// Server is a running web server.
-type Server struct {
-	http   *http.Server
-	failed chan error
-}
-
-// Listen binds the addresses and serves on them until Close.
-func Listen(options Options, routes Routes, log *slog.Logger) (*Server, error) {
+// Start binds the addresses, and serves on them until the server is closed. If it stops by itself, it calls fail.
+func Start(options Options, routes Routes, log *slog.Logger, fail func(error)) (*http.Server, error) {
 	if err := toolkit.Validate(options.ConfigFile); err != nil {
 		return nil, fmt.Errorf("cannot use --web.config.file: %w", err)
 	}
@@ -56,27 +47,25 @@ func Listen(options Options, routes Routes, log *slog.Logger) (*Server, error) {
 	for _, address := range options.ListenAddresses {
 		listener, err := net.Listen("tcp", address)
 		if err != nil {
-			for _, open := range listeners {
-				_ = open.Close()
-			}
 			return nil, fmt.Errorf("%w; choose another --web.listen-address", err)
 		}
 		listeners = append(listeners, listener)
 	}
-	s := &Server{
-		http:   &http.Server{Handler: routes.handler(options, log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute},
-		failed: make(chan error, 1),
-	}
+	server := &http.Server{Handler: routes.handler(options, log), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
 	flags := &toolkit.FlagConfig{WebListenAddresses: &options.ListenAddresses, WebConfigFile: &options.ConfigFile}
-	go func() { s.failed <- toolkit.ServeMultiple(listeners, s.http, flags, log) }()
-	return s, nil
+	go func() { fail(toolkit.ServeMultiple(listeners, server, flags, log)) }()
+	return server, nil
 }
 
-// Failed yields the error if the server stops by itself.
-func (s *Server) Failed() <-chan error { return s.failed }
-
-// Close stops the server.
-func (s *Server) Close() { _ = s.http.Close() }
+func probe(check func() error, passed, failed string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		if err := check(); err != nil {
+			http.Error(w, failed+": "+err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, passed)
+	}
+}
 
 func (routes Routes) handler(options Options, log *slog.Logger) http.Handler {
 	mux, state := http.NewServeMux(), func() collector.State {
@@ -92,25 +81,13 @@ func (routes Routes) handler(options Options, log *slog.Logger) http.Handler {
 		ErrorLog:      slog.NewLogLogger(log.Handler(), slog.LevelError),
 		ErrorHandling: promhttp.ContinueOnError,
 	}))
-	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) {
-		if err := routes.Healthy(); err != nil {
-			http.Error(w, "Stuck: "+err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "Healthy")
-	})
-	mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) {
-		if !routes.Ready() {
-			http.Error(w, "Not ready: this replica cannot admit requests now; see its log", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "Ready")
-	})
+	mux.Handle("GET /-/healthy", probe(routes.Healthy, "Healthy", "Stuck"))
+	mux.Handle("GET /-/ready", probe(routes.Ready, "Ready", "Not ready: this replica cannot admit requests now"))
 	mux.HandleFunc("GET /api/v1/report", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(newReport(state())) // Only a client that has left makes it fail.
+		_ = encoder.Encode(state().Report) // Only a client that has left makes it fail.
 	})
 	if options.Pprof {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
@@ -125,9 +102,7 @@ func (routes Routes) handler(options Options, log *slog.Logger) http.Handler {
 			mux.ServeHTTP(w, r)
 			return
 		}
-		page.Serve(w, page.Input{
-			State: state(), ShowNames: options.ShowNames, Upcoming: routes.Upcoming, Filter: r.FormValue("q"), All: r.FormValue("all") != "",
-		})
+		page.Serve(w, r, page.Input{State: state(), Objects: routes.Objects, ShowNames: options.ShowNames})
 	})
 	return mux
 }

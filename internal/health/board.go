@@ -32,26 +32,23 @@ func NewBoard(log *slog.Logger) *Board {
 
 // Rule is one rule's place on a board.
 type Rule struct {
-	board    *Board
-	name     string
-	dryRun   bool
-	reported bool
+	board *Board
+	// status lacks what Snapshot makes of problems.
+	status   Status
 	problems map[string]error
 	logged   logonce.States
-	errors   map[string]uint64
-	failedAt map[string]time.Time
-	// unreadySince is zero while the rule is ready.
-	unreadySince time.Time
 }
+
+// unreported is the part of a rule that stands for all before its first Report.
+const unreported = "unreported"
 
 // Add puts a rule on the board, not ready until its first Report, with a count of 0 for each reason.
 func (b *Board) Add(name string, dryRun bool, reasons ...string) *Rule {
-	rule := &Rule{
-		board: b, name: name, dryRun: dryRun, unreadySince: time.Now(),
-		problems: map[string]error{}, errors: map[string]uint64{}, failedAt: map[string]time.Time{},
-	}
+	rule := &Rule{board: b, problems: map[string]error{unreported: kube.ErrStarting}, status: Status{
+		ID: state.ID{Rule: name}, DryRun: dryRun, UnreadySince: time.Now(), Errors: map[string]uint64{}, FailedAt: map[string]time.Time{},
+	}}
 	for _, reason := range reasons {
-		rule.errors[reason] = 0
+		rule.status.Errors[reason] = 0
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -63,8 +60,8 @@ func (b *Board) Add(name string, dryRun bool, reasons ...string) *Rule {
 func (r *Rule) Remove() {
 	r.board.mu.Lock()
 	defer r.board.mu.Unlock()
-	if r.board.rules[r.name] == r {
-		delete(r.board.rules, r.name)
+	if r.board.rules[r.status.Rule] == r {
+		delete(r.board.rules, r.status.Rule)
 	}
 }
 
@@ -73,20 +70,20 @@ func (r *Rule) Remove() {
 func (r *Rule) Report(part string, err error) {
 	r.board.mu.Lock()
 	defer r.board.mu.Unlock()
-	r.reported = true
+	delete(r.problems, unreported)
 	if err == nil {
 		if delete(r.problems, part); len(r.problems) == 0 {
-			r.unreadySince = time.Time{}
+			r.status.UnreadySince = time.Time{}
 		}
 		if r.logged.Changed(part, "") && r.logged.Empty() {
-			r.board.log.Info("Rule has recovered", "rule", r.name)
+			r.board.log.Info("Rule has recovered", "rule", r.status.Rule)
 		}
 		return
 	}
-	r.problems[part], r.unreadySince = err, cmp.Or(r.unreadySince, time.Now())
+	r.problems[part], r.status.UnreadySince = err, cmp.Or(r.status.UnreadySince, time.Now())
 	quiet := errors.Is(err, kube.ErrStarting) || kube.IsUnreachable(err)
 	if !quiet && r.logged.Changed(part, err.Error()) {
-		r.board.log.Error("Rule is not ready", "rule", r.name, "err", err)
+		r.board.log.Error("Rule is not ready", "rule", r.status.Rule, "err", err)
 	}
 }
 
@@ -94,39 +91,33 @@ func (r *Rule) Report(part string, err error) {
 func (r *Rule) SetDryRun(dryRun bool) {
 	r.board.mu.Lock()
 	defer r.board.mu.Unlock()
-	r.dryRun = dryRun
+	r.status.DryRun = dryRun
 }
 
 // CountError adds one to errors_total.
 func (r *Rule) CountError(reason string) {
 	r.board.mu.Lock()
 	defer r.board.mu.Unlock()
-	r.errors[reason]++
-	r.failedAt[reason] = time.Now()
+	r.status.Errors[reason]++
+	r.status.FailedAt[reason] = time.Now()
 }
 
 // Snapshot returns each rule's status under a cluster label, sorted by name.
 func (b *Board) Snapshot(cluster string) []Status {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	statuses := make([]Status, 0, len(b.rules))
+	var statuses []Status
 	for _, name := range slices.Sorted(maps.Keys(b.rules)) {
-		rule := b.rules[name]
-		var causes, names []string
-		if !rule.reported {
-			causes = append(causes, kube.ErrStarting.Error())
-		}
-		for _, err := range rule.problems {
+		s, causes := b.rules[name].status, []string{}
+		for _, err := range b.rules[name].problems {
 			if causes = append(causes, err.Error()); deletion.HoldIn(err) != nil {
-				names = append(names, deletion.HoldIn(err).Names...)
+				s.names = append(s.names, deletion.HoldIn(err).Names...)
 			}
 		}
 		slices.Sort(causes)
-		statuses = append(statuses, Status{
-			ID: state.ID{Cluster: cluster, Rule: name}, DryRun: rule.dryRun, Ready: len(causes) == 0,
-			Cause: strings.Join(slices.Compact(causes), "; "), Errors: maps.Clone(rule.errors),
-			UnreadySince: rule.unreadySince, FailedAt: maps.Clone(rule.failedAt), names: names,
-		})
+		s.Cluster, s.Ready, s.Cause = cluster, len(causes) == 0, strings.Join(slices.Compact(causes), "; ")
+		s.Errors, s.FailedAt = maps.Clone(s.Errors), maps.Clone(s.FailedAt)
+		statuses = append(statuses, s)
 	}
 	return statuses
 }

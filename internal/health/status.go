@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // The reasons in errors_total for a write that failed.
@@ -36,22 +37,16 @@ func Merge(statuses []Status) []Status {
 	slices.SortStableFunc(statuses, func(a, b Status) int { return a.Compare(b.ID) })
 	merged := []Status{}
 	for _, status := range statuses {
-		last := len(merged) - 1
-		if last < 0 || merged[last].ID != status.ID {
+		if len(merged) == 0 || merged[len(merged)-1].ID != status.ID {
 			merged = append(merged, status)
 			continue
 		}
-		merged[last].Ready = merged[last].Ready && status.Ready
-		merged[last].Cause = cmp.Or(merged[last].Cause, status.Cause)
-		merged[last].names = append(merged[last].names, status.names...)
-		merged[last].UnreadySince = cmp.Or(merged[last].UnreadySince, status.UnreadySince)
+		all := &merged[len(merged)-1]
+		all.Ready, all.Cause, all.names = all.Ready && status.Ready, cmp.Or(all.Cause, status.Cause), append(all.names, status.names...)
+		all.UnreadySince = cmp.Or(all.UnreadySince, status.UnreadySince)
 		for reason, count := range status.Errors {
-			merged[last].Errors[reason] += count
-		}
-		for reason, at := range status.FailedAt {
-			if at.After(merged[last].FailedAt[reason]) {
-				merged[last].FailedAt[reason] = at
-			}
+			all.Errors[reason] += count
+			all.FailedAt[reason] = times.Latest(all.FailedAt[reason], status.FailedAt[reason])
 		}
 	}
 	return merged

@@ -45,6 +45,9 @@ func Name(shard int) string {
 type Elector struct {
 	// Interim, if set before Run, takes the place of lead while etcd is full and the Lease still names this replica.
 	Interim func(context.Context)
+	// Leave and Inherit, if set before Run, pass a note from a leader that stops to the next. After a crash it is empty.
+	Leave   func() string
+	Inherit func(note string)
 
 	record *record
 	timing timing
@@ -75,9 +78,11 @@ func newElector(store store, key kube.Key, log *slog.Logger) *Elector {
 	host, _ := os.Hostname()
 	identity := host + "_" + strings.ToLower(rand.Text()[:10])
 	return &Elector{
-		record: &record{store: store, key: key, identity: identity, duration: defaultTiming.duration},
-		timing: defaultTiming,
-		log:    log.With("lease", key.Namespace+"/"+key.Name),
+		record:  &record{store: store, key: key, identity: identity, duration: defaultTiming.duration},
+		timing:  defaultTiming,
+		Leave:   func() string { return "" },
+		Inherit: func(string) {},
+		log:     log.With("lease", key.Namespace+"/"+key.Name),
 	}
 }
 
@@ -104,6 +109,8 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context)) {
 			return
 		}
 		e.log.Info("Leading", "identity", e.record.identity)
+		e.Inherit(e.record.handed)
+		e.record.handed = ""
 		term := newTerm(ctx, acquiredAt.Add(e.timing.validity))
 		e.term.Store(term)
 		var work sync.WaitGroup
@@ -182,7 +189,7 @@ func (e *Elector) hold(t *term) error {
 func (e *Elector) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.timing.validity/2)
 	defer cancel()
-	if err := e.record.release(ctx); err != nil {
+	if err := e.record.release(ctx, e.Leave()); err != nil {
 		e.log.Warn("Cannot release the Lease; a standby takes over when it runs out", "err", err)
 	}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
+// handoverKey is the annotation that a released Lease has until it is taken again.
+const handoverKey = "tidemark.dev/handover"
+
 // heldError says that the Lease is another replica's.
 type heldError struct{ holder string }
 
@@ -28,6 +31,7 @@ type record struct {
 	seenAt time.Time            // when this version was first seen
 	full   error                // why the last write since then failed, if etcd was full
 	tried  bool                 // whether a write, even one that seemed to fail, may have made it ours
+	handed string               // what the last holder left on it
 }
 
 // claim takes the Lease if it is free, ours, or has been silent for its duration.
@@ -60,14 +64,16 @@ func (r *record) renew(ctx context.Context) error {
 	return err
 }
 
-// release frees the Lease if it is ours.
-func (r *record) release(ctx context.Context) error {
+// release frees the Lease if it is ours, with a note for the next holder.
+func (r *record) release(ctx context.Context, note string) error {
 	for r.tried {
 		lease, err := r.read(ctx)
 		if err != nil || value(lease.Spec.HolderIdentity) != r.identity {
 			return err
 		}
-		lease.Spec.HolderIdentity = nil
+		if lease.Spec.HolderIdentity = nil; note != "" {
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, handoverKey, note)
+		}
 		// A renewal that was cancelled on its way may land in between.
 		if _, err := r.store.put(ctx, r.key, lease); !apierrors.IsConflict(err) {
 			return err
@@ -105,6 +111,8 @@ func (r *record) take(ctx context.Context, lease coordinationv1.Lease) error {
 	spec := &lease.Spec
 	if value(spec.HolderIdentity) != r.identity {
 		spec.HolderIdentity, spec.AcquireTime = &r.identity, &now
+		r.handed = lease.Annotations[handoverKey]
+		delete(lease.Annotations, handoverKey)
 		if lease.ResourceVersion != "" {
 			spec.LeaseTransitions = new(value(spec.LeaseTransitions) + 1)
 		}

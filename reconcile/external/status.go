@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Status is a Runner's state at one moment.
@@ -16,8 +14,8 @@ type Status struct {
 	Items int
 	// Orphans are items that wait for their grace period, a retry or the end of a halt.
 	Orphans int
-	// NextDue is when the first of their grace periods ends.
-	NextDue time.Time
+	// Waiting divides them by owner, in no order.
+	Waiting []Wait
 	// Held are items whose owner's name is now that of an object with another UID.
 	Held int
 	// Failing counts items that could not be deleted or were refused, and owners that could not be ensured or looked up.
@@ -39,6 +37,13 @@ type Status struct {
 	Foreign     bool
 	// Err is why the root cannot be listed or its marker checked, or nil.
 	Err error
+}
+
+// Wait is the orphans of one owner, and the end of their grace period.
+type Wait struct {
+	Owner Owner
+	Items int
+	Until time.Time
 }
 
 // step is a key of Status.Errors.
@@ -73,7 +78,7 @@ func (r *Runner) Status() Status {
 	problems := slices.Clone(r.refused)
 	for name, a := range r.absent {
 		if s.Orphans += len(a.items); len(a.items) > 0 {
-			s.NextDue = times.Earliest(s.NextDue, a.since.Add(r.opts.Grace))
+			s.Waiting = append(s.Waiting, Wait{Owner{Namespace: name.namespace, Name: name.name}, len(a.items), a.since.Add(r.opts.Grace)})
 		}
 		if a.retry.err == nil {
 			continue

@@ -9,31 +9,23 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 	"unicode/utf8"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/tidemark/tidemark/internal/cluster"
-	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
 )
 
-// The directory is polled, which sees a mounted Secret's swap of symbolic links as well as a plain write.
-const scanInterval = time.Second
-
-// Directory is a fleet with a cluster for each kubeconfig in a directory.
+// Directory is a fleet with a cluster for each kubeconfig in a directory. It is polled, which sees
+// a mounted Secret's swap of symbolic links as well as a plain write.
 type Directory struct {
-	options Options
-	path    string
-	files   map[string]*kubeconfig // by cluster; only scan touches it
-
-	logged, loggedProblems logonce.States
-
-	mu       sync.Mutex
-	monitor  *monitor
-	problems []string
+	options  Options
+	path     string
+	files    map[string]*kubeconfig // by cluster; only scan touches it
+	logged   logonce.States
+	monitor  monitor
+	problems problems
 }
 
 // NewDirectory returns the fleet of the kubeconfigs in path.
@@ -43,55 +35,34 @@ func NewDirectory(path string, options Options) *Directory {
 
 // Run implements Fleet.
 func (d *Directory) Run(ctx context.Context, serve Serve) {
-	monitor := newMonitor(d.options.Log)
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() { monitor.run(ctx) })
-	for {
-		problems := texts(d.scan())
-		members := map[string]member{}
-		for name, config := range d.configs() {
-			members[name] = member{config: config, serve: serve, connect: func(config *rest.Config) (*cluster.Cluster, error) {
-				return d.options.Connect(config, name, nil)
-			}}
-		}
-		monitor.want(members)
-
-		d.mu.Lock()
-		logProblems(d.options.Log, &d.loggedProblems, problems)
-		d.monitor, d.problems = monitor, problems
-		d.mu.Unlock()
-		if !kube.Sleep(ctx, scanInterval) {
-			return
-		}
+	m := &d.monitor
+	m.log = d.options.Log
+	m.connect = func(name string, config *rest.Config) (*cluster.Cluster, error) {
+		return d.options.Connect(config, name, nil)
 	}
+	m.serve = func(ctx context.Context, _ string, c *cluster.Cluster) { serve(ctx, c) }
+	m.members = func() map[string]*rest.Config {
+		d.problems.set(d.options.Log, d.scan())
+		return d.configs()
+	}
+	m.run(ctx, nil)
 }
 
 // Open implements Fleet.
-func (d *Directory) Open(context.Context) ([]*cluster.Cluster, error) {
-	problems := d.scan()
-	configs := d.configs()
-	var clusters []*cluster.Cluster
+func (d *Directory) Open(context.Context) (clusters []*cluster.Cluster, _ error) {
+	problems, configs := d.scan(), d.configs()
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
-		c, err := d.options.Connect(configs[name], name, nil)
-		if err != nil {
+		if c, err := d.options.Connect(configs[name], name, nil); err != nil {
 			problems = append(problems, fmt.Errorf("cluster %s: %w", name, err))
-			continue
+		} else {
+			clusters = append(clusters, c)
 		}
-		clusters = append(clusters, c)
 	}
 	return clusters, errors.Join(problems...)
 }
 
 // Snapshot implements Fleet.
-func (d *Directory) Snapshot() Snapshot {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.monitor == nil {
-		return newSnapshot(nil, nil)
-	}
-	return newSnapshot(d.monitor.status(), d.problems)
-}
+func (d *Directory) Snapshot() Snapshot { return newSnapshot(d.monitor.status(), d.problems.current()) }
 
 func (d *Directory) configs() map[string]*rest.Config {
 	configs := map[string]*rest.Config{}
@@ -111,7 +82,8 @@ func (d *Directory) scan() (problems []error) {
 	}
 	// That is no fault, since clusters may come and go, but it is also what a wrong mount looks like.
 	if d.logged.Began("empty", len(paths) == 0) {
-		d.options.Log.Warn("No cluster to serve: the directory has no kubeconfig, or none for this shard. Subdirectories are not read", "dir", d.path)
+		d.options.Log.Warn("No cluster to serve: the directory has no kubeconfig, or none for this shard. Subdirectories are not read",
+			"dir", d.path)
 	}
 	maps.DeleteFunc(d.files, func(name string, _ *kubeconfig) bool { return paths[name] == nil })
 	for _, name := range slices.Sorted(maps.Keys(paths)) {

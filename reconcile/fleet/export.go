@@ -49,7 +49,8 @@ func virtualWorkspaces(slices *informer.Cache[slice], exports []string) (urls []
 		s, found := slices.Get(kube.Key{Name: export})
 		urls = append(urls, s.urls...)
 		if !found && stale == nil {
-			problems = append(problems, fmt.Errorf("the workspace has no APIExportEndpointSlice named %q: create the APIExport and a slice of its name, or correct clusters.kcp.exports", export))
+			problems = append(problems, fmt.Errorf("the workspace has no APIExportEndpointSlice named %q: "+
+				"create the APIExport and a slice of its name, or correct clusters.kcp.exports", export))
 		} else if s.err != nil {
 			problems = append(problems, fmt.Errorf("APIExportEndpointSlice %s: %w", export, s.err))
 		}
@@ -57,10 +58,10 @@ func virtualWorkspaces(slices *informer.Cache[slice], exports []string) (urls []
 	return urls, problems
 }
 
-// ifRefused returns a cure to append to err, unless the server gave no verdict.
-func ifRefused(err error, cure string) string {
+// ifRefused returns a fix to append to err, unless the server gave no verdict.
+func ifRefused(err error, fix string) string {
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || kube.IsKindMissing(err) {
-		return "; " + cure
+		return "; " + fix
 	}
 	return ""
 }

@@ -9,11 +9,11 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/tidemark/tidemark/internal/cluster"
-	"github.com/tidemark/tidemark/internal/logonce"
 )
 
 // Serve does all the work on one cluster, Cluster.Run included. When ctx
@@ -67,21 +67,30 @@ func newSnapshot(causes map[string]error, problems []string) Snapshot {
 	return snapshot
 }
 
-func texts(errs []error) []string {
-	var texts []string
-	for _, err := range errs {
-		texts = append(texts, err.Error())
-	}
-	return texts
+// problems are a fleet's, as last logged.
+type problems struct {
+	mu    sync.Mutex
+	texts []string
 }
 
-// logProblems gives each problem one line, and the end of the last one another.
-func logProblems(log *slog.Logger, logged *logonce.States, problems []string) {
-	began, ended := logged.Only(problems)
-	for _, problem := range began {
-		log.Error("The fleet may be incomplete", "err", problem)
+// set gives each problem one line, and the end of the last one another.
+func (p *problems) set(log *slog.Logger, errs []error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var texts []string
+	for _, err := range errs {
+		if texts = append(texts, err.Error()); !slices.Contains(p.texts, err.Error()) {
+			log.Error("The fleet may be incomplete", "err", err)
+		}
 	}
-	if ended {
+	if texts == nil && p.texts != nil {
 		log.Info("The fleet is complete again")
 	}
+	p.texts = texts
+}
+
+func (p *problems) current() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.texts
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/logonce"
 )
 
 // KCP is the fleet of the workspaces that bind some APIExports. Its clusters are the provider's
@@ -28,14 +27,13 @@ type KCP struct {
 	exports  []string
 	selects  func(path string) bool
 	slices   *informer.Cache[slice]
-	logged   logonce.States
+	problems problems
 
 	// publishing orders the writes to cluster.Workspaces. Their listeners run under it, and not under mu.
 	publishing sync.Mutex
 
-	mu       sync.Mutex
-	tenants  map[string]*tenants // by URL
-	problems []string            // as last logged
+	mu      sync.Mutex
+	tenants map[string]*tenants // by URL
 }
 
 // NewKCP returns the fleet of the exports in the workspace that config points at. It
@@ -43,7 +41,8 @@ type KCP struct {
 func NewKCP(config *rest.Config, exports []string, selects func(path string) bool, options Options) (*KCP, error) {
 	_, name, found := strings.Cut(config.Host, "/clusters/")
 	if name = strings.Trim(name, "/"); !found || name == "" || strings.ContainsAny(name, "/*") {
-		return nil, fmt.Errorf("clusters.kcp needs a kubeconfig whose server is the workspace of the APIExports, such as https://HOST/clusters/root:provider, not %s", config.Host)
+		return nil, fmt.Errorf("clusters.kcp needs a kubeconfig whose server is the workspace of the APIExports, "+
+			"such as https://HOST/clusters/root:provider, not %s", config.Host)
 	}
 	provider, err := options.Connect(config, name, nil)
 	if err != nil {
@@ -61,24 +60,26 @@ func (k *KCP) Run(ctx context.Context, serve Serve) {
 	defer k.provider.Close()
 	var wg sync.WaitGroup
 	defer wg.Wait()
-	monitor := newMonitor(k.options.Log)
-	wg.Go(func() { monitor.run(ctx) })
 	wg.Go(func() { serve(ctx, k.provider) })
 
-	var members map[string]member
+	changed, configs := make(chan struct{}, 1), map[string]*rest.Config{}
 	defer k.slices.Watch(func(informer.Change[slice]) {
-		next := map[string]member{}
-		for _, url := range k.onSlices() {
-			if next[url] = members[url]; next[url].config == nil {
-				next[url] = member{config: k.configFor(url), connect: k.connect, serve: func(ctx context.Context, c *cluster.Cluster) {
-					k.serveVirtual(ctx, url, c, serve)
-				}}
-			}
+		select {
+		case changed <- struct{}{}:
+		default:
 		}
-		members = next
-		monitor.want(members)
 	})()
-	<-ctx.Done()
+	m := monitor{log: k.options.Log, connect: k.connect}
+	m.serve = func(ctx context.Context, url string, c *cluster.Cluster) { k.serveVirtual(ctx, url, c, serve) }
+	m.members = func() map[string]*rest.Config {
+		last := configs
+		configs = map[string]*rest.Config{}
+		for _, url := range k.onSlices() {
+			configs[url] = cmp.Or(last[url], k.configFor(url))
+		}
+		return configs
+	}
+	m.run(ctx, changed)
 }
 
 // Open implements Fleet. The provider's cluster comes first.
@@ -87,7 +88,7 @@ func (k *KCP) Open(ctx context.Context) ([]*cluster.Cluster, error) {
 	k.slices.Load(ctx)
 	clusters := []*cluster.Cluster{k.provider}
 	for _, url := range k.onSlices() {
-		c, err := k.connect(k.configFor(url))
+		c, err := k.connect(url, k.configFor(url))
 		if err != nil {
 			return clusters, err
 		}
@@ -108,7 +109,7 @@ func (k *KCP) configFor(url string) *rest.Config {
 	return config
 }
 
-func (k *KCP) connect(config *rest.Config) (*cluster.Cluster, error) {
+func (k *KCP) connect(_ string, config *rest.Config) (*cluster.Cluster, error) {
 	return k.options.Connect(config, k.provider.Name, k.provider)
 }
 
@@ -155,9 +156,7 @@ func (k *KCP) update(t *tenants, change func() (touched []string)) {
 	k.mu.Lock()
 	touched := change()
 	gaps := k.gaps()
-	problems := texts(slices.DeleteFunc(slices.Clone(gaps), isStarting))
-	logProblems(k.options.Log, &k.logged, problems)
-	k.problems = problems
+	k.problems.set(k.options.Log, slices.DeleteFunc(slices.Clone(gaps), func(err error) bool { return errors.Is(err, kube.ErrStarting) }))
 	all := slices.Collect(maps.Values(k.tenants))
 	k.mu.Unlock()
 
@@ -206,8 +205,6 @@ func (k *KCP) gaps() []error {
 	return gaps
 }
 
-func isStarting(err error) bool { return errors.Is(err, kube.ErrStarting) }
-
 // Snapshot implements Fleet.
 func (k *KCP) Snapshot() Snapshot {
 	k.mu.Lock()
@@ -219,5 +216,5 @@ func (k *KCP) Snapshot() Snapshot {
 			causes[path] = cmp.Or(causes[path], cause)
 		}
 	}
-	return newSnapshot(causes, k.problems)
+	return newSnapshot(causes, k.problems.current())
 }

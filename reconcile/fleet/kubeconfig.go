@@ -46,7 +46,8 @@ func (k *kubeconfig) reload(path string) {
 	}
 	config, err := parseKubeconfig(path, content)
 	if err == nil {
-		k.references = slices.DeleteFunc([]string{config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile}, func(path string) bool { return path == "" })
+		k.references = []string{config.CAFile, config.CertFile, config.KeyFile, config.BearerTokenFile}
+		k.references = slices.DeleteFunc(k.references, func(path string) bool { return path == "" })
 		digest = digestOf(content, k.references)
 		err = inlineCertificates(config)
 	}

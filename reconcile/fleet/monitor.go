@@ -9,27 +9,18 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
 
 	"github.com/tidemark/tidemark/internal/cluster"
-	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// maxBackoff bounds the pause between attempts to connect.
-const maxBackoff = 30 * time.Second
+// scanInterval is how often the members are looked at, and a cluster that could not be connected is tried again.
+const scanInterval = time.Second
 
 var errJoining = errors.New("it is joining")
 
-// member is a cluster that should be served.
-type member struct {
-	// config is compared by identity: another pointer means other credentials.
-	config  *rest.Config
-	connect func(*rest.Config) (*cluster.Cluster, error)
-	serve   func(context.Context, *cluster.Cluster)
-}
-
 // session is a member being served.
 type session struct {
+	// config is compared by identity: another pointer means other credentials.
 	config   *rest.Config
 	cluster  *cluster.Cluster
 	renew    func(*rest.Config) error
@@ -41,152 +32,96 @@ type session struct {
 // wanted state, not from events, so a deletion that was never announced is
 // handled like any other. It waits for no cluster, so none can delay another.
 type monitor struct {
-	log   *slog.Logger
-	queue workqueue.TypedDelayingInterface[string]
+	log     *slog.Logger
+	members func() map[string]*rest.Config
+	connect func(key string, config *rest.Config) (*cluster.Cluster, error)
+	serve   func(ctx context.Context, key string, c *cluster.Cluster)
+	running sync.WaitGroup
 
-	mu       sync.Mutex
-	wanted   map[string]member
+	mu sync.Mutex
+	// sessions stay until they have stopped, so that two of one key never overlap.
 	sessions map[string]*session
+	// failures has each member, with why it could not be connected or nil.
 	failures map[string]error
 }
 
-func newMonitor(log *slog.Logger) *monitor {
-	return &monitor{
-		log:      log,
-		queue:    workqueue.NewTypedDelayingQueue[string](),
-		sessions: map[string]*session{},
-		failures: map[string]error{},
+// run returns once ctx has ended and every cluster has stopped. A signal on changed has it look at once.
+func (m *monitor) run(ctx context.Context, changed <-chan struct{}) {
+	defer m.running.Wait()
+	m.sessions = map[string]*session{}
+	for tick := time.Tick(scanInterval); ctx.Err() == nil; {
+		m.reconcile(ctx, m.members())
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		case <-tick:
+		}
 	}
 }
 
-// want replaces the set of members. The monitor keeps the map.
-func (m *monitor) want(members map[string]member) {
+func (m *monitor) reconcile(ctx context.Context, members map[string]*rest.Config) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for key, member := range members {
-		if m.wanted[key].config != member.config {
-			m.queue.Add(key)
+	for key, s := range m.sessions {
+		if members[key] == nil || !sameServer(s.config, members[key]) {
+			s.stopping = true
+			s.stop()
 		}
 	}
-	for key := range m.wanted {
-		if _, stays := members[key]; !stays {
-			m.queue.Add(key)
+	failures := make(map[string]error, len(members))
+	for key, config := range members {
+		var err error
+		if s := m.sessions[key]; s == nil {
+			err = m.start(ctx, key, members)
+		} else if !s.stopping && s.config != config {
+			if err = s.renew(config); err == nil {
+				s.config = config
+				s.cluster.Log.Info("Using new credentials")
+			}
+		}
+		if failures[key] = err; err != nil && m.failures[key] == nil {
+			m.log.Error("Cannot connect to a cluster; retrying", "cluster", key, "err", err)
 		}
 	}
-	m.wanted = members
+	m.failures = failures
 }
 
-// run returns once ctx has ended and every cluster has stopped.
-func (m *monitor) run(ctx context.Context) {
-	var sessions sync.WaitGroup
-	defer sessions.Wait()
-	context.AfterFunc(ctx, m.queue.ShutDown)
-	attempts := map[string]int{}
-	for {
-		key, shutDown := m.queue.Get()
-		if shutDown || ctx.Err() != nil {
-			return
-		}
-		err := m.reconcile(ctx, key, &sessions)
-		m.record(key, err)
-		if err != nil {
-			attempts[key]++
-			m.queue.AddAfter(key, kube.Backoff(attempts[key], maxBackoff, err))
-		} else {
-			delete(attempts, key)
-		}
-		m.queue.Done(key)
-	}
-}
-
-func (m *monitor) reconcile(ctx context.Context, key string, sessions *sync.WaitGroup) error {
-	m.mu.Lock()
-	member, wanted := m.wanted[key]
-	running := m.sessions[key]
-	m.mu.Unlock()
-
-	switch {
-	case running == nil && wanted:
-		return m.start(ctx, key, member, sessions)
-	case running == nil, running.stopping:
-		// A session queues its key when it has stopped, so two never overlap.
-	case !wanted || !sameServer(running.config, member.config):
-		running.stopping = true
-		running.stop()
-	case running.config != member.config:
-		if err := running.renew(member.config); err != nil {
-			return err
-		}
-		running.config = member.config
-		running.cluster.Log.Info("Using new credentials")
-	}
-	return nil
-}
-
-func (m *monitor) start(ctx context.Context, key string, member member, sessions *sync.WaitGroup) error {
-	c, err := member.connect(member.config)
+func (m *monitor) start(ctx context.Context, key string, members map[string]*rest.Config) error {
+	config := members[key]
+	c, err := m.connect(key, config)
 	if err != nil {
 		return err
 	}
-	serving, stop := context.WithCancel(ctx)
-	m.mu.Lock()
-	m.sessions[key] = &session{config: member.config, cluster: c, renew: c.Client.Renewable(), stop: stop}
-	m.mu.Unlock()
-	c.Log.Info("Cluster joined", "server", member.config.Host)
-	if twin := m.twinOf(key, member); twin != "" {
-		c.Log.Warn("Two kubeconfigs name one server, so its rules run twice and its quotas cannot work; keep one", "other", twin)
+	c.Log.Info("Cluster joined", "server", config.Host)
+	for twin, other := range members {
+		if twin != key && sameServer(other, config) {
+			c.Log.Warn("Two kubeconfigs name one server, so its rules run twice and its quotas cannot work; keep one", "other", twin)
+			break
+		}
 	}
-
-	sessions.Go(func() {
-		member.serve(serving, c)
+	serving, stop := context.WithCancel(ctx)
+	m.sessions[key] = &session{config: config, cluster: c, renew: c.Client.Renewable(), stop: stop}
+	m.running.Go(func() {
+		m.serve(serving, key, c)
 		<-serving.Done()
-		c.Close()
-		if ctx.Err() == nil {
-			c.Log.Info("Cluster left", "server", member.config.Host)
+		if c.Close(); ctx.Err() == nil {
+			c.Log.Info("Cluster left", "server", config.Host)
 		}
 		m.mu.Lock()
+		defer m.mu.Unlock()
 		delete(m.sessions, key)
-		m.mu.Unlock()
-		m.queue.Add(key)
 	})
 	return nil
 }
 
-// twinOf returns another member for the same server, or "".
-func (m *monitor) twinOf(key string, joining member) string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for name, other := range m.wanted {
-		if name != key && sameServer(other.config, joining.config) {
-			return name
-		}
-	}
-	return ""
-}
-
-func (m *monitor) record(key string, err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if err == nil {
-		delete(m.failures, key)
-		return
-	}
-	if m.failures[key] == nil {
-		m.log.Error("Cannot connect to a cluster; retrying", "cluster", key, "err", err)
-	}
-	m.failures[key] = err
-}
-
-// status says of each wanted member why it is down, or nil if it is up.
+// status says of each member why it is down, or nil if it is up.
 func (m *monitor) status() map[string]error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	causes := make(map[string]error, len(m.wanted))
-	for key := range m.wanted {
-		if running := m.sessions[key]; running != nil {
-			causes[key] = running.cluster.Down()
-		} else {
-			causes[key] = cmp.Or(m.failures[key], errJoining)
+	causes := make(map[string]error, len(m.failures))
+	for key, failure := range m.failures {
+		if causes[key] = cmp.Or(failure, errJoining); m.sessions[key] != nil {
+			causes[key] = m.sessions[key].cluster.Down()
 		}
 	}
 	return causes

@@ -40,7 +40,7 @@ type round struct {
 
 	backlog            map[string]*backlog // by namespace
 	due, kept, invalid int
-	upcoming           map[time.Time]int // what is not due yet, by deadline
+	upcoming           map[Batch]int // what is not due yet
 	firstInvalid       string
 	// annotated are the objects that only their annotation or a check keeps, by namespace. With
 	// partial, there may be others: a list broke, or they were too many to remember.
@@ -71,7 +71,7 @@ type backlog struct {
 
 func (s *Sweeper) newRound(status *health.Rule) *round {
 	return &round{Sweeper: s, health: status, broken: map[string]bool{}, finder: keep.Snapshot(s.cluster), parents: map[kinds.Parent]*deletion.Hold{},
-		backlog: map[string]*backlog{}, annotated: map[string][]annotated{}, upcoming: map[time.Time]int{}}
+		backlog: map[string]*backlog{}, annotated: map[string][]annotated{}, upcoming: map[Batch]int{}}
 }
 
 func (r *round) run(ctx context.Context) error {
@@ -217,9 +217,11 @@ func (r *round) note(ctx context.Context, o *kube.Object, d decision) {
 		b.objects++
 		r.due++
 	case plan.Scheduled:
-		if deadline := d.deadline.UTC(); len(r.upcoming) < maxRemembered || r.upcoming[deadline] > 0 {
-			r.upcoming[deadline]++
+		batch := Batch{o.Namespace, d.deadline.UTC()}
+		if len(r.upcoming) >= maxRemembered && r.upcoming[batch] == 0 {
+			batch = Batch{Deadline: batch.Deadline.Truncate(time.Hour)}
 		}
+		r.upcoming[batch]++
 	}
 }
 
@@ -267,8 +269,10 @@ func (r *round) finish(began time.Time) {
 	}
 	s.LastRound, s.Seconds = time.Now(), time.Since(began).Seconds()
 	s.Due, s.Kept, s.Invalid, s.Failures = r.due, r.kept, r.invalid, nil
-	if s.Upcoming = r.upcoming; r.due > 0 && (r.dryRun || r.hold != nil) {
-		s.Upcoming[s.LastRound] += r.due
+	if s.Upcoming = r.upcoming; r.dryRun || r.hold != nil {
+		for namespace, b := range r.backlog {
+			s.Upcoming[Batch{namespace, s.LastRound}] += b.objects
+		}
 	}
 	for _, err := range r.failures {
 		s.Failures = append(s.Failures, err.Error())

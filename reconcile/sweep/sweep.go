@@ -52,10 +52,16 @@ type Status struct {
 	Kept      int       `json:"kept"`
 	Invalid   int       `json:"invalid"`
 	Failures  []string  `json:"failures,omitempty"`
-	// Upcoming counts the objects that it left for a later round, by deadline. It must not be changed.
-	Upcoming map[time.Time]int `json:"-"`
+	// Upcoming counts the objects that it left for a later round. It must not be changed.
+	Upcoming map[Batch]int `json:"-"`
 	// Hold is what keeps the sweep from deleting now, if anything does.
 	Hold *deletion.Hold `json:"-"`
+}
+
+// Batch is the objects of a namespace that have one deadline.
+type Batch struct {
+	Namespace string
+	Deadline  time.Time
 }
 
 // Sweeper runs one sweep on a cluster.

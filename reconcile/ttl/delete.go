@@ -68,7 +68,8 @@ func (k *kindController) delete(a *attempt, request deletion.Request) {
 	case done:
 		r = schedule.Done
 		k.logDeletion(a, "Deleted")
-		k.engine.History.add(Deleted{c.Name, a.Rule.Name, a.object.Resource.Kind, a.object.Key, c.Now(), k.namespaceLabels(a.Scope.Key)})
+		cluster, _ := c.Workspaces.Path(a.object.Key.Workspace)
+		k.engine.History.add(Deleted{cluster, a.Rule.Name, a.object.Resource.Kind, a.object.Key, c.Now()})
 	case err == nil:
 		r = schedule.WouldDelete
 		k.logDeletion(a, "Would delete")

@@ -29,8 +29,6 @@ type Deleted struct {
 	Cluster, Rule, Kind string
 	Key                 kube.Key
 	At                  time.Time
-	// NamespaceLabels are nil if they are not known.
-	NamespaceLabels map[string]string
 }
 
 // Report is the `ttl` key of /api/v1/report.

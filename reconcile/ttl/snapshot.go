@@ -140,25 +140,25 @@ type Expiry struct {
 	DryRun   bool
 	// Hold is what keeps it when its deadline comes, if anything is known to.
 	Hold *deletion.Hold
-	// Terminating says that it has been deleted, and waits for its finalizers.
-	Terminating bool
-	// NamespaceLabels are nil if they are not known.
-	NamespaceLabels map[string]string
+	// Terminating says that it has been deleted, and waits for its finalizers; Invalid that a value on it cannot be read.
+	Terminating, Invalid bool
 }
 
-// Upcoming calls visit for each object that is tracked or terminating, in no order. It holds up that kind's deletions, so visit must be quick.
+// Upcoming calls visit for each object that is tracked, terminating or invalid, in no order.
+// It holds up that kind's deletions, so visit must be quick.
 func (e *Engine) Upcoming(visit func(Expiry)) {
 	now := policy.Floor(e.Cluster.Now())
 	e.inspect(func(k *kindController) {
 		for entry := range k.All() {
-			if terminating := entry.Phase == schedule.PhaseTerminating; terminating || entry.Phase >= schedule.PhaseWaiting {
-				cluster, _ := k.Cluster(entry.Scope.Key.Workspace)
-				id := state.ID{Cluster: cluster, Rule: entry.Rule.Name}
-				visit(Expiry{
-					ID: id, Kind: k.Resource.Kind, Key: entry.Key(), Deadline: entry.Deadline.Time(), DryRun: entry.Rule.OnlyLogs,
-					Hold: k.hold(entry, now), Terminating: terminating, NamespaceLabels: k.namespaceLabels(entry.Scope.Key),
-				})
+			if entry.Phase == schedule.PhaseIdle || entry.Phase == schedule.PhaseSpared {
+				continue
 			}
+			cluster, _ := k.Cluster(entry.Scope.Key.Workspace)
+			visit(Expiry{
+				ID: state.ID{Cluster: cluster, Rule: entry.Rule.Name}, Kind: k.Resource.Kind, Key: entry.Key(),
+				Deadline: entry.Deadline.Time(), DryRun: entry.Rule.OnlyLogs, Hold: k.hold(entry, now),
+				Terminating: entry.Phase == schedule.PhaseTerminating, Invalid: entry.Phase == schedule.PhaseInvalid,
+			})
 		}
 	})
 }
@@ -171,13 +171,6 @@ func (k *kindController) hold(e *schedule.Entry, now policy.Instant) *deletion.H
 		return forbidden
 	}
 	return k.Hold(e, now)
-}
-
-func (k *kindController) namespaceLabels(scope kube.Key) map[string]string {
-	if namespace := k.Namespace(scope); namespace != nil {
-		return namespace.Labels
-	}
-	return nil
 }
 
 // AlertGroups returns the objects that are within their notifyBefore, if the config has `alertmanager`.

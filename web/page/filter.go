@@ -1,85 +1,69 @@
 package page
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
-	"github.com/tidemark/tidemark/api/v1alpha1"
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
-	"github.com/tidemark/tidemark/reconcile/external/controller"
-	"github.com/tidemark/tidemark/reconcile/quota"
-	"github.com/tidemark/tidemark/reconcile/sweep"
-	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
-// maxFilter bounds the text of a filter.
-const maxFilter = 300
+const (
+	maxFilter   = 400
+	listTimeout = 5 * time.Second
+)
+
+// listing keeps the page's readers to one request at a time on each API server.
+var listing sync.Mutex
 
 // filter narrows the page to a namespace, a team or some text. The zero value leaves everything.
 type filter struct {
-	text string
-	// label is set if the text is KEY=VALUE.
-	label, value string
+	Text string
+	// team is set if the text selects namespaces by their labels, and problem says why it may lack some.
+	team    map[Namespace]bool
+	problem string
 	// names is true if a part of an object's name may match. Otherwise only all of it does, so that none can be guessed.
 	names bool
 }
 
-func newFilter(s Input) filter {
-	f := filter{text: s.Filter, names: s.ShowNames}
-	if label, value, found := strings.Cut(s.Filter, "="); found {
-		f.label, f.value = label, value
+func newFilter(ctx context.Context, text string, in Input) filter {
+	f := filter{Text: strings.TrimSpace(text), names: in.ShowNames}
+	if !strings.Contains(text, "=") {
+		return f
+	}
+	selector, err := labels.Parse(text)
+	if err != nil {
+		f.problem = fmt.Sprintf("It is no label selector such as team=data: %v", err)
+		return f
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	listing.Lock()
+	defer listing.Unlock()
+	if f.team, err = in.Objects.Namespaces(ctx, selector); err != nil {
+		f.problem = fmt.Sprintf("A filter by label takes a list of the namespaces: %v. One by a namespace's name does not.", err)
 	}
 	return f
 }
 
 // has reports whether any of some texts that the page shows has the filter's in it.
 func (f filter) has(texts ...string) bool {
-	return f.text == "" || slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, f.text) })
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, f.Text) })
 }
 
-func (f filter) object(id state.ID, kind string, key kube.Key, namespaceLabels map[string]string) bool {
-	if f.label != "" {
-		value, labelled := namespaceLabels[f.label]
-		return labelled && value == f.value
-	}
-	if f.has(id.Cluster, id.Rule, kind) || f.names && f.has(key.Namespace, key.Name) {
-		return true
-	}
-	namespace, name, both := strings.Cut(f.text, "/")
-	return f.text == key.Namespace || f.text == key.Name || both && namespace == key.Namespace && name == key.Name
+func (f filter) namespace(cluster, name string) bool {
+	return name != "" && (name == f.Text || f.team[Namespace{cluster, name}]) || f.names && f.has(name)
 }
 
-// narrow leaves what the filter matches, and the rules that have such objects, which narrowRules knows once they have been visited.
-// Faults of the whole process concern everyone.
-func (f filter) narrow(s Input) (_ Input, narrowRules func(*Input)) {
-	all, rules, namespaces := s.Upcoming, map[state.ID]bool{}, map[string]bool{}
-	s.Upcoming = func(visit func(ttl.Expiry)) {
-		all(func(e ttl.Expiry) {
-			if f.object(e.ID, e.Kind, e.Key, e.NamespaceLabels) {
-				rules[e.ID], namespaces[e.Key.Namespace] = true, true
-				visit(e)
-			}
-		})
-	}
-	s.Recent = only(s.Recent, func(d ttl.Deleted) bool {
-		return f.object(state.ID{Cluster: d.Cluster, Rule: d.Rule}, d.Kind, d.Key, d.NamespaceLabels)
-	})
-	s.Sweeps = only(s.Sweeps, func(w sweep.Status) bool { return f.has(w.Cluster, w.Rule, w.Kind) })
-	s.Externals = only(s.Externals, func(x controller.Status) bool { return f.has(x.Cluster, x.Rule, x.Kind) })
-	return s, func(s *Input) {
-		s.TTL.Rules = only(s.TTL.Rules, func(r ttl.RuleState) bool { return rules[r.ID] || f.has(r.Cluster, r.Rule) })
-		s.Quota = convert(s.Quota, func(snapshot quota.Snapshot) quota.Snapshot {
-			snapshot.Quotas = only(snapshot.Quotas, func(q quota.Status) bool {
-				ofTeam := f.label != "" && (q.Group == f.value || q.Namespace != "" && namespaces[q.Namespace])
-				uses := slices.ContainsFunc(q.Namespaces, func(n v1alpha1.NamespaceUsage) bool { return n.Name == f.text })
-				return ofTeam || uses || f.has(q.Cluster, q.Namespace, q.Name, q.Group)
-			})
-			return snapshot
-		})
-	}
-}
-
-func only[T any](items []T, wanted func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !wanted(item) })
+func (f filter) object(id state.ID, kind string, key kube.Key) bool {
+	namespace, name, both := strings.Cut(f.Text, "/")
+	return f.has(id.Cluster, id.Rule, kind) || f.namespace(id.Cluster, key.Namespace) ||
+		kind == kube.Namespaces.Kind && f.namespace(id.Cluster, key.Name) ||
+		f.Text == key.Name || f.names && f.has(key.Name) || both && namespace == key.Namespace && name == key.Name
 }

@@ -6,8 +6,10 @@ import (
 	"time"
 )
 
+const day = 24 * time.Hour
+
 // number groups the digits of a count in threes.
-func number[N int | uint64](n N) string {
+func number(n int) string {
 	if n < 1000 {
 		return fmt.Sprint(n)
 	}
@@ -21,7 +23,7 @@ func percent(part, whole float64) float64 { return math.Round(part/whole*1e4) / 
 func roughly(d time.Duration) string {
 	switch {
 	case d < 2*time.Minute:
-		return fmt.Sprintf("%d s", d/time.Second)
+		return fmt.Sprintf("%d s", max(0, d/time.Second))
 	case d < 2*time.Hour:
 		return fmt.Sprintf("%d min", d/time.Minute)
 	case d < 2*day:
@@ -30,11 +32,13 @@ func roughly(d time.Duration) string {
 	return fmt.Sprintf("%d days", d/day)
 }
 
+func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
+
 func ago(now, then time.Time) string {
 	if then.IsZero() {
 		return "not yet"
 	}
-	return roughly(max(0, now.Sub(then))) + " ago"
+	return roughly(now.Sub(then)) + " ago"
 }
 
 func until(now, deadline time.Time) string {
@@ -42,10 +46,4 @@ func until(now, deadline time.Time) string {
 		return "now"
 	}
 	return "in " + roughly(deadline.Sub(now))
-}
-
-// cell is a count with the name of its column.
-type cell struct {
-	Label string
-	Count int
 }

@@ -3,14 +3,15 @@ package page
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
 	"html/template"
 	"net/http"
-	"strings"
 	"sync"
-	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidemark/tidemark/collector"
 	"github.com/tidemark/tidemark/reconcile/ttl"
@@ -19,20 +20,21 @@ import (
 // Input is what the page shows.
 type Input struct {
 	collector.State
+	Objects   Objects
 	ShowNames bool
-	// Filter narrows the page, and All lifts the limit on its lists. Both are from the URL.
-	Filter string
-	All    bool
-	// Upcoming visits each tracked object.
-	Upcoming func(visit func(ttl.Expiry))
 }
 
-func (s Input) rows() int {
-	if s.All {
-		return maxAll
-	}
-	return maxNext
+// Objects are what only the page asks for, since there may be a million.
+type Objects interface {
+	// Upcoming is as ttl.Engine.Upcoming, and Deleted as ttl.History.Recent.
+	Upcoming(visit func(ttl.Expiry))
+	Deleted() []ttl.Deleted
+	// Namespaces lists those with some labels. They are good even with an error.
+	Namespaces(context.Context, labels.Selector) (map[Namespace]bool, error)
 }
+
+// Namespace is one of some cluster.
+type Namespace struct{ Cluster, Name string }
 
 var (
 	//go:embed page.html
@@ -45,39 +47,35 @@ var (
 
 var document = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"cell":   func(label string, count int) cell { return cell{label, count} },
 		"style":  func() template.CSS { return template.CSS(style) },
 		"script": func() template.JS { return template.JS(script) },
-		"clock":  func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") },
-		"number": number[int],
-		"total":  number[uint64],
-	}).Parse(markup + storageMarkup))
+		"clock":  clock, "number": number, "ago": ago, "until": until,
+	}).Parse(markup))
 })
 
 // policy allows the page's own style and script and nothing else, as a second guard behind escaping.
-var policy = sync.OnceValue(func() string {
-	source := func(text string) string {
-		digest := sha256.Sum256([]byte(text))
-		return "'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'"
-	}
-	return "default-src 'none'; img-src data:; base-uri 'none'; form-action 'self'; connect-src 'self'; " +
-		"style-src " + source(style) + "; script-src " + source(script)
-})
+var policy = "default-src 'none'; img-src data:; base-uri 'none'; form-action 'self'; connect-src 'self'; " +
+	"style-src " + hashSource(style) + "; script-src " + hashSource(script)
 
-// Serve answers with the page.
-func Serve(w http.ResponseWriter, state Input) {
-	if state.Filter = strings.TrimSpace(state.Filter); len(state.Filter) > maxFilter {
+func hashSource(text string) string {
+	digest := sha256.Sum256([]byte(text))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(digest[:]) + "'"
+}
+
+// Serve answers with the page. In the query, q is the filter, and all lengthens the lists.
+func Serve(w http.ResponseWriter, r *http.Request, in Input) {
+	if len(r.FormValue("q")) > maxFilter {
 		http.Error(w, "The filter is longer than any name; give a namespace, a name or LABEL=VALUE.", http.StatusBadRequest)
 		return
 	}
 	var body bytes.Buffer
-	if err := document().Execute(&body, newView(state)); err != nil {
+	if err := document().Execute(&body, newView(in, newFilter(r.Context(), r.FormValue("q"), in), r.FormValue("all") != "")); err != nil {
 		http.Error(w, "Cannot render the page; /api/v1/report has its figures: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
 	header := w.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")
-	header.Set("Content-Security-Policy", policy())
+	header.Set("Content-Security-Policy", policy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
 	_, _ = body.WriteTo(w) // Only a client that has left makes it fail.

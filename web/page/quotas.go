@@ -8,124 +8,136 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/resource"
-
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/reconcile/quota"
 )
 
-// nearlyFull is the percentage of its limit at which a quota alerts.
-const nearlyFull = 90
+const (
+	// nearlyFull is the percentage of its limit at which a quota alerts.
+	nearlyFull = 90
+	// longestBackoff is how long a controller may wait before it repeats a request that was rejected.
+	longestBackoff = 20 * time.Minute
+)
 
-type quotaRow struct {
-	status
-	// Used and Reserved are empty while the count is unknown.
-	Used, Reserved, Limit string
-	Forecast              string
-	// Denied counts this replica's refusals.
-	Denied int
-	// pressure orders the rows: the share that is allocated, which is all of a limit of 0.
-	pressure float64
-	// Share is the percentage of the limit that is used, rounded down. It is -1 with no count, or a limit of 0.
-	Share float64
-	// These are percentages of the bar, which is as long as the limit or what is allocated, whichever is more.
-	UsedEnd, AllocatedEnd, LimitAt float64
+// shares are the percentages of its limit that a quota has used and allocated, rounded down.
+// They are -1 with no count. A limit of 0 has no share, and is all allocated.
+func shares(q quota.Status) (used, allocated float64) {
+	switch limit := quota.Float(q.Limit); {
+	case q.Usage == nil:
+		return -1, -1
+	case limit == 0:
+		return -1, 100
+	default:
+		// The addend keeps 0.29 of 1 from being 28%.
+		return math.Floor(100*quota.Float(q.Used)/limit + 1e-9), math.Floor(100*quota.Float(q.Allocated)/limit + 1e-9)
+	}
+}
+
+func (f filter) quota(q quota.Status) bool {
+	return f.has(q.Cluster, q.Namespace, q.Name, q.Group) || f.namespace(q.Cluster, q.Namespace) ||
+		f.team != nil && strings.HasSuffix(f.Text, "="+q.Group) || q.Rejection != nil && f.namespace(q.Cluster, q.Rejection.Namespace) ||
+		slices.ContainsFunc(q.Namespaces, func(n v1alpha1.NamespaceUsage) bool { return f.namespace(q.Cluster, n.Name) })
 }
 
 // quotaRows puts the fullest first.
-func quotaRows(s Input) []quotaRow {
-	denied := map[[4]string]int{}
-	for _, snapshot := range s.Quota {
-		for _, a := range snapshot.Admissions {
-			denied[[4]string{a.Cluster, a.Namespace, a.Name, a.Group}] += int(a.ByResult["denied"])
+func (v *view) quotaRows() (rows []row) {
+	fullest := -1.0
+	for _, q := range slices.SortedStableFunc(slices.Values(v.Quotas), func(a, b quota.Status) int {
+		_, ofA := shares(a)
+		_, ofB := shares(b)
+		return cmp.Compare(ofB, ofA)
+	}) {
+		if !v.Filter.quota(q) {
+			continue
+		}
+		rows = append(rows, quotaRow(v.Now, q))
+		if used, _ := shares(q); used > fullest {
+			fullest, v.Fullest = used, new(rows[len(rows)-1])
 		}
 	}
-	rows := convert(s.Quotas(), func(q quota.Status) quotaRow {
-		row := newQuotaRow(s.Now, q)
-		row.Denied = denied[[4]string{q.Cluster, q.Namespace, q.Name, q.Group}]
-		return row
-	})
-	slices.SortStableFunc(rows, func(a, b quotaRow) int { return cmp.Compare(b.pressure, a.pressure) })
 	return rows
 }
 
-func newQuotaRow(now time.Time, q quota.Status) quotaRow {
-	row := quotaRow{status: newStatus(q.Cluster, q.Name, "Has room"), Limit: q.Limit.String(), Share: -1, pressure: -1, LimitAt: 100}
-	if q.Namespace != "" {
-		row.Scope += q.Namespace + "/"
-	}
+func quotaRow(now time.Time, q quota.Status) row {
+	r := row{Cluster: q.Cluster, Namespace: q.Namespace, Name: q.Name, Label: "Has room", Bar: &bar{Limit: 100}}
 	if q.Group != "" {
-		row.Name += " for " + q.Group
+		r.Name += " for " + q.Group
 	}
-	row.note(q.Namespace == "", "global")
-	lenient := q.Enforcement == v1alpha1.Warn || q.Enforcement == v1alpha1.Audit
-	row.note(lenient, strings.ToLower(string(q.Enforcement))+" only")
-	row.note(!q.LimitUntil.IsZero(), "its limit is an override that ends "+until(now, q.LimitUntil))
+	r.note(q.Namespace == "", "global")
+	share, used, reserved, rejected := "", "unknown", "", ""
+	usedShare, allocatedShare := shares(q)
+	if usedShare >= 0 {
+		share = fmt.Sprintf("%.0f%%", usedShare)
+	}
 	if q.Usage != nil {
-		row.measure(q)
+		used, reserved = q.Text(q.Used), q.Text(q.Reserved)
+		r.Bar, r.Detail = newBar(quota.Float(q.Used), quota.Float(q.Allocated), quota.Float(q.Limit)), forecast(now, q)
 	}
-	if f := q.Forecast; f != nil && q.Usage != nil {
-		var sentences []string
-		if len(f.Steps) > 0 {
-			excess := q.Used.DeepCopy()
-			excess.Sub(q.Limit)
-			sentences = append(sentences, forecast(now, f, excess))
-		}
-		if f.Reclaimable != nil && !f.Reclaimable.IsZero() {
-			sentences = append(sentences, fmt.Sprintf("%s can be reclaimed now", f.Reclaimable))
-		}
-		row.Forecast = strings.Join(sentences, ". ")
+	if q.UsualLimit != nil {
+		r.Items = []cell{{Text: override(now, q)}}
 	}
-	row.flag(q.Limit.IsZero(), muted, "None allowed", "")
-	row.flag(q.Unreadable > 0, warning, "Invalid values", "Objects count as 0 because a value on them cannot be read; the quota's Ready condition names one.")
-	row.flag(row.Share >= nearlyFull, warning, "Nearly full", row.Cause)
-	row.flag(row.Share >= 100, warning, "Full", row.Cause)
-	row.flag(row.Share < 100 && row.pressure >= 100 && !q.Limit.IsZero(), warning, "Full of reservations",
+	r.flag(q.Limit.IsZero(), muted, "None allowed", "")
+	r.flag(q.Unreadable > 0, warning, "Invalid values",
+		"Objects count as 0 because a value on them cannot be read; the quota's Ready condition names one.")
+	cause, exceeded := r.Cause, bad
+	if q.Enforcement == v1alpha1.Warn || q.Enforcement == v1alpha1.Audit {
+		// With one cause they take one place in the banner, however many they are.
+		cause, exceeded = cmp.Or(cause, "It rejects nothing."), warning
+		r.note(true, strings.ToLower(string(q.Enforcement))+" only")
+	}
+	r.flag(usedShare >= nearlyFull, warning, "Nearly full", cause)
+	r.flag(usedShare >= 100, warning, "Full", cause)
+	r.flag(usedShare < 100 && allocatedShare >= 100 && !q.Limit.IsZero(), warning, "Full of reservations",
 		"Room is reserved for requests whose objects have not appeared. If that lasts, a later admission step is rejecting them.")
-	if row.flag(q.Exceeded, warning, "Exceeded", row.Cause); q.Exceeded && !lenient {
-		row.Tone = bad
+	r.flag(q.Exceeded, exceeded, "Exceeded", cause)
+	r.flag(!q.Ready, bad, "Not ready", q.Cause)
+	if x := q.Rejection; x != nil {
+		if rejected = ago(now, x.At); !x.Short.IsZero() && now.Sub(x.At) < longestBackoff {
+			r.flag(q.Ready, urgent, "Rejecting", rejection(now, q))
+			r.Detail = "" // The room that the first expiry makes may not be enough.
+		}
 	}
-	row.flag(!q.Ready, bad, "Not ready", q.Cause)
-	return row
+	r.Cells = []cell{{"Share", share}, {"Used", used}, {"Reserved", reserved}, {"Limit", q.Limit.String()}, {"Last rejection", rejected}}
+	return r
+}
+
+func override(now time.Time, q quota.Status) string {
+	text := fmt.Sprintf("An override sets the limit to %s, in place of %s", &q.Limit, q.UsualLimit)
+	if q.LimitUntil.IsZero() {
+		return text + ". It has no end."
+	}
+	return fmt.Sprintf("%s, until %s (%s).", text, clock(q.LimitUntil), until(now, q.LimitUntil))
+}
+
+func rejection(now time.Time, q quota.Status) string {
+	x := q.Rejection
+	text := fmt.Sprintf("A request for %s was rejected at %s, and is %s too much. ", q.Text(x.Requested), clock(x.At), q.Text(x.Short))
+	switch {
+	case x.Reclaims:
+		return text + "Reclaiming can make room for it now."
+	case x.FitsAt.IsZero():
+		return text + "No expiry makes room for it: delete something, or raise the limit."
+	}
+	return text + fmt.Sprintf("It will fit at %s (%s).", clock(x.FitsAt), until(now, x.FitsAt))
 }
 
 // forecast describes the first step that leaves room: past the limit, what expires first may make none.
-func forecast(now time.Time, f *v1alpha1.Forecast, excess resource.Quantity) string {
-	room := slices.IndexFunc(f.Steps, func(step v1alpha1.ForecastStep) bool { return step.Freed.Cmp(excess) > 0 })
-	if room < 0 {
-		return fmt.Sprintf("Expiry frees only %s, which makes no room", &f.Total)
+func forecast(now time.Time, q quota.Status) string {
+	f, excess := cmp.Or(q.Forecast, &v1alpha1.Forecast{}), q.Used.DeepCopy()
+	excess.Sub(q.Limit)
+	var text string
+	if i := slices.IndexFunc(f.Steps, func(step v1alpha1.ForecastStep) bool { return step.Freed.Cmp(excess) > 0 }); i >= 0 {
+		if text = "Expiry frees " + q.Text(f.Steps[i].Freed) + " " + until(now, f.Steps[i].At.Time); excess.Sign() >= 0 {
+			text += ", which makes room"
+		}
+		if f.Total.Cmp(f.Steps[i].Freed) > 0 {
+			text += ", and " + q.Text(f.Total) + " in all"
+		}
+	} else if len(f.Steps) > 0 {
+		text = "Expiry frees only " + q.Text(f.Total) + ", which makes no room"
 	}
-	step := &f.Steps[room]
-	text := fmt.Sprintf("Expiry frees %s %s", &step.Freed, until(now, step.At.Time))
-	if excess.Sign() >= 0 {
-		text += ", which makes room"
+	if f.Reclaimable != nil && !f.Reclaimable.IsZero() {
+		text += ". " + q.Text(*f.Reclaimable) + " can be reclaimed now"
 	}
-	if f.Total.Cmp(step.Freed) > 0 {
-		text += fmt.Sprintf(", and %s in all", &f.Total)
-	}
-	return text
-}
-
-// like writes an amount in the unit of its limit, if it is a long number of bytes.
-func like(limit, amount resource.Quantity) string {
-	text, unit := amount.String(), strings.TrimLeft(limit.String(), "0123456789")
-	if !strings.HasSuffix(unit, "i") || len(text) <= len("1023Gi") {
-		return text
-	}
-	return fmt.Sprintf("%.2f%s", quota.Float(amount)/quota.Float(resource.MustParse("1"+unit)), unit)
-}
-
-func (row *quotaRow) measure(q quota.Status) {
-	row.Used, row.Reserved = like(q.Limit, q.Used), like(q.Limit, q.Reserved)
-	used, allocated, limit := quota.Float(q.Used), quota.Float(q.Allocated), quota.Float(q.Limit)
-	if limit > 0 {
-		// The addend keeps 0.29 of 1 from being 28%.
-		row.Share = math.Floor(100*used/limit + 1e-9)
-		row.pressure = 100*allocated/limit + 1e-9
-	} else {
-		row.pressure = 100
-	}
-	if length := max(limit, allocated); length > 0 {
-		row.UsedEnd, row.AllocatedEnd, row.LimitAt = percent(used, length), percent(allocated, length), percent(limit, length)
-	}
+	return strings.TrimPrefix(text, ". ")
 }

@@ -37,8 +37,10 @@ func TestAQuotasLabelAndBar(t *testing.T) {
 		{"0", "0", "0", "None allowed", [4]float64{-1, 0, 0, 100}},
 		{"3", "0", "0", "Exceeded", [4]float64{-1, 100, 100, 0}},
 	} {
-		row := newQuotaRow(now, counted("q", test.used, test.reserved, test.limit))
-		if got := [4]float64{row.Share, row.UsedEnd, row.AllocatedEnd, row.LimitAt}; row.Label != test.label || got != test.want {
+		q := counted("q", test.used, test.reserved, test.limit)
+		row := quotaRow(now, q)
+		share, _ := shares(q)
+		if got := [4]float64{share, row.Bar.Used, row.Bar.Allocated, row.Bar.Limit}; row.Label != test.label || got != test.want {
 			t.Errorf("%v: got %s, %v", test, row.Label, got)
 		}
 	}
@@ -50,11 +52,11 @@ func TestQuotasOnThePage(t *testing.T) {
 	unreadable.Unreadable, expiring.Enforcement = 1, v1alpha1.Audit
 	expiring.Forecast = &v1alpha1.Forecast{Total: resource.MustParse("4"), Steps: []v1alpha1.ForecastStep{{At: metav1.NewTime(now.Add(3 * time.Hour)), Freed: resource.MustParse("1")}}}
 	s := leader()
-	s.Quota = []quota.Snapshot{{Quotas: []quota.Status{counted("empty", "0", "0", "10"), expiring, unreadable, uncounted}}}
+	s.Quotas = []quota.Status{counted("empty", "0", "0", "10"), expiring, unreadable, uncounted}
 	got := words(t, s)
 	rest := got
 	for _, want := range []string{
-		"Fullest quota 50% etl/half", "new global Not ready unknown 5 0 The quota is waiting", "garbled Invalid values 10% 1 0 10",
+		"Fullest quota 50% etl/half", "new global Not ready unknown 5 The quota is waiting", "garbled Invalid values 10% 1 0 10",
 		"half audit only Has room Expiry frees 1 in 3 h, and 4 in all 50% 5 1 10", "empty Has room 0% 0 0 10",
 	} {
 		var found bool
@@ -74,32 +76,69 @@ func TestTheForecastIsOfTheExpiryThatMakesRoom(t *testing.T) {
 	} {
 		q := counted("q", used, "0", "10")
 		q.Forecast = &v1alpha1.Forecast{Total: resource.MustParse("4"), Steps: steps}
-		if got := newQuotaRow(now, q).Forecast; got != want {
+		if got := quotaRow(now, q).Detail; got != want {
 			t.Errorf("with %s used: %q", used, got)
 		}
 	}
 }
 
-func TestALimitOfZeroAndItsDenialsStayOnACrowdedPage(t *testing.T) {
-	quotas := append(slices.Repeat([]quota.Status{counted("other", "5", "0", "10")}, 3*maxRows), counted("none", "0", "0", "0"))
+func TestALimitOfZeroStaysOnACrowdedPage(t *testing.T) {
 	s := leader()
-	s.Quota = []quota.Snapshot{{Quotas: quotas, Admissions: []quota.Admissions{{Namespace: "etl", Name: "none", ByResult: map[string]uint64{"denied": 7}}}}}
-	if got := words(t, s); !strings.Contains(got, "none None allowed 0 0 0 7") {
+	s.Quotas = append(slices.Repeat([]quota.Status{counted("other", "5", "0", "10")}, 3*maxRows), counted("none", "0", "0", "0"))
+	if got := words(t, s); !strings.Contains(got, "none None allowed 0 0 0") {
 		t.Errorf("got %.600s", got)
 	}
 }
 
-func TestEachGroupHasItsRowItsDenialsAndWhatCanBeReclaimed(t *testing.T) {
+func TestAQuotaThatRejectsComesFirstAmong309(t *testing.T) {
+	const finding = "is 5Gi too much. "
+	for want, change := range map[string]func(*quota.Rejection){
+		finding + "It will fit at 2026-03-01 15:00:00 UTC (in 3 h)": func(r *quota.Rejection) { r.FitsAt = now.Add(3 * time.Hour) },
+		finding + "No expiry makes room":                            func(*quota.Rejection) {},
+		finding + "Reclaiming can make room":                        func(r *quota.Rejection) { r.Reclaims = true },
+		"attention etl/other Exceeded":                              func(r *quota.Rejection) { r.Short = resource.Quantity{} },
+		"attention etl/other Exceeded ":                             func(r *quota.Rejection) { r.At = now.Add(-time.Hour) },
+	} {
+		q := counted("claims", "7Gi", "0", "10Gi")
+		q.Rejection = &quota.Rejection{At: now.Add(-time.Minute), Requested: resource.MustParse("8Gi"), Short: resource.MustParse("5Gi")}
+		change(q.Rejection)
+		s := leader()
+		s.Quotas = append(slices.Repeat([]quota.Status{counted("other", "11", "0", "10")}, 308), q)
+		got := words(t, s)
+		first := strings.Contains(got, "attention etl/claims Rejecting") && strings.Contains(got, "Last rejection etl/ claims Rejecting")
+		if !strings.Contains(got, want) || first != strings.HasPrefix(want, finding) {
+			t.Errorf("%q is missing from %.900s", want, got)
+		}
+	}
+}
+
+func TestQuotasThatOnlyWarnTakeOnePlaceInTheBanner(t *testing.T) {
+	s, lenient := leader(), counted("trial", "20", "0", "10")
+	lenient.Enforcement = v1alpha1.Warn
+	s.Quotas = append(slices.Repeat([]quota.Status{lenient}, 20), counted("real", "9", "0", "10"))
+	if got := words(t, s); !strings.Contains(got, "2 things need attention etl/trial Exceeded and 19 more for the same cause etl/real Nearly full") {
+		t.Errorf("got %.600s", got)
+	}
+}
+
+func TestAnOverrideShowsBothLimitsAndUsageIsInTheirUnit(t *testing.T) {
+	s, q := leader(), counted("q", "3647483648", "0", "4Gi")
+	q.UsualLimit, q.LimitUntil = new(resource.MustParse("10Gi")), now.Add(20*time.Minute)
+	s.Quotas = []quota.Status{q}
+	want := "3.4Gi 0 4Gi An override sets the limit to 4Gi, in place of 10Gi, until 2026-03-01 12:20:00 UTC (in 20 min)."
+	if got := words(t, s); !strings.Contains(got, want) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestEachGroupHasItsRowItsRejectionAndWhatCanBeReclaimed(t *testing.T) {
 	red, blue := counted("gpus", "8", "0", "8"), counted("gpus", "1", "0", "8")
-	red.Group, blue.Group = "red", "blue"
+	red.Group, blue.Group, red.Rejection = "red", "blue", &quota.Rejection{At: now.Add(-time.Hour)}
 	two := resource.MustParse("2")
 	red.Forecast = &v1alpha1.Forecast{Total: two, Reclaimable: &two, Steps: []v1alpha1.ForecastStep{{At: metav1.NewTime(now.Add(day)), Freed: two}}}
 	s := leader()
-	s.Quota = []quota.Snapshot{{
-		Quotas:     []quota.Status{blue, red},
-		Admissions: []quota.Admissions{{Namespace: "etl", Name: "gpus", Group: "red", ByResult: map[string]uint64{"denied": 3}}},
-	}}
-	want := "gpus for red Full Expiry frees 2 in 24 h, which makes room. 2 can be reclaimed now 100% 8 0 8 3 etl/ gpus for blue Has room 12% 1 0 8 0"
+	s.Quotas = []quota.Status{blue, red}
+	want := "gpus for red Full Expiry frees 2 in 24 h, which makes room. 2 can be reclaimed now 100% 8 0 8 60 min ago etl/ gpus for blue Has room 12% 1 0 8"
 	if got := words(t, s); !strings.Contains(got, want) {
 		t.Errorf("got %s", got)
 	}

@@ -5,193 +5,174 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
-const (
-	day = 24 * time.Hour
-	// maxNext is the length of the lists of what goes next and what went last, and maxAll that on request.
-	maxNext, maxAll = 7, 1000
-	// tolerance is how long an object may be due before its rule is said to be behind.
-	tolerance = time.Minute
-)
-
 // spans widen as they go, so that the next minutes and the next month fit in one picture.
 // Each reaches from the end of the one before; the last has no end.
-var spans = []struct {
-	label string
-	end   time.Duration
-}{
-	{"Due", 0}, {"0–15m", 15 * time.Minute}, {"15–60m", time.Hour}, {"1–6h", 6 * time.Hour},
-	{"6–24h", day}, {"1–3d", 3 * day}, {"3–7d", 7 * day}, {"7–30d", 30 * day}, {"Later", 1<<63 - 1},
+var spans = []column{
+	{Label: "Due"}, {Label: "0–15m", end: 15 * time.Minute}, {Label: "15–60m", end: time.Hour}, {Label: "1–6h", end: 6 * time.Hour},
+	{Label: "6–24h", end: day}, {Label: "1–3d", end: 3 * day}, {Label: "3–7d", end: 7 * day}, {Label: "7–30d", end: 30 * day},
+	{Label: "Later", end: 1<<63 - 1},
 }
 
+// timeline is all that has a deadline, and that the filter leaves.
 type timeline struct {
 	Columns []column
-	// WithinDay counts what will really be deleted in the next 24 hours.
-	WithinDay int
-	Next      []next
-	// Objects counts all that have a deadline, and rows is the length of Next.
-	Objects, rows int
-	// Unlisted counts the objects that Next has no room for.
-	Unlisted int
-	// Rounds are the next ones of the sweeps that delete.
-	Rounds []next
-	// lags has, for each rule that is behind, how long its oldest object has been due.
-	lags map[state.ID]time.Duration
-	// stuck counts each rule's objects that are still terminating long after their deadline.
-	stuck map[state.ID]int
+	Next    []next
+	// Objects counts them all, WithinDay those that will really go in the next 24 hours, and Unlisted those that Next has no room for.
+	Objects, WithinDay, Unlisted int
+
+	rules map[state.ID]*tally
 }
 
 type column struct {
 	Label string
-	// Going will be deleted. Kept would be, but its rule is in dry run, halted or paused, or they are held.
+	end   time.Duration
+	// Going will be deleted. Kept would be, but they are in a dry run, or held.
 	Going, Kept int
-	// The heights are percentages of the picture's.
-	GoingHeight, Height float64
+	// Top and GoingTop are where the bars begin, in percent from above.
+	Top, GoingTop float64
 }
 
-func (c column) Total() int { return c.Going + c.Kept }
+// tally is one rule's objects.
+type tally struct {
+	tracked, overdue, held, invalid, terminating, deleted int
+	// stuck are still terminating long after their deadline, and lag is how long the oldest that could go has been due.
+	stuck int
+	lag   time.Duration
+	last  time.Time
+}
 
-// Top and GoingTop are where the bars begin, from above.
-func (c column) Top() float64      { return percent(100-c.Height, 100) }
-func (c column) GoingTop() float64 { return percent(100-c.GoingHeight, 100) }
-
-// next is one object or, without names, the earliest of a rule's objects of one kind.
+// next is one line of the list: an object, or Count of them from the earliest one's Deadline on.
 type next struct {
-	ttl.Expiry
-	// Stopped says why its rule deletes nothing for now, and Swept how many objects a sweep takes at once.
-	Stopped string
-	Swept   int
-	// Alike counts the objects that the line stands for, if it has no name.
-	Alike int
-	When  string
-	// Outside is true for an external's orphans, which are shown at the first one's deadline.
-	Outside bool
+	line
+	Key      kube.Key
+	Deadline time.Time
+	Count    int
 }
 
-// stoppedFor has the holds that are shown under their own name.
-var stoppedFor = map[string]string{deletion.Halted: "halted", deletion.Paused: "paused"}
+// line is what the objects that share one have in common. Kept says why they will not go, if they will not.
+type line struct {
+	state.ID
+	Kind, Kept string
+}
 
 // newTimeline keeps only counts and a few entries, and does little for each: the visit holds up deletions.
-func newTimeline(s Input) timeline {
-	t := timeline{rows: s.rows(), Columns: make([]column, len(spans)), lags: map[state.ID]time.Duration{}, stuck: map[state.ID]int{}}
-	// Without names one line stands for all of a rule's objects of a kind.
-	type line struct {
-		state.ID
-		kind string
-	}
-	objects, total := map[line]int{}, 0
-	add := func(entry next, count int) {
-		id, left := entry.ID, entry.Deadline.Sub(s.Now)
-		if entry.Hold = entry.Hold.At(times.Latest(entry.Deadline, s.Now)); entry.Hold != nil {
-			entry.Stopped = cmp.Or(stoppedFor[entry.Hold.Reason], "held")
+func newTimeline(in Input, f filter, rows int) *timeline {
+	t, nameless := &timeline{Columns: slices.Clone(spans), rules: map[state.ID]*tally{}}, map[line]next{}
+	add := func(e ttl.Expiry, objects int) {
+		if !f.object(e.ID, e.Kind, e.Key) {
+			return
 		}
-		objects[line{id, entry.Kind}] += count
-		total += count
-		t.consider(entry, s.ShowNames)
-		t.count(entry, left, count)
-		if !entry.kept() && left < -tolerance && entry.Swept == 0 {
-			t.lags[id] = max(t.lags[id], s.Now.Sub(entry.Deadline))
+		switch n := t.count(e, objects, in.Now); {
+		case n.Count == 0:
+		case in.ShowNames && e.Key.Name != "":
+			t.list(n, rows)
+		default:
+			all := nameless[n.line]
+			nameless[n.line] = next{line: n.line, Deadline: times.Earliest(all.Deadline, n.Deadline), Count: all.Count + n.Count}
 		}
 	}
-	s.Upcoming(func(e ttl.Expiry) {
-		if !e.Terminating {
-			add(next{Expiry: e}, 1)
-		} else if s.Now.Sub(e.Deadline) > longestTermination {
-			t.stuck[e.ID]++
-		}
-	})
-	for _, w := range s.Sweeps {
-		round := next{Expiry: ttl.Expiry{ID: w.ID, Kind: w.Kind, Deadline: w.NextRound, DryRun: w.DryRun, Hold: w.Hold}, When: until(s.Now, w.NextRound)}
-		if !w.NextRound.IsZero() && !w.DryRun && w.Hold.At(w.NextRound) == nil && len(t.Rounds) < maxNext {
-			t.Rounds = append(t.Rounds, round)
-		}
-		for round.Deadline, round.Swept = range w.Upcoming {
-			add(round, round.Swept)
+	in.Objects.Upcoming(func(e ttl.Expiry) { add(e, 1) })
+	for _, s := range in.Sweeps {
+		for b, objects := range s.Upcoming {
+			add(ttl.Expiry{ID: s.ID, Kind: s.Kind, Key: kube.Key{Namespace: b.Namespace}, Deadline: b.Deadline, DryRun: s.DryRun, Hold: s.Hold}, objects)
 		}
 	}
-	for _, x := range s.Externals {
-		if x.Orphans > 0 {
-			add(next{Expiry: ttl.Expiry{ID: x.ID, Kind: "Outside data", Deadline: x.Deadline, DryRun: x.DryRun, Hold: x.Hold}, Swept: x.Orphans, Outside: true}, x.Orphans)
+	for _, x := range in.Externals {
+		for _, w := range x.Waiting {
+			key := kube.Key{Namespace: w.Owner.Namespace, Name: w.Owner.Name}
+			add(ttl.Expiry{ID: x.ID, Kind: "Data of " + x.Kind, Key: key, Deadline: w.Until, DryRun: x.DryRun, Hold: x.Hold}, w.Items)
 		}
+	}
+	for _, n := range nameless {
+		t.list(n, rows)
+	}
+	t.Unlisted = t.Objects
+	for _, n := range t.Next {
+		t.Unlisted -= n.Count
 	}
 	t.scale()
-	t.Objects, t.Unlisted = total, total
-	for i := range t.Next {
-		n := &t.Next[i]
-		if n.When = until(s.Now, n.Deadline); s.ShowNames {
-			t.Unlisted -= max(1, n.Swept)
-		} else {
-			n.Alike = objects[line{n.ID, n.Kind}]
-			t.Unlisted -= n.Alike
-		}
-	}
 	return t
 }
 
-func (t *timeline) count(entry next, left time.Duration, objects int) {
-	i := 0
-	for left > spans[i].end {
-		i++
+func (t *timeline) of(id state.ID) *tally {
+	if t.rules[id] == nil {
+		t.rules[id] = &tally{}
 	}
-	if entry.kept() {
-		t.Columns[i].Kept += objects
-		return
-	}
-	if t.Columns[i].Going += objects; left <= day {
-		t.WithinDay += objects
-	}
+	return t.rules[id]
 }
 
-func (n next) kept() bool { return n.DryRun || n.Stopped != "" }
+// count adds some objects to the figures, and returns their line if they are still to go.
+func (t *timeline) count(e ttl.Expiry, objects int, now time.Time) next {
+	rule := t.of(e.ID)
+	switch {
+	case e.Invalid:
+		rule.invalid++
+		return next{}
+	case e.Terminating:
+		if rule.terminating++; now.Sub(e.Deadline) > longestTermination {
+			rule.stuck++
+		}
+		return next{}
+	}
+	n, hold := next{line{ID: e.ID, Kind: e.Kind}, e.Key, e.Deadline, objects}, e.Hold.At(times.Latest(e.Deadline, now))
+	switch {
+	case e.DryRun:
+		n.Kept = "dry run"
+	case hold.OfGate() && !hold.Until.IsZero():
+		n.Deadline = hold.Until // A pause that ends by itself only puts them off.
+	case hold != nil:
+		n.Kept = "held: " + hold.Reason
+	default:
+		rule.lag = max(rule.lag, now.Sub(e.Deadline))
+	}
+	if due := !e.Deadline.After(now); due && hold != nil {
+		rule.held += objects
+	} else if due {
+		rule.overdue += objects
+	}
+	rule.tracked += objects
+	t.Objects += objects
+	left := n.Deadline.Sub(now)
+	if c := &t.Columns[slices.IndexFunc(spans, func(c column) bool { return left <= c.end })]; n.Kept != "" {
+		c.Kept += objects
+	} else if c.Going += objects; left <= day {
+		t.WithinDay += objects
+	}
+	return n
+}
 
 // compare puts what will really go first, so that a dry run's backlog does not crowd it out.
 func (n next) compare(other next) int {
-	switch {
-	case n.kept() && !other.kept():
-		return 1
-	case other.kept() && !n.kept():
-		return -1
-	}
-	if order := n.Deadline.Compare(other.Deadline); order != 0 {
+	if order := cmp.Or(min(len(n.Kept), 1)-min(len(other.Kept), 1), n.Deadline.Compare(other.Deadline)); order != 0 {
 		return order
 	}
-	return cmp.Or(cmp.Compare(n.Cluster, other.Cluster), cmp.Compare(n.Rule, other.Rule), cmp.Compare(n.Kind, other.Kind),
+	return cmp.Or(n.Compare(other.ID), cmp.Compare(n.Kind, other.Kind), cmp.Compare(n.Kept, other.Kept),
 		cmp.Compare(n.Key.Namespace, other.Key.Namespace), cmp.Compare(n.Key.Name, other.Key.Name))
 }
 
-func (t *timeline) consider(entry next, named bool) {
-	if len(t.Next) == t.rows && entry.compare(t.Next[t.rows-1]) >= 0 {
-		return
+func (t *timeline) list(n next, rows int) {
+	if len(t.Next) < rows || n.compare(t.Next[rows-1]) < 0 {
+		i, _ := slices.BinarySearchFunc(t.Next, n, next.compare)
+		t.Next, _ = cut(slices.Insert(t.Next, i, n), rows)
 	}
-	if !named {
-		entry.Key.Namespace, entry.Key.Name = "", ""
-		if i := slices.IndexFunc(t.Next, func(n next) bool {
-			return n.Rule == entry.Rule && n.Kind == entry.Kind && n.Cluster == entry.Cluster
-		}); i >= 0 {
-			if entry.compare(t.Next[i]) >= 0 {
-				return
-			}
-			t.Next = slices.Delete(t.Next, i, i+1)
-		}
-	}
-	i, _ := slices.BinarySearchFunc(t.Next, entry, next.compare)
-	t.Next = slices.Insert(t.Next, i, entry)
-	t.Next = t.Next[:min(len(t.Next), t.rows)]
 }
 
 func (t *timeline) scale() {
 	const leastVisible = 2
-	tallest := slices.MaxFunc(t.Columns, func(a, b column) int { return a.Total() - b.Total() }).Total()
-	for i := range t.Columns {
-		c := &t.Columns[i]
-		if c.Label = spans[i].label; c.Total() > 0 {
-			c.Height = max(leastVisible, percent(float64(c.Total()), float64(tallest)))
-			c.GoingHeight = percent(c.Height*float64(c.Going), 100*float64(c.Total()))
-		}
+	tallest := 1
+	for _, c := range t.Columns {
+		tallest = max(tallest, c.Going+c.Kept)
+	}
+	top := func(objects int) float64 {
+		return 100 - max(float64(min(objects, 1)*leastVisible), percent(float64(objects), float64(tallest)))
+	}
+	for i, c := range t.Columns {
+		t.Columns[i].Top, t.Columns[i].GoingTop = top(c.Going+c.Kept), top(c.Going)
 	}
 }

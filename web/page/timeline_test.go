@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
@@ -14,7 +15,7 @@ func TestADeadlineFallsInOneColumn(t *testing.T) {
 	for deadline, want := range map[time.Time]string{
 		{}: "Due", now: "Due", now.Add(1): "0–15m", now.Add(day): "6–24h", now.Add(day + 1): "1–3d", now.AddDate(7000, 0, 0): "Later",
 	} {
-		for _, c := range newTimeline(leader(ttl.Expiry{Deadline: deadline})).Columns {
+		for _, c := range leader(ttl.Expiry{Deadline: deadline}).view().Timeline.Columns {
 			if (c.Going == 1) != (c.Label == want) {
 				t.Errorf("%v belongs under %s, and %s has %d", deadline, want, c.Label, c.Going)
 			}
@@ -26,9 +27,9 @@ func TestOneObjectIsVisibleBesideThousands(t *testing.T) {
 	rehearsed := expiry("trial", "a", -day)
 	rehearsed.DryRun = true
 	all := slices.Concat(slices.Repeat([]ttl.Expiry{rehearsed}, 3000), slices.Repeat([]ttl.Expiry{expiry("jobs", "b", 0)}, 1000))
-	got := newTimeline(leader(append(all, expiry("jobs", "c", time.Minute))...))
-	want := []column{{"Due", 1000, 3000, 25, 100}, {"0–15m", 1, 0, 2, 2}, {Label: "15–60m"}}
-	if !slices.Equal(got.Columns[:3], want) || got.WithinDay != 1001 || len(got.lags) > 0 {
+	got := leader(append(all, expiry("jobs", "c", time.Minute))...).view().Timeline
+	want := []column{{"Due", 0, 1000, 3000, 0, 75}, {"0–15m", 15 * time.Minute, 1, 0, 98, 98}, {"15–60m", time.Hour, 0, 0, 100, 100}}
+	if !slices.Equal(got.Columns[:3], want) || got.WithinDay != 1001 || got.rules[rehearsed.ID].lag > 0 {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -44,16 +45,20 @@ func TestNextIsTheHeadOfTheSortedWhole(t *testing.T) {
 		}
 		s := leader(all...)
 		s.ShowNames = named
-		got := convert(newTimeline(s).Next, func(n next) ttl.Expiry { return n.Expiry })
+		got := s.view().Timeline.Next
 
-		slices.SortFunc(all, func(a, b ttl.Expiry) int { return next{Expiry: a}.compare(next{Expiry: b}) })
-		var want []ttl.Expiry
+		var lines, want []next
 		for _, e := range all {
+			lines = append(lines, next{line{e.ID, e.Kind, map[bool]string{true: "dry run"}[e.DryRun]}, e.Key, e.Deadline, 1})
+		}
+		for _, n := range slices.SortedFunc(slices.Values(lines), next.compare) {
 			if !named {
-				e.Key.Namespace, e.Key.Name = "", ""
+				n.Key = kube.Key{}
 			}
-			if len(want) < maxNext && (named || !slices.ContainsFunc(want, func(w ttl.Expiry) bool { return w.Rule == e.Rule })) {
-				want = append(want, e)
+			if i := slices.IndexFunc(want, func(w next) bool { return !named && w.Rule == n.Rule }); i >= 0 {
+				want[i].Count++
+			} else if len(want) < maxNext {
+				want = append(want, n)
 			}
 		}
 		if fmt.Sprint(got) != fmt.Sprint(want) {

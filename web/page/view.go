@@ -7,125 +7,128 @@ import (
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
-	"github.com/tidemark/tidemark/reconcile/fleet"
+	"github.com/tidemark/tidemark/reconcile/sweep"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
-// maxFindings is how many findings the top of the page names.
-const maxFindings = 6
+// These keep the page of a large fleet small: the lengths of the banner, of a table, and of the lists of objects.
+// On request tables and lists go up to maxAll.
+const maxFindings, maxRows, maxNext, maxAll = 6, 100, 7, 1000
 
 // view is an Input arranged for the template.
 type view struct {
 	Input
-	// Attention counts the findings, and Tone is the gravest one's.
+	Filter filter
+	All    bool
+
+	// Findings are the gravest, and Attention counts them all.
+	Findings  []*finding
 	Attention int
-	Tone      tone
-	Findings  table[finding]
+	Timeline  *timeline
+	// Recent are the newest deletions, and Earlier counts the others that are remembered.
+	Recent           []ttl.Deleted
+	Deleted, Earlier int
+	Fullest          *row
+	// Rounds are the sweeps whose next round deletes.
+	Rounds []sweep.Status
 
-	Tracked  int
-	Deleted  uint64
-	Fullest  *quotaRow
-	Timeline timeline
-	Recent   table[recent]
-	// Sections are those that the top of the page links to.
-	Sections []section
+	Notices, Clusters section
+	Tables            []section
 
-	// Notices are faults that belong to no row.
-	Notices       table[status]
-	RuleTable     table[ruleRow]
-	SweepTable    table[sweepRow]
-	ExternalTable table[externalRow]
-	QuotaTable    table[quotaRow]
-	StorageTable  table[storageRow]
-	ClusterTable  table[status]
-
-	findings []finding
-	down     map[string]bool // by cluster
+	down map[string]bool // by cluster
 	// unclaimed starts as every rule's health; each row takes its own out.
 	unclaimed map[state.ID]health.Status
+	byCause   map[string]*finding
 }
 
+// section is a table. Subject and Detail head its first and third columns.
 type section struct {
-	ID, Title string
-	rows      int
+	ID, Title, Subject, Detail string
+	Rows                       []row
+	// More counts the rows that were cut off, which are the healthiest.
+	More int
 }
 
-type recent struct {
-	ttl.Deleted
-	When string
+// finding is a row that needs attention. Alike counts the others with the same cause.
+type finding struct {
+	row
+	Section string
+	Alike   int
 }
 
-func recentRows(s Input) []recent {
-	return convert(s.Recent, func(d ttl.Deleted) recent {
-		if !s.ShowNames {
-			d.Key = kube.Key{}
-		}
-		return recent{d, ago(s.Now, d.At)}
-	})
-}
-
-func newView(s Input) *view {
-	s, narrowRules := newFilter(s).narrow(s)
-	v := &view{Timeline: newTimeline(s), down: map[string]bool{}, unclaimed: map[state.ID]health.Status{}}
-	narrowRules(&s)
-	v.Input = s
-	for _, h := range s.Rules {
+func newView(in Input, f filter, all bool) *view {
+	v := &view{Input: in, Filter: f, All: all, down: map[string]bool{}, unclaimed: map[state.ID]health.Status{}, byCause: map[string]*finding{}}
+	for _, h := range in.Rules {
 		v.unclaimed[h.ID] = h
 	}
-	quotas := quotaRows(s)
-	for _, row := range quotas {
-		if row.Share >= 0 && (v.Fullest == nil || row.Share > v.Fullest.Share) {
-			v.Fullest = new(row)
+	var clusters []row
+	for _, c := range in.Fleet.Clusters {
+		r := row{Name: cmp.Or(c.Name, "This cluster"), Label: "Up"}
+		r.flag(!c.Up, bad, "Down", "")
+		if v.down[c.Name] = !c.Up; f.has(c.Name) || !c.Up {
+			clusters = append(clusters, r)
 		}
 	}
-	v.Recent = cut(recentRows(s), s.rows())
-	rules, sweeps, externals := v.ruleRows(), convert(s.Sweeps, v.sweepRow), convert(s.Externals, v.externalRow)
+	slices.SortStableFunc(clusters, gravestFirst)
+	v.Clusters.Rows, v.Clusters.More = cut(clusters, v.limit(maxRows))
 
-	if s.Filter != "" {
-		// The rules that are left out have no row, and must not turn up as notices.
-		v.Tracked, v.Rules = v.Timeline.Objects, nil
-	}
-	v.ClusterTable = newTable(v, "clusters", convert(s.Fleet.Clusters, clusterStatus))
-	v.Notices = newTable(v, "notices", v.notices())
-	for _, c := range s.Fleet.Clusters {
-		v.down[c.Name] = !c.Up
-	}
-	v.StorageTable = newTable(v, "storage", convert(s.Storage, newStorageRow))
-	v.RuleTable = newTable(v, "rules", rules)
-	v.SweepTable = newTable(v, "sweeps", sweeps)
-	v.ExternalTable = newTable(v, "externals", externals)
-	v.QuotaTable = newTable(v, "quotas", quotas)
-	for _, one := range []section{
-		{"rules", "Rules", len(rules)}, {"sweeps", "Sweeps", len(sweeps)}, {"externals", "Outside data", len(externals)}, {"quotas", "Quotas", len(quotas)},
-	} {
-		if one.rows > 0 {
-			v.Sections = append(v.Sections, one)
+	v.Timeline = newTimeline(in, f, v.limit(maxNext))
+	recent := slices.DeleteFunc(in.Objects.Deleted(), func(d ttl.Deleted) bool {
+		return !f.object(state.ID{Cluster: d.Cluster, Rule: d.Rule}, d.Kind, d.Key)
+	})
+	if v.Recent, v.Earlier = cut(recent, v.limit(maxNext)); !in.ShowNames {
+		for i := range v.Recent {
+			v.Recent[i].Key = kube.Key{}
 		}
 	}
 
-	slices.SortStableFunc(v.findings, func(a, b finding) int { return gravestFirst(a.status, b.status) })
-	v.Findings = cut(merge(v.findings), maxFindings)
-	if v.Attention = len(v.findings); v.Attention > 0 {
-		v.Tone = v.findings[0].Tone
+	v.Tables = []section{
+		{ID: "rules", Title: "TTL rules", Subject: "Rule", Detail: "Kind", Rows: v.ruleRows(recent)},
+		{ID: "sweeps", Title: "Sweeps", Subject: "Rule", Detail: "Kind", Rows: v.sweepRows()},
+		{ID: "externals", Title: "Outside data", Subject: "Rule", Detail: "Owner", Rows: v.externalRows()},
+		{ID: "storage", Title: "Storage", Subject: "Store", Detail: "Usage", Rows: v.storageRows()},
+		{ID: "quotas", Title: "Quotas", Subject: "Quota", Detail: "Usage", Rows: v.quotaRows()},
 	}
+	v.Tables = slices.DeleteFunc(v.Tables, func(s section) bool { return len(s.Rows) == 0 })
+	v.Notices = section{ID: "notices", Rows: v.notices()}
+	v.arrange(&v.Notices)
+	for i := range v.Tables {
+		v.arrange(&v.Tables[i])
+	}
+	slices.SortStableFunc(v.Findings, func(a, b *finding) int { return gravestFirst(a.row, b.row) })
+	v.Attention = len(v.Findings)
+	v.Findings, _ = cut(v.Findings, maxFindings)
 	return v
 }
 
-// merge makes one finding of those that have the same grave cause, so that an outage is named once.
-func merge(findings []finding) (merged []finding) {
-	first := map[string]int{}
-	for _, f := range findings {
-		if i, repeated := first[f.Cause]; repeated && f.Tone == bad && f.Cause != "" {
-			merged[i].Alike++
-			continue
+// arrange puts the rows that need attention first, and makes findings of them. A cause is told once,
+// however many rows suffer from it, and so is a cluster that is down.
+func (v *view) arrange(s *section) {
+	slices.SortStableFunc(s.Rows, gravestFirst)
+	for i := range s.Rows {
+		r := &s.Rows[i]
+		switch first := v.byCause[r.Cause+r.Fix]; {
+		case r.Tone < warning:
+		case v.down[r.Cluster] && s != &v.Notices:
+			r.Cause, r.Fix = "", ""
+		case first != nil && r.Cause != "":
+			first.Alike++
+			r.Cause, r.Fix = "The same cause as "+first.Name+".", ""
+		default:
+			v.byCause[r.Cause+r.Fix] = &finding{row: *r, Section: s.ID}
+			v.Findings = append(v.Findings, v.byCause[r.Cause+r.Fix])
 		}
-		first[f.Cause], merged = len(merged), append(merged, f)
 	}
-	return merged
+	s.Rows, s.More = cut(s.Rows, v.limit(maxRows))
 }
 
-func clusterStatus(c fleet.Cluster) status {
-	s := newStatus("", cmp.Or(c.Name, "This cluster"), "Up")
-	s.flag(!c.Up, bad, "Down", c.Cause)
-	return s
+func (v *view) limit(usual int) int {
+	if v.All {
+		return maxAll
+	}
+	return usual
+}
+
+func cut[T any](all []T, limit int) (shown []T, more int) {
+	return all[:min(len(all), limit)], max(0, len(all)-limit)
 }

@@ -34,9 +34,9 @@ type Status struct {
 	Rounds       uint64    `json:"succeededRounds"`
 	FailedRounds uint64    `json:"failedRounds"`
 	LastRound    time.Time `json:"lastRoundAt,omitzero"`
-	// Deadline is when the first orphan is due. Hold is what keeps them then, if anything does.
-	Deadline time.Time      `json:"-"`
-	Hold     *deletion.Hold `json:"-"`
+	// Hold is what keeps the orphans when their wait ends, if anything does.
+	Waiting []external.Wait `json:"-"`
+	Hold    *deletion.Hold  `json:"-"`
 }
 
 // Status makes no request.
@@ -53,7 +53,7 @@ func (r *Rule) Status() Status {
 		hold = r.gate()
 	}
 	return Status{
-		Deadline: s.NextDue, Hold: hold,
+		Waiting: s.Waiting, Hold: hold,
 		ID: r.id(), Kind: r.spec.Owner.Kind, DryRun: r.spec.DryRun || r.cluster.DryRun,
 		Items: s.Items, Orphans: s.Orphans, Held: s.Held, Failing: s.Failing, Halted: s.Halted, Problems: s.Problems,
 		Deleted: s.Deleted, Rounds: s.Rounds, FailedRounds: s.FailedRounds, LastRound: s.LastRound,

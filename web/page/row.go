@@ -1,0 +1,65 @@
+package page
+
+// tone is how much attention something needs, and names its CSS class.
+type tone int
+
+const (
+	good tone = iota
+	muted
+	warning
+	bad
+	// urgent looks like bad, and comes before it: requests are failing now.
+	urgent
+)
+
+func (t tone) String() string { return [...]string{"good", "muted", "warning", "bad", "bad"}[t] }
+
+// row is a rule, a quota, a store, a cluster or a notice.
+type row struct {
+	// Cluster, Namespace and Name say what it is about.
+	Cluster, Namespace, Name string
+	// Notes are modes that hold whatever the label, such as a dry run.
+	Notes []string
+
+	Tone         tone
+	Label, Cause string
+	// Fix is a command that can be pasted.
+	Fix string
+
+	// Bar and Detail are the third column, and Cells the others.
+	Bar    *bar
+	Detail string
+	Cells  []cell
+	// Items are listed under the row, each a name and what is said of it.
+	Items []cell
+}
+
+type cell struct{ Label, Text string }
+
+func count(label string, n int) cell { return cell{label, number(n)} }
+
+// bar is in percent of its length, which is the limit or what is allocated, whichever is more.
+type bar struct{ Used, Allocated, Limit float64 }
+
+func newBar(used, allocated, limit float64) *bar {
+	if length := max(limit, allocated); length > 0 {
+		return &bar{percent(used, length), percent(allocated, length), percent(limit, length)}
+	}
+	return &bar{Limit: 100}
+}
+
+// flag changes the label if a condition holds, unless the present one is graver.
+func (r *row) flag(holds bool, t tone, label, cause string) {
+	if holds && t >= r.Tone {
+		r.Tone, r.Label, r.Cause, r.Fix = t, label, cause, ""
+	}
+}
+
+func (r *row) note(holds bool, note string) {
+	if holds {
+		r.Notes = append(r.Notes, note)
+	}
+}
+
+// gravestFirst orders rows by their trouble, and takes those without any for equal.
+func gravestFirst(a, b row) int { return int(max(b.Tone, muted) - max(a.Tone, muted)) }
