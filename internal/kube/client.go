@@ -11,13 +11,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
 )
@@ -87,6 +86,18 @@ func (c *Client) Probe(ctx context.Context) error {
 	return WithHint(err)
 }
 
+// Metrics hands read the API server's own metrics, in Prometheus' text format.
+func (c *Client) Metrics(ctx context.Context, read func(io.Reader) error) error {
+	return c.stream(ctx, request{method: http.MethodGet, path: "/metrics", accept: "text/plain", timeout: probeTimeout}, read)
+}
+
+// OpenAPI reads the OpenAPI v3 document of a group and version into a struct, as it streams. Every user may read it.
+func (c *Client) OpenAPI(ctx context.Context, apiVersion string, into any) error {
+	group, version := path.Split(apiVersion)
+	r := request{method: http.MethodGet, path: "/openapi/v3" + groupVersionPath(strings.TrimSuffix(group, "/"), version)}
+	return c.do(ctx, r, into)
+}
+
 // Get reads one whole object.
 func (c *Client) Get(ctx context.Context, resource Resource, key Key) (*Object, error) {
 	return c.get(ctx, resource, key, acceptJSON, nil)
@@ -103,50 +114,23 @@ func (c *Client) GetMeta(ctx context.Context, resource Resource, key Key) (*Obje
 }
 
 func (c *Client) get(ctx context.Context, resource Resource, key Key, accept string, query url.Values) (*Object, error) {
-	if err := checkKey(resource, key); err != nil {
-		return nil, err
-	}
 	var raw json.RawMessage
-	err := c.do(ctx, request{method: http.MethodGet, workspace: key.Workspace, path: resource.path(key), query: query, accept: accept}, &raw)
+	err := c.at(ctx, resource, key, request{method: http.MethodGet, query: query, accept: accept}, &raw)
 	if err != nil {
 		return nil, err
 	}
 	return c.parse(resource, raw)
 }
 
-// Create stores in, which must carry its apiVersion and kind, and reads the result into out unless
-// that is nil. The key gives workspace and namespace; its name is ignored.
-func (c *Client) Create(ctx context.Context, resource Resource, key Key, in, out any) error {
-	key.Name = ""
-	return c.do(ctx, request{method: http.MethodPost, workspace: key.Workspace, path: resource.path(key), body: in}, out)
-}
-
-// TryCreate takes a create through admission, and has the server store nothing.
-func (c *Client) TryCreate(ctx context.Context, resource Resource, key Key, in any) error {
-	key.Name = ""
-	return c.do(ctx, request{
-		method: http.MethodPost, workspace: key.Workspace, path: resource.path(key),
-		query: url.Values{"dryRun": {metav1.DryRunAll}}, body: in,
-	}, nil)
-}
-
-// Update replaces an object, provided that in carries its current resourceVersion.
-func (c *Client) Update(ctx context.Context, resource Resource, key Key, in, out any) error {
-	return c.do(ctx, request{method: http.MethodPut, workspace: key.Workspace, path: resource.path(key), body: in}, out)
-}
-
-// UpdateStatus is Update on the status subresource.
-func (c *Client) UpdateStatus(ctx context.Context, resource Resource, key Key, in, out any) error {
-	return c.do(ctx, request{method: http.MethodPut, workspace: key.Workspace, path: resource.path(key) + "/status", body: in}, out)
-}
-
-// Patch applies a JSON merge patch as FieldManager. With a resourceVersion in it, the server refuses it for any other.
-func (c *Client) Patch(ctx context.Context, resource Resource, key Key, patch, out any) error {
-	if err := checkKey(resource, key); err != nil {
+// at sends a request about one object, to the subresource that its path names.
+func (c *Client) at(ctx context.Context, resource Resource, key Key, r request, out any) error {
+	if r.method == http.MethodPost {
+		key.Name = ""
+	} else if err := checkKey(resource, key); err != nil {
 		return err
 	}
-	query := url.Values{"fieldManager": {FieldManager}}
-	return c.do(ctx, request{method: http.MethodPatch, workspace: key.Workspace, path: resource.path(key), query: query, body: patch}, out)
+	r.workspace, r.path = key.Workspace, resource.path(key)+r.path
+	return c.do(ctx, r, out)
 }
 
 // checkKey refuses a key that would address a collection, or another object than it names.
@@ -181,23 +165,28 @@ type request struct {
 	timeout time.Duration
 }
 
-// do sends a request and decodes the whole answer into out, unless that is nil.
+// do sends a request and decodes the answer into out, unless that is nil.
 func (c *Client) do(ctx context.Context, r request, out any) error {
+	return c.stream(ctx, r, func(body io.Reader) error {
+		if out == nil {
+			return nil
+		}
+		return newStream(body).decode(out)
+	})
+}
+
+// stream sends a request, and hands read the body of a successful answer.
+func (c *Client) stream(ctx context.Context, r request, read func(io.Reader) error) error {
 	body, err := c.open(ctx, r)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
-	if out == nil {
-		// The status line already said that it worked; reading on lets the connection be reused.
+	if err = read(body); err == nil {
+		// The server logs an error if the stream is closed before it has ended it.
 		_, _ = io.Copy(io.Discard, body)
-		return nil
 	}
-	raw, err := io.ReadAll(body)
-	if err != nil {
-		return err
-	}
-	return utiljson.Unmarshal(raw, out)
+	return err
 }
 
 // open sends a request and returns the body of a successful answer.

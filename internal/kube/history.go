@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"net/http"
 	"sync"
 	"time"
 )
@@ -48,13 +47,4 @@ func (h *History) Restored() {
 		h.end()
 		h.current, h.restoredAt = nil, time.Now()
 	}
-}
-
-// Version returns the resourceVersion that a list would have now, at the price of one object's metadata.
-func (c *Client) Version(ctx context.Context, resource Resource, query Query) (string, error) {
-	query.Content = false
-	r := query.request(http.MethodGet, resource)
-	r.query.Set("limit", "1")
-	page, err := c.page(ctx, resource, r, func(*Object) error { return nil })
-	return page.ResourceVersion, err
 }

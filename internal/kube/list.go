@@ -26,8 +26,11 @@ type Query struct {
 	PageSize int
 }
 
-func (q Query) request(method string, resource Resource) request {
+func (q Query) request(method string, resource Resource, limit int) request {
 	values := url.Values{}
+	if limit > 0 {
+		values.Set("limit", strconv.Itoa(limit))
+	}
 	if q.LabelSelector != "" {
 		values.Set("labelSelector", q.LabelSelector)
 	}
@@ -44,10 +47,8 @@ func (q Query) request(method string, resource Resource) request {
 // List calls visit for each object of one consistent snapshot, and returns its resourceVersion, if it has one.
 // After an error the objects visited so far are only a part of it. An error from visit ends the list.
 func (c *Client) List(ctx context.Context, resource Resource, query Query, visit func(*Object) error) (string, error) {
-	r := query.request(http.MethodGet, resource)
-	r.query.Set("limit", strconv.Itoa(cmp.Or(query.PageSize, defaultPageSize)))
-	for {
-		page, err := c.page(ctx, resource, r, visit)
+	for from := ""; ; {
+		page, err := c.Page(ctx, resource, query, from, visit)
 		if err != nil {
 			return "", err
 		}
@@ -55,30 +56,39 @@ func (c *Client) List(ctx context.Context, resource Resource, query Query, visit
 			// kcp answers so before a shard has a consumer. Elsewhere it is an aggregated API that keeps no versions.
 			return "", fmt.Errorf("the list of %s has no resourceVersion: the server is not ready to serve it", resource)
 		}
-		if page.Continue == "" {
+		if from = page.Continue; from == "" {
 			return page.ResourceVersion, nil
 		}
-		r.query.Set("continue", page.Continue)
 	}
 }
 
-func (c *Client) page(ctx context.Context, resource Resource, r request, visit func(*Object) error) (metav1.ListMeta, error) {
-	body, err := c.open(ctx, r)
-	if err != nil {
-		return metav1.ListMeta{}, err
+// Page is one request of List, for a caller that may stop early. from is "" or an earlier page's Continue.
+func (c *Client) Page(ctx context.Context, resource Resource, query Query, from string, visit func(*Object) error) (metav1.ListMeta, error) {
+	r := query.request(http.MethodGet, resource, cmp.Or(query.PageSize, defaultPageSize))
+	if from != "" {
+		r.query.Set("continue", from)
 	}
-	defer body.Close()
-	meta, err := decodeList(body, func(raw []byte) error {
-		object, err := c.parse(resource, raw)
-		if err != nil {
-			return err
-		}
-		return visit(object)
+	return c.page(ctx, resource, r, visit)
+}
+
+// Version returns the resourceVersion that a list would have now, at the price of one object's metadata.
+func (c *Client) Version(ctx context.Context, resource Resource, query Query) (string, error) {
+	query.Content, query.PageSize = false, 1
+	page, err := c.Page(ctx, resource, query, "", func(*Object) error { return nil })
+	return page.ResourceVersion, err
+}
+
+func (c *Client) page(ctx context.Context, resource Resource, r request, visit func(*Object) error) (meta metav1.ListMeta, err error) {
+	err = c.stream(ctx, r, func(body io.Reader) error {
+		meta, err = decodeList(body, func(raw []byte) error {
+			object, err := c.parse(resource, raw)
+			if err != nil {
+				return err
+			}
+			return visit(object)
+		})
+		return err
 	})
-	if err == nil {
-		// The server logs an error if the stream is closed before it has ended it.
-		_, _ = io.Copy(io.Discard, body)
-	}
 	return meta, err
 }
 

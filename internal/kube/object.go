@@ -1,13 +1,11 @@
 package kube
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 )
 
@@ -68,30 +66,11 @@ func ParseObject(raw []byte) (*Object, error) {
 	}, nil
 }
 
-// Content is the whole object, for expressions. It is decoded once and shared: do not change it.
-func (o *Object) Content() (map[string]any, error) {
-	if o.content != nil {
-		return o.content, nil
-	}
-	var content map[string]any
-	if err := o.Decode(&content); err != nil {
-		return nil, err
-	}
-	if content == nil {
-		return nil, errors.New("the object is null")
-	}
-	// Items of a list lack their type, and an expression must not see that difference.
-	if o.resource.Kind != "" {
-		content["apiVersion"], content["kind"] = o.resource.APIVersion(), o.resource.Kind
-	}
-	o.content = content
-	return content, nil
-}
+// Decode reads the object into a typed value. It stops at the first field that does not fit.
+func (o *Object) Decode(into any) error { return Unmarshal(o.raw, into) }
 
-// Decode reads the object into a typed value.
-func (o *Object) Decode(into any) error {
-	return utiljson.Unmarshal(o.raw, into)
-}
+// Size is the length of the JSON that the object was read from.
+func (o *Object) Size() int { return len(o.raw) }
 
 // Controller is the owner that manages the object, or nil.
 func (o *Object) Controller() *metav1.OwnerReference {

@@ -3,6 +3,7 @@ package kube
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 )
@@ -17,9 +18,21 @@ const (
 // ErrPartTooLarge means that the fields asked for pass MaxPartBytes.
 var ErrPartTooLarge = fmt.Errorf("reads fields that would take over %d MiB of memory; read fewer, or make the object smaller", MaxPartBytes>>20)
 
+// Content is the whole object, for expressions. It is decoded once and shared: do not change it.
+func (o *Object) Content() (_ map[string]any, err error) {
+	if o.content == nil {
+		o.content, err = o.part(everything, math.MaxInt)
+	}
+	return o.content, err
+}
+
 // Part is Content with only some fields, each given by the keys that lead to it, and the maps around them.
 func (o *Object) Part(fields ...[]string) (map[string]any, error) {
-	p := partDecoder{stream: newStream(bytes.NewBuffer(o.raw))}
+	return o.part(fields, MaxPartBytes)
+}
+
+func (o *Object) part(fields [][]string, maxBytes int) (map[string]any, error) {
+	p := partDecoder{stream: newStream(bytes.NewBuffer(o.raw)), maxBytes: maxBytes}
 	value, err := p.value(fields)
 	if err != nil {
 		return nil, err
@@ -28,6 +41,7 @@ func (o *Object) Part(fields ...[]string) (map[string]any, error) {
 	if !isMap {
 		return nil, fmt.Errorf("%s is not an object", o.Key)
 	}
+	// Items of a list lack their type, and an expression must not see that difference.
 	if o.resource.Kind != "" {
 		content["apiVersion"], content["kind"] = o.resource.APIVersion(), o.resource.Kind
 	}
@@ -36,7 +50,7 @@ func (o *Object) Part(fields ...[]string) (map[string]any, error) {
 
 type partDecoder struct {
 	stream
-	bytes int
+	bytes, maxBytes int
 }
 
 // everything is the one field that has no keys.
@@ -44,7 +58,7 @@ var everything = [][]string{nil}
 
 func (p *partDecoder) value(fields [][]string) (any, error) {
 	token, err := p.ReadToken()
-	if p.bytes += valueBytes; err == nil && p.bytes > MaxPartBytes {
+	if p.bytes += valueBytes; err == nil && p.bytes > p.maxBytes {
 		err = ErrPartTooLarge
 	}
 	if err != nil {

@@ -28,7 +28,7 @@ const (
 // has accepted the request, and returns nil for an end after which the watch can simply be resumed.
 func (c *Client) Watch(ctx context.Context, resource Resource, query Query, resourceVersion string, opened func(), emit func(watch.EventType, *Object)) error {
 	seconds := watchSeconds + rand.IntN(watchJitterSeconds) //nolint:gosec // Jitter needs no secrecy.
-	r := query.request(http.MethodGet, resource)
+	r := query.request(http.MethodGet, resource, 0)
 	r.query.Set("watch", "true")
 	r.query.Set("allowWatchBookmarks", "true")
 	r.query.Set("resourceVersion", resourceVersion)

@@ -71,7 +71,15 @@ func ReadExpiryRule(object *kube.Object) StoredRule {
 	if r.problem = object.Decode(&typed); r.problem == nil {
 		r.readSpec(&typed.Spec)
 	} else {
-		r.Kind, r.Priority = typed.Spec.Kind, math.MaxInt32
+		// It still has to keep the objects of its kind, and its halt.
+		var rest struct {
+			Spec struct {
+				Kind string `json:"kind"`
+			} `json:"spec"`
+			Status v1alpha1.ExpiryRuleStatus `json:"status"`
+		}
+		_ = object.Decode(&rest)
+		r.Kind, r.Priority, typed.Status = rest.Spec.Kind, math.MaxInt32, rest.Status
 	}
 	r.specDigest = digestOf(typed.Spec)
 	typed.Spec.DryRun, typed.Spec.NotifyBefore = false, ""

@@ -166,7 +166,7 @@ func readTime(text string, layout config.Layout) (time.Time, error) {
 
 // ValuesAt returns what a path finds in an object.
 func ValuesAt(object *kube.Object, path *config.Path) ([]any, error) {
-	content, err := object.Content()
+	content, err := object.Part(path.Field())
 	if err != nil {
 		return nil, err
 	}
