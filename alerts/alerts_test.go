@@ -9,7 +9,6 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/tidemark/tidemark/test/manual"
 	"github.com/tidemark/tidemark/test/rig"
 )
 
@@ -97,7 +96,7 @@ func TestEveryAlertHasASeverityAndARunbookSection(t *testing.T) {
 		if got, want := a.Annotations["runbook_url"], "docs/runbook.md#"+strings.ToLower(a.Name); got != want {
 			t.Errorf("%s links to %q, want %q", a.Name, got, want)
 		}
-		for _, part := range []string{"**Cause.**", "**Check.**", "**Cure.**"} {
+		for _, part := range []string{"*" + a.Labels["severity"] + ", " + a.For + "*", "**Cause.**", "**Check.**", "**Cure.**"} {
 			if !strings.Contains(sections[a.Name], part) {
 				t.Errorf("the runbook has no %s under %s", part, a.Name)
 			}
@@ -106,18 +105,5 @@ func TestEveryAlertHasASeverityAndARunbookSection(t *testing.T) {
 	}
 	for name := range sections {
 		t.Errorf("the runbook has a section %s, which is no alert", name)
-	}
-}
-
-func TestTheManualGivesEachAlertsSeverityAndDelay(t *testing.T) {
-	var got, want []string
-	for _, row := range manual.Rows(rig.ReadFile(t, rig.Root(t, "docs", "monitoring.md")), "Alert") {
-		got = append(got, strings.Join(row[:3], " | "))
-	}
-	for _, a := range alerts(t) {
-		want = append(want, "["+a.Name+"](runbook.md#"+strings.ToLower(a.Name)+") | "+a.Labels["severity"]+" | "+a.For)
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("the table's rows should begin:\n%s", strings.Join(want, "\n"))
 	}
 }

@@ -21,14 +21,14 @@ func TestTheFlagsPageIsCurrent(t *testing.T) {
 		return strings.HasPrefix(f.Name, "webhook.") || strings.HasPrefix(f.Name, "quota.")
 	}
 	var page strings.Builder
-	page.WriteString("\n## Every command\n" + flagTable(slices.DeleteFunc(slices.Clone(model.Flags), ofQuotas)))
-	page.WriteString("\n## Quotas\n" + flagTable(slices.DeleteFunc(slices.Clone(model.Flags), func(f *kingpin.FlagModel) bool { return !ofQuotas(f) })))
+	page.WriteString("\n### Every command\n" + flagTable(slices.DeleteFunc(slices.Clone(model.Flags), ofQuotas)))
+	page.WriteString("\n### Quotas\n" + flagTable(slices.DeleteFunc(slices.Clone(model.Flags), func(f *kingpin.FlagModel) bool { return !ofQuotas(f) })))
 	for _, command := range model.Commands {
 		if len(command.Flags) > 0 {
-			page.WriteString("\n## tidemark " + command.Name + "\n\n" + command.Help + "\n" + flagTable(command.Flags))
+			page.WriteString("\n### tidemark " + command.Name + "\n\n" + command.Help + "\n" + flagTable(command.Flags))
 		}
 	}
-	manual.Generated(t, "flags.md", page.String())
+	manual.Generated(t, "commands.md", page.String())
 }
 
 func flagTable(flags []*kingpin.FlagModel) string {

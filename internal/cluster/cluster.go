@@ -140,5 +140,5 @@ func (c *Cluster) Run(ctx context.Context) {
 }
 
 func (c *Cluster) logRestore() {
-	c.Log.Warn("resourceVersions have gone backwards, as after a restore of etcd; listing everything again and rebuilding ledgers. See docs/etcd-restore.md")
+	c.Log.Warn("resourceVersions have gone backwards, as after a restore of etcd; listing everything again and rebuilding ledgers. See docs/undo.md#after-a-restore-of-etcd")
 }

@@ -31,12 +31,12 @@ func TestEveryKeyIsDocumentedOnItsPage(t *testing.T) {
 	}{
 		{append(keys(reflect.TypeFor[Config]()), keys(reflect.TypeFor[Rule]())...), ""},
 		{allKeys(reflect.TypeFor[TTLRule]()), page("ttl")},
-		{allKeys(reflect.TypeFor[Archive]()), page("archive")},
-		{allKeys(reflect.TypeFor[Alertmanager]()), page("warnings")},
+		{allKeys(reflect.TypeFor[Archive]()), page("undo")},
+		{allKeys(reflect.TypeFor[Alertmanager]()), page("ttl")},
 		{allKeys(reflect.TypeFor[Storage]()), page("storage")},
 		{allKeys(reflect.TypeFor[Sweep]()), page("sweeps")},
 		{allKeys(reflect.TypeFor[External]()), page("externals")},
-		{allKeys(reflect.TypeFor[Clusters]()), page("fleets") + page("kcp")},
+		{allKeys(reflect.TypeFor[Clusters]()), page("fleets")},
 	} {
 		words := regexp.MustCompile(`\w+`).FindAllString(strings.Join(manual.Code(c.text+page("configuration")), " "), -1)
 		for _, key := range c.keys {

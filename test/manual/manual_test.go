@@ -1,6 +1,7 @@
 package manual
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -20,7 +21,8 @@ func anchors(page string) (all []string) {
 }
 
 func TestEveryLinkLeadsSomewhere(t *testing.T) {
-	pages := Pages(t)
+	pages, changelog := Pages(t), rig.Root(t, "CHANGELOG.md")
+	pages[changelog] = rig.ReadFile(t, changelog)
 	for path, page := range pages {
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(page, -1) {
 			target := path
@@ -31,6 +33,39 @@ func TestEveryLinkLeadsSomewhere(t *testing.T) {
 				t.Errorf("%s: %s leads nowhere", filepath.Base(path), link[0])
 			}
 		}
+	}
+}
+
+// Alerts, errors and comments name pages by their path in the repository.
+func TestEveryPageThatTheCodeNamesExists(t *testing.T) {
+	pages, named := Pages(t), 0
+	rig.Must(t, filepath.WalkDir(rig.Root(t), func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path != rig.Root(t) && strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		if err != nil || !slices.Contains([]string{".go", ".yaml", ".txt", ".tpl", ".html", ".json"}, filepath.Ext(path)) {
+			return err
+		}
+		for _, link := range regexp.MustCompile(`[^/](docs/[a-z-]+\.md)(?:#([a-z0-9-]+))?`).FindAllStringSubmatch(rig.ReadFile(t, path), -1) {
+			named++
+			if page, exists := pages[rig.Root(t, link[1])]; !exists || link[2] != "" && !slices.Contains(anchors(page), link[2]) {
+				t.Errorf("%s: %s leads nowhere", path, link[0][1:])
+			}
+		}
+		return nil
+	}))
+	if named == 0 {
+		t.Error("no link was found")
+	}
+}
+
+func TestTheManualStaysShort(t *testing.T) {
+	pages, words := Pages(t), 0
+	for _, page := range pages {
+		words += len(strings.Fields(page))
+	}
+	if len(pages) > 22 || words > 33_000 {
+		t.Errorf("it has %d pages and %d words with the README; say each thing once", len(pages), words)
 	}
 }
 

@@ -84,7 +84,7 @@ rbac:
 deployment:
   enabled: true
   replicas: 2
-  # GOMEMLIMIT is set to 80% of the memory limit. docs/install.md says how to size it.
+  # GOMEMLIMIT is set to 80% of the memory limit. docs/performance.md says how to size it.
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 256Mi}

@@ -51,7 +51,7 @@ func restoreEtcd(t *testing.T, c *installation, root string, bump bool) {
 	}
 	c.waitUsage(quota, "0", "0")
 	c.daemon.WaitMetric(1, "tidemark_external_orphans")
-	logged := len(c.daemon.LogLines("restore of etcd", "docs/etcd-restore.md"))
+	logged := len(c.daemon.LogLines("restore of etcd", "docs/undo.md#after-a-restore-of-etcd"))
 
 	restore(bump)
 	c.proxy.Forget()
@@ -77,7 +77,7 @@ func restoreEtcd(t *testing.T, c *installation, root string, bump bool) {
 	t.Log("TTLs go on, and the owner that is back keeps its directory.")
 	c.WaitGone(c.Annotate(expired, "tidemark.dev/ttl", "0s"))
 	c.daemon.WaitMetric(0, "tidemark_external_orphans")
-	if len(c.daemon.LogLines("restore of etcd", "docs/etcd-restore.md")) != logged+1 {
+	if len(c.daemon.LogLines("restore of etcd", "docs/undo.md#after-a-restore-of-etcd")) != logged+1 {
 		t.Error("the restore was not logged once")
 	}
 }

@@ -5,7 +5,7 @@
 //
 //	used + reserved is never below the usage that admission let in.
 //
-// docs/ledger.md explains the rules.
+// docs/architecture.md#the-ledger explains the rules.
 package ledger
 
 import (
