@@ -3,6 +3,7 @@
 package rbac
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/internal/webhook"
+	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
@@ -50,6 +52,8 @@ var (
 	namespaces = kube.Namespaces.GroupResource()
 	events     = schema.GroupResource{Resource: "events"}
 	configMaps = state.ConfigMaps.GroupResource()
+	secrets    = kinds.Secrets.GroupResource()
+	webhooks   = schema.GroupResource{Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations"}
 	leases     = schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
 )
 
@@ -74,13 +78,13 @@ func Derive(ctx context.Context, p Process, cluster *cluster.Cluster) (Rights, e
 	}
 	for i := range p.Config.Sweeps {
 		if rule := &p.Config.Sweeps[i]; rule.RunsOn(p.Node) && !rule.Off() {
-			d.addSubject(ctx, Kind{string(rule.APIVersion), rule.Kind}, d.verbs(&rule.Rule, "deletecollection", "list"), []string{"list"})
+			d.addKind(ctx, Kind{string(rule.APIVersion), rule.Kind}, d.verbs(&rule.Rule, "deletecollection", "list"), []string{"list"})
 			d.addParents(rule.Kind)
 		}
 	}
 	for i := range p.Config.Externals {
 		if rule := &p.Config.Externals[i]; rule.RunsOn(p.Node) {
-			d.addKind(ctx, Kind{string(rule.Owner.APIVersion), rule.Owner.Kind}, read)
+			d.addKind(ctx, Kind{string(rule.Owner.APIVersion), rule.Owner.Kind}, read, nil)
 			d.Cluster.add(namespaces, "kube-system", "get") // Its UID is the cluster's identity.
 		}
 	}
@@ -115,7 +119,8 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 		d.Cluster.add(events, "", "create")
 	}
 	// A rule that runs elsewhere counts too, since it holds the objects that it matches.
-	if slices.ContainsFunc(d.Config.TTL, func(other config.TTLRule) bool { return other.NamespaceSelector != nil }) {
+	selects := slices.ContainsFunc(d.Config.TTL, func(other config.TTLRule) bool { return other.NamespaceSelector != nil })
+	if selects || d.Config.Alertmanager.CopiedLabels(rule) != nil {
 		d.Cluster.add(namespaces, "", "list", "watch")
 	}
 	deletes, undone := !d.DryRun && !rule.DryRun, d.Config.UndoOfTTL(rule) > 0
@@ -134,10 +139,7 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 		verbs = d.verbs(&rule.Rule, "patch", verbs...)
 	}
 	for _, kind := range rule.Related() {
-		d.addKind(ctx, Kind(kind), []string{"list", "watch"})
-	}
-	if d.Config.Alertmanager.CopiedLabels(rule) != nil {
-		d.Cluster.add(namespaces, "", "list", "watch")
+		d.addKind(ctx, Kind(kind), []string{"list", "watch"}, nil)
 	}
 	if rule.Preset != nil {
 		d.addParents(rule.Kind)
@@ -154,7 +156,7 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 	}
 	switch {
 	case rule.Kind != config.AnyKind:
-		d.addSubject(ctx, Kind{string(rule.APIVersion), rule.Kind}, verbs, following)
+		d.addKind(ctx, Kind{string(rule.APIVersion), rule.Kind}, verbs, following)
 	case d.cluster == nil:
 		d.errs = append(d.errs, fmt.Errorf(`rule %s: only a cluster can say which kinds "*" covers; give --kubeconfig, without --offline`, rule.Name))
 	default:
@@ -174,11 +176,9 @@ func addFamily(resource schema.GroupResource, listing []string, grant func(schem
 		return
 	}
 	for _, kind := range kinds.Dependents(resource.Group, resource.Resource) {
-		if grant(kind.GroupResource(), listing); kinds.Dependents(kind.Group, kind.Name) != nil {
-			grant(kind.GroupResource(), []string{"get"})
-		}
+		grant(kind.GroupResource(), listing)
 	}
-	for _, kind := range kinds.Owners(resource.Group, resource.Resource) {
+	for _, kind := range kinds.Owners() {
 		if kind == kinds.CronJobs {
 			grant(kind.GroupResource(), listing)
 		} else {
@@ -210,9 +210,48 @@ func (d *derivation) addSearch(ctx context.Context) {
 	}
 }
 
+func (d *derivation) addQuotas(ctx context.Context) {
+	fixed, _ := quota.PolicyRules(ctx, nil)
+	all, err := quota.PolicyRules(ctx, d.cluster)
+	counted := all[len(fixed):]
+	if !d.Quotas {
+		if len(counted) > 0 {
+			d.warn("the cluster has quotas, which these rights leave out; for the daemon that serves them, give its --webhook.* flags")
+		}
+		return
+	}
+	for _, err := range split(err) {
+		if kube.IsKindMissing(err) {
+			d.warn("left out a kind of %v", err)
+		} else {
+			d.errs = append(d.errs, err)
+		}
+	}
+	d.Cluster.addRules(all)
+	d.Discovered.addRules(counted)
+	for _, kind := range d.QuotaKinds {
+		d.discover(d.resolve(ctx, kind), read)
+	}
+	d.Cluster.add(webhooks, cmp.Or(d.Webhook.Configuration, webhook.DefaultConfiguration), "get", "update")
+	if d.Webhook.Configuration == "" {
+		d.Cluster.add(webhooks, "", "create")
+	}
+	if d.Webhook.CertDir == "" {
+		d.Namespace.own(secrets, webhook.SecretName)
+	}
+}
+
+// split undoes errors.Join.
+func split(err error) []error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return joined.Unwrap()
+	}
+	return []error{err}
+}
+
 // addUndo grants what the bin and retained volumes need. An object of any kind can own a claim.
 func (d *derivation) addUndo() {
-	d.Namespace.add(kinds.Secrets.GroupResource(), "", "create", "list", "patch", "delete")
+	d.Namespace.add(secrets, "", "create", "list", "patch", "delete")
 	d.Cluster.add(kinds.Claims.GroupResource(), "", "get", "list")
 	d.Cluster.add(undo.StatefulSets.GroupResource(), "", "list")
 	d.Cluster.add(undo.Volumes.GroupResource(), "", "get", "list", "patch")
@@ -225,12 +264,8 @@ func (d *derivation) addParents(child string) {
 	}
 }
 
-func (d *derivation) addKind(ctx context.Context, kind Kind, verbs []string) {
-	d.addSubject(ctx, kind, verbs, nil)
-}
-
-// addSubject is addKind for a kind that is deleted.
-func (d *derivation) addSubject(ctx context.Context, kind Kind, verbs, listing []string) {
+// addKind takes the verbs by which the relatives of a kind that is deleted are listed.
+func (d *derivation) addKind(ctx context.Context, kind Kind, verbs, listing []string) {
 	resource, grant := d.resolve(ctx, kind), d.discover
 	if resource == kind.guess() {
 		grant = func(resource schema.GroupResource, verbs []string) { d.Cluster.add(resource, "", verbs...) }

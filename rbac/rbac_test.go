@@ -59,10 +59,21 @@ func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 		jobSets      = "jobset.x-k8s.io/jobsets get"
 		mpiJobs      = "kubeflow.org/mpijobs get"
 		claims, pods = "/persistentvolumeclaims list", "/pods get,list"
+		configs      = "/configmaps list"
 		sweep        = "sweeps: [{name: a, preset: flyteworkflow, after: "
 		external     = `externals: [{name: a, owner: {apiVersion: v1, kind: Pod}, directory: {root: /data, layout: "{namespace}/{name}"}}]`
 		shared       = "ttl: [{name: a, preset: pod, namespaceSelector: a=b}, {name: b, preset: job}, {name: c, preset: pod, runOn: node, keepHolds: false, after: 1d}]"
 	)
+	// family adds the get by which the keep of any known owner is seen.
+	family := func(cronJobs string, own ...string) []string {
+		for _, owner := range strings.Fields(`apps/daemonsets apps/deployments apps/replicasets apps/statefulsets argoproj.io/workflows batch/jobs
+			flyte.lyft.com/flyteworkflows sparkoperator.k8s.io/sparkapplications tekton.dev/pipelineruns tekton.dev/taskruns`) {
+			if !slices.ContainsFunc(own, func(line string) bool { return strings.HasPrefix(line, owner+" ") }) {
+				own = append(own, owner+" get")
+			}
+		}
+		return slices.Sorted(slices.Values(append(own, "batch/cronjobs "+cronJobs)))
+	}
 	for name, c := range map[string]struct {
 		config             string
 		process            Process
@@ -71,21 +82,20 @@ func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 		"no rules":            {config: "{}"},
 		"a TTL":               {config: job + "}]", cluster: []string{"/events create", "batch/jobs delete,get,list,watch", jobSets, mpiJobs}},
 		"a rule in dry run":   {config: job + ", dryRun: true}]", cluster: []string{"/events create", "batch/jobs get,list,watch", jobSets, mpiJobs}},
-		"a sweep":             {config: sweep + "1d}]", cluster: []string{claims, pods, "flyte.lyft.com/flyteworkflows deletecollection,list"}},
-		"a sweep in dry run":  {config: sweep + "1d, dryRun: true}]", cluster: []string{claims, pods, "flyte.lyft.com/flyteworkflows list"}},
+		"a sweep":             {config: sweep + "1d}]", cluster: family("list", configs, claims, pods, "flyte.lyft.com/flyteworkflows deletecollection,get,list")},
+		"a sweep in dry run":  {config: sweep + "1d, dryRun: true}]", cluster: family("list", configs, claims, pods, "flyte.lyft.com/flyteworkflows get,list")},
 		"storage":             {config: "storage: {}", cluster: []string{"/metrics get", "/events create"}},
 		"storage on a node":   {config: "storage: {}", process: Process{Node: "a"}},
 		"a sweep that is off": {config: sweep + "forever}]"},
 		"an external":         {config: external, cluster: []string{"/namespaces kube-system get", "/pods get,list,watch"}},
 		"steps of a pipeline": {
 			config:  "ttl: [{name: a, preset: tekton-taskrun}]",
-			cluster: []string{"/events create", claims + ",watch", pods + ",watch", "tekton.dev/pipelineruns get", "tekton.dev/taskruns delete,get,list,watch"},
+			cluster: family("list,watch", "/events create", configs+",watch", claims+",watch", pods+",watch", "tekton.dev/taskruns delete,get,list,watch"),
 		},
 		"what keep holds": {
 			config: "ttl: [{name: a, preset: job}]",
-			cluster: []string{
-				"/events create", claims + ",watch", pods + ",watch", "batch/cronjobs list,watch", "batch/jobs delete,get,list,watch", jobSets, mpiJobs,
-			},
+			cluster: family("list,watch",
+				"/events create", configs+",watch", claims+",watch", pods+",watch", "batch/jobs delete,get,list,watch", jobSets, mpiJobs),
 		},
 		"a process in dry run": {
 			config: job + "}]", process: Process{DryRun: true, LeaderElect: true, Quotas: true},

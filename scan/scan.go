@@ -78,7 +78,7 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	namespaces := cmp.Or(s.kind(kube.Namespaces), &kind{}).objects
 	s.each(func(k *kind) { s.read(ctx, k, namespaces) })
 	s.each(func(k *kind) { s.sample(ctx, k) })
-	s.searchNames(ctx, catalog.Stale)
+	s.searchNames(ctx, catalog)
 	if ctx.Err() != nil {
 		return nil, errors.New("the scan was interrupted")
 	}

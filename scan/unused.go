@@ -101,8 +101,8 @@ func (s *scanner) unread(of kube.Resource) string {
 	return s.unsearched
 }
 
-// dropReferenced leaves the candidates that no known field refers to, and returns their keys.
-func (s *scanner) dropReferenced(u *unused) (keys []kube.Key) {
+// dropReferenced leaves the candidates that no known field refers to and no record declares, and returns their keys.
+func (s *scanner) dropReferenced(ctx context.Context, u *unused, records *kinds.Records) (keys []kube.Key) {
 	if s.unread(u.Resource) != "" {
 		u.candidates = nil
 	}
@@ -112,6 +112,7 @@ func (s *scanner) dropReferenced(u *unused) (keys []kube.Key) {
 			return k.refersTo != nil && slices.ContainsFunc(append(kinds.Targets(u.Kind, c.Key), c.applications...), refers)
 		})
 	}
+	u.candidates = slices.DeleteFunc(u.candidates, func(c candidate) bool { return records.Declare(ctx, c.applications) != "" })
 	for _, c := range u.candidates {
 		keys = append(keys, c.Key)
 	}
@@ -120,10 +121,10 @@ func (s *scanner) dropReferenced(u *unused) (keys []kube.Key) {
 
 // searchNames reads the cluster a second time for the names of what looks unused, as a rule does before a DELETE.
 // It passes over the kinds that the user may not list, which the report names.
-func (s *scanner) searchNames(ctx context.Context, stale []string) {
-	wanted := false
+func (s *scanner) searchNames(ctx context.Context, catalog kube.Catalog) {
+	wanted, stale, records := false, catalog.Stale, kinds.Records{Client: s.client, Catalog: catalog}
 	for _, u := range s.unused {
-		keys := s.dropReferenced(u)
+		keys := s.dropReferenced(ctx, u, &records)
 		u.mentions, wanted = kinds.NewMentions(u.Resource, keys), wanted || keys != nil
 	}
 	if !wanted {

@@ -1,78 +1,60 @@
 package kinds
 
 import (
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-func familyKind(group, version, kind string) kube.Resource {
-	return kube.Resource{Group: group, Version: version, Name: strings.ToLower(kind) + "s", Kind: kind, Namespaced: true}
-}
-
-// CronJobs own the Jobs, whose deletion must cost one request.
-var CronJobs = familyKind("batch", "v1", "CronJob")
-
-var (
-	ownedJobs         = familyKind("batch", "v1", "Job")
-	ownedDeployments  = familyKind("apps", "v1", "Deployment")
-	ownedReplicaSets  = familyKind("apps", "v1", "ReplicaSet")
-	ownedStatefulSets = familyKind("apps", "v1", "StatefulSet")
-	ownedTaskRuns     = familyKind("tekton.dev", "v1", "TaskRun")
-)
-
 // families has what each kind is known to own. The chart has the outcome in files/families.yaml.
 var families = map[kube.Resource][]kube.Resource{
-	kube.Pods:                             {Claims},
-	ownedJobs:                             {kube.Pods},
-	CronJobs:                              {ownedJobs},
-	ownedDeployments:                      {ownedReplicaSets},
-	ownedReplicaSets:                      {kube.Pods},
-	ownedStatefulSets:                     {kube.Pods},
-	familyKind("apps", "v1", "DaemonSet"): {kube.Pods},
+	kube.Pods: {Claims},
 
-	ownedTaskRuns: {kube.Pods},
-	familyKind("tekton.dev", "v1", "PipelineRun"):                     {ownedTaskRuns},
-	familyKind("argoproj.io", "v1alpha1", "Workflow"):                 {kube.Pods},
-	familyKind("sparkoperator.k8s.io", "v1beta2", "SparkApplication"): {kube.Pods},
-	familyKind("flyte.lyft.com", "v1alpha1", "FlyteWorkflow"):         {kube.Pods},
+	CronJobs: {jobs}, deployments: {replicaSets}, pipelineRuns: {taskRuns},
+
+	jobs: running, replicaSets: running, statefulSets: running, daemonSets: running, taskRuns: running,
+	workflows: running, sparkApplications: running, namespaced("flyte.lyft.com/v1alpha1", "FlyteWorkflow"): running,
 }
+
+// running is what the owner of Pods may own.
+var running = []kube.Resource{kube.Pods, ConfigMaps}
 
 // Dependents returns the kinds in which to look for what an object of a resource owns, directly or not.
-// A custom kind that is not known may own any workload.
+// A custom kind that is not known may own any workload, and one that may be cluster-scoped also Namespaces and CRDs.
 func Dependents(group, resource string) (all []kube.Resource) {
-	var owned []kube.Resource
-	if strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
-		owned = []kube.Resource{ownedDeployments, ownedStatefulSets, ownedJobs}
-	}
-	for owner, known := range families {
+	for owner, owned := range families {
 		if owner.Group == group && owner.Name == resource {
-			owned = known
+			return withDependents(nil, owned...)
 		}
 	}
+	if !strings.Contains(group, ".") {
+		return nil
+	}
+	if !strings.HasSuffix(group, ".k8s.io") {
+		all = withDependents(nil, deployments, statefulSets, jobs)
+	}
+	return append(all, kube.Namespaces, crds)
+}
+
+func withDependents(all []kube.Resource, owned ...kube.Resource) []kube.Resource {
 	for _, kind := range owned {
-		for _, one := range append([]kube.Resource{kind}, Dependents(kind.Group, kind.Name)...) {
-			if !slices.Contains(all, one) {
-				all = append(all, one)
-			}
+		if !slices.Contains(all, kind) {
+			all = withDependents(append(all, kind), families[kind]...)
 		}
 	}
 	return all
 }
 
-// Owners returns the kinds that are known to own objects of a resource, directly or not, in no order.
-func Owners(group, resource string) (all []kube.Resource) {
-	isIt := func(r kube.Resource) bool { return r.Group == group && r.Name == resource }
-	for owner := range families {
-		if slices.ContainsFunc(Dependents(owner.Group, owner.Name), isIt) {
-			all = append(all, owner)
-		}
-	}
-	return all
-}
+// Owners returns the kinds whose keep is sure to be seen from what they own, which may be of any kind. They have no order.
+func Owners() []kube.Resource { return slices.Collect(maps.Keys(families)) }
 
-// KnownOwner finds one of the kinds that Owners can return.
+// KnownOwner finds one of the Owners.
 func KnownOwner(group, kind string) (kube.Resource, bool) {
 	for owner := range families {
 		if owner.Group == group && owner.Kind == kind {
@@ -82,7 +64,76 @@ func KnownOwner(group, kind string) (kube.Resource, bool) {
 	return kube.Resource{}, false
 }
 
-// IsCRDs reports whether a resource is that of CustomResourceDefinitions.
-func IsCRDs(r kube.Resource) bool {
-	return r.String() == "customresourcedefinitions.apiextensions.k8s.io"
+// ParentKind is a kind that, until it ends, runs a finished child again if that is deleted.
+type ParentKind struct {
+	kube.Resource
+	read     func(*report) (Outcome, time.Time)
+	children string
+}
+
+// A CronJob, a Job and the other schedulers record what their children did, and are not here. Nor is an Argo
+// Workflow, whose Pods have a label that says whether it has.
+var parentKinds = []*ParentKind{
+	{pipelineRuns, tektonRun, "taskrun pipelinerun"},
+	{taskRuns, tektonRun, "pod"},
+	{sparkApplications, sparkApplication, "pod"},
+	{namespaced("jobset.x-k8s.io/v1alpha2", "JobSet"), conditions("Completed", "Failed"), "job"},
+	{namespaced("kubeflow.org/v1", "PyTorchJob"), kubeflowJob, "pod"},
+	{namespaced("kubeflow.org/v1", "TFJob"), kubeflowJob, "pod"},
+	{namespaced("kubeflow.org/v1", "XGBoostJob"), kubeflowJob, "pod"},
+	{namespaced("kubeflow.org/v1", "PaddleJob"), kubeflowJob, "pod"},
+	{namespaced("kubeflow.org/v1", "JAXJob"), kubeflowJob, "pod"},
+	{namespaced("kubeflow.org/v1", "MXJob"), kubeflowJob, "pod"},
+	{namespaced("kubeflow.org/v1", "MPIJob"), kubeflowJob, "pod job"}, // From v2beta1 on, its launcher is a Job.
+}
+
+func (k *ParentKind) runs(child string) bool {
+	return slices.Contains(strings.Fields(k.children), strings.TrimSuffix(strings.ToLower(child), "s"))
+}
+
+// ParentKinds returns the kinds that the finished objects of a kind may have to wait for.
+func ParentKinds(child string) []*ParentKind {
+	return slices.DeleteFunc(slices.Clone(parentKinds), func(k *ParentKind) bool { return !k.runs(child) })
+}
+
+// Parent is the controller that an object has to wait for.
+type Parent struct {
+	Of *ParentKind
+	// Resource has the version that the child names.
+	Resource kube.Resource
+	Name     string
+	UID      types.UID
+}
+
+// ParentOf returns the parent, if it has one to wait for, of an object of a resource.
+func ParentOf(resource kube.Resource, object *kube.Object) (Parent, bool) {
+	owner := object.Controller()
+	if owner == nil {
+		return Parent{}, false
+	}
+	group, version, _ := strings.Cut(owner.APIVersion, "/")
+	if group == resource.Group {
+		version = resource.Version // The reference's may be served no longer.
+	}
+	for _, k := range parentKinds {
+		if k.Group == group && k.Kind == owner.Kind && k.runs(resource.Kind) {
+			parent := Parent{k, k.Resource, owner.Name, owner.UID}
+			parent.Resource.Version = version
+			return parent, true
+		}
+	}
+	return Parent{}, false
+}
+
+// Ended reports whether the parent, of which object is the current state or a namesake, is over.
+func (p Parent) Ended(object *kube.Object) (bool, error) {
+	if object.UID != p.UID {
+		return true, nil
+	}
+	var r report
+	if object.Decode(&r) != nil {
+		return false, fmt.Errorf("its status is not that of a %s", p.Of.Kind)
+	}
+	outcome, _ := p.Of.read(&r)
+	return outcome != "", nil
 }

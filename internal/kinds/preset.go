@@ -34,7 +34,7 @@ var presets = []*Preset{
 	{Name: "tekton-taskrun", APIVersion: "tekton.dev/v1", Kind: "TaskRun", read: tektonRun},
 	{Name: "spark-application", APIVersion: "sparkoperator.k8s.io/v1beta2", Kind: "SparkApplication", read: sparkApplication},
 	{Name: "kubeflow-trainjob", APIVersion: "trainer.kubeflow.org/v1alpha1", Kind: "TrainJob", read: conditions("Complete", "Failed")},
-	{Name: "kubeflow-pytorchjob", APIVersion: "kubeflow.org/v1", Kind: "PyTorchJob", read: conditions("Succeeded", "Failed")},
+	{Name: "kubeflow-pytorchjob", APIVersion: "kubeflow.org/v1", Kind: "PyTorchJob", read: kubeflowJob},
 	{Name: "helm-release", APIVersion: "v1", Kind: "Secret", Revisions: helmRelease},
 	{Name: "replicaset", APIVersion: "apps/v1", Kind: "ReplicaSet", Revisions: replicaSet},
 }

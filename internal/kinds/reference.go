@@ -9,13 +9,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// The kinds that can be unused.
-var (
-	Claims     = kube.Resource{Version: "v1", Name: "persistentvolumeclaims", Kind: "PersistentVolumeClaim", Namespaced: true}
-	ConfigMaps = kube.Resource{Version: "v1", Name: "configmaps", Kind: "ConfigMap", Namespaced: true}
-	Secrets    = kube.Resource{Version: "v1", Name: "secrets", Kind: "Secret", Namespaced: true}
-)
-
 // several ends the name of a Target that stands for a StatefulSet's claims, or an application's ConfigMaps. No real name has it.
 const several = "-*"
 
@@ -45,51 +38,121 @@ func (t Target) Object() kube.Key {
 	return t.Key
 }
 
+// workloads has what makes Pods before the Pods, so that a reader who lists them in this order sees a
+// reference that passes from one to the next meanwhile.
+var workloads = []kube.Resource{
+	CronJobs, jobs, deployments, replicaSets, statefulSets, daemonSets,
+	namespaced("apps/v1", "ControllerRevision"), namespaced("v1", "ReplicationController"), kube.Pods,
+}
+
 // Referrers lists the resources that can refer to a kind: none, if it cannot be unused.
 func Referrers(kind string) []kube.Resource {
-	if kind != Claims.Kind && kind != ConfigMaps.Kind && kind != Secrets.Kind {
-		return nil
+	switch kind {
+	case ConfigMaps.Kind:
+		return slices.Clone(workloads)
+	case Claims.Kind:
+		return append(slices.Clone(workloads), Claims)
+	case Secrets.Kind:
+		return append(slices.Clone(workloads), namespaced("v1", "ServiceAccount"), namespaced("networking.k8s.io/v1", "Ingress"), volumes)
 	}
-	var resources []kube.Resource
-	for _, r := range referrers {
-		if r.only == "" || r.only == kind {
-			resources = append(resources, r.Resource)
+	return nil
+}
+
+// referredBy is the kind that a field of this name refers to, wherever one of the Referrers has it.
+func referredBy(field string) string {
+	switch field {
+	case "configMap", "configMapRef", "configMapKeyRef":
+		return ConfigMaps.Kind
+	case "persistentVolumeClaim", "dataSource", "dataSourceRef":
+		return Claims.Kind
+	case "secret", "secrets", "secretRef", "secretKeyRef", "imagePullSecrets", "tls", "azureFile",
+		"controllerExpandSecretRef", "controllerPublishSecretRef", "nodeExpandSecretRef", "nodePublishSecretRef", "nodeStageSecretRef":
+		return Secrets.Kind
+	}
+	return ""
+}
+
+// reference is one such field. It has several names if it is a list.
+type reference struct {
+	field, kind, namespace string
+	names                  []string
+}
+
+func referencesIn(o *kube.Object) (all []*reference, _ error) {
+	r := &reference{}
+	err := o.Texts(func(path []string, text string, isKey bool) {
+		switch last := len(path) - 1; {
+		case isKey && referredBy(text) != "":
+			r = &reference{field: text, kind: referredBy(text)}
+			all = append(all, r)
+		case isKey || last < 1 || path[last-1] != r.field:
+		case path[last] == "name" || path[last] == "secretName" || path[last] == "claimName":
+			r.names = append(r.names, text)
+		case path[last] == "namespace" && r.field != "secrets" || path[last] == "secretNamespace":
+			r.namespace = text
+		case path[last] == "kind" && r.kind == Claims.Kind && text != r.kind:
+			r.kind = "" // The data source is a snapshot or the like.
 		}
-	}
-	return resources
+	})
+	return all, err
+}
+
+// referrer has what decides whether references count, and the fields from which Kubernetes makes up a claim's name.
+type referrer struct {
+	report
+	Spec struct {
+		NodeName string `json:"nodeName"`
+		Volumes  []struct {
+			Name      string    `json:"name"`
+			Ephemeral *struct{} `json:"ephemeral"`
+		} `json:"volumes"`
+		VolumeClaimTemplates []struct {
+			Metadata named `json:"metadata"`
+		} `json:"volumeClaimTemplates"`
+		ClaimRef named `json:"claimRef"`
+	} `json:"spec"`
+}
+
+type named struct {
+	Name      string `json:"name"`
+	Namespace string `json:"namespace"`
 }
 
 // References returns what a whole object of one of the Referrers refers to, each once. After an error it may
 // refer to anything.
-func References(resource kube.Resource, o *kube.Object) ([]Target, error) {
-	i := slices.IndexFunc(referrers, func(r referrer) bool { return r.GroupResource() == resource.GroupResource() })
-	if i < 0 {
-		return nil, nil
-	}
-	found := &found{from: o.Key}
-	if err := referrers[i].read(o, found); err != nil {
+func References(resource kube.Resource, o *kube.Object) (targets []Target, _ error) {
+	var whole referrer
+	references, err := referencesIn(o)
+	if err = cmp.Or(err, o.Decode(&whole)); err != nil {
 		return nil, fmt.Errorf("cannot tell what %s %s refers to: %w", resource.Kind, o.Key, err)
 	}
-	if referrers[i].only == "" && !found.ended {
-		return append(found.targets, Applications(o)...), nil
+	ended, seen := whole.ended(resource), map[Target]bool{}
+	add := func(kind, namespace, name string) {
+		// A volume's older drivers look in the namespace of the Pod, which is that of the claim.
+		namespace = cmp.Or(namespace, o.Namespace, whole.Spec.ClaimRef.Namespace)
+		target := Target{kind, kube.Key{Workspace: o.Workspace, Namespace: namespace, Name: name}}
+		// Kubernetes blocks the deletion of a claim for as long as a Pod that was scheduled has it, finished or not.
+		counts := !ended || kind == Claims.Kind && whole.Spec.NodeName != ""
+		if counts && kind != "" && name != "" && !seen[target] {
+			targets, seen[target] = append(targets, target), true
+		}
 	}
-	return found.targets, nil
-}
-
-// found gathers the references of one object.
-type found struct {
-	from    kube.Key
-	targets []Target
-	// ended is true for a Pod or a Job that will not run again.
-	ended bool
-}
-
-func (f *found) add(kind kube.Resource, name string) { f.addIn(kind, "", name) }
-
-// addIn takes an empty namespace for the referrer's own.
-func (f *found) addIn(kind kube.Resource, namespace, name string) {
-	target := Target{kind.Kind, kube.Key{Workspace: f.from.Workspace, Namespace: cmp.Or(namespace, f.from.Namespace), Name: name}}
-	if name != "" && !slices.Contains(f.targets, target) {
-		f.targets = append(f.targets, target)
+	for _, r := range references {
+		for _, name := range r.names {
+			add(r.kind, r.namespace, name)
+		}
 	}
+	for _, v := range whole.Spec.Volumes {
+		if v.Ephemeral != nil {
+			add(Claims.Kind, "", o.Name+"-"+v.Name)
+		}
+	}
+	for _, template := range whole.Spec.VolumeClaimTemplates {
+		// At any ordinal: a StatefulSet that is scaled up again takes its old claims back.
+		add(Claims.Kind, "", template.Metadata.Name+"-"+o.Name+several)
+	}
+	if !ended && slices.Contains(workloads, resource) {
+		targets = append(targets, Applications(o)...)
+	}
+	return targets, nil
 }

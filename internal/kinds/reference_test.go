@@ -25,8 +25,12 @@ func parse(t *testing.T, text string) *kube.Object {
 
 func of(t *testing.T, kind, body string) ([]Target, error) {
 	t.Helper()
-	i := slices.IndexFunc(referrers, func(r referrer) bool { return r.Kind == kind })
-	return References(referrers[i].Resource, parse(t, "metadata: {name: db, namespace: a}, "+body))
+	all := append(Referrers(Secrets.Kind), Claims)
+	resource, namespace := all[slices.IndexFunc(all, func(r kube.Resource) bool { return r.Kind == kind })], ""
+	if resource.Namespaced {
+		namespace = "a"
+	}
+	return References(resource, parse(t, "metadata: {name: db, namespace: '"+namespace+"'}, "+body))
 }
 
 func TestEveryReferenceIsFound(t *testing.T) {
@@ -37,7 +41,7 @@ func TestEveryReferenceIsFound(t *testing.T) {
 		{"Pod", "spec: {imagePullSecrets: [{name: s}], volumes: [{secret: {secretName: s}}, {secret: {secretName: t}}]}", "Secret a/s, Secret a/t"},
 		{"Pod", "spec: {volumes: [{projected: {sources: [{configMap: {name: c}}, {secret: {name: s}}]}}]}", "ConfigMap a/c, Secret a/s"},
 		{"Pod", "spec: {volumes: [{csi: {nodePublishSecretRef: {name: s}}}, {rbd: {secretRef: {name: t}}}, {azureFile: {secretName: u}}]}", "Secret a/s, Secret a/t, Secret a/u"},
-		{"Pod", "spec: {volumes: [{persistentVolumeClaim: {claimName: p}}, {name: tmp, ephemeral: {}}]}, status: {phase: Pending}", "PersistentVolumeClaim a/p, PersistentVolumeClaim a/db-tmp"},
+		{"Pod", "spec: {volumes: [{persistentVolumeClaim: {claimName: p}}, {name: tmp, ephemeral: {}}]}, status: {phase: Pending}", "PersistentVolumeClaim a/db-tmp, PersistentVolumeClaim a/p"},
 		{"Pod", "spec: {volumes: [{configMap: {name: c}}]}, status: {phase: Failed}", ""},
 		{"Pod", "spec: {volumes: [{persistentVolumeClaim: {claimName: p}}]}, status: {phase: Failed}", ""},
 		{"Pod", "spec: {nodeName: n1, volumes: [{configMap: {name: c}}, {persistentVolumeClaim: {claimName: p}}]}, status: {phase: Succeeded}", "PersistentVolumeClaim a/p"},
@@ -54,6 +58,8 @@ func TestEveryReferenceIsFound(t *testing.T) {
 		{"PersistentVolumeClaim", "spec: {dataSourceRef: {kind: PersistentVolumeClaim, name: p, namespace: b}}", "PersistentVolumeClaim b/p"},
 		{"PersistentVolumeClaim", "spec: {dataSource: {apiGroup: snapshot.storage.k8s.io, kind: VolumeSnapshot, name: p}}", ""},
 		{"ServiceAccount", "secrets: [{name: s}], imagePullSecrets: [{name: t}]", "Secret a/s, Secret a/t"},
+		{"ServiceAccount", "secrets: [{name: s, namespace: b, kind: secret}, {name: t}]", "Secret a/s, Secret a/t"},
+		{"Pod", "spec: {containers: [{name: secret, env: [{name: configMap, value: x}]}], volumes: [{name: tls, emptyDir: {}}]}", ""},
 		{"Ingress", "spec: {tls: [{secretName: s}, {hosts: [x]}]}", "Secret a/s"},
 		{"PersistentVolume", "spec: {csi: {nodeStageSecretRef: {name: s, namespace: b}}}", "Secret b/s"},
 		{"PersistentVolume", "spec: {claimRef: {namespace: b}, cephfs: {secretRef: {name: s}}}", "Secret b/s"},
@@ -63,7 +69,7 @@ func TestEveryReferenceIsFound(t *testing.T) {
 		for _, target := range targets {
 			got = append(got, target.Kind+" "+target.String())
 		}
-		if err != nil || strings.Join(got, ", ") != test.want {
+		if slices.Sort(got); err != nil || strings.Join(got, ", ") != test.want {
 			t.Errorf("%s {%s} refers to %q (%v), want %q", test.kind, test.body, got, err, test.want)
 		}
 	}

@@ -1,9 +1,11 @@
 package kinds
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
@@ -44,15 +46,37 @@ type containerStatus struct {
 	} `json:"state"`
 }
 
+// ended is true for a Pod or a Job that will not run again.
+func (r *report) ended(resource kube.Resource) bool {
+	var outcome Outcome
+	switch resource.GroupResource() {
+	case kube.Pods.GroupResource():
+		outcome, _ = pod(r)
+	case jobs.GroupResource():
+		outcome, _ = job(r)
+	}
+	return outcome != ""
+}
+
+// conditions reads a kind that ends when one of two conditions is true.
+func conditions(succeeded, failed string) func(*report) (Outcome, time.Time) {
+	return func(r *report) (Outcome, time.Time) {
+		if at, ok := r.condition(failed, "True"); ok {
+			return Failed, at
+		}
+		if at, ok := r.condition(succeeded, "True"); ok {
+			return Succeeded, at
+		}
+		return "", time.Time{}
+	}
+}
+
+var kubeflowJob = conditions("Succeeded", "Failed")
+
 // job waits for Complete or Failed: SuccessCriteriaMet and FailureTarget come while Pods still run.
 func job(r *report) (Outcome, time.Time) {
-	if at, ok := r.condition("Failed", "True"); ok {
-		return Failed, at
-	}
-	if at, ok := r.condition("Complete", "True"); ok {
-		return Succeeded, times.Latest(at, r.Status.CompletionTime)
-	}
-	return "", time.Time{}
+	outcome, at := conditions("Complete", "Failed")(r)
+	return outcome, times.Latest(at, r.Status.CompletionTime)
 }
 
 // pod counts from its last container's end. An evicted or rejected Pod may have containers without one.
@@ -86,10 +110,7 @@ func argoWorkflow(r *report) (Outcome, time.Time) {
 func tektonRun(r *report) (Outcome, time.Time) {
 	for status, outcome := range map[string]Outcome{"True": Succeeded, "False": Failed} {
 		if at, ok := r.condition("Succeeded", status); ok {
-			if !r.Status.CompletionTime.IsZero() {
-				at = r.Status.CompletionTime
-			}
-			return outcome, at
+			return outcome, cmp.Or(r.Status.CompletionTime, at)
 		}
 	}
 	return "", time.Time{}

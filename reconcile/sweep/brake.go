@@ -10,7 +10,6 @@ import (
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
-	"github.com/tidemark/tidemark/internal/state"
 )
 
 // haltedPause is the longest wait between two rounds of a halted sweep, which find out whether its objects are still there.
@@ -25,23 +24,14 @@ func (s *Sweeper) Succeed(old *Sweeper) {
 	}
 }
 
-// openGate waits for the first news of the state.
-func (s *Sweeper) openGate(ctx context.Context, mode state.Mode) {
-	s.control.Await(ctx)
-	guard := s.control.Guard(s.Status().ID, s.described, mode, s.cluster.Log)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.guard = guard
-}
-
 // gate says why the sweep may not delete now, or is nil.
 func (s *Sweeper) gate() *deletion.Hold {
-	return cmp.Or(s.guard.Hold(brake.ByRule), deletion.InFreeze(s.calendar(), s.cluster.Now()))
+	return cmp.Or(s.guard.Hold(brake.ByRule), deletion.InFreeze(s.calendar, s.cluster.Now()))
 }
 
 // count comes before a freeze has moved the deadline, or a mistake that is made during one would pass.
 func (r *round) count(o *kube.Object, d decision) {
-	if !r.brake.Counts || d.state != plan.Due && d.state != plan.Scheduled {
+	if !r.brake.Counts || d.deadline.IsZero() {
 		return
 	}
 	r.tally.Covered++
@@ -76,11 +66,9 @@ func (r *round) passBrake() bool {
 	r.passed = now.Known && !now.Counts && !r.dryRun
 	if now.Counting {
 		// A request by selector would also take what a broken list has not shown, and so has not been counted.
-		maps.DeleteFunc(r.backlog, func(namespace string, _ *backlog) bool { return r.broken[""] || r.broken[namespace] })
+		maps.DeleteFunc(r.backlog, func(namespace string, _ backlog) bool { return r.broken[""] || r.broken[namespace] })
 	}
-	r.mu.Lock()
-	r.status.Halted = now.Halted()
-	r.mu.Unlock()
+	r.update(func() { r.status.Halted = now.Halted() })
 	if hold := r.guard.Hold(brake.ByRule); !r.dryRun && !r.brake.Known {
 		r.hold = cmp.Or(hold, deletion.Holdf(deletion.Unknown, "the state was not known when the round began; run it again"))
 	} else if now.Halted() {
@@ -96,8 +84,8 @@ func (r *round) rest(ctx context.Context, pause time.Duration) bool {
 	if r.hold != nil && r.hold.Reason == deletion.Halted {
 		pause = min(pause, haltedPause)
 	}
-	r.setNextRound(time.Now().Add(pause))
-	defer r.setNextRound(time.Time{})
+	r.update(func() { r.status.NextRound = time.Now().Add(pause) })
+	defer r.update(func() { r.status.NextRound = time.Time{} })
 	for next := time.After(pause); r.hold == nil || r.guard.Hold(brake.ByRule) != nil; {
 		select {
 		case <-ctx.Done():

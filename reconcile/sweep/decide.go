@@ -1,6 +1,7 @@
 package sweep
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/hourlabel"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/times"
@@ -17,7 +19,7 @@ import (
 type policy struct {
 	*config.Sweep
 	protected config.Globs
-	freezes   []times.Freeze
+	calendar  times.Calendar
 }
 
 func (p policy) retention() time.Duration { return time.Duration(p.After) }
@@ -26,14 +28,17 @@ func (p policy) covers(namespace string) bool {
 	return (p.Namespaces == nil || p.Namespaces.Match(namespace)) && !p.ExcludeNamespaces.Match(namespace) && !p.protected.Match(namespace)
 }
 
-// scopes are the namespaces to list, "" being all. Plain names are listed one
+// scopes are the namespaces to list, "" being all, or within one if that is given. Plain names are listed one
 // by one, so that rights in those namespaces are enough.
-func (p policy) scopes() []string {
-	if p.Namespaces == nil || slices.ContainsFunc(p.Namespaces, func(g config.Glob) bool { return !g.Literal() }) {
+func (p policy) scopes(within string) []string {
+	names := p.Namespaces
+	if within != "" {
+		names = config.Globs{config.Glob(within)}
+	} else if names == nil || slices.ContainsFunc(names, func(g config.Glob) bool { return !g.Literal() }) {
 		return []string{""}
 	}
 	var scopes []string
-	for _, namespace := range p.Namespaces {
+	for _, namespace := range names {
 		if p.covers(string(namespace)) {
 			scopes = append(scopes, string(namespace))
 		}
@@ -57,17 +62,11 @@ type decision struct {
 	value    string
 	// frozen is true if a freeze has moved the deadline.
 	frozen bool
-	// flaw says why the state is Invalid.
-	flaw flaw
+	// flaw says what is wrong with the label, if the state is Invalid.
+	flaw string
 }
 
-type flaw int
-
-const (
-	unlabelled flaw = iota + 1
-	garbled
-	undated
-)
+var undated = "has no date, and can prove no more than " + times.FormatDuration(hourlabel.MaxUndated)
 
 // decide reports false for an object that the rule has nothing to say about.
 func (p policy) decide(o *kube.Object, now time.Time) (decision, bool) {
@@ -84,7 +83,7 @@ func (p policy) decide(o *kube.Object, now time.Time) (decision, bool) {
 		case o.Kept():
 			d.state = plan.Held
 		case !readable:
-			d.state, d.flaw = plan.Invalid, garbled
+			d.state, d.flaw = plan.Invalid, "does not fit the layout"
 		case !l.Layout.Proves(p.retention()):
 			d.state, d.flaw = plan.Invalid, undated
 		default:
@@ -95,7 +94,35 @@ func (p policy) decide(o *kube.Object, now time.Time) (decision, bool) {
 		return d, true
 	}
 	// With no selector to say that it has ended, an object without the label is still running.
-	return decision{state: plan.Invalid, flaw: unlabelled}, p.Selector != nil && !o.Kept()
+	return decision{state: plan.Invalid}, p.Selector != nil && !o.Kept()
+}
+
+// thaw moves a decision's deadline out of any freeze.
+func (p policy) thaw(d decision, now time.Time) decision {
+	if d.deadline.IsZero() {
+		return d
+	}
+	if deadline := p.calendar.Deadline(d.deadline, now); !deadline.Equal(d.deadline) {
+		if d.deadline, d.frozen = deadline, true; deadline.After(now) {
+			d.state = plan.Scheduled
+		}
+	}
+	return d
+}
+
+func (p policy) reason(d decision) string {
+	label := p.Labels[d.group.label].Label
+	switch {
+	case d.state == plan.Held:
+		return "it has " + kube.KeepKey
+	case d.flaw != "":
+		return fmt.Sprintf("%s=%s %s", label, d.value, d.flaw)
+	case d.state == plan.Invalid:
+		return fmt.Sprintf("it has no label %s", label)
+	case d.frozen:
+		return fmt.Sprintf("swept %s after the end of %s=%s, then the end of a freeze", p.After, label, d.value)
+	}
+	return fmt.Sprintf("swept %s after the end of %s=%s", p.After, label, d.value)
 }
 
 // selector picks the objects of a group that have one of values, and are due

@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 func flytePolicy(t *testing.T, settings string) policy {
@@ -19,7 +20,7 @@ func flytePolicy(t *testing.T, settings string) policy {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return policy{&c.Sweeps[0], c.ProtectedNamespaces, nil}
+	return policy{&c.Sweeps[0], c.ProtectedNamespaces, times.Calendar{}}
 }
 
 func TestTheSelectorsPickExactlyTheObjectsThatAreDue(t *testing.T) {
@@ -84,7 +85,7 @@ func TestPlainNamespacesAreListedOneByOneAndProtectedOnesNever(t *testing.T) {
 		"[kube-system]":          nil,
 		`[a, "team-*"]`:          {""},
 	} {
-		if got := flytePolicy(t, "after: 1h, namespaces: "+namespaces).scopes(); !slices.Equal(got, want) {
+		if got := flytePolicy(t, "after: 1h, namespaces: "+namespaces).scopes(""); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", namespaces, got, want)
 		}
 	}

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
@@ -45,17 +45,20 @@ func (r *round) sweep(ctx context.Context, namespace string) error {
 		r.log.Info("Would sweep (dry run)", "kind", r.resource.Kind, "namespace", namespace, "objects", b.objects)
 		return nil
 	}
-	before := r.Status().Deleted
+	r.deleted = 0
 	var first error
 	for g, values := range b.values {
-		for values := range slices.Chunk(slices.Sorted(maps.Keys(values)), maxValues) {
+		for values := range slices.Chunk(sets.List(values), maxValues) {
 			if first == nil || isRefusal(first) {
-				first = cmp.Or(first, r.newBatch(namespace, g, values).run(ctx))
+				first = cmp.Or(first, (&batch{round: r, namespace: namespace, group: g, values: values}).run(ctx))
 			}
 		}
 	}
-	if deleted := r.Status().Deleted - before; deleted > 0 {
-		r.log.Info("Swept", "kind", r.resource.Kind, "namespace", namespace, "objects", deleted)
+	if r.deleted > 0 {
+		r.log.Info("Swept", "kind", r.resource.Kind, "namespace", namespace, "objects", r.deleted)
+	}
+	if r.backlog[namespace] = (backlog{objects: b.objects - r.deleted}); first == nil || r.deleted >= b.objects {
+		delete(r.backlog, namespace)
 	}
 	return first
 }
@@ -66,21 +69,9 @@ type batch struct {
 	namespace string
 	group     group
 	values    []string
-	// spared are the names of all its objects that the keep annotation or a check holds, also far behind
-	// the chunk: if someone else deletes meanwhile, a request reaches past what was listed for it.
-	spared map[string]bool
-	// listedWhole is false until a list has seen every object.
-	listedWhole bool
-}
-
-func (r *round) newBatch(namespace string, g group, values []string) *batch {
-	b := &batch{r, namespace, g, values, map[string]bool{}, !r.partial}
-	for _, o := range r.annotated[namespace] {
-		if o.group == g && slices.Contains(values, o.value) {
-			b.spared[o.name] = true
-		}
-	}
-	return b
+	// spared are the names of all its objects that the keep annotation or a check holds, also far behind the chunk: if someone
+	// else deletes meanwhile, a request reaches past what was listed for it. It is nil until a list has seen every object.
+	spared sets.Set[string]
 }
 
 func (b *batch) run(ctx context.Context) error {
@@ -103,7 +94,7 @@ func (b *batch) run(ctx context.Context) error {
 			}
 			// The server gives up at the first object that a policy protects, and does not say which.
 			return b.singly(ctx)
-		case !b.listedWhole && attempts > 1:
+		case b.spared == nil && attempts > 1:
 			return b.singly(ctx) // which needs no list to reach its end
 		case attempts == maxAttempts || !kube.Sleep(ctx, kube.Backoff(attempts, 5*time.Second, err)):
 			return kube.WithHint(err)
@@ -116,37 +107,29 @@ func (b *batch) run(ctx context.Context) error {
 // chunk deletes up to size objects. It lists them first, since a selector cannot
 // see an annotation, and an object that a finalizer holds would be in every chunk.
 func (b *batch) chunk(ctx context.Context, size int) (more bool, err error) {
-	selector, due := b.selector(b.group, b.values, b.cluster.Now())
-	if !due {
-		return false, nil
+	spared, seen, going := sets.New[string]().Union(b.spared), 0, 0
+	var others strings.Builder
+	leaveOut := func(name string) {
+		others.WriteString("," + fields.OneTermNotEqualSelector("metadata.name", name).String())
 	}
-	ctx, cancel := context.WithTimeout(ctx, selectorLifetime)
-	defer cancel()
-
-	query := kube.Query{Namespace: b.namespace, LabelSelector: selector, PageSize: pageSize}
-	var spared strings.Builder
-	spare := func(name string) {
-		spared.WriteString("," + fields.OneTermNotEqualSelector("metadata.name", name).String())
+	for name := range spared {
+		leaveOut(name)
 	}
-	for name := range b.spared {
-		spare(name)
-	}
-	seen, going := 0, 0
-	_, err = b.cluster.Client.List(ctx, b.resource, query, func(o *kube.Object) error {
+	err = b.list(ctx, pageSize, func(o *kube.Object) error {
 		switch {
-		case b.spared[o.Name]:
-		case o.Kept() || !o.Terminating && b.holdOf(ctx, o) != nil:
-			b.spared[o.Name] = true
-			spare(o.Name)
+		case spared.Has(o.Name):
 		case o.Terminating:
-			spare(o.Name)
+			leaveOut(o.Name)
+		case o.Kept() || b.holdOf(ctx, o) != nil:
+			spared.Insert(o.Name)
+			leaveOut(o.Name)
 		default:
 			going++
 		}
 		switch seen++; {
-		case spared.Len() > maxExclusionBytes:
+		case others.Len() > maxExclusionBytes:
 			return errTooMany
-		case b.listedWhole && going >= size && seen%pageSize == 0:
+		case b.spared != nil && going >= size && seen%pageSize == 0:
 			return errEnough
 		}
 		return nil
@@ -154,38 +137,26 @@ func (b *batch) chunk(ctx context.Context, size int) (more bool, err error) {
 	if more = errors.Is(err, errEnough); err != nil && !more || going == 0 {
 		return false, err
 	}
-	b.listedWhole = true
-
-	query.FieldSelector, query.PageSize = strings.TrimPrefix(spared.String(), ","), min(going, size)
-	deleted, err := b.delete(ctx, query)
-	return (more || going > size) && deleted > 0, err
+	before := b.deleted
+	b.spared, err = spared, b.delete(ctx, b.values, strings.TrimPrefix(others.String(), ","), min(going, size))
+	return (more || going > size) && b.deleted > before, err
 }
 
 // singly deletes one object with each request, so that none stands in the way of another.
 func (b *batch) singly(ctx context.Context) error {
-	selector, due := b.selector(b.group, b.values, b.cluster.Now())
-	if !due {
-		return nil
-	}
 	var refusal error
 	refused := 0
 	// Small pages, since the server keeps each one open while its objects are deleted.
-	query := kube.Query{Namespace: b.namespace, LabelSelector: selector, PageSize: 100}
-	_, err := b.cluster.Client.List(ctx, b.resource, query, func(o *kube.Object) error {
-		selector, due := b.selector(b.group, []string{o.Labels[string(b.Labels[b.group.label].Label)]}, b.cluster.Now())
-		if !due || o.Terminating || o.Kept() || b.holdOf(ctx, o) != nil {
+	err := b.list(ctx, 100, func(o *kube.Object) error {
+		if o.Terminating || o.Kept() || b.holdOf(ctx, o) != nil {
 			return nil
 		}
-		ctx, cancel := context.WithTimeout(ctx, selectorLifetime)
-		defer cancel()
-		name := fields.OneTermEqualSelector("metadata.name", o.Name).String()
-		_, err := b.delete(ctx, kube.Query{Namespace: b.namespace, LabelSelector: selector, FieldSelector: name})
+		value := o.Labels[string(b.Labels[b.group.label].Label)]
+		err := b.delete(ctx, []string{value}, fields.OneTermEqualSelector("metadata.name", o.Name).String(), 0)
 		if !isRefusal(err) {
 			return err
 		}
-		if refused++; refusal == nil {
-			refusal = fmt.Errorf("%s: %w", o.Name, err)
-		}
+		refused, refusal = refused+1, cmp.Or(refusal, fmt.Errorf("%s: %w", o.Name, err))
 		return nil
 	})
 	if err == nil && refused > 0 {
@@ -194,13 +165,27 @@ func (b *batch) singly(ctx context.Context) error {
 	return kube.WithHint(err)
 }
 
-func (b *batch) delete(ctx context.Context, query kube.Query) (deleted uint64, err error) {
-	target := deletion.Collection{Resource: b.resource, Query: query, GracePeriodSeconds: b.GracePeriodSeconds, Deleted: func() { deleted++ }}
-	_, err = b.cluster.Deleter.Delete(ctx, deletion.Request{Target: target, DryRun: b.DryRun, Gate: b.gate})
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.status.Deleted += deleted
-	return deleted, err
+func (b *batch) list(ctx context.Context, size int, visit func(*kube.Object) error) (err error) {
+	if selector, due := b.selector(b.group, b.values, b.cluster.Now()); due {
+		_, err = b.cluster.Client.List(ctx, b.resource, kube.Query{Namespace: b.namespace, LabelSelector: selector, PageSize: size}, visit)
+	}
+	return err
+}
+
+// delete takes the objects that have some names, and those of some values that are still due. A limit of 0 is none.
+func (b *batch) delete(ctx context.Context, values []string, names string, limit int) error {
+	selector, due := b.selector(b.group, values, b.cluster.Now())
+	if !due {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, selectorLifetime)
+	defer cancel()
+	_, err := b.cluster.Deleter.Delete(ctx, deletion.Request{DryRun: b.DryRun, Gate: b.gate, Target: deletion.Collection{
+		Resource: b.resource, GracePeriodSeconds: b.GracePeriodSeconds,
+		Query:   kube.Query{Namespace: b.namespace, LabelSelector: selector, FieldSelector: names, PageSize: limit},
+		Deleted: func() { b.update(func() { b.deleted, b.status.Deleted = b.deleted+1, b.status.Deleted+1 }) },
+	}})
+	return err
 }
 
 // isRefusal tells an answer to this request from a fault that the next one would meet too.

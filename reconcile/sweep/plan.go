@@ -3,11 +3,9 @@ package sweep
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/deletion"
-	"github.com/tidemark/tidemark/internal/hourlabel"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/state"
@@ -19,16 +17,11 @@ func (s *Sweeper) Plan(ctx context.Context, stats *plan.Statistics) (items []pla
 	if s.Off() {
 		return nil, nil
 	}
-	r := s.newPreview()
-	if r.resource, err = s.resolve(ctx); err != nil {
-		return nil, err
-	}
-	for _, scope := range r.scopesIn(stats.Namespace) {
-		err = errors.Join(err, r.decideAll(ctx, scope, func(o *kube.Object, d decision) {
-			stats.Seen()
-			items = append(items, r.item(ctx, o, d))
-		}))
-	}
+	r, gate := s.newRound(nil), s.previewGate()
+	r.decideAll(ctx, stats.Namespace, func(o *kube.Object, d decision) {
+		stats.Seen()
+		items = append(items, r.item(ctx, gate, o, d))
+	}, func(_ string, failure error) { err = errors.Join(err, failure) })
 	return items, err
 }
 
@@ -38,42 +31,31 @@ func (s *Sweeper) Explain(ctx context.Context, resource kube.Resource, o *kube.O
 	if err != nil || s.Off() || own.GroupResource() != resource.GroupResource() {
 		return plan.Item{}, false
 	}
-	r := s.newPreview()
+	r := s.newRound(nil)
 	r.resource = resource
 	d, covered := s.decide(o, s.cluster.Now())
-	return r.item(ctx, o, d), covered
+	return r.item(ctx, s.previewGate(), o, d), covered
 }
 
-// preview is a round that only reports.
-type preview struct {
-	*round
-	gate *state.Guard
+func (s *Sweeper) previewGate() *state.Guard {
+	return s.control.Guard(s.Status().ID, s.described, state.Previewed, s.log)
 }
 
-func (s *Sweeper) newPreview() preview {
-	return preview{s.newRound(nil), s.control.Guard(s.Status().ID, s.described, state.Previewed, s.log)}
-}
-
-func (r preview) item(ctx context.Context, o *kube.Object, d decision) plan.Item {
-	var tally brake.Tally
-	switch d.state {
-	case plan.Due:
-		tally = brake.Tally{Covered: 1, Sudden: 1}
-	case plan.Scheduled:
-		tally.Covered = 1
-	default:
-	}
-	d = r.thaw(d, r.cluster.Now())
+func (r *round) item(ctx context.Context, gate *state.Guard, o *kube.Object, unfrozen decision) plan.Item {
+	d := r.thaw(unfrozen, r.cluster.Now())
 	item := plan.Item{
 		Cluster: r.cluster.Name, Rule: r.Name, Kind: r.resource.Kind, Namespace: o.Namespace, Name: o.Name,
-		State: d.state, Deadline: d.deadline, Reason: r.reason(d), DryRun: r.DryRun, Tally: tally,
+		State: d.state, Deadline: d.deadline, Reason: r.reason(d), DryRun: r.DryRun,
 	}
 	if d.deadline.IsZero() {
 		return item
 	}
+	if item.Tally.Covered = 1; unfrozen.state == plan.Due {
+		item.Tally.Sudden = 1
+	}
 	var hold *deletion.Hold
 	if !r.DryRun {
-		hold = r.gate.Hold(brake.ByRule).At(times.Latest(d.deadline, r.cluster.Now()))
+		hold = gate.Hold(brake.ByRule).At(times.Latest(d.deadline, r.cluster.Now()))
 	}
 	if hold == nil && d.state == plan.Due {
 		hold = r.holdOf(ctx, o)
@@ -82,22 +64,4 @@ func (r preview) item(ctx context.Context, o *kube.Object, d decision) plan.Item
 		item.Reason += "; " + kube.ManagedBy(o).Warning()
 	}
 	return item
-}
-
-func (p policy) reason(d decision) string {
-	label := fmt.Sprintf("%s=%s", p.Labels[d.group.label].Label, d.value)
-	switch {
-	case d.state == plan.Held:
-		return "it has " + kube.KeepKey
-	case d.flaw == unlabelled:
-		return fmt.Sprintf("it has no label %s", p.Labels[0].Label)
-	case d.flaw == garbled:
-		return label + " does not fit the layout"
-	case d.flaw == undated:
-		return fmt.Sprintf("%s has no date, and can prove no more than %s", label, times.FormatDuration(hourlabel.MaxUndated))
-	case d.frozen:
-		return fmt.Sprintf("swept %s after the end of %s, then the end of a freeze", p.After, label)
-	default:
-		return fmt.Sprintf("swept %s after the end of %s", p.After, label)
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/health"
@@ -38,70 +40,48 @@ type round struct {
 	// fault is the first check that could not do its work.
 	fault *deletion.Hold
 
-	backlog            map[string]*backlog // by namespace
-	due, kept, invalid int
-	upcoming           map[Batch]int // what is not due yet
-	firstInvalid       string
-	// annotated are the objects that only their annotation or a check keeps, by namespace. With
-	// partial, there may be others: a list broke, or they were too many to remember.
-	annotated  map[string][]annotated
-	partial    bool
-	remembered int
-	failures   []error
-	failed     int
+	// backlog has the namespaces that have yet to be swept, and found has the figures of the status.
+	backlog map[string]backlog
+	found   Status
+	// deleted counts the objects of the namespace whose turn it is.
+	deleted      int
+	firstInvalid string
+	failures     []error
+	failed       int
 	// unready is the first failure that only an operator can mend.
 	unready error
 }
 
-// maxRemembered bounds the names in round.annotated, and the deadlines in round.upcoming.
-const maxRemembered = 10_000
-
-// annotated is an object that a selector would pick, unless it is left out by name.
-type annotated struct {
-	name  string
-	group group
-	value string
-}
+// maxBatches bounds Status.Upcoming. Further objects are counted by the hour alone.
+const maxBatches = 10_000
 
 // backlog is what is due in one namespace.
 type backlog struct {
 	objects int
-	values  map[group]map[string]bool
+	values  map[group]sets.Set[string]
 }
 
 func (s *Sweeper) newRound(status *health.Rule) *round {
-	return &round{Sweeper: s, health: status, broken: map[string]bool{}, finder: keep.Snapshot(s.cluster), parents: map[kinds.Parent]*deletion.Hold{},
-		backlog: map[string]*backlog{}, annotated: map[string][]annotated{}, upcoming: map[Batch]int{}}
+	return &round{
+		Sweeper: s, health: status, broken: map[string]bool{}, finder: keep.Snapshot(s.cluster), parents: map[kinds.Parent]*deletion.Hold{},
+		backlog: map[string]backlog{}, found: Status{Upcoming: map[Batch]int{}},
+	}
 }
 
 func (r *round) run(ctx context.Context) error {
 	began := time.Now()
 	r.brake = r.guard.Status(r.cluster.Now())
-	var err error
-	if r.resource, err = r.resolve(ctx); err != nil {
-		if ctx.Err() == nil {
-			r.fail(ctx, reasonList, "", err)
-			r.health.Report("list", err)
-			r.finish(began)
-		}
-		return err
-	}
-	for _, scope := range r.scopesIn(r.In) {
-		// What a broken list has shown is due all the same.
-		if err := r.decideAll(ctx, scope, func(o *kube.Object, d decision) { r.note(ctx, o, d) }); err != nil {
-			r.fail(ctx, reasonList, scope, err)
-			r.partial, r.broken[scope] = true, true
-		} else {
-			r.listed = true
-		}
+	// What a broken list has shown is due all the same.
+	r.decideAll(ctx, r.In, func(o *kube.Object, d decision) { r.note(ctx, o, d) }, func(scope string, err error) {
+		r.fail(ctx, reasonList, scope, err)
+		r.broken[scope] = true
+	})
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
 	r.listed = r.listed || r.failed == 0
-	if ctx.Err() == nil {
-		r.health.Report("list", r.unready)
-	}
-	r.unready = nil
-
-	if ctx.Err() == nil && r.passBrake() {
+	r.health.Report("list", r.unready)
+	if r.unready = nil; r.resource.Kind != "" && r.passBrake() {
 		r.sweepAll(ctx)
 	}
 	if r.fault != nil {
@@ -115,19 +95,8 @@ func (r *round) run(ctx context.Context) error {
 	if r.failed > maxFailures {
 		r.failures = append(r.failures, fmt.Errorf("and %d more namespaces", r.failed-maxFailures))
 	}
-	r.finish(began)
+	r.update(func() { r.finish(began) })
 	return errors.Join(r.failures...)
-}
-
-// scopesIn narrows scopes to one namespace, unless that is "".
-func (r *round) scopesIn(namespace string) []string {
-	switch {
-	case namespace == "":
-		return r.scopes()
-	case r.resource.Namespaced && r.covers(namespace):
-		return []string{namespace}
-	}
-	return nil
 }
 
 func (r *round) sweepAll(ctx context.Context) {
@@ -156,7 +125,8 @@ func (r *round) holdOf(ctx context.Context, o *kube.Object) (hold *deletion.Hold
 		}
 		hold = r.parents[parent]
 	}
-	for _, check := range r.finder.Family(deletion.Object{Resource: r.resource, Key: o.Key, UID: o.UID}, keep.OwnersOf(o)) {
+	object := deletion.Object{Resource: r.resource, Key: o.Key, UID: o.UID}
+	for _, check := range r.finder.Checks(object, keep.OwnersOf(o), r.protected, true) {
 		if hold == nil {
 			hold = check.Run(ctx)
 		}
@@ -170,70 +140,65 @@ func (r *round) holdOf(ctx context.Context, o *kube.Object) (hold *deletion.Hold
 func (s *Sweeper) resolve(ctx context.Context) (kube.Resource, error) {
 	resource, err := s.cluster.Discovery.Resolve(ctx, string(s.APIVersion), s.Kind)
 	if err == nil && !resource.Namespaced && s.Namespaces != nil {
-		err = fmt.Errorf("%s is not in any namespace; remove namespaces from the sweep", resource.Kind)
+		return kube.Resource{}, fmt.Errorf("%s is not in any namespace; remove namespaces from the sweep", resource.Kind)
 	}
 	return resource, err
 }
 
-// decideAll decides on each object of a namespace, or of all for "".
-func (r *round) decideAll(ctx context.Context, scope string, visit func(*kube.Object, decision)) error {
-	query := kube.Query{Namespace: scope}
-	r.finder.Wide = scope == ""
+// decideAll finds the kind, and decides on each of its objects within a namespace, or for "" in all.
+func (r *round) decideAll(ctx context.Context, within string, visit func(*kube.Object, decision), failed func(scope string, _ error)) {
+	var err error
+	if r.resource, err = r.resolve(ctx); err != nil {
+		failed("", err)
+	}
+	if err != nil || within != "" && !r.resource.Namespaced {
+		return
+	}
+	var query kube.Query
 	if r.Selector != nil {
 		query.LabelSelector = r.Selector.String()
 	}
-	_, err := r.cluster.Client.List(ctx, r.resource, query, func(o *kube.Object) error {
-		if d, ok := r.decide(o, r.cluster.Now()); ok {
-			visit(o, d)
+	for _, query.Namespace = range r.scopes(within) {
+		r.finder.Wide = query.Namespace == ""
+		_, err := r.cluster.Client.List(ctx, r.resource, query, func(o *kube.Object) error {
+			if d, ok := r.decide(o, r.cluster.Now()); ok {
+				visit(o, d)
+			}
+			return nil
+		})
+		if r.listed = r.listed || err == nil; err != nil {
+			failed(query.Namespace, kube.WithHint(err))
 		}
-		return nil
-	})
-	return kube.WithHint(err)
+	}
 }
 
 func (r *round) note(ctx context.Context, o *kube.Object, d decision) {
 	r.count(o, d)
-	if d = r.thaw(d, r.cluster.Now()); d.state == plan.Due && r.holdOf(ctx, o) != nil {
-		d.state = plan.Held
-	}
-	switch d.state {
-	case plan.Held:
-		r.kept++
-		r.remember(o, d)
-	case plan.Invalid:
-		if r.invalid++; r.invalid == 1 {
+	switch d = r.thaw(d, r.cluster.Now()); {
+	case d.state == plan.Held || d.state == plan.Due && r.holdOf(ctx, o) != nil:
+		r.found.Kept++
+	case d.state == plan.Invalid:
+		if r.found.Invalid++; r.firstInvalid == "" {
 			r.firstInvalid = o.String() + ": " + r.reason(d)
 		}
-	case plan.Due:
+	case d.state == plan.Due:
 		b := r.backlog[o.Namespace]
-		if b == nil {
-			b = &backlog{values: map[group]map[string]bool{}}
-			r.backlog[o.Namespace] = b
+		if b.objects++; b.values == nil {
+			b.values = map[group]sets.Set[string]{}
 		}
 		if b.values[d.group] == nil {
-			b.values[d.group] = map[string]bool{}
+			b.values[d.group] = sets.New[string]()
 		}
-		b.values[d.group][d.value] = true
-		b.objects++
-		r.due++
-	case plan.Scheduled:
+		b.values[d.group].Insert(d.value)
+		r.backlog[o.Namespace] = b
+		r.found.Due++
+	default:
 		batch := Batch{o.Namespace, d.deadline.UTC()}
-		if len(r.upcoming) >= maxRemembered && r.upcoming[batch] == 0 {
+		if len(r.found.Upcoming) >= maxBatches && r.found.Upcoming[batch] == 0 {
 			batch = Batch{Deadline: batch.Deadline.Truncate(time.Hour)}
 		}
-		r.upcoming[batch]++
+		r.found.Upcoming[batch]++
 	}
-}
-
-func (r *round) remember(o *kube.Object, d decision) {
-	if _, labelled := o.Labels[kube.KeepKey]; labelled && !d.group.keepFalse {
-		return
-	}
-	if r.remembered++; r.remembered > maxRemembered {
-		r.partial = true
-		return
-	}
-	r.annotated[o.Namespace] = append(r.annotated[o.Namespace], annotated{o.Name, d.group, d.value})
 }
 
 func (r *round) fail(ctx context.Context, reason, namespace string, err error) {
@@ -256,11 +221,9 @@ func (r *round) fail(ctx context.Context, reason, namespace string, err error) {
 }
 
 func (r *round) finish(began time.Time) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
 	s := &r.status
-	if r.invalid > 0 && r.invalid != s.Invalid {
-		r.log.Warn("Keeping objects that no label dates; `tidemark plan` lists them", "objects", r.invalid, "first", r.firstInvalid)
+	if r.found.Invalid > 0 && r.found.Invalid != s.Invalid {
+		r.log.Warn("Keeping objects that no label dates; `tidemark plan` lists them", "objects", r.found.Invalid, "first", r.firstInvalid)
 	}
 	if r.failed == 0 {
 		s.Rounds++
@@ -268,11 +231,9 @@ func (r *round) finish(began time.Time) {
 		s.FailedRounds++
 	}
 	s.LastRound, s.Seconds = time.Now(), time.Since(began).Seconds()
-	s.Due, s.Kept, s.Invalid, s.Failures = r.due, r.kept, r.invalid, nil
-	if s.Upcoming = r.upcoming; r.dryRun || r.hold != nil {
-		for namespace, b := range r.backlog {
-			s.Upcoming[Batch{namespace, s.LastRound}] += b.objects
-		}
+	s.Due, s.Kept, s.Invalid, s.Upcoming, s.Failures = r.found.Due, r.found.Kept, r.found.Invalid, r.found.Upcoming, nil
+	for namespace, b := range r.backlog {
+		s.Upcoming[Batch{namespace, s.LastRound}] += b.objects
 	}
 	for _, err := range r.failures {
 		s.Failures = append(s.Failures, err.Error())

@@ -16,14 +16,12 @@ import (
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
-// The reasons in errors_total.
 const (
+	// reasonList is a reason in errors_total.
 	reasonList = "list"
-)
-
-const (
 	// maxRetryPause is the longest wait after a round that could list nothing.
 	maxRetryPause = time.Minute
 	// maxFailures is how many failed namespaces a status and an error name.
@@ -52,7 +50,7 @@ type Status struct {
 	Kept      int       `json:"kept"`
 	Invalid   int       `json:"invalid"`
 	Failures  []string  `json:"failures,omitempty"`
-	// Upcoming counts the objects that it left for a later round. It must not be changed.
+	// Upcoming counts the objects that it left for a later round, due or not. It must not be changed.
 	Upcoming map[Batch]int `json:"-"`
 	// Hold is what keeps the sweep from deleting now, if anything does.
 	Hold *deletion.Hold `json:"-"`
@@ -89,7 +87,7 @@ type Sweeper struct {
 func New(c *cluster.Cluster, spec *config.Sweep, from *config.Config, described brake.Rule, control *state.Control) *Sweeper {
 	dryRun := spec.DryRun || c.DryRun
 	return &Sweeper{
-		policy: policy{spec, from.ProtectedNamespaces, from.Frozen()}, control: control, described: described,
+		policy: policy{spec, from.ProtectedNamespaces, times.Calendar{Freezes: from.Frozen()}}, control: control, described: described,
 		cluster: c, log: c.Log.With("rule", spec.Name), dryRun: dryRun,
 		status: Status{ID: state.ID{Cluster: c.Name, Rule: spec.Name}, Kind: spec.Kind, DryRun: dryRun, Off: spec.Off()},
 	}
@@ -110,7 +108,7 @@ func (s *Sweeper) Status() Status {
 func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
 	status := board.Add(s.Name, s.dryRun, reasonList, health.ReasonDelete)
 	defer status.Remove()
-	s.openGate(ctx, state.ModeOf(s.dryRun, false))
+	s.begin(ctx, state.ModeOf(s.dryRun, false))
 	defer s.guard.Close()
 	if s.Off() {
 		s.guard.Count(brake.Tally{}, s.cluster.Now())
@@ -118,7 +116,6 @@ func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
 		<-ctx.Done()
 		return
 	}
-	s.warnOfProtected()
 	for failures := 0; ; {
 		r := s.newRound(status)
 		err := r.run(ctx)
@@ -131,16 +128,20 @@ func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
 		} else {
 			pause = max(kube.Backoff(failures, min(pause, maxRetryPause), err), time.Second)
 		}
-		if !r.rest(ctx, s.untilThaw(pause)) {
+		if freeze := deletion.InFreeze(s.calendar, s.cluster.Now()); freeze != nil {
+			pause = min(pause, freeze.Until.Sub(s.cluster.Now()))
+		}
+		if !r.rest(ctx, pause) {
 			return
 		}
 	}
 }
 
-func (s *Sweeper) setNextRound(at time.Time) {
+// update changes the status, or the guard.
+func (s *Sweeper) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.status.NextRound = at
+	change()
 }
 
 // Once makes one round, and returns what failed in it. force passes the brake.
@@ -148,19 +149,22 @@ func (s *Sweeper) Once(ctx context.Context, force bool) error {
 	if s.Off() {
 		return nil
 	}
-	s.warnOfProtected()
-	s.openGate(ctx, state.ModeOf(s.dryRun, force))
+	s.begin(ctx, state.ModeOf(s.dryRun, force))
 	defer s.guard.Close()
 	r := s.newRound(health.NewBoard(slog.New(slog.DiscardHandler)).Add(s.Name, s.dryRun))
 	err := r.run(ctx)
 	err = errors.Join(err, r.hold.Err())
-	if err == nil && r.due == 0 {
+	if err == nil && r.found.Due == 0 {
 		s.log.Info("Found nothing due", "kind", r.resource.Kind)
 	}
 	return err
 }
 
-func (s *Sweeper) warnOfProtected() {
+// begin waits for the first news of the state, and opens the gate.
+func (s *Sweeper) begin(ctx context.Context, mode state.Mode) {
+	s.control.Await(ctx)
+	guard := s.control.Guard(s.Status().ID, s.described, mode, s.cluster.Log)
+	s.update(func() { s.guard = guard })
 	for _, namespace := range s.Namespaces {
 		if namespace.Literal() && s.protected.Match(string(namespace)) {
 			s.log.Warn("A protected namespace is never swept; see protectedNamespaces and --namespace", "namespace", namespace)

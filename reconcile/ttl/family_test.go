@@ -14,7 +14,7 @@ import (
 
 // familyKinds are by the letter that a test names an object with.
 var familyKinds = map[string]kube.Resource{
-	"c": kinds.CronJobs, "p": kube.Pods, "v": kinds.Claims, "t": things,
+	"c": kinds.CronJobs, "p": kube.Pods, "v": kinds.Claims, "t": things, "m": kinds.ConfigMaps,
 	"j": {Group: "batch", Version: "v1", Name: "jobs", Kind: "Job", Namespaced: true},
 	"d": {Group: "apps", Version: "v1", Name: "deployments", Kind: "Deployment", Namespaced: true},
 	"r": {Group: "apps", Version: "v1", Name: "replicasets", Kind: "ReplicaSet", Namespaced: true},
@@ -25,7 +25,7 @@ const keepLabel, keepAnnotation = "labels: {tidemark.dev/keep: 'true'}", "annota
 
 func withFamilies(t *testing.T, test func(*observed)) {
 	t.Helper()
-	withObserved(t, []kube.Resource{kinds.CronJobs, kinds.Claims, familyKinds["j"], familyKinds["d"], familyKinds["r"], familyKinds["s"]}, test)
+	withObserved(t, []kube.Resource{kinds.CronJobs, kinds.Claims, kinds.ConfigMaps, familyKinds["j"], familyKinds["d"], familyKinds["r"], familyKinds["s"]}, test)
 }
 
 // family stores a chain of objects, each of which owns the next, and gives one of them a mark.
@@ -46,6 +46,8 @@ func TestKeepHoldsAnObjectsOwnersAndCoversWhatItOwns(t *testing.T) {
 	for _, c := range []struct{ chain, kept, mark, due, want string }{
 		{"jp", "p", keepLabel, "j", "it owns Pod p"},
 		{"cjpv", "v", keepLabel, "c", "it owns PersistentVolumeClaim v"},
+		{"jm", "m", keepLabel, "j", "it owns ConfigMap m"},
+		{"dm", "d", keepLabel, "m", "it belongs to Deployment d"},
 		{"drp", "p", keepLabel, "d", "it owns Pod p"},
 		{"sv", "v", keepAnnotation, "s", "it owns PersistentVolumeClaim v"},
 		{"tsv", "v", keepLabel, "t", "it owns PersistentVolumeClaim v"},
@@ -98,8 +100,8 @@ func TestAJobCostsOneRequestBesideKeptObjects(t *testing.T) {
 		for _, kind := range familyKinds {
 			reads += o.Count("get", kind.Name) + o.Count("list", kind.Name)
 		}
-		// One list each of Jobs, CronJobs, Pods and claims.
-		if o.Count("delete", "jobs") != 50 || reads != 4 {
+		// One list each of Jobs, CronJobs, Pods, claims and ConfigMaps.
+		if o.Count("delete", "jobs") != 50 || reads != 5 {
 			t.Errorf("%d DELETEs took %d reads", o.Count("delete", "jobs"), reads)
 		}
 	})
@@ -138,6 +140,41 @@ func TestACRDStaysForAnObjectThatIsKeptOrProtected(t *testing.T) {
 			o.Delete(things, namespace, "t")
 			if pass(time.Minute); o.Count("delete", crds.Name) != 1 {
 				t.Error("it stays for good")
+			}
+		})
+	}
+}
+
+func TestAClusterScopedOwnerStaysForWhatItsNamespacesAndCRDsHold(t *testing.T) {
+	tenants := kube.Resource{Group: "teams.example.org", Version: "v1", Name: "tenants", Kind: "Tenant"}
+	stages := kube.Resource{Group: tenants.Group, Version: "v1", Name: "stages", Kind: "Stage"}
+	crds := kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions", Kind: "CustomResourceDefinition"}
+	const owned = "{metadata: {name: %s, uid: %[1]s, ownerReferences: [{apiVersion: teams.example.org/v1, kind: %s, name: %s, uid: %[3]s}], %s}}"
+	for _, c := range []struct {
+		kind                    kube.Resource
+		name, owner, mark, want string
+	}{
+		{kube.Namespaces, "a", "Tenant held", "", "it owns Namespace a, and it contains Thing x"},
+		{kube.Namespaces, "a", "Stage stage", "", "it owns Namespace a, and it contains Thing x"},
+		{kube.Namespaces, "b", "Tenant held", keepAnnotation, "it owns Namespace b, which is marked"},
+		{kube.Namespaces, "kube-public", "Tenant held", "", "it owns Namespace kube-public, which is protected"},
+		{crds, "things.example.org", "Tenant held", "", "it owns CustomResourceDefinition things.example.org, and it defines Thing a/x"},
+	} {
+		withObserved(t, []kube.Resource{tenants, stages, crds}, func(o *observed) {
+			kind, owner, _ := strings.Cut(c.owner, " ")
+			o.Put(tenants, "{metadata: {name: held, uid: held}}")
+			o.Put(tenants, "{metadata: {name: free, uid: free}}")
+			o.Put(stages, owned, "stage", "Tenant", "held", "")
+			o.Put(kube.Namespaces, owned, "empty", "Tenant", "free", "")
+			o.Put(c.kind, owned, c.name, kind, owner, c.mark)
+			o.Put(things, keptThing)
+			o.load("name: r, apiVersion: teams.example.org/v1, kind: Tenant, after: 1m")
+			if pass(3 * time.Minute); o.Count("delete", tenants.Name) != 1 || o.logged(c.want) != 1 {
+				t.Fatalf("%s: deleted %v", c.want, o.Requests("delete", tenants.Name))
+			}
+			o.Delete(c.kind, "", c.name)
+			if pass(time.Minute); o.Count("delete", tenants.Name) != 2 {
+				t.Errorf("%s: it stays for good", c.want)
 			}
 		})
 	}

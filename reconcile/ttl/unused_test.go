@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +15,8 @@ import (
 )
 
 const unusedMaps = "name: maps, apiVersion: v1, kind: ConfigMap, unused: true, after: 1h"
+
+var argoApplications = kube.Resource{Group: "argoproj.io", Version: "v1alpha1", Name: "applications", Kind: "Application", Namespaced: true}
 
 // withCatalog serves every kind that a search lists, and ten custom ones. It also returns a count of the lists so far.
 func withCatalog(t *testing.T, test func(r *running, lists func() int)) {
@@ -31,7 +34,7 @@ func withCatalog(t *testing.T, test func(r *running, lists func() int)) {
 	for i := range 10 {
 		served = append(served, kube.Resource{Group: "example.org", Version: "v1", Name: fmt.Sprint("kind", i), Namespaced: true})
 	}
-	served = append(served, kinds.ConfigMaps)
+	served = append(served, kinds.ConfigMaps, kinds.Secrets, argoApplications)
 	withEngine(t, func(r *running) {
 		test(r, func() int {
 			count := r.Count("list", things.Name) + r.Count("list", kube.Namespaces.Name)
@@ -115,6 +118,7 @@ func TestTheConfigMapsOfAnApplicationAreInUseUnlessTheRulePicksByLabel(t *testin
 			} {
 				r.Put(kinds.ConfigMaps, "{metadata: {namespace: a, name: map-%d, %s}}", i, metadata)
 			}
+			r.Put(kinds.Secrets, helmRecord, "a")
 			r.Put(statefulSets, "{metadata: {namespace: a, name: db, labels: {app.kubernetes.io/part-of: shop, app.kubernetes.io/instance: eu}}}")
 			r.load(unusedMaps + selector)
 			if pass(2 * time.Hour); len(r.Objects(kinds.ConfigMaps)) != left {
@@ -130,6 +134,64 @@ func TestTheConfigMapsOfAnApplicationAreInUseUnlessTheRulePicksByLabel(t *testin
 				t.Errorf("after the workload has gone: deleted %v", r.Requests("delete", kinds.ConfigMaps.Name))
 			}
 		})
+	}
+}
+
+const helmRecord = "{metadata: {namespace: %s, name: sh.helm.release.v1.shop.v1, labels: {owner: helm, name: shop, status: deployed}}}"
+
+func TestAConfigMapIsInUseOnlyWhileItsReleaseOrApplicationIsLive(t *testing.T) {
+	withCatalog(t, func(r *running, _ func() int) {
+		const release = "annotations: {meta.helm.sh/release-name: shop, meta.helm.sh/release-namespace: %[1]s}"
+		for _, namespace := range []string{"running", "recorded", "uninstalled"} {
+			r.Put(kinds.ConfigMaps, "{metadata: {namespace: a, name: of-%s, "+release+"}}", namespace)
+		}
+		r.Put(statefulSets, "{metadata: {namespace: %s, name: db, "+release+"}}", "running")
+		r.Put(kinds.Secrets, helmRecord, "recorded")
+		r.Put(kinds.ConfigMaps, "{metadata: {namespace: a, name: synced, labels: {app.kubernetes.io/instance: settings}}}")
+		r.Put(argoApplications, "{metadata: {namespace: argocd, name: settings}}")
+		left := func(want string) {
+			t.Helper()
+			var names []string
+			for _, o := range r.Objects(kinds.ConfigMaps) {
+				names = append(names, o.GetName())
+			}
+			if slices.Sort(names); strings.Join(names, " ") != want {
+				t.Fatalf("%v are left, want %s", names, want)
+			}
+		}
+
+		r.refuseAll("list", kinds.Secrets.Name, http.StatusForbidden)
+		r.load(unusedMaps)
+		pass(3 * time.Hour)
+		if left("of-recorded of-running of-uninstalled synced"); !r.engine.Health.Snapshot("")[0].Ready {
+			t.Error("the rule needs the right to Secrets")
+		}
+		r.Hook(nil)
+		pass(3 * time.Hour)
+		left("of-recorded of-running synced")
+		r.Delete(argoApplications, "argocd", "settings")
+		pass(3 * time.Hour)
+		left("of-recorded of-running")
+	})
+}
+
+func TestANameThatGoesBeforeTheDeadlineLeavesTheObjectItsTTL(t *testing.T) {
+	for restarts, least := range map[bool]time.Duration{false: 100 * time.Hour, true: 89 * time.Hour} {
+		withTenants(t, func(s *shared) {
+			rule := strings.Replace(unusedClaims, "1h", "100h", 1)
+			s.claim("disk")
+			s.Put(things, "{metadata: {namespace: a, name: vm}, spec: {disks: [{claim: disk}]}}")
+			s.start(rule)
+			pass(98*time.Hour + time.Minute)
+			if s.Delete(things, "a", "vm"); restarts {
+				s.stop()
+				s.start(rule)
+			}
+			pass(least)
+			s.running.gone(kinds.Claims, "")
+			pass(102*time.Hour - least)
+			s.running.gone(kinds.Claims, "disk")
+		}, kinds.Referrers(kinds.Claims.Kind)...)
 	}
 }
 

@@ -24,15 +24,14 @@ type Finder struct {
 	Wide bool
 
 	cluster *cluster.Cluster
-	// watches is false for a snapshot, which remembers each of its lists instead.
-	watches bool
 	lists   shared.Runs[listKey, listed]
 	// remembered are a snapshot's lists, by listKey.
 	remembered sync.Map
-	// unreadable are the kinds of owner that have been logged as such, and keptKinds those in which Contents has found a kept object.
+	// unreadable are the kinds of owner that have been logged as such, and keptKinds those that have held a Namespace.
 	unreadable, keptKinds sync.Map
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// followed is nil for a snapshot.
 	followed map[kube.Resource]*followed
 }
 
@@ -46,19 +45,29 @@ type facts struct {
 
 func factsOf(o *kube.Object) facts { return facts{o.Key, o.UID, Holds(o), OwnersOf(o)} }
 
+// matters is true for what is kept, and for a Namespace or a CRD that would go with an owner.
+func (f facts) matters() bool { return f.kept || f.key.Namespace == "" && f.owners != nil }
+
 type listKey struct {
 	kind      kube.Resource
 	namespace string
-	// whole asks for every object, to see the annotation too.
-	whole bool
+	// live asks for every object, to see the annotation too.
+	live bool
+}
+
+func (k listKey) query() kube.Query {
+	if k.live || !k.kind.Namespaced {
+		return kube.Query{Namespace: k.namespace}
+	}
+	return kube.Query{Namespace: k.namespace, LabelSelector: kube.KeepKey}
 }
 
 type listed struct {
-	kept []facts
-	err  error
+	all []facts
+	err error
 }
 
-// followed is the objects of a kind that have the label.
+// followed is the objects of a kind that may matter.
 type followed struct {
 	*informer.Cache[facts]
 	// tried is closed when the first list has ended, well or not.
@@ -70,7 +79,7 @@ type followed struct {
 
 // Watching returns a Finder that follows the label with watches, until Release.
 func Watching(c *cluster.Cluster) *Finder {
-	return &Finder{cluster: c, watches: true, followed: map[kube.Resource]*followed{}}
+	return &Finder{cluster: c, followed: map[kube.Resource]*followed{}}
 }
 
 // Snapshot returns a Finder for one plan or round, which lists each kind once for each namespace.
@@ -92,8 +101,7 @@ func (f *Finder) follow(kind kube.Resource) *followed {
 	if one := f.followed[kind]; one != nil {
 		return one
 	}
-	labelled := informer.NewCache(f.cluster.Informers, kind, kube.Query{LabelSelector: kube.KeepKey}, factsOf)
-	one := &followed{Cache: labelled, tried: make(chan struct{})}
+	one := &followed{Cache: informer.NewCache(f.cluster.Informers, kind, listKey{kind: kind}.query(), factsOf), tried: make(chan struct{})}
 	tried := sync.OnceFunc(func() { close(one.tried) })
 	stop := one.Watch(func(change informer.Change[facts]) {
 		if !errors.Is(change.Stale, kube.ErrStarting) {
@@ -105,13 +113,14 @@ func (f *Finder) follow(kind kube.Resource) *followed {
 	return one
 }
 
-// kept returns the kept objects of a kind in a namespace, or for "" in all. Only a live read sees the annotation.
-func (f *Finder) kept(ctx context.Context, kind kube.Resource, namespace string, live bool) (kept []facts, _ error) {
-	if f.Wide && !live && namespace != "" {
+// relevant returns the objects of a kind that matter in a namespace, or for "" in all. Only a live read sees the annotation.
+func (f *Finder) relevant(ctx context.Context, kind kube.Resource, namespace string, live bool) (all []facts, _ error) {
+	elsewhere := func(one facts) bool { return namespace != "" && one.key.Namespace != namespace }
+	if f.Wide && !live {
 		all, err := f.list(ctx, listKey{kind: kind})
-		return slices.DeleteFunc(slices.Clone(all), func(one facts) bool { return one.key.Namespace != namespace }), err
+		return slices.DeleteFunc(slices.Clone(all), elsewhere), err
 	}
-	if live || !f.watches {
+	if live || f.followed == nil {
 		return f.list(ctx, listKey{kind, namespace, live})
 	}
 	one := f.follow(kind)
@@ -126,30 +135,26 @@ func (f *Finder) kept(ctx context.Context, kind kube.Resource, namespace string,
 		one.stop()
 		return nil, nil
 	}
-	for key, found := range one.All() {
-		if found.kept && (namespace == "" || key.Namespace == namespace) {
-			kept = append(kept, found)
+	for _, found := range one.All() {
+		if found.matters() && !elsewhere(found) {
+			all = append(all, found)
 		}
 	}
 	if before != nil || one.Stale() != nil {
 		return f.list(ctx, listKey{kind, namespace, false})
 	}
-	return kept, nil
+	return all, nil
 }
 
 // list is shared by the deletions that wait in one namespace.
 func (f *Finder) list(ctx context.Context, key listKey) ([]facts, error) {
 	if known, found := f.remembered.Load(key); found {
-		return known.(listed).kept, known.(listed).err
+		return known.(listed).all, known.(listed).err
 	}
 	result := f.lists.Next(key, func() (result listed) {
-		query := kube.Query{Namespace: key.namespace}
-		if !key.whole {
-			query.LabelSelector = kube.KeepKey
-		}
-		_, err := f.cluster.Client.List(ctx, key.kind, query, func(object *kube.Object) error {
-			if Holds(object) {
-				result.kept = append(result.kept, factsOf(object))
+		_, err := f.cluster.Client.List(ctx, key.kind, key.query(), func(object *kube.Object) error {
+			if found := factsOf(object); found.matters() {
+				result.all = append(result.all, found)
 			}
 			return nil
 		})
@@ -158,10 +163,10 @@ func (f *Finder) list(ctx context.Context, key listKey) ([]facts, error) {
 		}
 		return result
 	})
-	if !f.watches {
+	if f.followed == nil {
 		f.remembered.Store(key, result)
 	}
-	return result.kept, result.err
+	return result.all, result.err
 }
 
 // unserved tells a kind that the cluster lacks from a proxy's 404.
@@ -175,7 +180,7 @@ func (f *Finder) unserved(ctx context.Context, kind kube.Resource, err error) bo
 // owner reads an owner of child. A CronJob is looked up among the labelled ones, so that a Job costs no second request.
 func (f *Finder) owner(ctx context.Context, child kube.Key, o owner) (facts, error) {
 	if o.is(kinds.CronJobs) && !f.cluster.Client.Virtual() {
-		all, err := f.kept(ctx, kinds.CronJobs, child.Namespace, false)
+		all, err := f.relevant(ctx, kinds.CronJobs, child.Namespace, false)
 		if i := slices.IndexFunc(all, func(one facts) bool { return one.uid == o.uid }); i >= 0 {
 			return all[i], nil
 		}

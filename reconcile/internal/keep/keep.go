@@ -2,6 +2,7 @@
 package keep
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,16 +12,18 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// Reason is that of every hold of this package.
-const Reason = "kept"
-
-// maxDepth ends a chain of owners that goes in a circle.
-const maxDepth = 8
+const (
+	// reason is that of every hold of this package.
+	reason = "kept"
+	// maxDepth ends a chain of owners that goes in a circle.
+	maxDepth = 8
+)
 
 // Holds reports whether an object holds what it would go with.
 func Holds(object *kube.Object) bool { return object.Kept() && !object.Terminating }
@@ -46,94 +49,162 @@ func OwnersOf(object *kube.Object) (owners Owners) {
 
 func (o owner) is(r kube.Resource) bool { return o.kind.Group == r.Group && o.kind.Kind == r.Kind }
 
-// Family keeps an object for as long as one that it belongs to, or owns, is kept or may be. Most kinds need no check for that.
-func (f *Finder) Family(o deletion.Object, owners Owners) []deletion.Check {
-	var dependents []kube.Resource
-	// A virtual workspace serves no workloads, and Contents sees all that is in a Namespace.
-	if o.Propagation != metav1.DeletePropagationOrphan && !f.cluster.Client.Virtual() && !kinds.IsNamespaces(o.Resource) {
-		dependents = kinds.Dependents(o.Resource.Group, o.Resource.Name)
-	}
-	// Data is worth a live read, which also sees the annotation, and a second one after its record has been stored.
-	data := kinds.HoldsData(o.Resource.Group, o.Resource.Name)
-	if len(owners)+len(dependents) == 0 {
-		return nil
-	}
-	return []deletion.Check{check(o, data, func(ctx context.Context) error {
-		if err := f.above(ctx, o.Key, owners, maxDepth); err != nil {
-			return err
-		}
-		return f.below(ctx, o, dependents, data)
-	})}
+// search is for what holds one object. Its methods return a Hold for what they find, and any other error if they cannot tell.
+type search struct {
+	*Finder
+	deletion.Object
+	protected config.Globs
+	byKeep    bool
 }
 
-// check makes a Check of a search that returns a Hold for what it finds, and any other error if it cannot tell.
-func check(o deletion.Object, lapses bool, find func(context.Context) error) deletion.Check {
-	return deletion.Check{Lapses: lapses, Run: func(ctx context.Context) *deletion.Hold {
-		err := find(ctx)
+// Checks keep an object for as long as one that it belongs to, owns, contains or defines is kept, or may be. Most kinds need none.
+// Without byKeep, all that is left is that a CRD stays for its objects in protected namespaces.
+func (f *Finder) Checks(o deletion.Object, owners Owners, protected config.Globs, byKeep bool) []deletion.Check {
+	var dependents []kube.Resource
+	if !byKeep {
+		owners = nil
+	} else if o.Propagation != metav1.DeletePropagationOrphan && !f.cluster.Client.Virtual() && !kinds.IsNamespaces(o.Resource) {
+		// A virtual workspace serves no workloads, and a Namespace is searched whole.
+		dependents = kinds.Dependents(o.Resource.Group, o.Resource.Name)
+		dependents = slices.DeleteFunc(dependents, func(kind kube.Resource) bool { return o.Resource.Namespaced && !kind.Namespaced })
+	}
+	if len(owners)+len(dependents) == 0 && !kinds.IsCRDs(o.Resource) && (!byKeep || !kinds.IsNamespaces(o.Resource)) {
+		return nil
+	}
+	// Data is worth a live read, which also sees the annotation, and a second one after its record has been stored.
+	s, data := search{f, o, protected, byKeep}, kinds.HoldsData(o.Resource.Group, o.Resource.Name)
+	return []deletion.Check{{Lapses: data, Run: func(ctx context.Context) *deletion.Hold {
+		err := s.above(ctx, owners)
+		if err == nil {
+			err = s.within(ctx, o.Resource, o.Key)
+		}
+		if err == nil {
+			err = s.below(ctx, dependents, data)
+		}
 		if hold := deletion.HoldIn(err); hold != nil || err == nil {
 			return hold
 		}
-		return deletion.Faultf(Reason, "cannot tell whether a kept object holds this %s, so it stays: %w", o.Resource.Kind, kube.WithHint(err))
-	}}
+		return deletion.Faultf(reason, "cannot tell whether a kept object holds this %s, so it stays: %w", o.Resource.Kind, kube.WithHint(err))
+	}}}
 }
 
 func marked(relation, kind, name string) *deletion.Hold {
-	return deletion.Holdf(Reason, "it %s %s %s, which is marked %s", relation, kind, name, kube.KeepKey)
+	return deletion.Holdf(reason, "it %s %s %s, which is marked %s", relation, kind, name, kube.KeepKey)
 }
 
-// above looks for a kept object among some owners, and among theirs.
-func (f *Finder) above(ctx context.Context, child kube.Key, owners Owners, depth int) error {
-	for _, handle := range owners {
-		o := handle.Value()
-		found, err := f.owner(ctx, child, o)
-		if err == nil && found.kept {
-			return marked("belongs to", o.kind.Kind, o.name)
-		}
-		if err == nil && depth > 0 {
-			err = f.above(ctx, child, found.owners, depth-1)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// below looks for a kept object of some kinds that would go with another.
-func (f *Finder) below(ctx context.Context, o deletion.Object, dependents []kube.Resource, live bool) error {
-	for _, kind := range dependents {
-		all, err := f.kept(ctx, kind, o.Key.Namespace, live)
-		if err != nil {
-			return err
-		}
-		for _, one := range all {
-			if owned, err := f.leadsTo(ctx, o.UID, one, dependents, maxDepth); err != nil {
-				return fmt.Errorf("cannot follow the owners of a kept %s: %w", kind.Kind, err)
-			} else if owned {
-				return marked("owns", kind.Kind, one.key.Name)
-			}
-		}
-	}
-	return nil
-}
-
-// leadsTo reports whether an object belongs to the one with a UID, directly or through objects of some kinds.
-func (f *Finder) leadsTo(ctx context.Context, uid types.UID, from facts, through []kube.Resource, depth int) (bool, error) {
+// climb visits the owners of an object, and theirs, until it gets an error. The visitor returns the facts to go on from.
+func climb(from facts, depth int, visit func(child kube.Key, o owner) (facts, error)) error {
 	for _, handle := range from.owners {
-		o := handle.Value()
-		if o.uid == uid {
-			return true, nil
+		next, err := visit(from.key, handle.Value())
+		if err == nil && depth > 0 {
+			err = climb(next, depth-1, visit)
 		}
-		if depth == 0 || !slices.ContainsFunc(through, o.is) {
-			continue
-		}
-		next, err := f.owner(ctx, from.key, o)
 		if err != nil {
-			return false, err
-		}
-		if owned, err := f.leadsTo(ctx, uid, next, through, depth-1); owned || err != nil {
-			return owned, err
+			return err
 		}
 	}
-	return false, nil
+	return nil
+}
+
+// above looks among the object's owners, and among theirs.
+func (s search) above(ctx context.Context, owners Owners) error {
+	return climb(facts{key: s.Key, owners: owners}, maxDepth, func(child kube.Key, o owner) (facts, error) {
+		found, err := s.owner(ctx, child, o)
+		if found.kept {
+			err = marked("belongs to", o.kind.Kind, o.name)
+		}
+		return found, err
+	})
+}
+
+// below looks among the objects of some kinds that it owns, directly or through those kinds.
+// A Namespace or a CRD may also belong to it through another kind of its API group.
+func (s search) below(ctx context.Context, dependents []kube.Resource, live bool) error {
+	for _, kind := range dependents {
+		all, err := s.relevant(ctx, kind, s.Key.Namespace, live)
+		for i := 0; err == nil && i < len(all); i++ {
+			err = climb(all[i], maxDepth, func(child kube.Key, o owner) (facts, error) {
+				switch {
+				case o.uid == s.UID:
+					return facts{}, s.takes(ctx, kind, all[i])
+				case slices.ContainsFunc(dependents, o.is) || !kind.Namespaced && o.kind.Group == s.Resource.Group && !o.is(s.Resource):
+					return s.owner(ctx, child, o)
+				}
+				return facts{}, nil
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// takes judges a dependent that is kept, or a Namespace or a CRD.
+func (s search) takes(ctx context.Context, kind kube.Resource, one facts) error {
+	switch {
+	case one.kept:
+		return marked("owns", kind.Kind, one.key.Name)
+	case kinds.IsNamespaces(kind) && s.protected.Match(one.key.Name):
+		return deletion.Holdf(reason, "it owns Namespace %s, which is protected", one.key.Name)
+	}
+	err := s.within(ctx, kind, one.key)
+	if hold := deletion.HoldIn(err); hold != nil {
+		return deletion.Holdf(reason, "it owns %s %s, and %s", kind.Kind, one.key.Name, hold.Message)
+	} else if err != nil {
+		return fmt.Errorf("it owns a %s, so its rule needs `list` on every kind, or `keepHolds: false`: %w", kind.Kind, err)
+	}
+	return nil
+}
+
+// within looks among the contents of a Namespace, or the objects of a CRD.
+func (s search) within(ctx context.Context, kind kube.Resource, key kube.Key) error {
+	if kinds.IsCRDs(kind) {
+		return s.instances(ctx, key)
+	}
+	if !kinds.IsNamespaces(kind) {
+		return nil
+	}
+	find := func(kind kube.Resource) error {
+		_, err := s.cluster.Client.List(ctx, kind, kube.Query{Workspace: key.Workspace, Namespace: key.Name}, func(object *kube.Object) error {
+			if Holds(object) {
+				s.keptKinds.Store(kind, true)
+				return marked("contains", kind.Kind, object.Name)
+			}
+			return nil
+		})
+		return err
+	}
+	for kind := range s.keptKinds.Range {
+		if hold := deletion.HoldIn(find(kind.(kube.Resource))); hold != nil {
+			return hold
+		}
+	}
+	contents, unknown := s.cluster.Discovery.NamespaceContents(ctx)
+	for _, kind := range contents {
+		if err := cmp.Or(find(kind), unknown); err != nil {
+			return err
+		}
+	}
+	return unknown
+}
+
+// instances goes by the name of a CRD, which is that of its resource.
+func (s search) instances(ctx context.Context, crd kube.Key) error {
+	catalog, err := s.cluster.Discovery.Catalog(ctx)
+	i := slices.IndexFunc(catalog.Served, func(served kube.Served) bool { return served.String() == crd.Name })
+	if i < 0 {
+		return cmp.Or(err, deletion.Holdf(reason, "it serves no version, so its objects cannot be read").Err())
+	}
+	kind := catalog.Served[i].Resource
+	_, err = s.cluster.Client.List(ctx, kind, kube.Query{Workspace: crd.Workspace}, func(object *kube.Object) error {
+		switch {
+		case s.protected.Match(object.Namespace):
+			return deletion.Holdf(reason, "it defines %s %s, which is in a protected namespace", kind.Kind, object.Key)
+		case s.byKeep && Holds(object):
+			return marked("defines", kind.Kind, object.String())
+		}
+		return nil
+	})
+	return err
 }

@@ -260,7 +260,7 @@ func TestASweepNeedsOnlyListAndDeletecollection(t *testing.T) {
 	ns := c.Namespace()
 	w := c.Create(workflow(ns, "w", ended(30)))
 	const rules = "[{apiGroups: [flyte.lyft.com], resources: [flyteworkflows], verbs: [%s]}, " +
-		"{apiGroups: [''], resources: [pods, persistentvolumeclaims], verbs: [list]}]"
+		"{apiGroups: [''], resources: [pods, persistentvolumeclaims, configmaps], verbs: [list]}]"
 	user := c.User(fmt.Sprintf(rules, "list")).KeepsState()
 	d := c.Daemon(rig.DaemonOptions{Config: preset("1d", ns), Kubeconfig: user.Kubeconfig})
 	d.WaitLog("Rule is not ready", "deletecollection is not allowed")

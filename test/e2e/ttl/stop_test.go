@@ -219,7 +219,7 @@ func TestWithoutItsNamespaceItWorksAndWarnsOnce(t *testing.T) {
 func TestWithoutTheRightToTheStateNothingIsDeletedButADryRunWorks(t *testing.T) {
 	s := newScene(t)
 	user := s.User(`[{apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, delete]},
-		{apiGroups: [""], resources: [pods, persistentvolumeclaims], verbs: [list, watch]}]`)
+		{apiGroups: [""], resources: [pods, persistentvolumeclaims, configmaps], verbs: [list, watch]}]`)
 	job := s.job("done", rig.Succeeded, time.Minute)
 	options := rig.DaemonOptions{Config: s.config("name: jobs, preset: job, HERE, after: 1s"), Kubeconfig: user.Kubeconfig}
 	d := s.Daemon(options)

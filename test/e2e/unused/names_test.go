@@ -58,3 +58,24 @@ ttl:
 		t.Errorf("the explanation lacks the place:\n%s", got)
 	}
 }
+
+func TestAConfigMapThatHelmLeftBehindIsUnusedAndOneOfALiveReleaseIsNot(t *testing.T) {
+	t.Parallel()
+	c := rig.Shared(t)
+	ns := c.Namespace()
+	helm := helmIn(t, ns, "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings, annotations: {helm.sh/resource-policy: keep}}}")
+	config := approved + "ttl: [{name: r, apiVersion: v1, kind: ConfigMap, namespaces: [" + ns + "], unused: true, after: 1h}]"
+	want := func(held string, leftover bool) {
+		t.Helper()
+		if x := explanation(t, c.Tidemark(config, "explain", "cm/settings", "-n", ns, "-o", "json")); x.Held != held || x.Rule != "r" {
+			t.Errorf("it is held by %q, want %q: %+v", x.Held, held, x)
+		}
+		if report := c.Tidemark("", "scan", "-n", ns).OK(); strings.Contains(report, "Unused ConfigMaps") != leftover {
+			t.Errorf("the scan says:\n%s", report)
+		}
+	}
+	helm("upgrade")
+	want(`the Helm release "shop" declares it`, false)
+	helm("uninstall", "--keep-history")
+	want("", true)
+}

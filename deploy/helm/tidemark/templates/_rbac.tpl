@@ -55,15 +55,18 @@ dict from "GROUP/RESOURCE" to verbs.
 {{- $own := dict }}
 {{- include "tidemark.needKind" (list (first .) $own (index . 2) (list "get")) }}
 {{- range $resource := keys $own }}
-  {{- $custom := and (regexMatch "\\..*/" $resource) (not (contains ".k8s.io/" $resource)) }}
-  {{- $workloads := list "apps/deployments" "apps/replicasets" "apps/statefulsets" "batch/jobs" "/pods" "/persistentvolumeclaims" }}
-  {{- range get $families $resource | default (ternary $workloads list $custom) }}
-    {{- include "tidemark.need" (list $needs . (hasKey $families . | ternary (append $listing "get") $listing)) }}
-  {{- end }}
-  {{- range $owner, $owned := $families }}
-    {{- if has $resource $owned }}
-      {{- include "tidemark.need" (list $needs $owner (eq $owner "batch/cronjobs" | ternary $listing (list "get"))) }}
+  {{- $owned := get $families $resource | default list }}
+  {{- if and (not $owned) (regexMatch "\\..*/" $resource) }}
+    {{- $owned = list "/namespaces" "apiextensions.k8s.io/customresourcedefinitions" }}
+    {{- if not (contains ".k8s.io/" $resource) }}
+      {{- $owned = concat $owned (list "apps/deployments" "apps/statefulsets" "batch/jobs") (get $families "apps/deployments") }}
     {{- end }}
+  {{- end }}
+  {{- range $owned }}
+    {{- include "tidemark.need" (list $needs . $listing) }}
+  {{- end }}
+  {{- range keys $families }}
+    {{- include "tidemark.need" (list $needs . (eq . "batch/cronjobs" | ternary $listing (list "get"))) }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -82,14 +82,7 @@ func (c *Checks) Request(e *schedule.Entry) (deletion.Object, deletion.Request) 
 	} else if r.Reads != nil && !c.Fresh {
 		request.Checks = append(request.Checks, c.liveRead(object, r, e.Start))
 	}
-	if r.HeldByKeep() {
-		request.Checks = append(request.Checks, c.finder.Family(object, c.owners[object.Key])...)
-	}
-	if kinds.IsNamespaces(object.Resource) && r.HeldByKeep() {
-		request.Checks = append(request.Checks, c.finder.Contents(object))
-	} else if kinds.IsCRDs(object.Resource) {
-		request.Checks = append(request.Checks, c.finder.Instances(object, c.schedule.Protected.Match, r.HeldByKeep()))
-	}
+	request.Checks = append(request.Checks, c.finder.Checks(object, c.owners[object.Key], c.schedule.Protected, r.HeldByKeep())...)
 	return object, request
 }
 

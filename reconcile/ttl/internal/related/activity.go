@@ -1,6 +1,7 @@
 package related
 
 import (
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
 // action is what one object adds to the activity of its Namespace.
@@ -53,7 +55,8 @@ func (x *Index) Activity(r *policy.Rule, namespace kube.Key, now policy.Instant)
 			renewed, bounded := withinMaxAfter(r, l.action, now)
 			problem := l.action.problem
 			if !bounded {
-				problem = fmt.Sprintf("%s %s: %s is in the future, which would get round maxAfter; write the time of the renewal", kind.Kind, name, policy.RenewedKey)
+				problem = fmt.Sprintf("%s %s: %s is in the future, which would get round maxAfter; write the time of the renewal",
+					kind.Kind, name, policy.RenewedKey)
 			}
 			sum.Renewed, sum.Problem = max(sum.Renewed, renewed), max(sum.Problem, problem)
 		}
@@ -86,7 +89,7 @@ type activityClock struct {
 	recorded, latest policy.Instant
 }
 
-// retime counts a verdict from the Namespace's activity.
+// retime counts a decision from the Namespace's activity.
 func (c *activityClock) retime(v policy.Decision, a Activity, now policy.Instant) policy.Decision {
 	c.past.Created = max(c.past.Created, a.Created, c.recorded)
 	if a.Problem != "" {
@@ -103,4 +106,36 @@ func (c *activityClock) retime(v policy.Decision, a Activity, now policy.Instant
 	life.Settle(&v, v.Since.Time())
 	v.Arrive(c.edited)
 	return v
+}
+
+const recordVersion = 1
+
+// record is a Namespace's last activity, which outlasts both the objects that showed it and the process that saw them.
+// It is a stored format, in policy.ActivityKey.
+type record struct {
+	Version int       `json:"version"`
+	Time    time.Time `json:"time"`
+}
+
+// recordedOn is no earlier than the Namespace's creation. A time in the future is not ours, and would get round maxAfter.
+func recordedOn(namespace *kube.Object, now policy.Instant) policy.Instant {
+	var r record
+	err := json.Unmarshal([]byte(namespace.Annotations[policy.ActivityKey]), &r)
+	if err != nil || r.Version != recordVersion || r.Time.Before(namespace.Created) || r.Time.After(now.Add(time.Minute).Time()) {
+		return policy.Ceil(namespace.Created)
+	}
+	return policy.Ceil(r.Time)
+}
+
+// Unrecorded returns the record that a Namespace's entry lacks, or nil. One that is due has nothing left to lose.
+func (f *Feature) Unrecorded(e *schedule.Entry) *string {
+	if e.Phase != schedule.PhaseWaiting || e.Rule.Since.Activity == nil || e.Rule.OnlyLogs {
+		return nil
+	}
+	clock := f.clocks[e.Key()][e.Rule.Name]
+	if clock == nil || clock.latest <= clock.recorded {
+		return nil
+	}
+	text, _ := json.Marshal(record{recordVersion, clock.latest.Time()}) //nolint:errchkjson // The time is near the present.
+	return new(string(text))
 }

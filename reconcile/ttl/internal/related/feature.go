@@ -15,7 +15,7 @@ import (
 type Feature struct {
 	schedule.Passive
 	*Index
-	// Used, if set, is told of each sign that a rule for unused objects does not match one. Even an Index with gaps may show that.
+	// Used is told of each sign that a rule for unused objects does not match one. Even an Index with gaps may show that.
 	Used func(kube.Key, *policy.Rule, policy.Instant)
 
 	schedule *schedule.Schedule
@@ -70,8 +70,8 @@ func (f *Feature) Resolve(key kube.Key, choices []policy.Decision, now policy.In
 	}
 	for _, v := range choices {
 		r := v.Rule
-		used := r.Unused && f.used(r, key)
-		if used && f.Used != nil {
+		used := len(f.used(r, key)) > 0
+		if used {
 			f.Used(key, r, now)
 		}
 		switch problem := f.Problem(r.Reads); {
@@ -89,12 +89,15 @@ func (f *Feature) Resolve(key kube.Key, choices []policy.Decision, now policy.In
 
 // Watch starts and stops informers until they are those of some kinds. update runs its argument under the schedule's
 // lock, and so is changed called, whenever a kind may have become known or unknown. Only one goroutine may call Watch.
-func (f *Feature) Watch(informers *informer.Informers, related []config.RelatedKind, update func(func(policy.Instant)), changed func(error)) {
+func (f *Feature) Watch(all *informer.Informers, related []config.RelatedKind, update func(func(policy.Instant)), changed func(error)) {
 	for kind, subscription := range f.following {
 		if !slices.Contains(related, kind) {
 			subscription.Close()
 			delete(f.following, kind)
-			update(func(policy.Instant) { f.close(kind) })
+			update(func(policy.Instant) {
+				f.forget(f.byKind[kind])
+				delete(f.byKind, kind)
+			})
 		}
 	}
 	for _, kind := range related {
@@ -103,7 +106,7 @@ func (f *Feature) Watch(informers *informer.Informers, related []config.RelatedK
 		}
 		var v *kindIndex
 		update(func(policy.Instant) { v = f.open(kind) })
-		f.following[kind] = informers.Follow(kind.APIVersion, kind.Kind, informer.Want{Content: f.needsContent()}, func(event informer.Event) {
+		f.following[kind] = all.Follow(kind.APIVersion, kind.Kind, informer.Want{Content: f.needsContent()}, func(event informer.Event) {
 			var l link
 			if event.Type == informer.Changed {
 				l = f.linkOf(event.Resource, event.Object)
@@ -127,11 +130,9 @@ func (f *Feature) handle(v *kindIndex, event informer.Event, l link, now policy.
 		}
 		return false
 	case informer.Listing:
-		v.beginList()
-	case informer.Synced:
-		f.dropUnlisted(v)
-		fallthrough
-	case informer.Broken, informer.Resumed:
+		f.forget(v)
+		v.problem = cmp.Or(v.problem, kube.ErrStarting) // That of the last list stays, so that a rule's cause does not come and go.
+	case informer.Synced, informer.Broken, informer.Resumed:
 		v.problem = cmp.Or(event.Err, f.admits(event.Resource))
 	default:
 		return false

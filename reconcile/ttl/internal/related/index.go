@@ -20,7 +20,7 @@ import (
 // Index holds the facts about other objects on which the decisions for one kind depend. It does no I/O.
 // A watch keeps the daemon's current; a plan, and the live read before a DELETE, fill one from lists.
 type Index struct {
-	// of is the kind whose verdicts depend on it.
+	// of is the kind whose decisions depend on it.
 	of     kube.Resource
 	byKind map[config.RelatedKind]*kindIndex
 	// uses counts the references to each target. A target without a name stands for its whole namespace.
@@ -33,8 +33,6 @@ type Index struct {
 type kindIndex struct {
 	// problem is why it is not current.
 	problem error
-	// listing counts the lists that have begun.
-	listing uint32
 	// links are by scope and name. An object that says nothing about our kind has none.
 	links map[kube.Key]map[string]link
 }
@@ -43,7 +41,6 @@ type kindIndex struct {
 type link struct {
 	targets []unique.Handle[kinds.Target]
 	action  *action
-	listing uint32
 }
 
 func newIndex(of kube.Resource) *Index {
@@ -67,10 +64,13 @@ func (x *Index) open(kind config.RelatedKind) *kindIndex {
 	return x.byKind[kind]
 }
 
-func (x *Index) close(kind config.RelatedKind) {
-	x.byKind[kind].listing++
-	x.dropUnlisted(x.byKind[kind])
-	delete(x.byKind, kind)
+// forget drops all that the objects of a kind have said.
+func (x *Index) forget(v *kindIndex) {
+	for key, links := range v.links {
+		for key.Name = range links {
+			x.put(v, key, link{})
+		}
+	}
 }
 
 // Problem says why some related kinds are not known, or is nil.
@@ -127,7 +127,7 @@ func (x *Index) linkOf(resource kube.Resource, object *kube.Object) (l link) {
 func (x *Index) put(v *kindIndex, key kube.Key, l link) (changed []kube.Key) {
 	scope := schedule.ScopeOf(key)
 	old := v.links[scope][key.Name]
-	if l.listing = v.listing; l.targets != nil || l.action != nil {
+	if l.targets != nil || l.action != nil {
 		if v.links[scope] == nil {
 			v.links[scope] = map[string]link{}
 		}
@@ -153,73 +153,50 @@ func (x *Index) put(v *kindIndex, key kube.Key, l link) (changed []kube.Key) {
 	return changed
 }
 
-// dropUnlisted forgets the objects that the last list did not show.
-func (x *Index) dropUnlisted(v *kindIndex) {
-	for key, links := range v.links {
-		for name, l := range links {
-			if key.Name = name; l.listing != v.listing {
-				x.put(v, key, link{})
-			}
-		}
-	}
-}
-
-// targets are those that would make an object used.
-func (x *Index) targets(r *policy.Rule, key kube.Key) []kinds.Target {
-	targets := append(kinds.Targets(x.of.Kind, key), kinds.Target{Kind: x.of.Kind, Key: schedule.ScopeOf(key)})
+// applicationsOf are those that keep an object in use under a rule.
+func (x *Index) applicationsOf(r *policy.Rule, key kube.Key) []kinds.Target {
 	if r.PicksByLabel() {
-		return targets
+		return nil
 	}
-	return append(targets, x.applications[key]...)
+	return x.applications[key]
 }
 
-func (x *Index) used(r *policy.Rule, key kube.Key) bool {
-	return slices.ContainsFunc(x.targets(r, key), func(target kinds.Target) bool { return x.uses[target] > 0 })
+// used returns the targets by which something refers to an object, if its rule is for unused ones.
+func (x *Index) used(r *policy.Rule, key kube.Key) []kinds.Target {
+	if !r.Unused {
+		return nil
+	}
+	targets := append(kinds.Targets(x.of.Kind, key), kinds.Target{Kind: x.of.Kind, Key: schedule.ScopeOf(key)})
+	return slices.DeleteFunc(append(targets, x.applicationsOf(r, key)...), func(target kinds.Target) bool { return x.uses[target] == 0 })
 }
 
 // maxUsers is the most objects that a reason names.
 const maxUsers = 5
 
-// usedBy says what refers to an object. Unlike used, it goes through every link.
-func (x *Index) usedBy(r *policy.Rule, key kube.Key) string {
+// Mismatch names what uses an object, if its rule is for unused ones, or is empty. Unlike used, it may go through every link.
+func (x *Index) Mismatch(r *policy.Rule, key kube.Key) string {
+	targets := x.used(r, key)
+	if len(targets) == 0 {
+		return ""
+	}
 	var users []string
-	targets := x.targets(r, key)
 	refers := func(target unique.Handle[kinds.Target]) bool { return slices.Contains(targets, target.Value()) }
 	for kind, v := range x.byKind {
 		for user, links := range v.links {
-			for name, l := range links {
-				if user.Name = name; !slices.ContainsFunc(l.targets, refers) {
-					continue
+			for user.Name = range links {
+				if slices.ContainsFunc(links[user.Name].targets, refers) {
+					users = append(users, kind.Kind+" "+strings.TrimPrefix(user.String(), key.Namespace+"/"))
 				}
-				if user.Namespace != key.Namespace {
-					name = user.String()
-				}
-				users = append(users, kind.Kind+" "+name)
 			}
 		}
 	}
-	return "it is used by " + someOf(users, maxUsers)
-}
-
-// someOf names the first few, in order, and counts the rest.
-func someOf(names []string, limit int) string {
-	slices.Sort(names)
-	if len(names) > limit {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
+	if slices.Sort(users); len(users) > maxUsers {
+		return fmt.Sprintf("it is used by %s and %d more", strings.Join(users[:maxUsers], ", "), len(users)-maxUsers)
 	}
-	return strings.Join(names, ", ")
+	return "it is used by " + strings.Join(users, ", ")
 }
 
-// Mismatch says that a rule for unused objects does not match this one, or is empty.
-func (x *Index) Mismatch(r *policy.Rule, key kube.Key) string {
-	if r.Unused && x.used(r, key) {
-		return x.usedBy(r, key)
-	}
-	return ""
-}
-
-// beginList keeps a problem that the last list had, so that a rule's cause does not come and go.
-func (v *kindIndex) beginList() {
-	v.listing++
-	v.problem = cmp.Or(v.problem, kube.ErrStarting)
+// Scope is the namespace that holds an object's related objects.
+func Scope(key kube.Key) kube.Key {
+	return kube.Key{Workspace: key.Workspace, Namespace: cmp.Or(key.Namespace, key.Name)}
 }

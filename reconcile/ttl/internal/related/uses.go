@@ -16,8 +16,10 @@ const (
 	searchGap = 5 * time.Second
 	// goodFor is how long after a search a deletion may be started on its word.
 	goodFor = 15 * time.Second
-	// namedFor is the longest that an object whose name was found is held without another search.
+	// namedFor is the longest that an object goes without a search, while its clock runs or its name holds it.
 	namedFor = time.Hour
+	// namedShare is the part of its TTL, as a divisor, for which the clock of an object whose name is found may run.
+	namedShare = 10
 )
 
 var awaitsSearch = deletion.Holdf(deletion.Unknown, "it waits for the last check that nothing uses it")
@@ -41,6 +43,8 @@ type Uses struct {
 	// searching is true while a goroutine works off those that wait. It starts no search before next.
 	searching bool
 	next      time.Time
+	// surveying is true once another has the running clocks searched for.
+	surveying bool
 }
 
 // finding is what a search has made of one object.
@@ -74,16 +78,38 @@ func (u *Uses) Hold(e *schedule.Entry) *deletion.Hold {
 func (u *Uses) Queued(e *schedule.Entry, entered bool) {
 	b := u.schedule
 	switch {
-	case e.Phase != schedule.PhaseBlocked:
 	case !entered:
 		delete(u.waiting, e.Key())
-	case !e.Rule.Unused || e.DryRunLogged && e.Rule.OnlyLogs || b.Waits(e.Scope.Key.Namespace):
-	case b.Hold(e, policy.Floor(u.cluster.Now())) != awaitsSearch:
-	default:
-		if u.waiting[e.Key()] = true; !u.searching {
-			u.searching = true
-			u.Go(u.run)
-		}
+	case !u.surveying && runsLong(e):
+		u.surveying = true
+		u.Go(u.survey)
+	case e.Phase != schedule.PhaseBlocked || !e.Rule.Unused || e.DryRunLogged && e.Rule.OnlyLogs || b.Waits(e.Scope.Key.Namespace):
+	case b.Hold(e, policy.Floor(u.cluster.Now())) == awaitsSearch:
+		u.await(e)
+	}
+}
+
+func (u *Uses) await(e *schedule.Entry) {
+	if u.waiting[e.Key()] = true; !u.searching {
+		u.searching = true
+		u.Go(u.run)
+	}
+}
+
+func runsLong(e *schedule.Entry) bool {
+	return e.Phase == schedule.PhaseWaiting && e.Rule.Unused && e.Deadline.Sub(e.Since) > namedFor
+}
+
+// survey finds the names that go again before the deadline, and so would leave an object none of its TTL.
+func (u *Uses) survey(ctx context.Context) {
+	for kube.Sleep(ctx, namedFor) {
+		u.Update(func(policy.Instant) {
+			for e := range u.schedule.All() {
+				if runsLong(e) {
+					u.await(e)
+				}
+			}
+		})
 	}
 }
 
@@ -129,7 +155,7 @@ func (u *Uses) search(ctx context.Context, of kube.Resource, entries []schedule.
 	s := searchFor(ctx, u.cluster, of, keys)
 	for _, e := range entries {
 		f, lasts := finding{since: e.Since}, goodFor
-		if f.hold, f.named = s.hold(e.Rule, e.Key()); f.named {
+		if f.hold, f.named = s.hold(ctx, e.Rule, e.Key()); f.named {
 			lasts = max(goodFor, min(e.Deadline.Sub(e.Since), namedFor))
 		}
 		f.until = policy.Floor(u.cluster.Now()).Add(lasts)
@@ -138,18 +164,19 @@ func (u *Uses) search(ctx context.Context, of kube.Resource, entries []schedule.
 	return findings
 }
 
-// take lets an entry go on. One whose name has gone was in use until just now, so its clock starts anew.
+// take lets an entry go on. One whose name has gone was in use until just now, so its clock starts anew. The next
+// process would not know of that name, so a running clock is also set back from time to time while it is there.
 func (u *Uses) take(key kube.Key, f finding, now policy.Instant) {
-	e, last := u.schedule.Get(key), u.findings[key]
+	e, wasNamed := u.schedule.Get(key), u.findings[key].named
 	if e == nil || e.Rule == nil || e.Since != f.since {
 		return
 	}
-	if last.named && last.since == f.since {
-		if f.named = f.hold != nil; !f.named {
-			u.Used(key, e.Rule, now)
-			f.until = 0
-		}
+	hasRun := e.Phase == schedule.PhaseWaiting && now.Sub(e.Since) > e.Deadline.Sub(e.Since)/namedShare
+	if wasNamed && f.hold == nil || f.named && hasRun {
+		u.Used(key, e.Rule, now)
+		f.until = 0
 	}
+	f.named = f.named || wasNamed && f.hold != nil
 	u.findings[key] = f
 	u.schedule.ReviewObject(key, now)
 }
