@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,21 @@ import (
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/test/rig"
 )
+
+// Each begins with the command that runs it.
+func TestTheTestsAmongTheExamplesPass(t *testing.T) {
+	files, _ := filepath.Glob(rig.Root(t, "examples", "*", "test", "*.yaml"))
+	if files = slices.DeleteFunc(files, func(file string) bool { return filepath.Base(file) == "objects.yaml" }); len(files) < 3 {
+		t.Fatalf("found only %q", files)
+	}
+	for _, file := range files {
+		t.Chdir(filepath.Dir(file))
+		command, _, _ := strings.Cut(strings.TrimPrefix(rig.ReadFile(t, file), "# tidemark "), "\n")
+		if code, _, stderr := runOffline(t, strings.Fields(command)...); code != 0 || !strings.HasSuffix(command, "--expect "+filepath.Base(file)) {
+			t.Errorf("%s gives %d: %s", command, code, stderr)
+		}
+	}
+}
 
 func TestAPlanTestsRules(t *testing.T) {
 	example := func(path string) string { return rig.Root(t, "examples", path) }
@@ -30,6 +46,7 @@ func TestAPlanTestsRules(t *testing.T) {
 		{"name: running", "name: runner", "no manifest is Job etl/runner"},
 		{"state: none", "state: kept", "item 3 needs"},
 		{"rule:", "rules:", `unknown field "rules"`},
+		{"- {kind: Job, namespace: etl, name: running, state: none}", "---\n- {kind: Job, namespace: etl, name: running, state: due}", "is none, not due"},
 		{text, "", "it expects nothing"},
 	} {
 		if code, stderr := run(fileWith(t, strings.Replace(text, c[0], c[1], 1))); code != exitFailed || !strings.Contains(stderr, c[2]) {
@@ -71,6 +88,14 @@ func TestAComparisonSaysWhetherAnythingGoesSoonerAndWhetherTheBrakeWouldHalt(t *
 		code, stdout, stderr := runOffline(t, "plan", twoTeams(t), "--at=2026-03-03", "--detailed-exitcode", "--against", mapsAfter(t, c.old), "--config.file", mapsAfter(t, c.new))
 		if code != c.code || strings.Contains(stdout, "The brake would halt rule maps, because a change made more than half") != c.halts {
 			t.Errorf("%+v gives %d: %s%s", c, code, stdout, stderr)
+		}
+	}
+}
+
+func TestAWrongFlagIsNotTakenForSomethingThatGoesSooner(t *testing.T) {
+	for _, args := range [][]string{{"--agianst=old.yaml"}, {"--against="}, {"--against=absent.yaml"}, {}} {
+		if code, _, stderr := runOffline(t, append([]string{"plan", twoTeams(t), "--detailed-exitcode"}, args...)...); code != exitFailed {
+			t.Errorf("%q gives %d: %s", args, code, stderr)
 		}
 	}
 }

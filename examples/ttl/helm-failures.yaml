@@ -1,4 +1,5 @@
 # Each Helm release keeps its last three failed revisions.
+# Helm never supersedes them, so helm-history.yaml leaves them alone.
 # Look at `tidemark plan`, then remove dryRun.
 ttl:
   - name: helm-failures

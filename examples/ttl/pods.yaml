@@ -1,4 +1,6 @@
 # Pods that no node has taken for a day go, and evicted ones after an hour.
+# Put these rules before any rule for all finished Pods. A Pod that is stuck in Terminating waits for its node
+# or a finalizer: `tidemark scan` lists those, and no rule removes them.
 # Look at `tidemark plan`, then remove dryRun.
 ttl:
   - name: unschedulable-pods

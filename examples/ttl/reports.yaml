@@ -1,5 +1,6 @@
 # Reports go a week after their last result. Their tools write them again for what still exists.
 # Keep only the rules whose CRDs you have.
+# A report without the time of a result stays. To bound the reports of what still exists, use a quota.
 # Look at `tidemark plan`, then remove dryRun.
 ttl:
   - name: policy-reports

@@ -1,4 +1,6 @@
 # Honours what is already written on objects for another tool. Keep only the tools that you ran.
+# Remove `namespaces: ["*"]` only if your tool covered cluster-scoped kinds: a key that has been ignored there
+# for years would start to delete.
 # Look at `tidemark plan`, then remove dryRun.
 compat: [kube-janitor, k8s-ttl-controller, kyverno]
 ttl:
