@@ -72,11 +72,11 @@ func (p *program) openRecords(ctx context.Context, f *recordFlags) (*archive.Arc
 		return nil, errors.Join(unusable, errors.New("give --kubeconfig for the cluster's bin, or the daemon's --config.file for its archive"))
 	case loaded.Archive == nil:
 		f.bin = p.options.Namespace
-		return archive.OpenBin(c.Client, f.bin, p.warnOfSkipped), nil
+		return archive.OpenBin(ctx, c.Client, f.bin, p.warnOfSkipped)
 	}
 	a, err := archive.Open(loaded.Archive)
 	if err == nil && c != nil && loaded.Archive.Recipients == nil {
-		a = a.WithSecretsFrom(archive.OpenBin(c.Client, p.options.Namespace, p.warnOfSkipped))
+		a.Bin = sync.OnceValues(func() (*archive.Archive, error) { return archive.OpenBin(ctx, c.Client, p.options.Namespace, p.warnOfSkipped) })
 	}
 	return a, err
 }

@@ -42,10 +42,7 @@ func (p *program) restore(ctx context.Context, flags *restoreFlags) error {
 	}
 	a, entries, err := p.findRecords(ctx, &flags.recordFlags)
 	if err == nil {
-		entries, err = restore.Choose(entries, flags.Filter)
-	}
-	if err == nil && flags.Name != "" && len(entries) == 1 {
-		entries, err = restore.WithClaims(ctx, a, entries[0])
+		entries, err = restore.Choose(ctx, a, entries, flags.Filter)
 	}
 	if err != nil || len(entries) == 0 {
 		return cmp.Or(err, errors.New(flags.noRecord()))

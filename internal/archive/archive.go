@@ -1,8 +1,13 @@
 package archive
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"filippo.io/age"
@@ -11,13 +16,9 @@ import (
 	"github.com/tidemark/tidemark/internal/location"
 )
 
-// store holds files by key: a path with slashes, below its root.
-type store interface {
-	// put returns once the file would outlast a crash. No reader sees a part of it.
-	put(ctx context.Context, key string, data []byte) error
+// reader has files by key: a path with slashes, below its root.
+type reader interface {
 	open(ctx context.Context, key string) (io.ReadCloser, error)
-	// remove takes a file that is absent as removed.
-	remove(ctx context.Context, key string) error
 	// top lists the names of the root's files and folders.
 	top(ctx context.Context) ([]string, error)
 	// walk visits every file below a folder.
@@ -26,25 +27,78 @@ type store interface {
 	locate(key string) string
 }
 
+type writer interface {
+	// put returns once the file would outlast a crash. No reader sees a part of it.
+	put(ctx context.Context, key string, data []byte) error
+	// remove takes a file that is absent as removed.
+	remove(ctx context.Context, key string) error
+}
+
 // Archive is the records in one place. It is safe for concurrent use.
 type Archive struct {
-	store
+	// Bin, if set, is asked for the Secrets that were archived without their data.
+	Bin func() (*Archive, error)
+
+	reader
+	// writer is nil for the records of a bin.
+	writer
 	keep       time.Duration
 	recipients []age.Recipient
-	// keepsSecrets is true if the store takes Secrets whole, without recipients.
-	keepsSecrets bool
 }
 
 // Open touches neither disk nor network.
 func Open(c *config.Archive) (a *Archive, err error) {
-	a = &Archive{store: directory(c.Directory), keep: time.Duration(c.Keep)}
+	a = &Archive{reader: tree{os.DirFS(c.Directory), c.Directory}, writer: directory(c.Directory), keep: time.Duration(c.Keep)}
 	if s := c.S3; s != nil {
 		b, err := location.NewBucket(location.BucketConfig{Endpoint: s.Endpoint, Region: s.Region, Bucket: s.Bucket, Prefix: s.Prefix})
 		if err != nil {
 			return nil, err
 		}
-		a.store = s3{b}
+		a.reader, a.writer = s3{b}, s3{b}
 	}
 	a.recipients, err = c.PublicKeys()
 	return a, err
+}
+
+// tree reads a directory, or a bin as it was at one moment.
+type tree struct {
+	files fs.FS
+	root  string
+}
+
+func (t tree) locate(key string) string { return filepath.Join(t.root, key) }
+
+func (t tree) open(_ context.Context, key string) (io.ReadCloser, error) {
+	// Opening a pipe would wait for good.
+	if info, err := fs.Stat(t.files, key); err == nil && !info.Mode().IsRegular() {
+		return nil, errForeign
+	} else if err == nil && info.Size() >= maxRecordBytes {
+		return nil, errTooLarge
+	}
+	return t.files.Open(key)
+}
+
+func (t tree) top(context.Context) (names []string, err error) {
+	entries, err := fs.ReadDir(t.files, ".")
+	for _, entry := range entries {
+		if entry.Name() != "lost+found" { // Every new ext4 volume has one.
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+// walk goes on past a folder that it cannot read, and then returns why.
+func (t tree) walk(_ context.Context, folder string, visit func(key string) error) error {
+	var unread error
+	err := fs.WalkDir(t.files, folder, func(key string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			return visit(key)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			unread = cmp.Or(unread, err)
+		}
+		return nil
+	})
+	return cmp.Or(err, unread)
 }

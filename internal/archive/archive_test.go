@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/times"
@@ -32,7 +33,13 @@ func must(t *testing.T, err error) {
 }
 
 func newArchive(t *testing.T) *Archive {
-	return &Archive{store: directory(filepath.Join(t.TempDir(), "new", "archive")), keep: times.Day}
+	return openDirectory(t, filepath.Join(t.TempDir(), "new", "archive"))
+}
+
+func openDirectory(t *testing.T, path string) *Archive {
+	a, err := Open(&config.Archive{Directory: path, Keep: config.Duration(times.Day)})
+	must(t, err)
+	return a
 }
 
 // storeSecret returns the key of the record, and the object.
@@ -46,6 +53,7 @@ func storeSecret(t *testing.T, a *Archive, name string, at time.Time) (string, m
 			"annotations": map[string]any{"example.org/last-applied": "hunter2", "tidemark.dev/ttl": "1h"},
 		},
 	}
+	h.Redacted = a.recipients == nil
 	file, err := encode(h, object, a.recipients)
 	must(t, err)
 	key := newKey(&h)
@@ -88,6 +96,14 @@ func TestASecretsDataIsWrittenOnlyEncrypted(t *testing.T) {
 				t.Errorf("got %v, want %v", err, want)
 			}
 		}
+	}
+}
+
+func TestAPluginsRecipientIsRefusedForWhatItIs(t *testing.T) {
+	const key = "age1yubikey1qwt50d05nh5vutpdzmlg5wn80xq5negm4uj9ghv0snvdd3yysf5yw3rhl3t"
+	_, err := config.Parse("test.yaml", []byte("archive: {directory: /records, recipients: ["+key+"]}"))
+	if err == nil || !strings.Contains(err.Error(), "plugin") || !strings.Contains(err.Error(), "age-keygen") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -190,7 +206,7 @@ func TestFilters(t *testing.T) {
 
 // The fixture was written by the daemon, with version 1 of the format. Never change it.
 func TestStoredRecordsOpenWhole(t *testing.T) {
-	a := &Archive{store: directory("testdata/v1")}
+	a := openDirectory(t, "testdata/v1")
 	keys, err := os.ReadFile("testdata/identity.txt")
 	must(t, err)
 	identities, err := age.ParseIdentities(bytes.NewReader(keys))

@@ -1,27 +1,27 @@
 package archive
 
 import (
+	"archive/zip"
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // The bin's stored format. The records that were written together are one zip file, with their keys as its paths.
@@ -45,7 +45,10 @@ const (
 	indexLifetime = 10 * time.Minute
 )
 
-var errBinFull = errors.New("the bin is full; raise binSize, shorten undo, or set up an archive")
+var (
+	errBinFull     = errors.New("the bin is full; raise binSize, shorten undo, or set up an archive")
+	errNoNamespace = errors.New("its namespace does not exist; create it, or name another with --namespace")
+)
 
 // binNote describes the file that a Secret is a part of.
 type binNote struct {
@@ -59,6 +62,8 @@ type binNote struct {
 	At    time.Time `json:"at"`
 	Until time.Time `json:"until"`
 }
+
+func partName(id string, part int) string { return fmt.Sprintf("tidemark-bin-%s-%d", id, part) }
 
 func noteOf(secret *kube.Object) (note binNote, err error) {
 	if version := secret.Labels[binKey]; version != binVersion {
@@ -121,8 +126,6 @@ func HasNoBin(err error) bool {
 		apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
 }
 
-var errNoNamespace = errors.New("its namespace does not exist; create it, or name another with --namespace")
-
 func (b *Bin) about(err error) error {
 	if err == nil {
 		return nil
@@ -137,9 +140,7 @@ func (b *Bin) Look(ctx context.Context) (until time.Time, err error) {
 	b.indexedAt = time.Time{}
 	err = b.refresh(ctx)
 	for _, file := range b.index {
-		if file.Until.After(until) {
-			until = file.Until
-		}
+		until = times.Latest(until, file.Until)
 	}
 	return until, b.about(err)
 }
@@ -168,59 +169,6 @@ func (b *Bin) refresh(ctx context.Context) error {
 	return err
 }
 
-// store writes a zip file. The caller holds b.storing.
-func (b *Bin) store(ctx context.Context, terms Terms, zipped []byte) (id string, err error) {
-	now, parts := b.Cluster.Now().UTC(), slices.Collect(slices.Chunk(zipped, partBytes))
-	file := &binned{binNote: binNote{
-		ID: strings.ToLower(rand.Text()[:16]), Parts: len(parts), Bytes: int64(len(zipped) + len(parts)*partOverhead),
-		Rule: terms.Rule, Data: terms.Data, At: now, Until: now.Add(terms.Keep),
-	}}
-	if err := b.makeRoom(ctx, terms.Limit-file.Bytes, now); err != nil {
-		return "", err
-	}
-	b.index[file.ID] = file
-	b.bytes.Add(file.Bytes)
-	for _, part := range parts {
-		if err := b.create(ctx, file, part); err != nil {
-			// A write may have landed all the same. Whatever stays of the file goes when its time is up.
-			if b.drop(ctx, file, b.Deleter.Discard) != nil || !HasNoBin(err) {
-				b.indexedAt = time.Time{}
-			}
-			return "", err
-		}
-	}
-	return file.ID, nil
-}
-
-func (b *Bin) create(ctx context.Context, file *binned, part []byte) error {
-	note := file.binNote
-	note.Part = len(file.parts)
-	text, err := json.Marshal(note)
-	if err != nil {
-		return err
-	}
-	key := kube.Key{Namespace: b.Namespace, Name: partName(note.ID, note.Part)}
-	var stored metav1.PartialObjectMetadata
-	err = b.Cluster.Client.Create(ctx, kinds.Secrets, key, corev1.Secret{
-		TypeMeta: metav1.TypeMeta{APIVersion: kinds.Secrets.APIVersion(), Kind: kinds.Secrets.Kind},
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: key.Namespace, Name: key.Name,
-			Labels: map[string]string{binKey: binVersion}, Annotations: map[string]string{binKey: string(text)},
-		},
-		Type: binKey, Immutable: new(true), Data: map[string][]byte{binFile: part},
-	}, &stored)
-	if kube.IsGone(err, kube.Namespaces, b.Namespace) {
-		return errNoNamespace
-	} else if err != nil {
-		return err
-	}
-	created := deletion.Object{Resource: kinds.Secrets, Key: key, UID: stored.UID, ResourceVersion: stored.ResourceVersion}
-	file.parts = append(file.parts, created)
-	return nil
-}
-
-func partName(id string, part int) string { return fmt.Sprintf("tidemark-bin-%s-%d", id, part) }
-
 // makeRoom drops the oldest records until the bin holds no more than most. If that cannot be done, it drops none.
 func (b *Bin) makeRoom(ctx context.Context, most int64, now time.Time) error {
 	if err := b.refresh(ctx); err != nil || b.Bytes() <= most {
@@ -237,7 +185,12 @@ func (b *Bin) makeRoom(ctx context.Context, most int64, now time.Time) error {
 	if left > most {
 		return errBinFull
 	}
-	return b.expire(ctx, dropped)
+	for _, file := range dropped {
+		if err := b.drop(ctx, file, b.Gate); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Expire removes the records whose time is up.
@@ -250,28 +203,18 @@ func (b *Bin) Expire(ctx context.Context) error {
 	for _, file := range due {
 		b.storing.Lock()
 		if file = b.index[file.ID]; file != nil && ctx.Err() == nil && b.Gate(file.Rule) == nil {
-			err = cmp.Or(err, b.expire(ctx, []*binned{file}))
+			err = cmp.Or(err, b.drop(ctx, file, b.Gate))
 		}
 		b.storing.Unlock()
 	}
 	return b.about(err)
 }
 
-func (b *Bin) expire(ctx context.Context, files []*binned) error {
-	for _, file := range files {
-		if err := b.drop(ctx, file, func(ctx context.Context, part deletion.Object) error {
-			_, err := b.Deleter.Delete(ctx, deletion.Request{Target: part, Gate: func() *deletion.Hold { return b.Gate(file.Rule) }})
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (b *Bin) drop(ctx context.Context, file *binned, remove func(context.Context, deletion.Object) error) error {
+// drop removes a file. The caller holds b.storing.
+func (b *Bin) drop(ctx context.Context, file *binned, gate func(rule string) *deletion.Hold) error {
 	for _, part := range file.parts {
-		if err := remove(ctx, part); err != nil && !kube.IsGone(err, part.Resource, part.Key.Name) {
+		_, err := b.Deleter.Delete(ctx, deletion.Request{Target: part, Gate: func() *deletion.Hold { return gate(file.Rule) }})
+		if err != nil && !kube.IsGone(err, part.Resource, part.Key.Name) {
 			b.indexedAt = time.Time{}
 			// The cause is only named: a conflict or a withdrawal here says nothing of the object that needs the room.
 			return fmt.Errorf("cannot remove Secret %s: %s", part.Key.Name, kube.WithHint(err).Error())
@@ -282,23 +225,50 @@ func (b *Bin) drop(ctx context.Context, file *binned, remove func(context.Contex
 	return nil
 }
 
-// withdraw takes one record of a batch back, and removes the file with the last.
-func (b *Bin) withdraw(ctx context.Context, from *batch, record int) error {
-	b.storing.Lock()
-	defer b.storing.Unlock()
-	file := b.index[from.id]
-	if from.withdrawn++; file == nil {
+// OpenBin reads the records in a namespace's bin. They stay compressed. Each Secret that it cannot use is passed to skipped.
+func OpenBin(ctx context.Context, client *kube.Client, namespace string, skipped func(error)) (*Archive, error) {
+	secrets, files := map[string]*corev1.Secret{}, map[string]binNote{}
+	query := kube.Query{Namespace: namespace, LabelSelector: binKey, Content: true}
+	if _, err := client.List(ctx, kinds.Secrets, query, func(o *kube.Object) error {
+		note, err := noteOf(o)
+		secrets[o.Name] = &corev1.Secret{}
+		if err = errors.Join(err, o.Decode(secrets[o.Name])); err != nil {
+			skipped(fmt.Errorf("secret %s: %w", o.Key, err))
+		} else {
+			files[note.ID] = note
+		}
 		return nil
+	}); err != nil {
+		return nil, fmt.Errorf("cannot read the bin, which is the Secrets in namespace %s: %w", namespace, err)
 	}
-	if from.alone || from.withdrawn == from.records {
-		return b.about(b.drop(ctx, file, b.Deleter.Discard))
+	all := &zip.Reader{}
+	for _, note := range files {
+		records, err := unzip(note, secrets)
+		if all.File = append(all.File, records...); err != nil {
+			skipped(fmt.Errorf("secret %s/%s: it is damaged: %w", namespace, partName(note.ID, 0), err))
+		}
 	}
-	var stored metav1.PartialObjectMetadata
-	key := kube.Key{Namespace: b.Namespace, Name: partName(file.ID, 0)}
-	patch := map[string]metav1.ObjectMeta{"metadata": {Annotations: map[string]string{fmt.Sprint(withdrawnKey, record): "true"}}}
-	if err := b.Cluster.Client.Patch(ctx, kinds.Secrets, key, patch, &stored); err != nil {
-		return b.about(err)
+	return &Archive{reader: tree{all, "bin:" + namespace}}, nil
+}
+
+// unzip joins the parts of a file, and returns the records that were not withdrawn.
+func unzip(note binNote, secrets map[string]*corev1.Secret) (records []*zip.File, _ error) {
+	var zipped []byte
+	for i := range note.Parts {
+		part := secrets[partName(note.ID, i)]
+		if part == nil {
+			return nil, fmt.Errorf("part %d of %d is missing", i+1, note.Parts)
+		}
+		zipped, part.Data = append(zipped, part.Data[binFile]...), nil
 	}
-	file.parts[0].ResourceVersion = stored.ResourceVersion // Lists are by name, so this is the first part.
-	return nil
+	file, err := zip.NewReader(bytes.NewReader(zipped), int64(len(zipped)))
+	if err != nil {
+		return nil, err
+	}
+	for i, record := range file.File {
+		if secrets[partName(note.ID, 0)].Annotations[fmt.Sprint(withdrawnKey, i)] == "" {
+			records = append(records, record)
+		}
+	}
+	return records, nil
 }

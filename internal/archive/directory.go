@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -16,19 +15,15 @@ import (
 	"github.com/tidemark/tidemark/internal/shared"
 )
 
-// directory is a store on a disk. Only its owner may read it.
+// directory writes files on a disk, which only their owner may read.
 type directory string
 
 // folders is held for writing while folders are made or removed. So a writer finds its folder
 // absent or durable, and keeps it until its file is in it.
 var folders sync.RWMutex
 
-func (d directory) locate(key string) string {
-	return filepath.Join(string(d), filepath.FromSlash(key))
-}
-
 func (d directory) put(_ context.Context, key string, data []byte) error {
-	name := d.locate(key)
+	name := filepath.Join(string(d), key)
 	file, err := create(name + ".partial")
 	if err != nil {
 		return withHint(err)
@@ -88,50 +83,17 @@ func withHint(err error) error {
 	return err
 }
 
-func (d directory) open(_ context.Context, key string) (io.ReadCloser, error) {
-	// Opening a pipe would wait for good.
-	if info, err := os.Stat(d.locate(key)); err == nil && !info.Mode().IsRegular() {
-		return nil, errForeign
-	}
-	return os.Open(d.locate(key))
-}
-
 // remove also takes the folders that it leaves empty.
 func (d directory) remove(_ context.Context, key string) error {
-	if err := os.Remove(d.locate(key)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := os.Remove(filepath.Join(string(d), key)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	folders.Lock()
 	defer folders.Unlock()
-	for key = path.Dir(key); key != "." && syscall.Rmdir(d.locate(key)) == nil; {
+	for key = path.Dir(key); key != "." && syscall.Rmdir(filepath.Join(string(d), key)) == nil; {
 		key = path.Dir(key)
 	}
 	return nil
-}
-
-func (d directory) top(context.Context) (names []string, err error) {
-	entries, err := os.ReadDir(string(d))
-	for _, entry := range entries {
-		if entry.Name() != "lost+found" { // Every new ext4 volume has one.
-			names = append(names, entry.Name())
-		}
-	}
-	return names, err
-}
-
-// walk goes on past a folder that it cannot read, and then returns why.
-func (d directory) walk(_ context.Context, folder string, visit func(key string) error) error {
-	var unread error
-	err := fs.WalkDir(os.DirFS(string(d)), folder, func(key string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			return visit(key)
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
-			unread = cmp.Or(unread, err)
-		}
-		return nil
-	})
-	return cmp.Or(err, unread)
 }
 
 // syncs lets the writers that arrive during one sync of a folder share the next.

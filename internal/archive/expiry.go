@@ -13,13 +13,8 @@ import (
 	"github.com/tidemark/tidemark/internal/state"
 )
 
-// maxPruneInterval is how long a record may outlast archive.keep.
-const maxPruneInterval = time.Hour
-
-// PruneInterval is the pause between two calls of Prune.
-func (a *Archive) PruneInterval() time.Duration {
-	return min(max(a.keep/10, time.Second), maxPruneInterval)
-}
+// PruneInterval is the pause between two calls of Prune, and so how long a record may outlast archive.keep.
+func (a *Archive) PruneInterval() time.Duration { return min(max(a.keep/10, time.Second), time.Hour) }
 
 // Prune removes the records that are older than `keep`, behind the brake like any rule for data.
 // It leaves every file that the archive did not write.

@@ -27,7 +27,8 @@ func (f Filter) matches(h *Header) bool {
 	either := func(want, got string) bool { return want == "" || want == got }
 	// As with kubectl, a namespace means nothing for a named object that is in none.
 	inNamespace := either(f.Namespace, h.Namespace) || h.Namespace == "" && (f.Name != "" || h.IsNamespace() && h.Name == f.Namespace)
-	return inNamespace && f.matchesKind(h) && either(f.Name, h.Name) && either(f.Rule, h.Rule) && either(f.Cluster, h.Cluster) && !h.Time.Before(f.Since)
+	sameCause := either(f.Rule, h.Rule) && either(f.Cluster, h.Cluster) && !h.Time.Before(f.Since)
+	return inNamespace && sameCause && f.matchesKind(h) && either(f.Name, h.Name)
 }
 
 func (f Filter) matchesKind(h *Header) bool {

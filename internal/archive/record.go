@@ -7,12 +7,10 @@ package archive
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"maps"
 	"strings"
 	"sync"
@@ -88,15 +86,11 @@ type record struct {
 	Encrypted string          `json:"encrypted,omitempty"`
 }
 
-// encode makes the file of an object. Without recipients it leaves a Secret's data out.
+// encode makes the file of an object. It leaves a Secret's data out if the header says so.
 func encode(h Header, object map[string]any, recipients []age.Recipient) ([]byte, error) {
-	if h.Redacted = recipients == nil && h.isSecret(); h.Redacted {
+	if h.Redacted {
 		object = redact(object)
 	}
-	return encodeWhole(h, object, recipients)
-}
-
-func encodeWhole(h Header, object map[string]any, recipients []age.Recipient) ([]byte, error) {
 	r := record{Version: formatVersion, Header: h}
 	body, err := json.Marshal(object)
 	if err != nil {
@@ -150,17 +144,14 @@ func encrypt(plain []byte, recipients []age.Recipient) ([]byte, error) {
 	return text.Bytes(), err
 }
 
-func checksum(body []byte) string {
-	sum := sha256.Sum256(body)
-	return hex.EncodeToString(sum[:])
-}
+func checksum(body []byte) string { return fmt.Sprintf("%x", sha256.Sum256(body)) }
 
 var (
 	errForeign  = errors.New("it is not a record of Tidemark's")
 	errTooLarge = fmt.Errorf("it is larger than a record may be (%d MiB)", maxRecordBytes>>20)
 	// ErrNoIdentity and ErrWrongIdentity mean that a record is whole, and cannot be decrypted.
 	ErrNoIdentity    = errors.New("it is encrypted; give --identity with the file of a private key for archive.recipients")
-	ErrWrongIdentity = errors.New("it is encrypted to other keys; give the --identity of one that was in archive.recipients when it was written")
+	ErrWrongIdentity = errors.New("it is encrypted to other keys; give the --identity of one that archive.recipients had at the time")
 )
 
 // largeRecord is held while one is in memory, so that readers in parallel need the room of one.
@@ -168,11 +159,6 @@ var largeRecord sync.Mutex
 
 // decode reads a file, and checks that it is whole.
 func decode(file io.Reader) (*record, error) {
-	if onDisk, ok := file.(fs.File); ok {
-		if info, err := onDisk.Stat(); err == nil && info.Size() >= maxRecordBytes {
-			return nil, errTooLarge
-		}
-	}
 	data, err := io.ReadAll(io.LimitReader(file, usualRecordBytes))
 	if len(data) == usualRecordBytes {
 		largeRecord.Lock()
@@ -227,7 +213,8 @@ func (r *record) object(identities []age.Identity) (*unstructured.Unstructured, 
 		return nil, fmt.Errorf("it is damaged: %w", err)
 	}
 	// People choose by the header, so nothing else may be created in its name.
-	if o.GetAPIVersion() != r.APIVersion || o.GetKind() != r.Kind || o.GetNamespace() != r.Namespace || o.GetName() != r.Name || o.GetUID() != r.UID {
+	sameKind := o.GetAPIVersion() == r.APIVersion && o.GetKind() == r.Kind
+	if !sameKind || o.GetNamespace() != r.Namespace || o.GetName() != r.Name || o.GetUID() != r.UID {
 		return nil, errors.New("it is damaged: it holds another object than it names")
 	}
 	return o, nil

@@ -1,27 +1,38 @@
 package archive
 
 import (
-	"context"
 	"maps"
 	"sync"
+	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/deletion"
-	"github.com/tidemark/tidemark/internal/kube"
 )
+
+// failureMemory is far longer than a rule waits between two attempts.
+const failureMemory = time.Hour
 
 // Recorder archives the deletions of a process, in the archive of whichever config is in force.
 type Recorder struct {
 	spec func() *config.Archive
 
-	mu      sync.Mutex
-	opened  *config.Archive
-	archive *Archive
-	writes  map[Source]Writes
-	retries retries
+	mu       sync.Mutex
+	opened   *config.Archive
+	archive  *Archive
+	writes   map[Source]Writes
+	failures map[types.UID]failure
+	sweptAt  time.Time
+}
+
+// failure is what the attempts at one object leave for the next.
+type failure struct {
+	at time.Time
+	// pause keeps a large Namespace from being written again at once.
+	pause *deletion.Hold
+	// unanswered is one whose DELETE may have landed. The next replaces its records, or a DELETE that keeps failing would fill the archive.
+	unanswered *attempt
 }
 
 // Source is a rule on a cluster.
@@ -32,7 +43,7 @@ type Writes struct{ Stored, Failed uint64 }
 
 // NewRecorder takes a function that returns nil while the config has no archive.
 func NewRecorder(spec func() *config.Archive) *Recorder {
-	return &Recorder{spec: spec, writes: map[Source]Writes{}}
+	return &Recorder{spec: spec, writes: map[Source]Writes{}, failures: map[types.UID]failure{}}
 }
 
 // Writes returns the counts so far.
@@ -63,43 +74,6 @@ func (r *Recorder) Archive() (*Archive, error) {
 	return r.archive, nil
 }
 
-// Safeguard returns what archives one object, for one attempt.
-func (r *Recorder) Safeguard(c *cluster.Cluster, object deletion.Object, cause Cause) deletion.Safeguard {
-	return &attempt{recorder: r, cluster: c, deletion: object, shared: Header{Cause: cause}}
-}
-
-// Prepare implements deletion.Safeguard.
-func (a *attempt) Prepare(ctx context.Context) (err error) {
-	r, d := a.recorder, a.deletion
-	a.shared.Time = a.cluster.Now().UTC()
-	if hold := r.retries.hold(d.UID).At(a.shared.Time); hold != nil {
-		return hold
-	}
-	a.shared.Cluster, _ = a.cluster.Workspaces.Path(d.Key.Workspace)
-	if a.Archive, err = r.Archive(); err == nil {
-		a.Archive = a.shelf.beside(a.Archive)
-	}
-	if a.Archive != nil && err == nil {
-		err = a.write(ctx)
-	} else if err == nil {
-		return nil
-	}
-	if apierrors.IsConflict(err) || kube.IsGone(err, d.Resource, d.Key.Name) || err != nil && ctx.Err() != nil {
-		return err
-	}
-	r.count(Source{a.shared.Cluster, a.shared.Rule}, err)
-	if err != nil {
-		return deletion.Faultf("archive", "cannot archive %s %s, so it stays: %w", d.Resource.Kind, d.Key, err)
-	}
-	a.whole = true
-	if earlier := r.retries.take(d.UID); earlier != nil {
-		// Its DELETE had not landed when the object was read just now. At the same version, it still can.
-		a.needed = earlier.deletion.ResourceVersion == d.ResourceVersion
-		earlier.discard(ctx)
-	}
-	return nil
-}
-
 func (r *Recorder) count(source Source, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -110,4 +84,23 @@ func (r *Recorder) count(source Source, err error) {
 		writes.Failed++
 	}
 	r.writes[source] = writes
+}
+
+func (r *Recorder) failureOf(uid types.UID) failure {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.failures[uid]
+}
+
+// remember replaces an object's failure, and now and then forgets the objects that are no longer tried.
+func (r *Recorder) remember(uid types.UID, f failure) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if f.at.Sub(r.sweptAt) > time.Minute {
+		r.sweptAt = f.at
+		maps.DeleteFunc(r.failures, func(_ types.UID, old failure) bool { return f.at.Sub(old.at) > failureMemory })
+	}
+	if delete(r.failures, uid); f.pause != nil || f.unanswered != nil {
+		r.failures[uid] = f
+	}
 }

@@ -15,7 +15,7 @@ import (
 // s3Timeout bounds a write, so that a server which hangs shows as a failure.
 const s3Timeout = time.Minute
 
-// s3 is a store below a prefix of a bucket.
+// s3 has the files below a prefix of a bucket.
 type s3 struct{ *location.Bucket }
 
 func (s s3) locate(key string) string { return s.URL(s.Root + key) }

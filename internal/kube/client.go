@@ -161,6 +161,8 @@ type request struct {
 	query     url.Values
 	accept    string
 	body      any
+	// patch is a JSON merge patch if it is empty.
+	patch types.PatchType
 	// timeout is how long the server may stay silent.
 	timeout time.Duration
 }
@@ -242,7 +244,7 @@ func (c *Client) build(ctx context.Context, r request) (*http.Request, error) {
 	}
 	outgoing.Header.Set("Accept", cmp.Or(r.accept, acceptJSON))
 	if r.method == http.MethodPatch {
-		outgoing.Header.Set("Content-Type", string(types.MergePatchType))
+		outgoing.Header.Set("Content-Type", string(cmp.Or(r.patch, types.MergePatchType)))
 	} else if body != nil {
 		outgoing.Header.Set("Content-Type", acceptJSON)
 	}

@@ -33,6 +33,15 @@ func (c *Client) CreateAs(ctx context.Context, resource Resource, key Key, manag
 	return stored.UID, err
 }
 
+// ApplyAs is a server-side apply in the name of a field manager. It returns the object's UID.
+func (c *Client) ApplyAs(ctx context.Context, resource Resource, key Key, manager string, in any) (types.UID, error) {
+	var stored metav1.PartialObjectMetadata
+	r := as(manager, http.MethodPatch, in)
+	r.patch = types.ApplyPatchType
+	err := c.at(ctx, resource, key, r, &stored)
+	return stored.UID, err
+}
+
 // Update replaces an object, provided that in carries its current resourceVersion.
 func (c *Client) Update(ctx context.Context, resource Resource, key Key, in, out any) error {
 	return c.at(ctx, resource, key, request{method: http.MethodPut, body: in}, out)

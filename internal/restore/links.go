@@ -1,10 +1,12 @@
 package restore
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,12 +16,10 @@ import (
 	"github.com/tidemark/tidemark/internal/undo"
 )
 
-var errNoCluster = errors.New("there is no cluster to ask")
-
 // lookUp returns nil for an object that does not exist.
 func (r *Restorer) lookUp(ctx context.Context, apiVersion, kind string, key kube.Key) (*kube.Object, error) {
 	if r.Cluster == nil {
-		return nil, errNoCluster
+		return nil, errors.New("there is no cluster to ask")
 	}
 	resource, err := r.Cluster.Discovery.Resolve(ctx, apiVersion, kind)
 	if err != nil {
@@ -32,94 +32,103 @@ func (r *Restorer) lookUp(ctx context.Context, apiVersion, kind string, key kube
 	return object, err
 }
 
-func (m *manifest) ownerIdentities() (owners []identity) {
-	for _, reference := range m.owners {
-		owners = append(owners, identity{reference.UID, reference.Kind, reference.Name})
-	}
-	return owners
-}
-
 // linkOwners adds the references to owners that exist. With any other, the garbage collector would delete the object again.
-// It leaves in m.owners those that are still to be restored.
-func (r *Restorer) linkOwners(ctx context.Context, m *manifest) {
-	var later []metav1.OwnerReference
-	for _, reference := range m.owners {
-		if r.pending[identity{reference.UID, reference.Kind, reference.Name}] && !r.PrepareOnly {
-			later = append(later, reference)
-			continue
-		}
-		owner, err := r.lookUp(ctx, reference.APIVersion, reference.Kind, kube.Key{Namespace: m.GetNamespace(), Name: reference.Name})
+// It leaves in t.owners those that are still to be restored.
+func (r *Restorer) linkOwners(ctx context.Context, t *task) {
+	later, now := partition(t.owners, func(o metav1.OwnerReference) bool {
+		return r.pending[identity{o.UID, o.Kind, o.Name}] && !r.PrepareOnly
+	})
+	t.owners = later
+	for _, reference := range now {
+		owner, err := r.lookUp(ctx, reference.APIVersion, reference.Kind, kube.Key{Namespace: t.Namespace, Name: reference.Name})
 		if owner == nil || owner.Terminating || !standsFor(owner, reference.UID) {
-			m.note("it is no longer owned by %s %s: %v", reference.Kind, reference.Name, cmp.Or(err, errors.New("that is gone")))
+			t.note("it is no longer owned by %s %s: %v", reference.Kind, reference.Name, cmp.Or(err, errors.New("that is gone")))
 			continue
 		}
-		m.renameOwner(reference.UID, owner.UID)
-		reference.UID = owner.UID
-		if reference.Kind == "CronJob" {
+		// The owner's UID is also the key of its reference among the managed fields.
+		for _, manager := range t.managers {
+			if fields := manager.FieldsV1; fields != nil && reference.UID != "" {
+				text, _ := fields.MarshalJSON() // It returns what it holds.
+				_ = fields.UnmarshalJSON(bytes.ReplaceAll(text, []byte(reference.UID), []byte(owner.UID)))
+			}
+		}
+		if reference.UID = owner.UID; reference.Kind == "CronJob" {
 			reference.Controller = nil // A CronJob warns of each unfinished Job of its own that it has not started.
 		}
-		m.SetOwnerReferences(append(m.GetOwnerReferences(), reference))
+		t.SetOwnerReferences(append(t.GetOwnerReferences(), reference))
 	}
-	m.owners = later
 }
 
 // standsFor reports whether an object has this UID, or is the restored copy of the one that had.
 func standsFor(object *kube.Object, uid types.UID) bool {
-	return object.UID == uid || object.Annotations[restoredKey] == string(uid)
+	return object.UID == uid || object.Annotations[kube.RestoredKey] == string(uid)
 }
 
-// linkVolume keeps a claim's volume, if that still has its data.
-func (r *Restorer) linkVolume(ctx context.Context, m *manifest) {
-	name, _ := m.field("spec.volumeName").(string)
-	if name == "" {
-		return
+// linkVolume keeps a claim's volume, if that still has its data. It returns the volume if createOnVolume is to bind it.
+func (r *Restorer) linkVolume(ctx context.Context, t *task) (retained string) {
+	name, _ := t.field("spec.volumeName").(string)
+	if name == "" || t.kind() != "PersistentVolumeClaim" {
+		return ""
 	}
 	var volume corev1.PersistentVolume
 	object, err := r.lookUp(ctx, undo.Volumes.APIVersion(), undo.Volumes.Kind, kube.Key{Name: name})
 	if object != nil {
 		err = object.Decode(&volume)
 	}
-	claim := cmp.Or(volume.Spec.ClaimRef, &corev1.ObjectReference{Namespace: m.GetNamespace(), Name: m.GetName()})
-	taken := claim.Namespace != m.GetNamespace() || claim.Name != m.GetName()
+	claim := cmp.Or(volume.Spec.ClaimRef, &corev1.ObjectReference{Namespace: t.Namespace, Name: t.Name})
+	taken := claim.Namespace != t.Namespace || claim.Name != t.Name
 	doomed := claim.UID != "" && volume.Spec.PersistentVolumeReclaimPolicy != corev1.PersistentVolumeReclaimRetain
 	switch {
 	case err != nil:
-		m.lack("it stays Pending if its volume %s is gone, which is not known: %v", name, err)
+		t.lack("it stays Pending if its volume %s is gone, which is not known: %v", name, err)
 	case object == nil || object.Terminating || taken || doomed:
-		m.remove("spec.volumeName")
-		m.lack("its volume %s is gone, so it comes back %s", name, r.refill(ctx, m))
-	case undo.IsRetained(object) && !r.PrepareOnly:
-		m.retained = name
+		t.remove("spec.volumeName")
+		t.lack("its volume %s is gone, so it comes back %s", name, r.refill(ctx, t))
+	case undo.IsRetainedFor(object, t.UID) && !r.PrepareOnly:
+		return name
 	case claim.UID != "":
-		m.note(`it gets its data back once you run: kubectl patch pv %s -p '{"spec":{"claimRef":{"uid":null}}}'`, name)
+		t.lack(`it gets its data back once you run: kubectl patch pv %s -p '{"spec":{"claimRef":{"uid":null}}}'`, name)
 	}
+	return ""
+}
+
+// createOnVolume creates a claim and gives it its old volume. If that fails the claim stays Pending,
+// which keeps its workload from starting with an empty one.
+func (r *Restorer) createOnVolume(ctx context.Context, t *task, volume string) error {
+	unbound := undo.Reserve(ctx, r.Cluster.Client, volume, t.UID)
+	if err := r.create(ctx, t); err != nil || t.uid == "" || t.uid == t.UID {
+		return err
+	}
+	if unbound == nil {
+		unbound = undo.Rebind(ctx, r.Cluster.Client, volume, t.UID, t.uid)
+	}
+	if unbound != nil {
+		t.lack("it lacks its data until you run this again, with the right to patch volumes: volume %s: %v", volume, unbound)
+	} else {
+		t.outcome = restored
+		t.note("it has its data back, on volume %s", volume)
+	}
+	return nil
 }
 
 // refill says what a claim that gets a new volume will hold. It removes a source that is gone, for which the claim would wait for good.
-func (r *Restorer) refill(ctx context.Context, m *manifest) string {
-	source, _ := m.field("spec.dataSourceRef").(map[string]any)
-	if source == nil {
-		source, _ = m.field("spec.dataSource").(map[string]any)
-	}
+func (r *Restorer) refill(ctx context.Context, t *task) string {
 	text := func(key string) string {
-		value, _ := source[key].(string)
+		value, _ := cmp.Or(t.field("spec.dataSourceRef."+key), t.field("spec.dataSource."+key)).(string)
 		return value
 	}
-	if source == nil {
+	group, kind, key := text("apiGroup"), text("kind"), kube.Key{Namespace: cmp.Or(text("namespace"), t.Namespace), Name: text("name")}
+	if kind == "" {
 		return "empty"
 	}
-	key := kube.Key{Namespace: cmp.Or(text("namespace"), m.GetNamespace()), Name: text("name")}
 	catalog, _ := r.Cluster.Discovery.Catalog(ctx) // A group that does not answer cannot fill it either.
-	for _, served := range catalog.Served {
-		if served.Group != text("apiGroup") || served.Kind != text("kind") {
-			continue
-		}
+	if i := slices.IndexFunc(catalog.Served, func(s kube.Served) bool { return s.Group == group && s.Kind == kind }); i >= 0 {
 		// A source that was restored itself has nothing of the old one's data.
-		object, err := r.lookUp(ctx, served.APIVersion(), served.Kind, key)
-		if err != nil || object != nil && !object.Terminating && object.Annotations[restoredKey] == "" {
-			return fmt.Sprintf("as it began, with the data of %s %s", served.Kind, key.Name)
+		object, err := r.lookUp(ctx, catalog.Served[i].APIVersion(), kind, key)
+		if err != nil || object != nil && !object.Terminating && object.Annotations[kube.RestoredKey] == "" {
+			return fmt.Sprintf("as it began, with the data of %s %s", kind, key.Name)
 		}
 	}
-	m.remove("spec.dataSource", "spec.dataSourceRef")
-	return fmt.Sprintf("empty, and without its source, %s %s", text("kind"), key.Name)
+	t.remove("spec.dataSource", "spec.dataSourceRef")
+	return fmt.Sprintf("empty, and without its source, %s %s", kind, key.Name)
 }

@@ -1,7 +1,9 @@
 package restore
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,10 +15,7 @@ import (
 	"github.com/tidemark/tidemark/internal/times"
 )
 
-const (
-	restoredKey = kube.RestoredKey
-	expiresKey  = "tidemark.dev/expires"
-)
+const expiresKey = "tidemark.dev/expires"
 
 // manifest is a deleted object on its way to being one that can be created.
 type manifest struct {
@@ -27,8 +26,6 @@ type manifest struct {
 	incomplete, kept bool
 	// runsAgain is true if creating it may repeat work, and nothing is known to prevent that.
 	runsAgain bool
-	// retained is the volume that Tidemark has retained for a claim.
-	retained string
 	// controller, created and managers are the deleted object's. owners are those that it has yet to be linked to.
 	controller *metav1.OwnerReference
 	created    time.Time
@@ -40,7 +37,8 @@ type manifest struct {
 func newManifest(deleted *unstructured.Unstructured) *manifest {
 	m := &manifest{
 		Unstructured: deleted, controller: metav1.GetControllerOf(deleted), created: deleted.GetCreationTimestamp().Time,
-		managers: specManagers(deleted), owners: deleted.GetOwnerReferences(),
+		managers: slices.DeleteFunc(deleted.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Subresource == "status" }),
+		owners:   deleted.GetOwnerReferences(),
 	}
 	switch m.kind() {
 	case "Job.batch":
@@ -68,7 +66,7 @@ func newManifest(deleted *unstructured.Unstructured) *manifest {
 	default:
 		m.holdRun()
 	}
-	m.set("metadata.annotations", restoredKey, string(m.GetUID()))
+	m.set("metadata.annotations", kube.RestoredKey, string(m.GetUID()))
 	m.remove("status", "metadata.uid", "metadata.resourceVersion", "metadata.generation", "metadata.creationTimestamp", "metadata.selfLink",
 		"metadata.deletionTimestamp", "metadata.deletionGracePeriodSeconds", "metadata.finalizers", "metadata.managedFields",
 		"metadata.ownerReferences")
@@ -87,12 +85,6 @@ func (m *manifest) note(format string, args ...any) {
 func (m *manifest) lack(format string, args ...any) {
 	m.note(format, args...)
 	m.incomplete = true
-}
-
-// keep marks the object, so that the rule does not take it again.
-func (m *manifest) keep() {
-	m.set("metadata.labels", kube.KeepKey, "true")
-	m.kept = true
 }
 
 // renewExpiry gives an object whose own date has passed as long again as it had lived, as a TTL would.
@@ -126,11 +118,10 @@ func (m *manifest) items(path string) (items []map[string]any) {
 }
 
 func (m *manifest) set(path, key string, value any) {
-	fields := strings.Split(path, ".")
 	if _, isMapping := m.field(path).(map[string]any); !isMapping {
-		unstructured.RemoveNestedField(m.Object, fields...)
+		m.remove(path)
 	}
-	_ = unstructured.SetNestedField(m.Object, value, append(fields, key)...) // What is above the last field is a mapping by now.
+	_ = unstructured.SetNestedField(m.Object, value, append(strings.Split(path, "."), key)...) // What is above the key is a mapping by now.
 }
 
 func (m *manifest) remove(paths ...string) {
@@ -165,12 +156,31 @@ func (m *manifest) prepareService() {
 
 // setByUser reports whether any manager owns a field of the spec. None owns what the API server has filled in.
 func (m *manifest) setByUser(path ...string) bool {
-	for _, manager := range m.items("metadata.managedFields") {
-		if _, owns, _ := unstructured.NestedFieldNoCopy(manager, append([]string{"fieldsV1", "f:spec"}, path...)...); owns {
-			return true
+	return slices.ContainsFunc(m.managers, func(manager metav1.ManagedFieldsEntry) bool {
+		_, listed, _ := unstructured.NestedFieldNoCopy(fieldsOf(manager), append([]string{"f:spec"}, path...)...)
+		return listed
+	})
+}
+
+func fieldsOf(manager metav1.ManagedFieldsEntry) (fields map[string]any) {
+	text, _ := json.Marshal(manager.FieldsV1)
+	_ = json.Unmarshal(text, &fields) // What cannot be read owns nothing.
+	return fields
+}
+
+// owns reports whether a manager's fields are known to take in all of a value, so that applying it would give that manager no more.
+func owns(fields, value map[string]any) bool {
+	for key, item := range value {
+		below, listed := fields["f:"+key].(map[string]any)
+		owned := listed && len(below) == 0 || slices.Contains([]string{"apiVersion", "kind", "namespace", "name", kube.RestoredKey}, key)
+		if mapping, _ := item.(map[string]any); len(mapping) > 0 {
+			owned = owns(below, mapping)
+		}
+		if !owned {
+			return false
 		}
 	}
-	return false
+	return true
 }
 
 // isAccountToken reports whether the cluster fills this Secret with the token of an account that it names.
@@ -181,18 +191,10 @@ func (m *manifest) isAccountToken() bool {
 // madeByCluster reports whether a Namespace gets the like of this object without being given it. To have a controller is
 // not enough: that would make another password, or an empty claim.
 func (m *manifest) madeByCluster(resource string) bool {
-	switch m.kind() {
-	case "ConfigMap":
-		if m.GetName() == "kube-root-ca.crt" || m.GetName() == "openshift-service-ca.crt" {
-			return true
-		}
-	case "Endpoints":
-		_, triggered := m.GetAnnotations()["endpoints.kubernetes.io/last-change-trigger-time"]
-		if triggered || m.GetLabels()["endpoints.kubernetes.io/managed-by"] != "" {
-			return true
-		}
-	}
-	if kinds.IsAlias(kube.Resource{Group: m.GroupVersionKind().Group, Name: resource}) {
+	_, triggered := m.GetAnnotations()["endpoints.kubernetes.io/last-change-trigger-time"]
+	isEndpoints := m.kind() == "Endpoints" && (triggered || m.GetLabels()["endpoints.kubernetes.io/managed-by"] != "")
+	isAuthority := m.kind() == "ConfigMap" && (m.GetName() == "kube-root-ca.crt" || m.GetName() == "openshift-service-ca.crt")
+	if isEndpoints || isAuthority || kinds.IsAlias(kube.Resource{Group: m.GroupVersionKind().Group, Name: resource}) {
 		return true
 	}
 	if m.controller == nil {

@@ -53,6 +53,20 @@ func TestWhatTheClusterHadAssignedIsLeftOut(t *testing.T) {
 	}
 }
 
+func TestAnObjectIsAppliedOnlyIfItsManagerGainsNoField(t *testing.T) {
+	const managed = "kind: ConfigMap, metadata: {name: a, %s managedFields: [{fieldsV1: {'f:data': {'f:a': {}}, 'f:ports': {'k:{}': {}}}}]}, %s"
+	for object, want := range map[string]bool{
+		fmt.Sprintf(managed, "", "data: {a: b}"):                true,
+		fmt.Sprintf(managed, "", "data: {a: b, defaulted: c}"):  false,
+		fmt.Sprintf(managed, "labels: {a: b},", "data: {a: b}"): false,
+		fmt.Sprintf(managed, "", "ports: [{defaulted: maybe}]"): false,
+	} {
+		if m := manifestOf(t, object); owns(fieldsOf(m.managers[0]), m.Object) != want {
+			t.Errorf("%s: want %t", object, want)
+		}
+	}
+}
+
 func TestWhatMayRunAgainIsNotCreated(t *testing.T) {
 	for object, want := range map[string]bool{
 		"apiVersion: v1, kind: Pod":                                           true,

@@ -1,10 +1,38 @@
 package restore
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/archive"
 )
+
+// Choose returns what to restore of the entries that a filter found: the last object of each name and, if one was named,
+// the claims that went with it. It refuses to guess which cluster or which of several objects is meant.
+func Choose(ctx context.Context, a *archive.Archive, entries []archive.Entry, f archive.Filter) ([]archive.Entry, error) {
+	if f.Name == "" { // Contents come back with their Namespace.
+		entries = slices.DeleteFunc(entries, func(e archive.Entry) bool { return e.WithNamespace })
+	}
+	if i := slices.IndexFunc(entries, func(e archive.Entry) bool { return e.Cluster != f.Cluster }); i >= 0 {
+		return nil, fmt.Errorf("the records are of a fleet; choose one cluster with --cluster, such as %q, and point --kubeconfig at it",
+			entries[i].Cluster)
+	}
+	if entries = archive.Latest(entries, fullName); f.Name == "" || len(entries) == 0 {
+		return entries, nil
+	} else if len(entries) > 1 {
+		return nil, fmt.Errorf("%d objects have that name, such as %q and %q; choose one with -n, or with KIND.GROUP",
+			len(entries), entries[0].Subject(), entries[1].Subject())
+	}
+	owner := entries[0]
+	f = archive.Filter{Kind: "pvc", Namespace: owner.Namespace, Cluster: owner.Cluster, Since: owner.Time.Add(-time.Hour)}
+	claims, err := a.Find(ctx, f, func(error) {}) // The search for the owner has named what is skipped.
+	return append(slices.DeleteFunc(claims, func(e archive.Entry) bool { return e.With != owner.UID }), owner), err
+}
+
+// fullName is what no two objects of a cluster have at once.
+func fullName(e archive.Entry) string { return e.GroupKind().Group + " " + e.Subject() }
 
 // stages orders the kinds: each comes after what it needs, and before any controller that would make another in its place.
 // Custom kinds and all the rest come last.
@@ -21,59 +49,40 @@ var stages = [][]string{
 	{"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch"},
 }
 
-// byStage has a list for each of stages, and one for the rest.
-func byStage(entries []archive.Entry) [][]archive.Entry {
-	sorted := make([][]archive.Entry, len(stages)+1)
-	for _, e := range entries {
-		kind := e.GroupKind().String()
-		stage := slices.IndexFunc(stages, func(kinds []string) bool { return slices.Contains(kinds, kind) })
-		if stage < 0 {
-			stage = len(stages)
-		}
-		sorted[stage] = append(sorted[stage], e)
-	}
-	return sorted
+// partition returns the items that pass a test, and the others.
+func partition[T any](items []T, test func(T) bool) (passed, rest []T) {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) }), slices.DeleteFunc(slices.Clone(items), test)
 }
 
-// dependentsFirst splits entries into waves, with each owner in a later one than what it owns. Owners in a circle come last.
-func dependentsFirst(entries []archive.Entry, owners [][]identity) (waves [][]archive.Entry) {
-	index, dependents := map[identity]int{}, make([]int, len(entries))
-	for i, e := range entries {
-		index[identityOf(e)] = i
-	}
-	for _, owner := range slices.Concat(owners...) {
-		if i, among := index[owner]; among {
-			dependents[i]++
+func ofKinds(kinds []string) func(archive.Entry) bool {
+	return func(e archive.Entry) bool { return slices.Contains(kinds, e.GroupKind().String()) }
+}
+
+// restoreDependentsFirst restores each owner in a later wave than what it owns. Owners in a circle come last.
+func (r *Restorer) restoreDependentsFirst(ctx context.Context, entries []archive.Entry) {
+	owners, dependents := map[identity][]identity{}, map[identity]int{}
+	for i, found := range inParallel(entries, func(e archive.Entry) []identity {
+		deleted, err := r.Archive.Object(ctx, e, r.Identities)
+		if err != nil {
+			return nil // It fails when its turn comes.
+		}
+		return identitiesOf(deleted.GetOwnerReferences())
+	}) {
+		owners[identityOf(entries[i])] = found
+		for _, owner := range found {
+			dependents[owner]++
 		}
 	}
-	var ready []int
-	for i, count := range dependents {
-		if count == 0 {
-			ready = append(ready, i)
+	for len(entries) > 0 {
+		wave, rest := partition(entries, func(e archive.Entry) bool { return dependents[identityOf(e)] == 0 })
+		if entries = rest; len(wave) == 0 {
+			wave, entries = rest, nil
 		}
-	}
-	for len(ready) > 0 {
-		var (
-			wave []archive.Entry
-			next []int
-		)
-		for _, i := range ready {
-			wave = append(wave, entries[i])
-			for _, owner := range owners[i] {
-				if j, among := index[owner]; among {
-					if dependents[j]--; dependents[j] == 0 {
-						next = append(next, j)
-					}
-				}
+		r.restoreWave(ctx, wave)
+		for _, e := range wave {
+			for _, owner := range owners[identityOf(e)] {
+				dependents[owner]--
 			}
 		}
-		waves, ready = append(waves, wave), next
 	}
-	var circle []archive.Entry
-	for i, e := range entries {
-		if dependents[i] > 0 {
-			circle = append(circle, e)
-		}
-	}
-	return append(waves, circle)
 }

@@ -33,13 +33,13 @@ type Report struct {
 	// saying is held for a line, since Namespaces wait side by side.
 	saying sync.Mutex
 
-	counts map[Outcome]int
+	counts [redacted + 1]int
 	// regenerated counts by kind.
-	regenerated      map[string]int
-	told, incomplete int
-	// kept counts the objects that were marked to keep, and firstKept is one of them.
+	regenerated              map[string]int
+	told, incomplete, failed int
+	// kept counts the objects that were marked to keep, and handBack is the command that takes the mark off the first.
 	kept       int
-	firstKept  archive.Entry
+	handBack   string
 	progressAt time.Time
 	// locked is the first failure for want of the right identity. It is told once, since it is usually that of all.
 	locked   error
@@ -50,7 +50,7 @@ type Report struct {
 func NewReport(stdout, stderr io.Writer, printOnly, named bool) *Report {
 	r := &Report{
 		manifests: stdout, lines: stdout, stderr: stderr, printOnly: printOnly, named: named,
-		counts: map[Outcome]int{}, regenerated: map[string]int{}, progressAt: time.Now(),
+		regenerated: map[string]int{}, progressAt: time.Now(),
 	}
 	if printOnly {
 		r.lines = stderr
@@ -59,57 +59,45 @@ func NewReport(stdout, stderr io.Writer, printOnly, named bool) *Report {
 }
 
 // add tells of one result.
-func (r *Report) add(result Result) {
+func (r *Report) add(t *task) {
 	r.told++
-	r.counts[result.Outcome]++
-	subject, notes := result.Subject(), strings.Join(result.Notes, "; ")
-	switch result.Outcome {
-	case Restored:
-		r.addRestored(result, notes)
-	case Exists:
-		r.say("Left %s alone: %s", subject, cmp.Or(notes, "it exists"))
-	case Regenerated:
-		r.regenerated[result.Kind]++
+	subject, notes := t.Subject(), strings.Join(t.notes, "; ")
+	switch {
+	case errors.Is(t.err, archive.ErrNoIdentity) || errors.Is(t.err, archive.ErrWrongIdentity):
+		r.locked = cmp.Or(r.locked, t.err)
+	case t.err != nil:
+		r.say("Cannot restore %s: %v", subject, t.err)
+	case t.outcome == regenerated:
+		r.regenerated[t.Kind]++
 		return
-	case RunsAgain:
-		result.Incomplete = true
-		// Among other manifests it would be piped to kubectl unread.
-		if r.printOnly && (!r.named || r.told > 1) {
-			r.say("Left out %s, since creating it may run it again; name it to get its manifest", subject)
-			break
-		}
-		r.say("Did not create %s, since that may run it again. If it should, create it from this manifest:", subject)
-		r.print(result)
-	case Redacted:
-		result.Incomplete = true
+	case t.outcome == exists:
+		r.say("Left %s alone: %s", subject, cmp.Or(notes, "it exists"))
+	case t.outcome == redacted:
 		r.say("Did not restore %s: without archive.recipients its data was never stored. Create it anew", subject)
-	case Failed:
-		if errors.Is(result.Err, archive.ErrNoIdentity) || errors.Is(result.Err, archive.ErrWrongIdentity) {
-			r.locked = cmp.Or(r.locked, result.Err)
-		} else {
-			r.say("Cannot restore %s: %v", subject, result.Err)
-		}
-	}
-	if result.Incomplete {
-		r.incomplete++
-	}
-}
-
-func (r *Report) addRestored(result Result, notes string) {
-	if result.Kept {
-		if r.kept++; r.kept == 1 {
-			r.firstKept = result.Entry
-		}
-	}
-	switch subject := result.Subject(); {
+	case t.outcome == runsAgain && r.printOnly && (!r.named || r.told > 1): // Among other manifests it would be piped to kubectl unread.
+		r.say("Left out %s, since creating it may run it again; name it to get its manifest", subject)
+	case t.outcome == runsAgain:
+		r.say("Did not create %s, since that may run it again. If it should, create it from this manifest:", subject)
+		r.print(t.Object)
 	case r.printOnly:
-		if r.print(result); notes != "" {
+		if r.print(t.Object); notes != "" {
 			r.say("%s: %s", subject, notes)
 		}
-	case result.Incomplete:
+	case t.incomplete:
 		r.say("Restored %s in part: %s", subject, notes)
 	default:
 		r.say("%s", strings.TrimSuffix("Restored "+subject+": "+notes, ": "))
+	}
+	if t.err != nil {
+		r.failed++
+		return
+	}
+	r.counts[t.outcome]++
+	if t.incomplete || t.outcome == redacted || t.outcome == runsAgain {
+		r.incomplete++
+	}
+	if t.kept && t.outcome == restored {
+		r.kept, r.handBack = r.kept+1, cmp.Or(r.handBack, handBack(t.Entry))
 	}
 }
 
@@ -127,9 +115,9 @@ func (r *Report) say(format string, args ...any) {
 	fmt.Fprintln(r.lines, plan.Printable(fmt.Sprintf(format, args...)))
 }
 
-func (r *Report) print(result Result) {
-	text, err := json.Marshal(result.Manifest.Object)
-	if text = append(text, '\n'); err == nil && depth(result.Manifest.Object) <= maxYAMLDepth {
+func (r *Report) print(manifest map[string]any) {
+	text, err := json.Marshal(manifest)
+	if text = append(text, '\n'); err == nil && depth(manifest) <= maxYAMLDepth {
 		text, err = yaml.JSONToYAML(text)
 	}
 	if err == nil {
@@ -162,21 +150,21 @@ func (r *Report) Finish() error {
 	if byKind != nil {
 		r.say("Left to the cluster to make again: %s", strings.Join(byKind, ", "))
 	}
-	if n := r.counts[Restored]; n > 0 && r.printOnly {
+	if n := r.counts[restored]; n > 0 && r.printOnly {
 		r.say("Objects printed: %d", n)
 	} else if n > 0 {
 		r.say("Objects restored: %d", n)
 	}
 	if r.kept > 0 {
 		r.say("Objects labelled %s=true, so that no rule takes them again: %d. To hand one back to the rules: %s",
-			kube.KeepKey, r.kept, handBack(r.firstKept))
+			kube.KeepKey, r.kept, r.handBack)
 	}
-	switch failed := r.counts[Failed]; {
+	switch {
 	case r.locked != nil:
-		return fmt.Errorf("objects that could not be restored: %d; %w", failed, r.locked)
-	case failed > 0:
-		return fmt.Errorf("objects that could not be restored: %d; it is safe to run this again", failed)
-	case r.counts[Restored] == 0 && (!r.printOnly || r.counts[RunsAgain] == 0):
+		return fmt.Errorf("objects that could not be restored: %d; %w", r.failed, r.locked)
+	case r.failed > 0:
+		return fmt.Errorf("objects that could not be restored: %d; it is safe to run this again", r.failed)
+	case r.counts[restored] == 0 && (!r.printOnly || r.counts[runsAgain] == 0):
 		return errors.New("nothing was restored")
 	case r.incomplete > 0 && !r.printOnly:
 		return fmt.Errorf("objects that are not as they were: %d; each is named above", r.incomplete)

@@ -8,11 +8,12 @@ import (
 
 	"filippo.io/age"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/kube"
 )
 
 const (
@@ -22,38 +23,21 @@ const (
 	batchSize = 256
 )
 
-// Outcome is what became of one record.
-type Outcome int
+// outcome is what became of a record that did not fail.
+type outcome int
 
-// The outcomes.
 const (
-	// Restored is also the outcome of a manifest that was only prepared.
-	Restored Outcome = iota
-	// Exists is an object whose name is taken.
-	Exists
-	// Regenerated is a part of a Namespace that a controller makes again.
-	Regenerated
-	// RunsAgain is an object that was not created, since that may repeat its work.
-	RunsAgain
-	// Redacted is a Secret whose data was never stored.
-	Redacted
-	Failed
+	// restored is also the outcome of a manifest that was only prepared.
+	restored outcome = iota
+	// exists is an object whose name is taken.
+	exists
+	// regenerated is a part of a Namespace that a controller makes again.
+	regenerated
+	// runsAgain is an object that was not created, since that may repeat its work.
+	runsAgain
+	// redacted is a Secret whose data was never stored.
+	redacted
 )
-
-// Result is the end of one record.
-type Result struct {
-	archive.Entry
-	Outcome Outcome
-	// Manifest is set if the record could be read, and Notes say how the object differs from what was deleted.
-	Manifest *unstructured.Unstructured
-	Notes    []string
-	// Incomplete is true if something of the object has not come back.
-	Incomplete bool
-	// Kept is true if it was marked to keep.
-	Kept bool
-	// Err is set for Failed.
-	Err error
-}
 
 // Restorer serves one call of Run.
 type Restorer struct {
@@ -88,67 +72,74 @@ type identity struct {
 
 func identityOf(e archive.Entry) identity { return identity{e.UID, e.Kind, e.Name} }
 
+func identitiesOf(owners []metav1.OwnerReference) (all []identity) {
+	for _, owner := range owners {
+		all = append(all, identity{owner.UID, owner.Kind, owner.Name})
+	}
+	return all
+}
+
 // task is one record on its way back.
 type task struct {
 	archive.Entry
-	*manifest
-	outcome Outcome
-	err     error
+	manifest
+	outcome  outcome
+	err      error
+	resource kube.Resource
 	// uid is that of the object in the cluster, if it is the restored one.
 	uid types.UID
 	// unfinished is true while that has yet to get its field managers, and perhaps its owners.
 	unfinished bool
 }
 
+func (t *task) key() kube.Key { return kube.Key{Namespace: t.Namespace, Name: t.Name} }
+
 // Run restores the entries, and the contents of those that are Namespaces. One that fails stops no other.
 func (r *Restorer) Run(ctx context.Context, entries []archive.Entry) {
-	r.pending, r.namespaces = map[identity]bool{}, map[string]*task{}
+	r.namespaces = map[string]*task{}
 	r.expect(entries)
-	first := byStage(entries)
-	r.restoreWave(ctx, first[0])
-	rest := slices.Concat(first[1:]...)
+	wave, entries := partition(entries, ofKinds(stages[0]))
+	r.restoreWave(ctx, wave)
 	// Into a Namespace that exists go the contents that it lacks, so that a restore can be repeated.
-	for _, e := range first[0] {
+	for _, e := range wave {
 		if e.IsNamespace() && r.namespaces[e.Name] != nil {
 			contents, err := r.Archive.Contents(ctx, e, r.Skipped)
-			if err != nil {
-				r.Report.add(Result{Entry: e, Outcome: Failed, Err: err})
+			if entries = append(entries, contents...); err != nil {
+				r.Report.add(&task{Entry: e, err: err})
 			}
-			rest = append(rest, contents...)
 		}
 	}
 	// What a rule had taken earlier gives way to a namesake that went with the Namespace.
-	rest = archive.Latest(rest, fullName)
-	clear(r.pending)
-	r.expect(rest)
-	staged := byStage(rest)
-	for _, wave := range staged[:len(stages)] {
+	entries = archive.Latest(entries, fullName)
+	r.expect(entries)
+	for _, kinds := range stages[1:] {
+		wave, entries = partition(entries, ofKinds(kinds))
 		r.restoreWave(ctx, wave)
 	}
-	custom := staged[len(stages)]
-	for _, wave := range dependentsFirst(custom, r.ownersOf(ctx, custom)) {
-		r.restoreWave(ctx, wave)
-	}
+	r.restoreDependentsFirst(ctx, entries)
 	r.settle(ctx, nil)
 }
 
 func (r *Restorer) expect(entries []archive.Entry) {
+	r.pending = map[identity]bool{}
 	for _, e := range entries {
 		r.pending[identityOf(e)] = true
 	}
 }
 
-// inParallel calls do with each number below n.
-func inParallel(n int, do func(i int)) {
+// inParallel returns the result of do for each item, in order.
+func inParallel[In, Out any](items []In, do func(In) Out) []Out {
 	var calls errgroup.Group
 	calls.SetLimit(maxRequests)
-	for i := range n {
+	results := make([]Out, len(items))
+	for i, item := range items {
 		calls.Go(func() error {
-			do(i)
+			results[i] = do(item)
 			return nil
 		})
 	}
 	_ = calls.Wait() // None returns an error.
+	return results
 }
 
 // restoreWave restores objects of which none needs another.
@@ -157,19 +148,17 @@ func (r *Restorer) restoreWave(ctx context.Context, entries []archive.Entry) {
 		if ctx.Err() != nil {
 			return
 		}
-		tasks := make([]*task, len(batch))
-		inParallel(len(batch), func(i int) {
-			t := &task{Entry: batch[i]}
-			t.outcome, t.err = r.attempt(ctx, t)
-			tasks[i] = t
+		tasks := inParallel(batch, func(e archive.Entry) *task {
+			t := &task{Entry: e}
+			t.err = r.attempt(ctx, t)
+			return t
 		})
 		for _, t := range tasks {
-			delete(r.pending, identityOf(t.Entry))
-			if t.IsNamespace() && t.outcome != Failed {
+			if delete(r.pending, identityOf(t.Entry)); t.IsNamespace() && t.err == nil {
 				r.namespaces[t.Name] = t
 			}
 		}
-		r.namesFree = len(tasks) == batchSize && !slices.ContainsFunc(tasks, func(t *task) bool { return t.outcome == Exists })
+		r.namesFree = len(tasks) == batchSize && !slices.ContainsFunc(tasks, func(t *task) bool { return t.outcome == exists })
 		r.settle(ctx, tasks)
 		r.Report.progress(len(r.pending))
 	}
@@ -177,38 +166,16 @@ func (r *Restorer) restoreWave(ctx context.Context, entries []archive.Entry) {
 
 // settle finishes and reports the tasks, and earlier ones, that wait for no owner.
 func (r *Restorer) settle(ctx context.Context, tasks []*task) {
-	var ready, waiting []*task
-	for _, t := range slices.Concat(tasks, r.unlinked) {
-		if t.unfinished && slices.ContainsFunc(t.ownerIdentities(), func(owner identity) bool { return r.pending[owner] }) {
-			waiting = append(waiting, t)
-		} else {
-			ready = append(ready, t)
-		}
-	}
+	ready, waiting := partition(slices.Concat(tasks, r.unlinked), func(t *task) bool {
+		return !t.unfinished || !slices.ContainsFunc(identitiesOf(t.owners), func(owner identity) bool { return r.pending[owner] })
+	})
 	r.unlinked = waiting
-	inParallel(len(ready), func(i int) {
-		if t := ready[i]; t.unfinished {
-			r.finish(ctx, t)
+	for i, err := range inParallel(ready, func(t *task) error { return r.finish(ctx, t) }) {
+		if err != nil {
+			ready[i].lack("it lacks its field managers, and any owner that came after it, until you run this again: %v", err)
 		}
-	})
-	for _, t := range ready {
-		result := Result{Entry: t.Entry, Outcome: t.outcome, Err: t.err}
-		if m := t.manifest; m != nil {
-			result.Manifest, result.Notes, result.Incomplete, result.Kept = m.Unstructured, m.notes, m.incomplete, m.kept
-		}
-		r.Report.add(result)
+		r.Report.add(ready[i])
 	}
-}
-
-// ownersOf reads whom each entry belongs to. A record that cannot be read fails when its turn comes.
-func (r *Restorer) ownersOf(ctx context.Context, entries []archive.Entry) [][]identity {
-	owners := make([][]identity, len(entries))
-	inParallel(len(entries), func(i int) {
-		if deleted, err := r.Archive.Object(ctx, entries[i], r.Identities); err == nil {
-			owners[i] = newManifest(deleted).ownerIdentities()
-		}
-	})
-	return owners
 }
 
 // isContent reports whether an object comes back as a part of its Namespace.
@@ -216,34 +183,32 @@ func (r *Restorer) isContent(t *task) bool {
 	return t.WithNamespace && r.namespaces[t.Namespace] != nil
 }
 
-func (r *Restorer) attempt(ctx context.Context, t *task) (Outcome, error) {
+func (r *Restorer) attempt(ctx context.Context, t *task) error {
 	deleted, err := r.Archive.Object(ctx, t.Entry, r.Identities)
 	if err != nil {
-		return Failed, err
+		return err
 	}
-	m := newManifest(deleted)
-	t.manifest = m
-	switch {
-	case r.isContent(t) && m.madeByCluster(t.Resource):
-		return Regenerated, nil
-	case t.Redacted && !m.isAccountToken():
-		return Redacted, nil
+	switch t.manifest = *newManifest(deleted); {
+	case r.isContent(t) && t.madeByCluster(t.Resource):
+		t.outcome = regenerated
+		return nil
+	case t.Redacted && !t.isAccountToken():
+		t.outcome = redacted
+		return nil
 	case r.NoKeep || t.WithNamespace:
-		m.renewExpiry(t.Time)
-	default:
-		m.keep()
+		t.renewExpiry(t.Time)
+	default: // The mark keeps the rule from taking it again.
+		t.set("metadata.labels", kube.KeepKey, "true")
+		t.kept = true
 	}
-	r.linkOwners(ctx, m)
-	if m.kind() == "PersistentVolumeClaim" {
-		r.linkVolume(ctx, m)
+	r.linkOwners(ctx, t)
+	switch volume := r.linkVolume(ctx, t); {
+	case t.runsAgain:
+		t.outcome = runsAgain
+	case volume != "":
+		return r.createOnVolume(ctx, t, volume)
+	case !r.PrepareOnly:
+		return r.create(ctx, t)
 	}
-	switch {
-	case m.runsAgain:
-		return RunsAgain, nil
-	case r.PrepareOnly:
-		return Restored, nil
-	case m.retained != "":
-		return r.createRetained(ctx, t)
-	}
-	return r.create(ctx, t)
+	return nil
 }

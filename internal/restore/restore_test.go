@@ -36,21 +36,23 @@ var (
 	claims, snapshots   = namespaced("", "PersistentVolumeClaim"), namespaced("snapshot.storage.k8s.io", "VolumeSnapshot")
 	databases, members  = namespaced("example.org", "Database"), namespaced("example.org", "Member")
 	imageTags           = namespaced("image.openshift.io", "ImageStreamTag")
+	jobs, cronJobs      = namespaced("batch", "Job"), namespaced("batch", "CronJob")
 )
 
 // world is a cluster in memory, and the archive of its Namespace "a", which lived for an hour.
 type world struct {
 	*kubetest.Server
-	t       *testing.T
-	root    string
-	records int
-	noKeep  bool
+	t      *testing.T
+	root   string
+	filter archive.Filter
+	noKeep bool
 }
 
 func inWorld(t *testing.T, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		server := kubetest.New(t, kube.Namespaces, kube.Pods, undo.Volumes, configMaps, secrets, claims, snapshots, databases, members, imageTags)
+		server := kubetest.New(t, kube.Namespaces, kube.Pods, undo.Volumes, configMaps, secrets, claims, snapshots, databases, members, imageTags,
+			jobs, cronJobs)
 		w := &world{Server: server, t: t, root: t.TempDir()}
 		w.record(kube.Namespaces, "a", "metadata: {annotations: {tidemark.dev/expires: '1999-12-31T12:00:00Z'}}")
 		test(w)
@@ -73,9 +75,9 @@ func (w *world) record(resource kube.Resource, name, fields string) {
 	path := "1999-12-31/_cluster/120000_Namespace_a_AAAAAAAAAA"
 	if o.SetName(name); resource.Namespaced {
 		o.SetNamespace("a")
-		path += fmt.Sprintf("/%s_%04d_AAAAAAAAAA", resource.Kind, w.records)
+		path += fmt.Sprintf("/%s_%s_AAAAAAAAAA", resource.Kind, strings.ReplaceAll(name, ":", "-"))
 	}
-	if w.records++; o.GetUID() == "" {
+	if o.GetUID() == "" {
 		o.SetUID(types.UID(name))
 	}
 	w.must(unstructured.SetNestedField(o.Object, "1999-12-31T11:00:00Z", "metadata", "creationTimestamp"))
@@ -97,7 +99,7 @@ func (w *world) restore(parts ...string) {
 	w.t.Helper()
 	a, err := archive.Open(&config.Archive{Directory: w.root})
 	w.must(err)
-	entries, err := a.Find(w.t.Context(), archive.Filter{}, w.must)
+	entries, err := a.Find(w.t.Context(), w.filter, w.must)
 	w.must(err)
 	c, err := cluster.New(w.Config(), cluster.Options{})
 	w.must(err)
@@ -223,6 +225,18 @@ func TestManyObjectsComeBackSideBySideWithOneRequestEach(t *testing.T) {
 	})
 }
 
+func TestAJobStaysWithItsCronJobButNotUnderItsControl(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.Put(cronJobs, "{metadata: {namespace: a, name: nightly, uid: nightly}}")
+		w.record(jobs, "nightly-1", controlledBy(cronJobs, "nightly")+", "+complete)
+		w.filter = archive.Filter{Kind: "job", Name: "nightly-1"}
+		w.restore("suspended", "exit 0")
+		if refs := w.Objects(jobs)[0].GetOwnerReferences(); len(refs) != 1 || refs[0].UID != "nightly" || refs[0].Controller != nil {
+			t.Errorf("its owners are %v", refs)
+		}
+	})
+}
+
 func TestABusyServerIsAskedAgain(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.Hook(func(_ context.Context, r kubetest.Request) int {
@@ -241,7 +255,7 @@ func TestADeepManifestIsPrintedInStepWithItsSize(t *testing.T) {
 		nested = map[string]any{"a": nested}
 	}
 	var out strings.Builder
-	NewReport(&out, &out, true, true).print(Result{Manifest: &unstructured.Unstructured{Object: nested}})
+	NewReport(&out, &out, true, true).print(nested)
 	if out.Len() < 30_000 || out.Len() > 31_000 {
 		t.Errorf("printed %d bytes for 30 KB", out.Len())
 	}

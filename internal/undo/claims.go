@@ -3,9 +3,13 @@ package undo
 import (
 	"context"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/deletion"
@@ -19,64 +23,110 @@ var (
 	StatefulSets = kube.Resource{Group: "apps", Version: "v1", Name: "statefulsets", Kind: "StatefulSet", Namespaced: true}
 )
 
+// claimsLifetime is how long it is trusted that no claim of a namespace has an owner. A list can wait 100 ms for
+// the API server's cache to catch up with etcd, which would set the pace of a drain.
+const claimsLifetime = time.Second
+
 // claim is one that has a volume.
 type claim struct {
 	deletion.Object
 	volume string
-	// owners are its own, and those of a StatefulSet among them: that is how operators make claims.
-	owners []types.UID
+	// ancestors are its owners, their owners, and so on.
+	ancestors []metav1.OwnerReference
 }
+
+// claimQuery is where to look for claims, and the API group of the object that is deleted.
+type claimQuery struct{ namespace, group string }
 
 // claimList is good even with an error, which then means that there may be more.
 type claimList struct {
 	claims []claim
-	err    error
+	// crds has the name of the CRD of each kind of ancestor that was followed.
+	crds map[schema.GroupKind]string
+	err  error
 }
 
 // claimsOf returns the claims that go with an object.
 func (k *Keeper) claimsOf(ctx context.Context, o deletion.Object) ([]claim, error) {
-	namespace, whole := o.Key.Namespace, kinds.IsNamespaces(o.Resource)
+	query, whole := claimQuery{o.Key.Namespace, o.Resource.Group}, kinds.IsNamespaces(o.Resource)
+	isCRD := o.Resource.Kind == "CustomResourceDefinition"
 	if whole {
-		namespace = o.Key.Name
+		query.namespace = o.Key.Name
+	} else if isCRD {
+		_, query.group, _ = strings.Cut(o.Key.Name, ".")
 	}
-	cascades := o.Propagation != metav1.DeletePropagationOrphan
-	list := k.claimLists.Next(namespace, func() claimList { return k.listClaims(ctx, namespace) })
-	var going []claim
-	for _, c := range list.claims {
-		if whole || c.UID == o.UID || cascades && slices.Contains(c.owners, o.UID) {
-			going = append(going, c)
-		}
+	seenAt, unowned := k.unowned.Load(query.namespace)
+	if unowned && time.Since(seenAt.(time.Time)) < claimsLifetime && !whole && o.Resource.Name != kinds.Claims.Name {
+		return nil, nil
 	}
-	return going, list.err
+	list := k.claimLists.Next(query, func() claimList { return k.listClaims(ctx, query) })
+	takes := func(ancestor metav1.OwnerReference) bool {
+		return ancestor.UID == o.UID && o.Propagation != metav1.DeletePropagationOrphan || isCRD && list.crds[kindOf(ancestor)] == o.Key.Name
+	}
+	return slices.DeleteFunc(slices.Clone(list.claims), func(c claim) bool {
+		return !whole && c.UID != o.UID && !slices.ContainsFunc(c.ancestors, takes)
+	}), list.err
 }
 
-func (k *Keeper) listClaims(ctx context.Context, namespace string) (list claimList) {
-	client, bySet := k.cluster.Client, map[types.UID][]int{}
-	_, list.err = client.List(ctx, kinds.Claims, kube.Query{Namespace: namespace, Content: true}, func(o *kube.Object) error {
+func kindOf(owner metav1.OwnerReference) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+}
+
+func (k *Keeper) listClaims(ctx context.Context, query claimQuery) (list claimList) {
+	began, owned := time.Now(), false
+	_, list.err = k.cluster.Client.List(ctx, kinds.Claims, kube.Query{Namespace: query.namespace, Content: true}, func(o *kube.Object) error {
 		var stored corev1.PersistentVolumeClaim
-		if err := o.Decode(&stored); err != nil || stored.Spec.VolumeName == "" {
-			return err
+		err := o.Decode(&stored)
+		if owned = owned || len(o.Owners) > 0; stored.Spec.VolumeName != "" {
+			object := deletion.Object{Resource: kinds.Claims, Key: o.Key, UID: o.UID, ResourceVersion: o.ResourceVersion}
+			list.claims = append(list.claims, claim{object, stored.Spec.VolumeName, o.Owners})
 		}
-		c := claim{volume: stored.Spec.VolumeName}
-		c.Object = deletion.Object{Resource: kinds.Claims, Key: o.Key, UID: o.UID, ResourceVersion: o.ResourceVersion}
-		for _, owner := range o.Owners {
-			if c.owners = append(c.owners, owner.UID); owner.Kind == StatefulSets.Kind {
-				bySet[owner.UID] = append(bySet[owner.UID], len(list.claims))
-			}
-		}
-		list.claims = append(list.claims, c)
-		return nil
+		return err
 	})
-	if list.err != nil || len(bySet) == 0 {
-		return list
+	if list.err == nil && !owned {
+		k.unowned.Store(query.namespace, began)
 	}
-	_, list.err = client.List(ctx, StatefulSets, kube.Query{Namespace: namespace}, func(set *kube.Object) error {
-		for _, i := range bySet[set.UID] {
-			for _, owner := range set.Owners {
-				list.claims[i].owners = append(list.claims[i].owners, owner.UID)
+	list.crds = map[schema.GroupKind]string{}
+	ownersOf := map[types.UID][]metav1.OwnerReference{}
+	for i := range list.claims {
+		for c, next := &list.claims[i], 0; next < len(c.ancestors); next++ {
+			ancestor := c.ancestors[next]
+			if _, followed := list.crds[kindOf(ancestor)]; !followed && list.err == nil {
+				list.crds[kindOf(ancestor)], list.err = k.listOwners(ctx, query, ancestor, ownersOf)
+			}
+			for _, owner := range ownersOf[ancestor.UID] {
+				if !slices.ContainsFunc(c.ancestors, func(known metav1.OwnerReference) bool { return known.UID == owner.UID }) {
+					c.ancestors = append(c.ancestors, owner)
+				}
 			}
 		}
-		return nil
-	})
+	}
 	return list
+}
+
+// listOwners notes the owners of all objects of an ancestor's kind, if that is one by way of which operators make claims:
+// a StatefulSet or, below a custom object, another. It returns the name of the kind's resource.
+func (k *Keeper) listOwners(
+	ctx context.Context, query claimQuery, ancestor metav1.OwnerReference, ownersOf map[types.UID][]metav1.OwnerReference,
+) (string, error) {
+	group := kindOf(ancestor).Group
+	custom := kinds.SearchedWhole(group) && kinds.SearchedWhole(query.group)
+	if !custom && ancestor.Kind != StatefulSets.Kind {
+		return "", nil
+	}
+	resource, err := k.cluster.Discovery.Resolve(ctx, ancestor.APIVersion, ancestor.Kind)
+	if !resource.Namespaced {
+		query.namespace = ""
+	}
+	if err == nil {
+		_, err = k.cluster.Client.List(ctx, resource, kube.Query{Namespace: query.namespace}, func(o *kube.Object) error {
+			ownersOf[o.UID] = o.Owners
+			return nil
+		})
+	}
+	// The roles of a rule reach only its own API group.
+	if kube.IsKindMissing(err) || apierrors.IsForbidden(err) && group != StatefulSets.Group && group != query.group {
+		err = nil
+	}
+	return resource.GroupResource().String(), err
 }

@@ -12,10 +12,15 @@ import (
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
-// holdReason is that of an object whose volumes cannot be retained.
-const holdReason = "undo"
+const (
+	// holdReason is that of an object whose volumes cannot be retained.
+	holdReason = "undo"
+	// revertTimeout bounds the revert after a DELETE was refused.
+	revertTimeout = 10 * time.Second
+)
 
 // safeguard is one attempt at deleting an object.
 type safeguard struct {
@@ -26,7 +31,9 @@ type safeguard struct {
 	// recorded is false for a rule with `archive: false`.
 	recorded bool
 
-	steps []deletion.Safeguard
+	records []deletion.Safeguard
+	// changed are the volumes whose policy this attempt has changed.
+	changed []*volume
 	// missed says why the deletion cannot be taken back, if it goes on all the same.
 	missed error
 }
@@ -62,15 +69,13 @@ func (s *safeguard) Prepare(ctx context.Context) error {
 		record.Finish(ctx, err)
 		return nil
 	}
-	s.steps = append(s.steps, record)
+	s.records = append(s.records, record)
 	return err
 }
 
 // prepareClaim retains a claim's volume. One that goes with its owner also needs a record of its own.
 func (s *safeguard) prepareClaim(ctx context.Context, c claim) error {
-	retained := &retention{Keeper: s.Keeper, claim: c, rule: s.terms.Rule, keep: s.terms.Keep}
-	s.steps = append(s.steps, retained)
-	if err := retained.Prepare(ctx); err != nil {
+	if err := s.retain(ctx, c); err != nil {
 		cause := kube.WithHint(err).Error() // A conflict of the volume's must not pass for the object's.
 		return deletion.Faultf(holdReason, "cannot retain volume %s of claim %s, so %s stays: %s", c.volume, c.Key, s.subject(), cause)
 	}
@@ -80,8 +85,30 @@ func (s *safeguard) prepareClaim(ctx context.Context, c claim) error {
 	cause, terms := s.cause, s.terms
 	cause.Reason, cause.With, terms.Data = "with its owner, "+s.subject(), s.object.UID, true
 	record := s.bin.Safeguard(s.Recorder, c.Object, cause, terms)
-	s.steps = append(s.steps, record)
+	s.records = append(s.records, record)
 	return record.Prepare(ctx)
+}
+
+// retain comes before the DELETE, since a Released volume whose policy is Delete is destroyed at once.
+func (s *safeguard) retain(ctx context.Context, c claim) error {
+	v, err := readVolume(ctx, s.cluster.Client, c.volume)
+	if err != nil || v == nil || v.claim().UID != c.UID {
+		return err
+	}
+	now, first := s.cluster.Now().UTC(), !v.ours()
+	m := &mark{Version: markVersion, Rule: s.terms.Rule, Policy: v.Spec.PersistentVolumeReclaimPolicy, At: now, Until: now.Add(s.terms.Keep)}
+	if !first {
+		m.Policy, m.Until = v.mark.Policy, times.Latest(m.Until, v.mark.Until)
+	} else if m.Policy == retain {
+		return nil
+	}
+	if err := v.write(ctx, s.cluster.Client, retain, c.UID, m); err != nil {
+		return err
+	}
+	if s.note(v); first {
+		s.changed = append(s.changed, v)
+	}
+	return nil
 }
 
 // refuseRetained keeps a rule from deleting a PersistentVolume that is retained, which would leak its disk.
@@ -114,20 +141,25 @@ func (s *safeguard) excuses(err error) bool {
 
 func (s *safeguard) subject() string { return fmt.Sprint(s.object.Resource.Kind, " ", s.object.Key) }
 
-// Finish implements deletion.Safeguard.
+// Finish implements deletion.Safeguard. A volume that it does not revert is handed back when its time is up.
 func (s *safeguard) Finish(ctx context.Context, err error) {
-	for _, step := range slices.Backward(s.steps) {
-		step.Finish(ctx, err)
+	for _, record := range slices.Backward(s.records) {
+		record.Finish(ctx, err)
 	}
 	if err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), revertTimeout)
+		defer cancel()
+		for _, v := range s.changed {
+			if deletion.Stayed(err) && v.handBack(ctx, s.cluster.Client) == nil {
+				s.note(v)
+			}
+		}
 		return
 	}
 	if s.logged.Began("unrecorded "+s.terms.Rule, s.missed != nil) {
 		s.cluster.Log.Warn("Deleting objects without undo. Data is held instead", "rule", s.terms.Rule, "err", s.missed)
 	}
 	if s.missed != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.unrecorded++
+		s.unrecorded.Add(1)
 	}
 }

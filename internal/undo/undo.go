@@ -6,8 +6,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/cluster"
@@ -20,8 +25,12 @@ import (
 	"github.com/tidemark/tidemark/internal/times"
 )
 
-// maxInterval is how long a record or a volume may outlast its time.
-const maxInterval = time.Minute
+const (
+	// maxInterval is how long a record or a volume may outlast its time.
+	maxInterval = time.Minute
+	// listLifetime is how long a volume that another process has retained may go unnoticed.
+	listLifetime = 10 * time.Minute
+)
 
 // Options are the settings of a Keeper.
 type Options struct {
@@ -43,14 +52,16 @@ type Keeper struct {
 	deleter *deletion.Deleter
 	bin     *archive.Bin
 	// The deletions that wait in one namespace share a list of its claims.
-	claimLists shared.Runs[string, claimList]
+	claimLists shared.Runs[claimQuery, claimList]
+	// unowned has, by namespace, when a list began that found no claim with an owner.
+	unowned    sync.Map
 	logged     logonce.States
+	unrecorded atomic.Uint64
 
-	mu         sync.Mutex
-	volumes    map[string]Volume
-	listedAt   time.Time
-	unrecorded uint64
-	problem    string
+	mu       sync.Mutex
+	volumes  map[string]Volume
+	listedAt time.Time
+	problem  string
 }
 
 // New contacts no cluster.
@@ -104,6 +115,7 @@ func (k *Keeper) Expire(ctx context.Context) {
 	if s := k.Status(); k.cluster.DryRun || k.shortest() == 0 && s.BinBytes == 0 && s.Volumes == 0 {
 		return
 	}
+	k.unowned.Clear()
 	err := errors.Join(k.bin.Expire(ctx), k.releaseDue(ctx))
 	if ctx.Err() != nil || kube.IsUnreachable(err) {
 		return
@@ -116,6 +128,65 @@ func (k *Keeper) Expire(ctx context.Context) {
 	if k.problem = ""; err != nil {
 		k.problem = err.Error()
 	}
+}
+
+// note keeps the figures in step with a volume that has just been written.
+func (k *Keeper) note(v *volume) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if delete(k.volumes, v.Name); v.mark != nil {
+		k.volumes[v.Name] = v.summary()
+	}
+}
+
+// releaseDue hands back each volume whose time is up. It lists them, unless there lately was none.
+func (k *Keeper) releaseDue(ctx context.Context) error {
+	k.mu.Lock()
+	before, fresh := maps.Clone(k.volumes), time.Since(k.listedAt) < listLifetime
+	k.mu.Unlock()
+	if len(before) == 0 && fresh {
+		return nil
+	}
+	listed, err := Retained(ctx, k.cluster.Client)
+	if err != nil {
+		return fmt.Errorf("cannot list the retained volumes: %w", kube.WithHint(err))
+	}
+	k.mu.Lock()
+	// One that was retained during the list stays.
+	maps.DeleteFunc(k.volumes, func(name string, v Volume) bool { return before[name] == v })
+	for _, v := range listed {
+		k.volumes[v.Name] = v
+	}
+	k.listedAt = time.Now()
+	k.mu.Unlock()
+
+	for _, v := range listed {
+		if k.cluster.Now().Before(v.Until) {
+			continue
+		}
+		release := deletion.Outside(func(ctx context.Context) error { return k.release(ctx, v) })
+		_, failure := k.deleter.Delete(ctx, deletion.Request{Target: release, Gate: func() *deletion.Hold { return k.gate(v.rule) }})
+		if failure != nil && !errors.Is(failure, deletion.ErrWithdrawn) && !apierrors.IsConflict(failure) {
+			err = cmp.Or(err, fmt.Errorf("cannot let volume %s go: %w", v.Name, kube.WithHint(failure)))
+		}
+	}
+	return err
+}
+
+// release reads the volume again, since a restore may have begun. It never deletes the PersistentVolume:
+// under Retain that would leak the disk.
+func (k *Keeper) release(ctx context.Context, listed Volume) error {
+	v, err := readVolume(ctx, k.cluster.Client, listed.Name)
+	if err != nil || v == nil || v.mark == nil || k.cluster.Now().Before(v.mark.Until) {
+		return err
+	}
+	if err := v.handBack(ctx, k.cluster.Client); err != nil {
+		return err
+	}
+	k.note(v)
+	k.cluster.Log.Info("Let a retained volume go", "rule", listed.rule, "volume", v.Name, "claim", listed.Claim.String(),
+		"phase", v.Status.Phase, "policy", v.Spec.PersistentVolumeReclaimPolicy)
+	return nil
 }
 
 // Status is what undo holds on one cluster, and what it has missed.
@@ -135,7 +206,8 @@ type Status struct {
 func (k *Keeper) Status() Status {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	s := Status{Cluster: k.cluster.Name, BinBytes: k.bin.Bytes(), Volumes: len(k.volumes), Unrecorded: k.unrecorded, Problem: k.problem}
+	s := Status{Cluster: k.cluster.Name, BinBytes: k.bin.Bytes(), Volumes: len(k.volumes), Problem: k.problem}
+	s.Unrecorded = k.unrecorded.Load()
 	for _, v := range k.volumes {
 		s.VolumeBytes, s.Until = s.VolumeBytes+v.Bytes, times.Latest(s.Until, v.Until)
 	}

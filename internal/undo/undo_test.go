@@ -40,7 +40,8 @@ type world struct {
 func inWorld(t *testing.T, settings string, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, Server: kubetest.New(t, kinds.Secrets, kinds.ConfigMaps, kinds.Claims, Volumes, StatefulSets, kube.Namespaces)}
+		w := &world{t: t, Server: kubetest.New(t, kinds.Secrets, kinds.ConfigMaps, kinds.Claims, Volumes, StatefulSets, kube.Namespaces,
+			crds, apps, databases, shards)}
 		var err error
 		w.cluster, err = cluster.New(w.Config(), cluster.Options{Now: time.Now})
 		w.must(err)
@@ -116,7 +117,9 @@ func (w *world) refuse(status int, verb string, resource kube.Resource) {
 }
 
 func (w *world) bin() *archive.Archive {
-	return archive.OpenBin(w.cluster.Client, "own", func(err error) { w.t.Error(err) })
+	bin, err := archive.OpenBin(w.t.Context(), w.cluster.Client, "own", func(err error) { w.t.Error(err) })
+	w.must(err)
+	return bin
 }
 
 // has checks the names of the records, and that each is whole. It returns their objects.
@@ -255,7 +258,9 @@ func TestBesideAnArchiveWithoutRecipientsTheBinHasOnlySecrets(t *testing.T) {
 		w.has(w.bin(), "alone")
 		stored, err := archive.Open(w.config.Archive)
 		w.must(err)
-		for a, whole := range map[*archive.Archive]bool{stored: false, stored.WithSecretsFrom(w.bin()): true} {
+		joined := *stored
+		joined.Bin = func() (*archive.Archive, error) { return w.bin(), nil }
+		for a, whole := range map[*archive.Archive]bool{stored: false, &joined: true} {
 			for _, o := range w.has(a, "alone app inside map") {
 				if o.GetKind() == "Secret" && (o.Object["data"] != nil) != whole {
 					t.Errorf("with the bin (%t) there is %v", whole, o)

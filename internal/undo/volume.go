@@ -9,9 +9,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 const (
@@ -20,7 +23,14 @@ const (
 	markVersion = 1
 
 	retain = corev1.PersistentVolumeReclaimRetain
+
+	// restoreTime is how long a restore keeps a volume from being let go.
+	restoreTime = time.Hour
+	bindTimeout = time.Minute
+	bindPoll    = 200 * time.Millisecond
 )
+
+type reclaimPolicy = corev1.PersistentVolumeReclaimPolicy
 
 // mark is the stored format. It says that Tidemark has set a volume's policy to Retain.
 type mark struct {
@@ -28,7 +38,7 @@ type mark struct {
 	Claim   types.UID `json:"claim"`
 	Rule    string    `json:"rule"`
 	// Policy is the one to put back.
-	Policy corev1.PersistentVolumeReclaimPolicy `json:"policy"`
+	Policy reclaimPolicy `json:"policy"`
 	// At is another at each attempt, so that one which is refused cannot revert what another relies on.
 	At    time.Time `json:"at"`
 	Until time.Time `json:"until"`
@@ -70,20 +80,18 @@ func (v *volume) ours() bool {
 	return v.mark != nil && v.Spec.PersistentVolumeReclaimPolicy == retain && v.claim().UID == v.mark.Claim
 }
 
-// write stores the volume with a policy and a mark, or without any mark if that is nil. A mark also names the claim.
-func (v *volume) write(ctx context.Context, client *kube.Client, policy corev1.PersistentVolumeReclaimPolicy, m *mark) error {
+// write stores the volume with a policy, a claim and a mark, or without any mark if that is nil.
+func (v *volume) write(ctx context.Context, client *kube.Client, policy reclaimPolicy, claim types.UID, m *mark) error {
 	type fields = map[string]any
 	var label, annotation *string
 	spec := fields{"persistentVolumeReclaimPolicy": policy}
+	if claim != v.claim().UID {
+		spec["claimRef"] = fields{"uid": claim, "resourceVersion": nil}
+	}
 	if m != nil {
-		text, err := json.Marshal(m)
-		if err != nil {
-			return err
-		}
+		m.Claim = claim
+		text, _ := json.Marshal(m) // Strings, and a time that a config can reach, cannot fail.
 		label, annotation = new("true"), new(string(text))
-		if m.Claim != v.claim().UID {
-			spec["claimRef"] = fields{"uid": m.Claim, "resourceVersion": nil}
-		}
 	}
 	metadata := fields{"resourceVersion": v.ResourceVersion, "labels": fields{markKey: label}, "annotations": fields{markKey: annotation}}
 	var stored corev1.PersistentVolume
@@ -105,7 +113,68 @@ func (v *volume) handBack(ctx context.Context, client *kube.Client) error {
 	if v.ours() {
 		policy = v.mark.Policy
 	}
-	return v.write(ctx, client, policy, nil)
+	return v.write(ctx, client, policy, v.claim().UID, nil)
+}
+
+// IsRetainedFor reports whether a PersistentVolume waits for the successor of a claim, or for the end of its restore.
+func IsRetainedFor(o *kube.Object, deleted types.UID) bool {
+	v, err := parseVolume(o)
+	return err == nil && (v.ours() || v.waitsFor(deleted))
+}
+
+func (v *volume) waitsFor(deleted types.UID) bool {
+	return v.claim().UID == deleted && v.Spec.PersistentVolumeReclaimPolicy == retain
+}
+
+// Reserve comes before a deleted claim is created again. It sees to it that the claim's volume outlasts the restore.
+func Reserve(ctx context.Context, client *kube.Client, name string, deleted types.UID) error {
+	return follow(ctx, client, name, func(v *volume) (bool, error) {
+		if !v.ours() || v.mark.Claim != deleted {
+			return true, nil
+		}
+		v.mark.At = client.Now().UTC()
+		v.mark.Until = times.Latest(v.mark.Until, v.mark.At.Add(restoreTime))
+		return true, v.write(ctx, client, retain, deleted, v.mark)
+	})
+}
+
+// Rebind gives a retained volume to the claim that has taken the place of a deleted one. It puts the volume's
+// policy back only once that is Bound. After an error it can be called again.
+func Rebind(ctx context.Context, client *kube.Client, name string, deleted, restored types.UID) error {
+	return follow(ctx, client, name, func(v *volume) (bool, error) {
+		switch bound := v.Status.Phase == corev1.VolumeBound; {
+		case v.waitsFor(deleted) && bound:
+			return false, nil // Otherwise the old claim's phase would pass for the new one's.
+		case v.waitsFor(deleted) && v.ours():
+			return false, v.write(ctx, client, retain, restored, v.mark)
+		case v.waitsFor(deleted):
+			return true, v.write(ctx, client, retain, restored, nil)
+		case v.claim().UID != restored:
+			return true, errors.New("it is no longer retained for this claim")
+		case !bound || !v.ours():
+			return !v.ours(), nil
+		}
+		return true, v.handBack(ctx, client)
+	})
+}
+
+// follow reads a volume and takes a step, until that is done.
+func follow(ctx context.Context, client *kube.Client, name string, step func(*volume) (done bool, err error)) error {
+	err := wait.PollUntilContextTimeout(ctx, bindPoll, bindTimeout, true, func(ctx context.Context) (bool, error) {
+		v, err := readVolume(ctx, client, name)
+		if v == nil || err != nil {
+			return false, cmp.Or(err, errors.New("it is gone"))
+		}
+		done, err := step(v)
+		if apierrors.IsConflict(err) {
+			return false, nil
+		}
+		return done, err
+	})
+	if wait.Interrupted(err) {
+		return fmt.Errorf("it is not bound yet, and stays retained; see `kubectl describe pv %s`", name)
+	}
+	return err
 }
 
 // Volume is one that is retained.
@@ -115,7 +184,7 @@ type Volume struct {
 	Bytes int64
 	Until time.Time
 
-	policy corev1.PersistentVolumeReclaimPolicy
+	policy reclaimPolicy
 	rule   string
 }
 

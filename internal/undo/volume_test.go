@@ -2,6 +2,7 @@ package undo
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -74,12 +75,77 @@ func TestAVolumeGoesWithItsNamespaceItsOwnerAndTheOwnerOfItsStatefulSet(t *testi
 			w.add(kinds.ConfigMaps, "operator", 1)
 			w.add(kinds.ConfigMaps, "stranger", 1)
 			w.Put(StatefulSets, "{metadata: {namespace: app, name: set, uid: set, ownerReferences: [{uid: operator}]}}")
-			w.bind("Delete", "{kind: StatefulSet, uid: set}")
+			w.bind("Delete", "{apiVersion: apps/v1, kind: StatefulSet, uid: set}")
 			w.must(w.delete(c.resource, c.name))
 			w.volumeIs(c.volume)
 			w.has(w.bin(), c.records)
 		})
 	}
+}
+
+var (
+	crds      = kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions", Kind: "CustomResourceDefinition"}
+	apps      = kube.Resource{Group: "platform.example.org", Version: "v1", Name: "apps", Kind: "App", Namespaced: true}
+	databases = kube.Resource{Group: "db.example.org", Version: "v1", Name: "databases", Kind: "Database", Namespaced: true}
+	shards    = kube.Resource{Group: "db.example.org", Version: "v1", Name: "shards", Kind: "Shard", Namespaced: true}
+)
+
+// chain makes the claim's owners: a StatefulSet, a Shard, a Database and an App, each named after its kind. The last two own each other.
+func (w *world) chain() {
+	reference := func(r kube.Resource) string {
+		return fmt.Sprintf("{apiVersion: %s, kind: %s, uid: %[2]s}", r.APIVersion(), r.Kind)
+	}
+	w.bind("Delete", reference(StatefulSets))
+	for child, owner := range map[kube.Resource]kube.Resource{StatefulSets: shards, shards: databases, databases: apps, apps: databases} {
+		w.Put(child, "{metadata: {namespace: app, name: %s, uid: %[1]s, ownerReferences: [%s]}}", child.Kind, reference(owner))
+	}
+}
+
+func TestAVolumeGoesWithAnOwnerAtAnyHeightAndWithItsCRD(t *testing.T) {
+	for _, c := range []struct {
+		resource     kube.Resource
+		name, volume string
+	}{
+		{databases, "Database", retained},
+		{apps, "App", retained},
+		{crds, "databases.db.example.org", retained},
+		{crds, "backups.db.example.org", "Delete"},
+	} {
+		inWorld(t, "", func(w *world) {
+			w.chain()
+			w.Put(crds, "{metadata: {name: %s}}", c.name)
+			w.must(w.delete(c.resource, c.name))
+			w.volumeIs(c.volume)
+		})
+	}
+}
+
+func TestAnOwnerThatCannotBeFollowedCountsOnlyInTheGroupOfWhatGoes(t *testing.T) {
+	for resource, unrecorded := range map[kube.Resource]uint64{databases: 1, apps: 0} {
+		inWorld(t, "", func(w *world) {
+			w.chain()
+			w.refuse(http.StatusForbidden, "list", shards)
+			if w.must(w.delete(resource, resource.Kind)); w.keeper.Status().Unrecorded != unrecorded {
+				t.Errorf("%s: the status is %+v", resource.Kind, w.keeper.Status())
+			}
+		})
+	}
+}
+
+func TestThatNoClaimHasAnOwnerIsTrustedOnlyForASecond(t *testing.T) {
+	inWorld(t, "", func(w *world) {
+		for _, name := range []string{"a", "b", "owner"} {
+			w.add(kinds.ConfigMaps, name, 1)
+		}
+		w.must(w.delete(kinds.ConfigMaps, "a"))
+		if w.must(w.delete(kinds.ConfigMaps, "b")); w.Count("list", kinds.Claims.Name) != 1 {
+			t.Error("the claims were listed again")
+		}
+		w.bind("Delete", "{apiVersion: v1, kind: ConfigMap, uid: owner}")
+		time.Sleep(claimsLifetime)
+		w.must(w.delete(kinds.ConfigMaps, "owner"))
+		w.volumeIs(retained)
+	})
 }
 
 func TestAFailedPatchHoldsARefusalRevertsAndNoAnswerDoesNot(t *testing.T) {
@@ -133,7 +199,7 @@ func TestAVolumeThatIsSomeoneElsesToKeepIsNeverLetGo(t *testing.T) {
 
 func TestARestoreOutlastsTheDeadlineAndPutsThePolicyBackOnlyOnceBound(t *testing.T) {
 	inWorld(t, "", func(w *world) {
-		ctx, client, key := w.t.Context(), w.cluster.Client, kube.Key{Namespace: "app", Name: "data"}
+		ctx, client := w.t.Context(), w.cluster.Client
 		w.bind("Delete", "")
 		w.must(w.delete(kinds.Claims, "data"))
 		w.edit("status", "phase", "Released")
@@ -141,12 +207,12 @@ func TestARestoreOutlastsTheDeadlineAndPutsThePolicyBackOnlyOnceBound(t *testing
 		w.must(Reserve(ctx, client, "disk", "old"))
 		w.after(time.Minute)
 		w.Put(kinds.Claims, "{metadata: {namespace: app, name: data, uid: new}, spec: {volumeName: disk}}")
-		if Rebind(ctx, client, key, "old") == nil {
+		if Rebind(ctx, client, "disk", "old", "new") == nil {
 			t.Error("it did not wait for Bound")
 		}
 		w.volumeIs(retained)
 		w.edit("status", "phase", "Bound")
-		w.must(Rebind(ctx, client, key, "old"))
+		w.must(Rebind(ctx, client, "disk", "old", "new"))
 		w.volumeIs("Delete")
 	})
 }
