@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -76,7 +77,9 @@ func (p *program) openRecords(ctx context.Context, f *recordFlags) (*archive.Arc
 	}
 	a, err := archive.Open(loaded.Archive)
 	if err == nil && c != nil && loaded.Archive.Recipients == nil {
-		a.Bin = sync.OnceValues(func() (*archive.Archive, error) { return archive.OpenBin(ctx, c.Client, p.options.Namespace, p.warnOfSkipped) })
+		a.Bin = sync.OnceValues(func() (*archive.Archive, error) {
+			return archive.OpenBin(ctx, c.Client, p.options.Namespace, p.warnOfSkipped)
+		})
 	}
 	return a, err
 }

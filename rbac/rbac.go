@@ -125,7 +125,7 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 	}
 	deletes, undone := !d.DryRun && !rule.DryRun, d.Config.UndoOfTTL(rule) > 0
 	if deletes && undone {
-		d.addUndo()
+		d.addUndo(Kind{APIVersion: string(rule.APIVersion)}.group())
 	}
 	// A list of the kinds that there are today would hold every Namespace from the day that a CRD is added.
 	archived := (d.Config.Archive != nil || undone) && rule.Archived() && deletes
@@ -249,8 +249,12 @@ func split(err error) []error {
 	return []error{err}
 }
 
-// addUndo grants what the bin and retained volumes need. An object of any kind can own a claim.
-func (d *derivation) addUndo() {
+// addUndo grants what the bin and retained volumes need. An object of any kind can own a claim,
+// and a custom one by way of the other kinds of its group.
+func (d *derivation) addUndo(group string) {
+	if kinds.IsCustom(group) {
+		d.Cluster.add(schema.GroupResource{Group: group, Resource: "*"}, "", "list")
+	}
 	d.Namespace.add(secrets, "", "create", "list", "patch", "delete")
 	d.Cluster.add(kinds.Claims.GroupResource(), "", "get", "list")
 	d.Cluster.add(undo.StatefulSets.GroupResource(), "", "list")

@@ -36,7 +36,7 @@ func Dependents(group, resource string) (all []kube.Resource) {
 	if !strings.Contains(group, ".") {
 		return nil
 	}
-	if !strings.HasSuffix(group, ".k8s.io") {
+	if IsCustom(group) {
 		all = withDependents(nil, deployments, statefulSets, jobs)
 	}
 	return append(all, kube.Namespaces, crds)
@@ -136,4 +136,9 @@ func (p Parent) Ended(object *kube.Object) (bool, error) {
 	}
 	outcome, _ := p.Of.read(&r)
 	return outcome != "", nil
+}
+
+// IsCustom reports whether an API group is not one of Kubernetes's own.
+func IsCustom(group string) bool {
+	return strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io")
 }

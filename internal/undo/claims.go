@@ -110,7 +110,7 @@ func (k *Keeper) listOwners(
 	ctx context.Context, query claimQuery, ancestor metav1.OwnerReference, ownersOf map[types.UID][]metav1.OwnerReference,
 ) (string, error) {
 	group := kindOf(ancestor).Group
-	custom := kinds.SearchedWhole(group) && kinds.SearchedWhole(query.group)
+	custom := kinds.IsCustom(group) && kinds.IsCustom(query.group)
 	if !custom && ancestor.Kind != StatefulSets.Kind {
 		return "", nil
 	}

@@ -61,8 +61,10 @@ func TestARestoredNamespace(t *testing.T) {
 	t.Parallel()
 	c := rig.StartCluster(t, rig.ClusterOptions{})
 	c.InstallCRD(rig.CRD{APIVersion: "example.org/v1", Kind: "Database"})
-	c.ControllerManager(controllers, "--kube-api-qps=500", "--kube-api-burst=500")
-	for name, test := range map[string]func(*testing.T, *rig.Cluster){"works again": worksAgain, "is the one that went": isTheOneThatWent} {
+	c.ControllerManager(controllers, "--kube-api-qps=500", "--kube-api-burst=500", "--pvclaimbinder-sync-period=1s")
+	for name, test := range map[string]func(*testing.T, *rig.Cluster){
+		"works again": worksAgain, "is the one that went": isTheOneThatWent, "takes the next helm upgrade": takesTheNextHelmUpgrade,
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			test(t, c.For(t))
@@ -106,11 +108,9 @@ ttl: [{name: previews, apiVersion: v1, kind: Namespace, selector: env=preview, a
 	says(t, c.Tidemark(config, "restore", "ns/preview", "--identity", another), 1, "encrypted to other keys")
 	says(t, c.Tidemark(config, "history", "deploy/web"), 0, "with its Namespace")
 
-	const handBack = `{"spec":{"claimRef":{"uid":null}}}`
 	restored := c.Tidemark(config, "restore", "ns/preview", "--identity", identity)
-	says(t, restored, 0, "Restored Namespace preview", "kubectl patch pv data -p '"+handBack+"'", "tidemark.dev/keep=true")
+	says(t, restored, 0, "Restored Namespace preview", "it has its data back, on volume data", "tidemark.dev/keep=true")
 	t.Log(restored.Output())
-	c.Kubectl("patch", "pv", "data", "-p", handBack).OK()
 	works()
 	c.WaitFor(job, "to be held back by its controller", func(o *rig.Object) bool { return rig.IsTrue(o, "Suspended") })
 	for what, holds := range map[string]bool{

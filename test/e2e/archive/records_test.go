@@ -118,6 +118,28 @@ ttl:
 	}
 }
 
+func TestADeeplyNestedObjectIsArchivedAndRestoredInLittleMemory(t *testing.T) {
+	t.Parallel()
+	c := rig.Shared(t)
+	ns, nested := c.Namespace(), map[string]any{}
+	c.InstallCRD(rig.CRD{APIVersion: "nested.example.org/v1", Kind: "Doll"})
+	for range 5000 {
+		nested = map[string]any{"inner": nested}
+	}
+	doll := rig.Ref("nested.example.org/v1", "Doll", ns, "deep")
+	doll.Object["spec"] = map[string]any{"list": []any{nested}}
+	doll = c.Create(doll)
+	config := fmt.Sprintf(`
+brake: none
+archive: {directory: %q}
+ttl: [{name: dolls, apiVersion: nested.example.org/v1, kind: Doll, after: 0s}]`, t.TempDir())
+	d := c.Daemon(rig.DaemonOptions{Config: config})
+	if c.WaitGone(doll); d.PeakRSS() > 100<<20 {
+		t.Errorf("the daemon took %.0f MiB", d.PeakRSS()/(1<<20))
+	}
+	says(t, c.Tidemark(config, "restore", "doll/deep"), 0, "Restored Doll")
+}
+
 func TestAWebhookThatFailsLeavesNoRecord(t *testing.T) {
 	t.Parallel()
 	c := rig.Shared(t)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -71,15 +73,35 @@ func TestUndoNeedsNothingSetUpAndOutlastsACrashAtEachStep(t *testing.T) {
 	c.Create(rig.Ref("v1", "ServiceAccount", rig.SystemNamespace, "tidemark"))
 	c.Apply(c.Tidemark(undoConfig, "rbac").OK())
 	d := c.Daemon(rig.DaemonOptions{Config: undoConfig, Kubeconfig: proxy.KubeconfigFor(c.ServiceAccountToken(rig.SystemNamespace, "tidemark"))})
-	// crashAt kills the daemon at each request in turn, none of which reaches the server.
+	// crashAt kills the daemon at each request in turn: before the server has it, and then once the server has acted on it.
 	crashAt := func(begin func(), requests ...rig.Match) {
 		for _, m := range requests {
-			before, heal := proxy.Count(m), proxy.Inject(m, rig.Fault{Drop: true})
-			begin()
-			rig.Eventually(t, fmt.Sprintf("%+v", m), func() bool { return proxy.Count(m) > before })
-			d.Kill()
-			heal()
-			begin = d.Restart
+			for _, after := range []bool{false, true} {
+				reached, killed := make(chan struct{}), make(chan struct{})
+				stop := sync.OnceFunc(func() { close(reached); <-killed })
+				heal := proxy.Hook(func(r rig.Request) *rig.Fault {
+					if !m.Matches(r) {
+						return nil
+					} else if after {
+						return &rig.Fault{After: func(int) { stop() }, LoseReply: true}
+					}
+					stop()
+					return &rig.Fault{Drop: true}
+				})
+				begin()
+				rig.Eventually(t, fmt.Sprintf("%+v", m), func() bool {
+					select {
+					case <-reached:
+						return true
+					default:
+						return false
+					}
+				})
+				d.Kill()
+				heal()
+				close(killed)
+				begin = d.Restart
+			}
 		}
 		d.Restart()
 	}
@@ -95,10 +117,28 @@ func TestUndoNeedsNothingSetUpAndOutlastsACrashAtEachStep(t *testing.T) {
 	d.WaitMetric(1<<30, "tidemark_undo_retained_bytes")
 	says(t, c.Tidemark("", "status"), 0, "KiB of records", "of claim "+ns+"/data is retained until", "kubectl patch pv "+ns)
 	says(t, c.Tidemark("", "history"), 0, "previews", ns)
-	broken := c.Proxy()
-	broken.Inject(patches, rig.Fault{Status: 403})
-	says(t, rig.Tidemark(t, rig.DaemonOptions{Kubeconfig: broken.Kubeconfig, Args: []string{"restore", "ns/" + ns}}), 1, "it lacks its data")
-	preview.await("Released Retain")
+	// A restore writes the volume thrice: to reserve it, to point it at the new claim, and to put its policy back.
+	for _, step := range []struct {
+		fails  rig.Match
+		after  int64
+		leaves string
+	}{
+		{rig.Match{Verb: "create", Resource: "persistentvolumeclaims"}, 0, "Released Retain"},
+		{patches, 0, "Released Retain"},
+		{patches, 1, "Released Retain"},
+		{patches, 2, "Bound Retain"},
+	} {
+		var seen atomic.Int64
+		broken := c.Proxy()
+		broken.Hook(func(r rig.Request) *rig.Fault {
+			if step.fails.Matches(r) && seen.Add(1) > step.after {
+				return &rig.Fault{Drop: true}
+			}
+			return nil
+		})
+		says(t, rig.Tidemark(t, rig.DaemonOptions{Kubeconfig: broken.Kubeconfig, Args: []string{"restore", "ns/" + ns}}), 1, "run this again")
+		preview.await(step.leaves)
+	}
 	says(t, c.Tidemark("", "restore", "ns/"+ns), 0, "it has its data back")
 	if preview.isBack(); rig.Field(c.Get(secret), "data", "password") != "aHVudGVyMg==" {
 		t.Error("the password is not back")
@@ -114,6 +154,19 @@ func TestUndoNeedsNothingSetUpAndOutlastsACrashAtEachStep(t *testing.T) {
 	owned.await("Released Retain")
 	says(t, c.Tidemark("", "restore", "sts/db", "-n", ns), 0, "it has its data back")
 	owned.isBack()
+
+	t.Log("A crash while a refused DELETE is reverted loses neither the data nor the policy.")
+	refused := newDisk(t, c, c.Namespace())
+	heal := proxy.Inject(rig.Match{Verb: "delete", Resource: "persistentvolumeclaims"}, rig.Fault{Status: 403})
+	reverts := proxy.Count(patches)
+	c.Annotate(refused.claim, ttlKey, "0s")
+	rig.Eventually(t, "a revert", func() bool { return proxy.Count(patches) >= reverts+2 })
+	d.Kill()
+	heal()
+	d.Restart()
+	refused.await("Released Retain")
+	says(t, c.Tidemark("", "restore", "pvc/data", "-n", refused.claim.GetNamespace()), 0, "it has its data back")
+	refused.isBack()
 
 	t.Log("When its time is up a volume is destroyed, but not during a pause.")
 	expired := newDisk(t, c, c.Namespace())

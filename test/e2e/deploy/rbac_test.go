@@ -38,6 +38,10 @@ func wantSameRights(t *testing.T, all objects) {
 		if strings.Contains(config, "kind: Namespace") {
 			byChart = slices.DeleteFunc(byChart, func(r right) bool { return r == right{verb: "list", group: "*", resource: "*"} })
 		}
+		// A rule for a custom kind may list that kind's group, to find the claims that go with an object.
+		byChart = slices.DeleteFunc(byChart, func(r right) bool {
+			return r.verb == "list" && kinds.IsCustom(r.group) && strings.Contains(config, "apiVersion: "+r.group+"/")
+		})
 		if strings.Contains(fmt.Sprint(byChart), "*") {
 			t.Errorf("there is a wildcard in %v", byChart)
 		}

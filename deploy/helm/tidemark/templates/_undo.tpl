@@ -15,6 +15,10 @@
   {{- include "tidemark.need" (list $needs "/persistentvolumeclaims" (list "get" "list")) }}
   {{- include "tidemark.need" (list $needs "apps/statefulsets" (list "list")) }}
   {{- include "tidemark.need" (list $needs "/persistentvolumes" (list "get" "list" "patch")) }}
+  {{- $group := regexReplaceAll "/?[^/]*$" ($rule.apiVersion | default "v1" | toString) "" }}
+  {{- if and (contains "." $group) (not (hasSuffix ".k8s.io" $group)) }}
+    {{- include "tidemark.need" (list $needs (print $group "/*") (list "list")) }}
+  {{- end }}
   {{- if and (include "tidemark.forNamespaces" $rule) (include "tidemark.isTrue" (dig "archive" true $rule)) }}
     {{- include "tidemark.need" (list $needs "*/*" (list "list")) }}
   {{- end }}
