@@ -99,7 +99,7 @@ func (d *Daemon) admits() error {
 
 func (d *Daemon) hasListed() bool {
 	members, fleet := d.members.all(), d.configs.current().Clusters
-	all := len(members) > 0 && !slices.ContainsFunc(members, func(m *member) bool { return !m.quotas.Listed() })
+	all := len(members) > 0 && !slices.ContainsFunc(members, func(m *member) bool { return !m.quotas.Catalog.Listed() })
 	if all || fleet != nil && fleet.KCP == nil && time.Since(d.quotas.started) > fleetListWithin {
 		d.quotas.listed.Store(true)
 	}
@@ -111,7 +111,7 @@ func (d *Daemon) quotasOf(c *cluster.Cluster) *quota.Service {
 	create := func() *quota.Service {
 		o := d.options
 		service := quota.New(c.Home(), quota.Options{Namespace: o.Namespace, ReservationTTL: o.Quota.ReservationTTL, FailOpen: o.Quota.FailOpen})
-		service.SetExempt(o.ExemptUnder(d.configs.current()))
+		service.Catalog.SetExempt(o.ExemptUnder(d.configs.current()))
 		return service
 	}
 	switch {
@@ -129,7 +129,7 @@ func (m *member) storesQuotas() bool { return m.quotas != nil && m.Home() == m.C
 
 func (d *Daemon) serveQuotas(ctx context.Context, m *member) {
 	if m.quotas != nil && m.ServesObjects() {
-		m.quotas.Attach(ctx, m.Cluster, m)
+		m.quotas.Members.Attach(ctx, m.Cluster, m)
 	}
 	if !m.storesQuotas() {
 		return
@@ -137,9 +137,9 @@ func (d *Daemon) serveQuotas(ctx context.Context, m *member) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { m.quotas.Run(ctx) })
-	defer d.quotas.server.Mount(m.webhook(), m.storage.Route(m.quotas.Handler()))()
+	defer d.quotas.server.Mount(m.webhook(), m.storage.Route(m.quotas))()
 	for c := range d.configs.follow(ctx) {
-		m.quotas.SetExempt(d.options.ExemptUnder(c))
+		m.quotas.Catalog.SetExempt(d.options.ExemptUnder(c))
 	}
 }
 

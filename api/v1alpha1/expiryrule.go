@@ -25,8 +25,7 @@ type ExpiryRule struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec ExpiryRuleSpec `json:"spec"`
-	// +optional
+	Spec   ExpiryRuleSpec   `json:"spec"`
 	Status ExpiryRuleStatus `json:"status,omitzero"`
 }
 
@@ -52,13 +51,11 @@ type ExpiryRuleSpec struct {
 	// Selector is a label selector in kubectl's syntax, such as "app=ci,tier in (a,b)". Empty selects every object.
 	//
 	// +kubebuilder:validation:MaxLength=1024
-	// +optional
 	Selector string `json:"selector,omitempty"`
 
 	// Outcome narrows the rule to the objects that ended this way.
 	//
 	// +kubebuilder:validation:Enum=succeeded;failed;any
-	// +optional
 	Outcome string `json:"outcome,omitempty"`
 
 	// After is the TTL, such as 90m, 1d12h or forever. It counts from when the administrator's rule starts the clock.
@@ -68,20 +65,15 @@ type ExpiryRuleSpec struct {
 	After string `json:"after"`
 
 	// KeepLast spares the newest objects of each group from `after`, up to the administrator's maxAfter.
-	//
-	// +optional
 	KeepLast *KeepLast `json:"keepLast,omitempty"`
 
 	// NotifyBefore is how long before a deletion its warning comes. The default is the administrator's.
 	//
 	// +kubebuilder:validation:MaxLength=64
 	// +kubebuilder:validation:XValidation:rule=`self.matches('^(?i) *(0|([0-9.]+ *[a-zµμ]+ *)+) *$')`,message="write a duration such as 30m or 1d"
-	// +optional
 	NotifyBefore string `json:"notifyBefore,omitempty"`
 
 	// Priority settles which rule decides when several match: the highest, and among equals the latest deadline.
-	//
-	// +optional
 	Priority int32 `json:"priority,omitempty"`
 
 	// MaxNewlyOverdue is the most objects that creating, editing or deleting this rule may make overdue
@@ -89,12 +81,9 @@ type ExpiryRuleSpec struct {
 	// the rule's, and 3 that hold data; and a rule for data waits for the approval of its first deletion.
 	//
 	// +kubebuilder:validation:Minimum=0
-	// +optional
 	MaxNewlyOverdue *int32 `json:"maxNewlyOverdue,omitempty"`
 
 	// DryRun shows in the status what the rule would delete, and keeps those objects up to the administrator's maxAfter.
-	//
-	// +optional
 	DryRun bool `json:"dryRun,omitempty"`
 }
 
@@ -107,15 +96,12 @@ type KeepLast struct {
 	//
 	// +kubebuilder:validation:Schemaless
 	// +kubebuilder:pruning:PreserveUnknownFields
-	// +optional
 	GroupBy *runtime.RawExtension `json:"groupBy,omitempty"`
 }
 
 // ExpiryRuleStatus reports on an ExpiryRule. Its size does not grow with the number of objects.
 type ExpiryRuleStatus struct {
 	// ObservedGeneration is the generation of the spec that this status describes.
-	//
-	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// Tracked counts the objects that have their deadline from this rule.
@@ -129,20 +115,15 @@ type ExpiryRuleStatus struct {
 	Overdue int32 `json:"overdue"`
 
 	// Next lists the ten objects that go first.
-	//
-	// +optional
 	Next []Deletion `json:"next,omitempty"`
 
 	// Recent lists the ten objects that went last, the latest first.
-	//
-	// +optional
 	Recent []Deletion `json:"recent,omitempty"`
 
 	// Conditions are Ready and Halted.
 	//
 	// +listType=map
 	// +listMapKey=type
-	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 

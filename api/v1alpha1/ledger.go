@@ -47,12 +47,8 @@ type LedgerSpec struct {
 	// Quota is the name of the quota.
 	Quota string `json:"quota"`
 	// Workspace is the name of the kcp logical cluster that this ledger covers.
-	//
-	// +optional
 	Workspace string `json:"workspace,omitempty"`
 	// Group is the group that this ledger covers, if the quota has groups.
-	//
-	// +optional
 	Group string `json:"group,omitempty"`
 }
 
@@ -81,13 +77,9 @@ type LedgerStatus struct {
 	Basis string            `json:"basis"`
 	Limit resource.Quantity `json:"limit"`
 	// LimitUntil is when the override ends that the limit comes from.
-	//
-	// +optional
 	LimitUntil *metav1.Time `json:"limitUntil,omitempty"`
 	// Changed is true from when the limit is lowered, or the ledger is new or counts something else, until
 	// the brakes of the rules that reclaim have counted the effect. It tells a new leader a change from growth.
-	//
-	// +optional
 	Changed bool `json:"changed,omitempty"`
 	// Used is the usage of the objects that the leader has seen.
 	Used resource.Quantity `json:"used"`
@@ -95,27 +87,16 @@ type LedgerStatus struct {
 	Reserved resource.Quantity `json:"reserved"`
 
 	// CountedAt has the resourceVersion of each source, and of namespaces, that used was counted at.
-	//
-	// +optional
 	CountedAt map[string]string `json:"countedAt,omitempty"`
 	// Reservations is growth that was admitted and has not been seen.
-	//
-	// +optional
 	Reservations []Reservation `json:"reservations,omitempty"`
 	// Grants is room that replicas may admit from without writing first.
-	//
-	// +optional
 	Grants []Grant `json:"grants,omitempty"`
 	// Releases announces deletes and shrinking updates. They free nothing, but a request
 	// that needs their room waits for them.
-	//
-	// +optional
-	Releases []Change `json:"releases,omitempty"`
-	// +optional
+	Releases []Change  `json:"releases,omitempty"`
 	Forecast *Forecast `json:"forecast,omitempty"`
 	// Refusal tells the leader of the latest request that did not fit, whichever replica reviewed it.
-	//
-	// +optional
 	Refusal *Refusal `json:"refusal,omitempty"`
 }
 
@@ -136,8 +117,6 @@ type Change struct {
 	Name      string    `json:"name"`
 	UID       types.UID `json:"uid"`
 	// ResourceVersion is the version that an update replaces. A create or delete has none.
-	//
-	// +optional
 	ResourceVersion string `json:"resourceVersion,omitempty"`
 	// Amount is the size of the change, and is positive.
 	Amount resource.Quantity `json:"amount"`
@@ -148,17 +127,11 @@ type Reservation struct {
 	Change `json:",inline"`
 
 	// NamespaceVersion is the resourceVersion at which the namespace was found to be in scope.
-	//
-	// +optional
 	NamespaceVersion string `json:"namespaceVersion,omitempty"`
 	// Offset is the part of the amount that is not held, because used already includes an
 	// object of the same name, which must go before this one can be created.
-	//
-	// +optional
 	Offset *resource.Quantity `json:"offset,omitempty"`
 	// Examined means that the leader has looked for the change and not found it, so it is not worth waiting for.
-	//
-	// +optional
 	Examined bool `json:"examined,omitempty"`
 }
 
@@ -170,7 +143,5 @@ type Grant struct {
 	Renewal int64             `json:"renewal"`
 	Amount  resource.Quantity `json:"amount"`
 	// Recalled asks the holder to give the grant back, because a request needs the room.
-	//
-	// +optional
 	Recalled bool `json:"recalled,omitempty"`
 }

@@ -21,8 +21,7 @@ type CustomQuota struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec QuotaSpec `json:"spec"`
-	// +optional
+	Spec   QuotaSpec   `json:"spec"`
 	Status QuotaStatus `json:"status,omitzero"`
 }
 
@@ -56,9 +55,8 @@ type GlobalCustomQuota struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitempty"`
 
-	Spec GlobalQuotaSpec `json:"spec"`
-	// +optional
-	Status QuotaStatus `json:"status,omitzero"`
+	Spec   GlobalQuotaSpec `json:"spec"`
+	Status QuotaStatus     `json:"status,omitzero"`
 }
 
 // GlobalCustomQuotaList is a list of GlobalCustomQuotas.

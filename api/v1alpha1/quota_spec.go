@@ -16,19 +16,16 @@ type QuotaSpec struct {
 	// Overrides replace the limit for a group, or for a time. Of those that have not ended, the one that ends first applies.
 	//
 	// +kubebuilder:validation:MaxItems=1000
-	// +optional
 	Overrides []Override `json:"overrides,omitempty"`
 
 	// Enforcement is what happens to a request that would exceed the limit.
 	//
 	// +kubebuilder:default=Deny
-	// +optional
 	Enforcement Enforcement `json:"enforcement,omitempty"`
 
 	// ScopeSelectors narrows the quota to objects whose labels match any of them.
 	//
 	// +kubebuilder:validation:MaxItems=32
-	// +optional
 	ScopeSelectors []metav1.LabelSelector `json:"scopeSelectors,omitempty"`
 
 	// Sources are the terms of an object's usage. Their total is never below 0.
@@ -37,7 +34,6 @@ type QuotaSpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	Sources []Source `json:"sources"`
 
-	// +optional
 	Options Options `json:"options,omitzero"`
 }
 
@@ -48,12 +44,9 @@ type GlobalQuotaSpec struct {
 	// NamespaceSelectors picks the namespaces whose labels match any of them. None means all.
 	//
 	// +kubebuilder:validation:MaxItems=32
-	// +optional
 	NamespaceSelectors []metav1.LabelSelector `json:"namespaceSelectors,omitempty"`
 
 	// Per divides the namespaces into groups, each of which gets the whole limit.
-	//
-	// +optional
 	Per *Per `json:"per,omitempty"`
 
 	// Workspaces holds globs of kcp workspace paths. Each matching workspace gets the whole
@@ -61,7 +54,6 @@ type GlobalQuotaSpec struct {
 	//
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:MaxItems=32
-	// +optional
 	Workspaces []string `json:"workspaces,omitempty"`
 }
 
@@ -80,15 +72,12 @@ type Override struct {
 	// Group is a value of the label in per. It is required with per, and refused without.
 	//
 	// +kubebuilder:validation:MaxLength=63
-	// +optional
 	Group string `json:"group,omitempty"`
 
 	// Limit takes the place of the quota's. A negative one makes the quota invalid.
 	Limit resource.Quantity `json:"limit"`
 
 	// Until is when the override ends by itself. Without it, it never does.
-	//
-	// +optional
 	Until *metav1.Time `json:"until,omitempty"`
 }
 
@@ -133,7 +122,6 @@ type Source struct {
 	//
 	// +kubebuilder:default=v1
 	// +kubebuilder:validation:MaxLength=317
-	// +optional
 	APIVersion string `json:"apiVersion,omitempty"`
 
 	// Kind is a namespaced kind other than Lease and Event.
@@ -143,19 +131,16 @@ type Source struct {
 	Kind string `json:"kind"`
 
 	// +kubebuilder:default=add
-	// +optional
 	Op Op `json:"op,omitempty"`
 
 	// Path is a JSONPath. Its matches are summed; none is 0.
 	//
 	// +kubebuilder:validation:MaxLength=1024
-	// +optional
 	Path string `json:"path,omitempty"`
 
 	// CEL is an expression over `object` that gives a number, a quantity, or a list of them to sum.
 	//
 	// +kubebuilder:validation:MaxLength=4096
-	// +optional
 	CEL string `json:"cel,omitempty"`
 
 	// Resource is one of ResourceQuota's names, and is charged as ResourceQuota charges it. For a Pod: pods,
@@ -164,13 +149,11 @@ type Source struct {
 	//
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=512
-	// +optional
 	Resource string `json:"resource,omitempty"`
 
 	// Selectors narrows this source to objects that match any of them.
 	//
 	// +kubebuilder:validation:MaxItems=32
-	// +optional
 	Selectors []Selector `json:"selectors,omitempty"`
 }
 
@@ -183,21 +166,17 @@ type Selector struct {
 	//
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MaxLength=1024
-	// +optional
 	FieldSelectors []string `json:"fieldSelectors,omitempty"`
 
 	// CELExpressions are conditions over `object`.
 	//
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MaxLength=4096
-	// +optional
 	CELExpressions []string `json:"celExpressions,omitempty"`
 }
 
 // Options holds settings that do not change what is admitted.
 type Options struct {
 	// EmitMetricPerClaimUsage exports a series for each of the 1,000 largest claims.
-	//
-	// +optional
 	EmitMetricPerClaimUsage bool `json:"emitMetricPerClaimUsage,omitempty"`
 }

@@ -9,66 +9,44 @@ import (
 // QuotaStatus reports on a quota. Its size does not grow with the number of objects.
 type QuotaStatus struct {
 	// ObservedGeneration is the generation of the spec that this status describes.
-	//
-	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// ConfirmedAt is when a leader last wrote this status, which it does at least every 15 minutes.
 	// If it is older, nothing keeps the status true, whatever its conditions say.
-	//
-	// +optional
 	ConfirmedAt *metav1.Time `json:"confirmedAt,omitempty"`
 
 	// Usage is absent while the count is unknown. For a quota with groups or workspaces, it
 	// describes the fullest one, as do claims and forecast.
-	//
-	// +optional
 	Usage *Usage `json:"usage,omitempty"`
 
 	// Workspace is the path of the workspace that usage describes.
-	//
-	// +optional
 	Workspace string `json:"workspace,omitempty"`
 
 	// Group is the group that usage describes.
-	//
-	// +optional
 	Group string `json:"group,omitempty"`
 
 	// Limit is the limit that usage is measured against, if an override has replaced that of the spec.
-	//
-	// +optional
 	Limit *resource.Quantity `json:"limit,omitempty"`
 
 	// Groups lists the ten groups or workspaces that use most of their limits.
-	//
-	// +optional
 	Groups []GroupUsage `json:"groups,omitempty"`
 
 	// Namespaces lists the ten namespaces of a global quota that use the most.
-	//
-	// +optional
 	Namespaces []NamespaceUsage `json:"namespaces,omitempty"`
 
 	// Claims lists the few objects that use the most.
-	//
-	// +optional
 	Claims []Claim `json:"claims,omitempty"`
 
-	// +optional
 	Forecast *Forecast `json:"forecast,omitempty"`
 
 	// FirstLedger is the UID of the first ledger made for this quota. It tells a new
 	// quota, which can start at once, from one whose ledger was lost.
-	//
-	// +optional
 	FirstLedger types.UID `json:"firstLedger,omitempty"`
 
 	// Conditions are Ready and Exceeded.
 	//
 	// +listType=map
 	// +listMapKey=type
-	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
@@ -86,9 +64,7 @@ type Usage struct {
 
 // GroupUsage is the usage of one group, of one kcp workspace, or of one group in one.
 type GroupUsage struct {
-	// +optional
-	Name string `json:"name,omitempty"`
-	// +optional
+	Name      string            `json:"name,omitempty"`
 	Workspace string            `json:"workspace,omitempty"`
 	Limit     resource.Quantity `json:"limit"`
 	Used      resource.Quantity `json:"used"`
@@ -97,12 +73,10 @@ type GroupUsage struct {
 
 // NamespaceUsage is the usage of one namespace.
 type NamespaceUsage struct {
-	Name string `json:"name"`
-	// +optional
-	Workspace string `json:"workspace,omitempty"`
-	// +optional
-	Group string            `json:"group,omitempty"`
-	Used  resource.Quantity `json:"used"`
+	Name      string            `json:"name"`
+	Workspace string            `json:"workspace,omitempty"`
+	Group     string            `json:"group,omitempty"`
+	Used      resource.Quantity `json:"used"`
 }
 
 // Claim is the usage of one object.
@@ -122,8 +96,6 @@ type Forecast struct {
 	Steps []ForecastStep `json:"steps"`
 	// Reclaimable is the usage that rules with reclaim may delete now, before its deadline, if the quota
 	// needs room. It is absent if no such rule covers what the quota counts.
-	//
-	// +optional
 	Reclaimable *resource.Quantity `json:"reclaimable,omitempty"`
 }
 

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"regexp/syntax"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
 	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
@@ -53,10 +55,8 @@ func (b *budget) spend(cost, bytes int) {
 func (b *budget) weigh(value any) {
 	b.spend(0, valueBytes)
 	switch v := value.(type) {
-	case string:
-		b.spend(0, len(v))
-	case types.String:
-		b.spend(0, len(v))
+	case string, types.String:
+		b.spend(0, len(textOf(v)))
 	case types.Bytes:
 		b.spend(0, len(v))
 	case *types.Optional:
@@ -79,7 +79,6 @@ func (b *budget) weigh(value any) {
 	}
 }
 
-// FoldEntry implements traits.Folder.
 func (b *budget) FoldEntry(key, value any) bool {
 	b.spend(0, len(textOf(key)))
 	b.weigh(value)
@@ -211,9 +210,6 @@ func (n *chargedNode) Exec(frame *interpreter.ExecutionFrame) ref.Val {
 	if n.multiplies == "" {
 		return value
 	}
-	if b.operands == nil {
-		b.operands = map[int64]ref.Val{}
-	}
 	if b.operands[n.ID()] = value; n.ID() == n.operands[len(n.operands)-1] {
 		var operands [3]ref.Val
 		for i, id := range n.operands[:min(len(n.operands), len(operands))] {
@@ -267,4 +263,32 @@ func workOfPattern(text, pattern string) int {
 		return 0
 	}
 	return len(program.Inst) * (len(text) + valueBytes)
+}
+
+// AbsurdQuantity reports whether text is too long, or has too large an exponent, to be read as a
+// quantity. Parsing and arithmetic expand an exponent into digits, which for 1e-999999999 takes hours.
+func AbsurdQuantity(text string) bool {
+	const maxText, maxExponent = 64, 99
+	i := strings.IndexAny(text, "eE")
+	if len(text) > maxText || i < 0 {
+		return len(text) > maxText
+	}
+	exponent, err := strconv.Atoi(text[i+1:])
+	return errors.Is(err, strconv.ErrRange) || exponent > maxExponent || exponent < -maxExponent
+}
+
+const screen = "@screenQuantity"
+
+// screened has absurd text be no quantity for a function of Kubernetes' library. The cost limit cannot see the time that such text takes.
+func screened(function string) cel.Macro {
+	return cel.GlobalMacro(function, 1, func(f cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
+		return f.NewCall(function, f.NewCall(screen, args...)), nil
+	})
+}
+
+func screenQuantity(value ref.Val) ref.Val {
+	if AbsurdQuantity(textOf(value)) {
+		return types.String("out of range")
+	}
+	return value
 }

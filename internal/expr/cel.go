@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/operators"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
@@ -26,19 +27,20 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
 		ext.Strings(ext.StringsVersion(2)),
 		ext.TwoVarComprehensions(),
-		cel.Lib(quantities{}),
+		library.Quantity(),
 		library.Lists(),
 		library.Regex(),
+		cel.Macros(screened("quantity"), screened("isQuantity")),
+		cel.Function(screen, cel.Overload("screen_quantity", []*cel.Type{cel.DynType}, cel.DynType, cel.UnaryBinding(screenQuantity))),
 	)
 })
 
 // CEL is a compiled expression over the variable `object`.
 type CEL struct {
-	text         string
-	program      cel.Program
-	output       *cel.Type
-	metadataOnly bool
-	fields       []Field
+	text    string
+	program cel.Program
+	output  *cel.Type
+	fields  []Field
 }
 
 // CompileCEL compiles an expression. It has no clock, so its result follows from the object alone.
@@ -59,10 +61,7 @@ func CompileCEL(text string) (*CEL, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it is not valid CEL over `object`: %w", err)
 	}
-	return &CEL{
-		text: text, program: program, output: checked.OutputType(),
-		metadataOnly: readsOnlyMetadata(checked.NativeRep()), fields: fieldsOf(checked.NativeRep()),
-	}, nil
+	return &CEL{text: text, program: program, output: checked.OutputType(), fields: fieldsOf(checked.NativeRep())}, nil
 }
 
 // CompileCondition compiles an expression that must give true or false.
@@ -74,23 +73,12 @@ func CompileCondition(text string) (*CEL, error) {
 	return compiled, err
 }
 
-func readsOnlyMetadata(tree *ast.AST) bool {
-	for _, variable := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
-		if variable.AsIdent() != "object" {
-			continue
-		}
-		parent, ok := variable.Parent()
-		if !ok || parent.Kind() != ast.SelectKind || parent.AsSelect().FieldName() != "metadata" {
-			return false
-		}
-	}
-	return true
-}
-
 func (c *CEL) String() string { return c.text }
 
 // MetadataOnly reports whether the expression reads nothing but object.metadata.
-func (c *CEL) MetadataOnly() bool { return c.metadataOnly }
+func (c *CEL) MetadataOnly() bool {
+	return !slices.ContainsFunc(c.fields, func(f Field) bool { return len(f) == 0 || f[0] != "metadata" })
+}
 
 // MayGive reports whether the result can be of one of these kinds, as far as compiling can tell.
 func (c *CEL) MayGive(wanted ...*cel.Type) bool {
@@ -100,7 +88,7 @@ func (c *CEL) MayGive(wanted ...*cel.Type) bool {
 
 // Eval evaluates the expression. An optional result is unwrapped, and an empty one is null.
 func (c *CEL) Eval(object map[string]any) (ref.Val, error) {
-	value, _, err := c.program.Eval(map[string]any{"object": object, budgetName: new(budget)})
+	value, _, err := c.program.Eval(map[string]any{"object": object, budgetName: &budget{operands: map[int64]ref.Val{}}})
 	if err != nil {
 		return nil, c.explain(err)
 	}
@@ -113,7 +101,6 @@ func (c *CEL) Eval(object map[string]any) (ref.Val, error) {
 	return value, nil
 }
 
-// Holds evaluates a condition.
 func (c *CEL) Holds(object map[string]any) (bool, error) {
 	value, err := c.Eval(object)
 	if err != nil {
@@ -144,4 +131,39 @@ func (c *CEL) explain(err error) error {
 		return errors.New("CEL failed: " + reason + "; check the types of the fields it reads")
 	}
 	return errors.New("CEL failed on a value of the object; check the fields it converts or indexes")
+}
+
+// Fields returns the values that the expression reads. It may also see whether the maps around them exist.
+func (c *CEL) Fields() []Field { return c.fields }
+
+func fieldsOf(tree *ast.AST) (fields []Field) {
+	for _, node := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.IdentKind)) {
+		if node.AsIdent() != "object" {
+			continue
+		}
+		var field Field
+		for parent, ok := node.Parent(); ok; parent, ok = node.Parent() {
+			key, selects := keyOf(parent, node)
+			if !selects {
+				break
+			}
+			field, node = append(field, key), parent
+		}
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+// keyOf returns the constant key by which parent selects from operand, if it does.
+func keyOf(parent, operand ast.Expr) (key string, selects bool) {
+	if parent.Kind() == ast.SelectKind {
+		return parent.AsSelect().FieldName(), true
+	}
+	switch call := parent.AsCall(); call.FunctionName() {
+	case operators.OptSelect, operators.Index, operators.OptIndex:
+		if call.Args()[0].ID() == operand.ID() && call.Args()[1].Kind() == ast.LiteralKind {
+			key, selects = call.Args()[1].AsLiteral().Value().(string)
+		}
+	}
+	return key, selects
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/util/jsonpath"
@@ -25,10 +26,9 @@ var (
 	prefixedKey  = regexp.MustCompile(`((?:\.[\w-]+)+)\.([\w-]+/(?:[\w-]|\\?\.)+)`)
 	metadataKey  = regexp.MustCompile(`(metadata\.(?:labels|annotations)\.)((?:[\w/-]|\\?\.)+)`)
 	mapOfKeys    = regexp.MustCompile(`^(.*\.(?:labels|annotations|limits|requests|nodeSelector|matchLabels|capacity|allocatable|overhead|hard|used|data))\.(.+)$`)
-	quotedText   = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+	quotedOrNot  = regexp.MustCompile(`"[^"]*"|'[^']*'|[^"']+`)
 )
 
-// Path is a compiled JSONPath.
 type Path struct {
 	text  string
 	path  *jsonpath.JSONPath
@@ -71,19 +71,9 @@ func ParsePath(text string) (*Path, error) {
 func onlySteps(node jsonpath.Node) bool {
 	switch node := node.(type) {
 	case *jsonpath.ListNode:
-		for _, step := range node.Nodes {
-			if !onlySteps(step) {
-				return false
-			}
-		}
-		return true
+		return !slices.ContainsFunc(node.Nodes, func(step jsonpath.Node) bool { return !onlySteps(step) })
 	case *jsonpath.UnionNode:
-		for _, branch := range node.Nodes {
-			if !onlySteps(branch) {
-				return false
-			}
-		}
-		return true
+		return !slices.ContainsFunc(node.Nodes, func(branch *jsonpath.ListNode) bool { return !onlySteps(branch) })
 	case *jsonpath.FilterNode:
 		literal := len(node.Right.Nodes) == 1 && node.Right.Nodes[0].Type() != jsonpath.NodeIdentifier
 		return onlySteps(node.Left) && (literal || onlySteps(node.Right))
@@ -105,16 +95,13 @@ func escapeKeys(text string) string {
 		return "." + escapeDots(key)
 	})
 	// Quoted text is a filter's value, where dots and slashes mean nothing.
-	var out strings.Builder
-	last := 0
-	for _, span := range quotedText.FindAllStringIndex(text, -1) {
-		out.WriteString(escapeBareKeys(text[last:span[0]]) + text[span[0]:span[1]])
-		last = span[1]
-	}
-	return out.String() + escapeBareKeys(text[last:])
+	return quotedOrNot.ReplaceAllStringFunc(text, escapeBareKeys)
 }
 
 func escapeBareKeys(text string) string {
+	if text[0] == '"' || text[0] == '\'' {
+		return text
+	}
 	text = metadataKey.ReplaceAllStringFunc(text, func(match string) string {
 		parts := metadataKey.FindStringSubmatch(match)
 		return parts[1] + escapeDots(parts[2])
@@ -157,4 +144,44 @@ func (p *Path) Values(object map[string]any) ([]any, error) {
 		}
 	}
 	return values, nil
+}
+
+// Field names a value in an object by the keys that lead to it. With none, it is the whole object.
+type Field = []string
+
+// Each stands for every item of a list among the keys of a Field. No key can be it, since it is not UTF-8.
+const Each = "\xff"
+
+// Steps returns the path as far as it consists of keys and [*], and whether that is all of it.
+func (p *Path) Steps() (steps Field, whole bool) {
+	for _, step := range p.steps {
+		if key, ok := step.(*jsonpath.FieldNode); ok {
+			steps = append(steps, key.Value)
+		} else if slice, ok := step.(*jsonpath.ArrayNode); ok && !slice.Params[0].Known && !slice.Params[1].Known && !slice.Params[2].Known {
+			steps = append(steps, Each)
+		} else {
+			return steps, false
+		}
+	}
+	return steps, true
+}
+
+// Field returns the value within which the path stays.
+func (p *Path) Field() Field {
+	steps, _ := p.Steps()
+	if list := slices.Index(steps, Each); list >= 0 {
+		return steps[:list]
+	}
+	return steps
+}
+
+func flatten(list *jsonpath.ListNode) (steps []jsonpath.Node) {
+	for _, node := range list.Nodes {
+		if inner, ok := node.(*jsonpath.ListNode); ok {
+			steps = append(steps, flatten(inner)...)
+		} else {
+			steps = append(steps, node)
+		}
+	}
+	return steps
 }

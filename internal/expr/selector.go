@@ -3,12 +3,13 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
 
-// FieldSelector is a compiled test on a JSONPath.
 type FieldSelector struct {
+	text string
 	path *Path
 	// compares is false for a bare path.
 	compares, negated bool
@@ -34,39 +35,39 @@ func ParseFieldSelector(text string) (*FieldSelector, error) {
 	case strings.ContainsAny(value, `"'=`):
 		return nil, errors.New("the value has a stray quote or a second operator; quote it whole, and write one test for each selector")
 	}
-	return &FieldSelector{path: path, compares: operator != "", negated: operator == "!=", value: value}, nil
+	return &FieldSelector{text: text, path: path, compares: operator != "", negated: operator == "!=", value: value}, nil
 }
+
+// token finds an escaped character, quoted text, a bracket or an operator.
+var token = regexp.MustCompile(`(?s)\\.|"(?:\\.|[^"])*"?|'(?:\\.|[^'])*'?|[\[\]]|[!=]?=`)
 
 // splitOperator cuts at the first operator outside brackets.
 func splitOperator(text string) (path, operator, value string) {
-	depth, quote := 0, byte(0)
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\':
-			i++
-		case quote != 0:
-			if c == quote {
-				quote = 0
-			}
-		case c == '"' || c == '\'':
-			quote = c
-		case c == '[':
+	depth := 0
+	for _, span := range token.FindAllStringIndex(text, -1) {
+		switch found := text[span[0]:span[1]]; {
+		case found == "[":
 			depth++
-		case c == ']':
+		case found == "]":
 			depth--
-		case depth == 0:
-			for _, operator := range []string{"!=", "==", "="} {
-				if strings.HasPrefix(text[i:], operator) {
-					return text[:i], operator, text[i+len(operator):]
-				}
-			}
+		case depth == 0 && (found == "=" || found == "==" || found == "!="):
+			return text[:span[0]], found, text[span[1]:]
 		}
 	}
 	return text, "", ""
 }
 
-// Path is the path that the selector tests.
+func (s *FieldSelector) String() string { return s.text }
+
 func (s *FieldSelector) Path() *Path { return s.path }
+
+// Wants returns the text that the selector's path must find, or "" if it asks for something else.
+func (s *FieldSelector) Wants() string {
+	if s.negated {
+		return ""
+	}
+	return s.value
+}
 
 // Matches applies the test. With several values, = holds if any is equal and != if none is. A missing
 // field equals the empty string. A bare path is false when missing, empty, false or 0.

@@ -43,7 +43,7 @@ func newInstall(t *testing.T) *install {
 
 // replica starts a server. Each review gets a connection, and so a handshake, of its own.
 func (i *install) replica(options Options, lifetime time.Duration) *Server {
-	options.ListenAddress = rig.Address(i.t)
+	options.ListenAddress, options.TurnAway = rig.Address(i.t), unavailable
 	options.Namespace, options.Configuration = i.namespace, i.configuration.GetName()
 	if options.URL == "" {
 		options.URL = "https://" + options.ListenAddress
@@ -104,7 +104,7 @@ func TestReplicasRotateTheirAuthorityWithNoFailedAdmission(t *testing.T) {
 	// The replica that answers is not the one that registers.
 	follower := i.replica(Options{}, 30*time.Second)
 	i.register(i.replica(Options{URL: follower.options.URL}, 30*time.Second))
-	rig.Eventually(t, "a certificate", follower.Ready)
+	rig.Until(t, follower.Problem)
 	first, _ := follower.CertificateExpiry()
 	i.admitUntil("the first authority to expire", func() bool { return time.Now().After(first.Add(time.Second)) })
 }

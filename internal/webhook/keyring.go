@@ -4,12 +4,17 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
@@ -60,6 +65,8 @@ type keyring struct {
 	log    *slog.Logger
 
 	serving atomic.Pointer[tls.Certificate]
+	// bundle is the PEM authorities that clusters must trust, and is nil until they are known.
+	bundle atomic.Pointer[[]byte]
 	// failed is the error of the last refresh, if it had one.
 	failed atomic.Pointer[error]
 
@@ -69,15 +76,11 @@ type keyring struct {
 	nextSince    time.Time
 	trustedSince time.Time
 	neededAt     map[string]time.Time // by PEM authorities
-
-	mu      sync.Mutex
-	pem     []byte
-	changed chan struct{}
 }
 
 func (k *keyring) run(ctx context.Context) {
 	var logged logonce.States
-	for {
+	for wait := time.Duration(0); kube.Sleep(ctx, wait); {
 		attempt, cancel := context.WithTimeout(ctx, requestTimeout)
 		err := k.refresh(attempt, time.Now())
 		cancel()
@@ -86,12 +89,8 @@ func (k *keyring) run(ctx context.Context) {
 		}
 		k.failed.Store(&err)
 		logged.Report(k.log, err, "Cannot load the webhook's certificate", "The webhook's certificate loads again")
-		wait := k.source.interval()
-		if k.next != nil || k.serving.Load() == nil {
+		if wait = k.source.interval(); k.next != nil || k.serving.Load() == nil {
 			wait = min(wait, time.Second)
-		}
-		if !kube.Sleep(ctx, wait) {
-			return
 		}
 	}
 }
@@ -104,18 +103,19 @@ func (k *keyring) refresh(ctx context.Context, now time.Time) error {
 	}
 	if k.current.certificate == nil {
 		// The oldest has been in the bundle longest.
-		k.current = identities[0]
+		k.current, k.neededAt = identities[0], map[string]time.Time{}
 	}
 	newest := identities[len(identities)-1]
 	if sameCertificate(newest.certificate, k.current.certificate) {
 		k.current, k.next = newest, nil
 	}
+	k.serving.Store(k.current.certificate)
 	k.publish(append(identities, k.current), now)
-	if !sameCertificate(newest.certificate, k.current.certificate) && k.mayServe(ctx, newest, now) {
+	if k.current.certificate != newest.certificate && k.mayServe(ctx, newest, now) {
 		k.current, k.next = newest, nil
+		k.serving.Store(newest.certificate)
 		k.log.Info("Serving a new webhook certificate", "expires", newest.certificate.Leaf.NotAfter)
 	}
-	k.serving.Store(k.current.certificate)
 	return nil
 }
 
@@ -144,41 +144,53 @@ func (k *keyring) mayServe(ctx context.Context, next identity, now time.Time) bo
 
 // publish makes the bundle from the authorities that are needed now, or were lately.
 func (k *keyring) publish(needed []identity, now time.Time) {
-	if k.neededAt == nil {
-		k.neededAt = map[string]time.Time{}
-	}
 	for _, id := range needed {
 		k.neededAt[string(id.authorities)] = now
 	}
 	maps.DeleteFunc(k.neededAt, func(_ string, at time.Time) bool { return now.Sub(at) > overlap })
-	var pem []byte
-	for _, authorities := range slices.Sorted(maps.Keys(k.neededAt)) {
-		pem = append(pem, authorities...)
-	}
-
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.serving.Load() == nil || !bytes.Equal(pem, k.pem) {
-		k.pem = pem
-		k.serving.Store(k.current.certificate)
-		if k.changed != nil {
-			close(k.changed)
-			k.changed = nil
-		}
-	}
-}
-
-// bundle returns the PEM authorities that clusters must trust, whether they are
-// known yet, and a channel that closes when either changes.
-func (k *keyring) bundle() (pem []byte, known bool, changed <-chan struct{}) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.changed == nil {
-		k.changed = make(chan struct{})
-	}
-	return k.pem, k.serving.Load() != nil, k.changed
+	k.bundle.Store(new([]byte(strings.Join(slices.Sorted(maps.Keys(k.neededAt)), ""))))
 }
 
 func sameCertificate(a, b *tls.Certificate) bool {
 	return slices.EqualFunc(a.Certificate, b.Certificate, bytes.Equal)
+}
+
+// trust asks every mounted cluster whether it would accept certificate, and returns the worst answer.
+func (s *Server) trust(ctx context.Context, certificate *tls.Certificate) trustLevel {
+	var routes []*route
+	for _, mounted := range s.routes.Range {
+		routes = append(routes, mounted.(*route))
+	}
+	if len(routes) == 0 {
+		return unknown
+	}
+	answers := make([]trustLevel, len(routes))
+	var asking sync.WaitGroup
+	for i, route := range routes {
+		asking.Go(func() {
+			stored, err := s.configuration(ctx, route.Cluster)
+			if err != nil && !apierrors.IsNotFound(err) {
+				answers[i] = unknown
+			}
+			for _, hook := range stored.Webhooks {
+				// With no bundle the API server uses its system's roots, which cannot be seen from here.
+				if bundle := hook.ClientConfig.CABundle; len(bundle) > 0 && verify(certificate, bundle) != nil {
+					answers[i] = distrusted
+				}
+			}
+		})
+	}
+	asking.Wait()
+	return slices.Max(answers)
+}
+
+// verify checks that the PEM authorities vouch for certificate.
+func verify(certificate *tls.Certificate, authorities []byte) error {
+	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
+	options.Roots.AppendCertsFromPEM(authorities)
+	for _, der := range certificate.Certificate[1:] {
+		options.Intermediates.AppendCertsFromPEM(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+	}
+	_, err := certificate.Leaf.Verify(options)
+	return err
 }

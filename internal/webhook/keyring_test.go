@@ -59,8 +59,7 @@ func (h *handover) expect(after time.Duration, serving identity) {
 }
 
 func (h *handover) publishes(id identity) bool {
-	bundle, _, _ := h.bundle()
-	return bytes.Contains(bundle, id.authorities)
+	return bytes.Contains(*h.bundle.Load(), id.authorities)
 }
 
 func TestANewAuthorityIsPublishedBeforeItIsServed(t *testing.T) {

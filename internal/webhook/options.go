@@ -4,7 +4,6 @@
 package webhook
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -26,7 +25,6 @@ const (
 	SecretName = "tidemark-webhook"
 )
 
-// Options holds the --webhook.* flags.
 type Options struct {
 	ListenAddress string
 	// URL and Service say how an API server reaches the listener. Exactly one is set.
@@ -43,34 +41,29 @@ type Options struct {
 	Namespace string
 	// Drain is how long the server goes on answering once it is told to stop.
 	Drain time.Duration
-	// TurnAway answers a review that cannot be given to its handler for now. By default that gets a 503.
+	// TurnAway answers a review that cannot be given to its handler for now.
 	TurnAway func(w http.ResponseWriter, r *http.Request, cause error)
 }
 
-// Validate reports flags that are malformed or contradict each other.
 func (o Options) Validate() error {
-	if o.ListenAddress == "" {
-		if o.URL+o.Service+o.CertDir+o.ClientCA+o.Configuration != "" {
-			return errors.New("the --webhook.* flags have no effect without --webhook.listen-address: set it, or remove them")
-		}
+	switch {
+	case o.ListenAddress == "" && o.URL+o.Service+o.CertDir+o.ClientCA+o.Configuration != "":
+		return errors.New("the --webhook.* flags have no effect without --webhook.listen-address: set it, or remove them")
+	case o.ListenAddress == "":
 		return nil
-	}
-	if o.Drain < 0 {
+	case o.Drain < 0:
 		return errors.New("--webhook.drain must not be negative")
-	}
-	if o.Configuration != "" && len(validation.IsDNS1123Subdomain(o.Configuration)) > 0 {
+	case o.Configuration != "" && len(validation.IsDNS1123Subdomain(o.Configuration)) > 0:
 		return fmt.Errorf("--webhook.configuration: %q is not the name of a Kubernetes object", o.Configuration)
 	}
 	_, err := o.address()
 	return err
 }
 
-func (o Options) configuration() string { return cmp.Or(o.Configuration, DefaultConfiguration) }
-
 // address is where API servers find the listener.
 type address struct {
-	host    string // the name that the certificate must carry
-	url     *url.URL
+	host    string  // the name that the certificate must carry
+	url     url.URL // has no host if there is a service
 	service admissionv1.ServiceReference
 }
 
@@ -92,7 +85,7 @@ func parseURL(text string) (address, error) {
 		return address{}, errors.New("--webhook.url must be https://HOST[:PORT][/PATH], with no user, query or fragment")
 	}
 	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), ""
-	return address{host: u.Hostname(), url: u}, nil
+	return address{host: u.Hostname(), url: *u}, nil
 }
 
 func parseService(text, namespace string) (address, error) {
@@ -113,26 +106,16 @@ func parseService(text, namespace string) (address, error) {
 	}, nil
 }
 
-// prefix is the part of every path that comes from --webhook.url.
-func (a address) prefix() string {
-	if a.url == nil {
-		return ""
-	}
-	return a.url.Path
-}
-
 // clientConfig tells a cluster where to call one hook.
 func (a address) clientConfig(cluster, hook string, bundle []byte) admissionv1.WebhookClientConfig {
 	path := "/admit/" + hook
 	if cluster != "" {
 		path = "/clusters/" + cluster + path
 	}
-	if a.url != nil {
-		u := *a.url
-		u.Path += path
-		return admissionv1.WebhookClientConfig{URL: new(u.String()), CABundle: bundle}
+	if a.url.Host != "" {
+		a.url.Path += path
+		return admissionv1.WebhookClientConfig{URL: new(a.url.String()), CABundle: bundle}
 	}
-	service := a.service
-	service.Path = &path
-	return admissionv1.WebhookClientConfig{Service: &service, CABundle: bundle}
+	a.service.Path = &path
+	return admissionv1.WebhookClientConfig{Service: &a.service, CABundle: bundle}
 }

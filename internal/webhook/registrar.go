@@ -1,11 +1,14 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const (
@@ -40,7 +44,7 @@ var ErrPending = errors.New("the webhook is not registered yet")
 type Registrar struct {
 	server  *Server
 	cluster Cluster
-	wake    chan struct{}
+	wake    shared.Signal
 
 	mu      sync.Mutex
 	hooks   []admissionv1.ValidatingWebhook
@@ -60,9 +64,8 @@ type Registrar struct {
 	rotateAt, overlapEnds time.Time
 }
 
-// Registrar returns a registrar for a cluster.
 func (s *Server) Registrar(cluster Cluster) *Registrar {
-	return &Registrar{server: s, cluster: cluster, wake: make(chan struct{}, 1), err: ErrPending}
+	return &Registrar{server: s, cluster: cluster, wake: shared.NewSignal(), err: ErrPending}
 }
 
 // Set states the webhooks that the cluster should have, without their
@@ -70,17 +73,9 @@ func (s *Server) Registrar(cluster Cluster) *Registrar {
 func (r *Registrar) Set(hooks []admissionv1.ValidatingWebhook) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.version > 0 && reflect.DeepEqual(hooks, r.hooks) {
-		return
-	}
-	r.hooks = hooks
-	r.version++
-	if r.err == nil {
-		r.err = ErrPending
-	}
-	select {
-	case r.wake <- struct{}{}:
-	default:
+	if r.version == 0 || !reflect.DeepEqual(hooks, r.hooks) {
+		r.hooks, r.version, r.err = hooks, r.version+1, cmp.Or(r.err, ErrPending)
+		r.wake.Raise()
 	}
 }
 
@@ -90,10 +85,7 @@ func (r *Registrar) SetExtra(hooks []admissionv1.ValidatingWebhook) {
 	defer r.mu.Unlock()
 	if !reflect.DeepEqual(hooks, r.extra) {
 		r.extra = hooks
-		select {
-		case r.wake <- struct{}{}:
-		default:
-		}
+		r.wake.Raise()
 	}
 }
 
@@ -108,17 +100,18 @@ func (r *Registrar) Err() error {
 // It writes nothing before the first Set, and leaves the configuration in place.
 func (r *Registrar) Run(ctx context.Context) {
 	var logged logonce.States
-	for {
-		bundle, known, bundleChanged := r.server.keys.bundle()
+	for ctx.Err() == nil {
+		bundle, wait := r.server.keys.bundle.Load(), repairInterval
 		r.mu.Lock()
 		hooks, version := slices.Concat(r.hooks, r.extra), r.version
 		r.mu.Unlock()
 
-		wait := repairInterval
-		if known && version > 0 {
-			err := r.write(ctx, hooks, bundle)
+		if bundle == nil {
+			wait = awaitEvery
+		} else if version > 0 {
+			err := r.write(ctx, hooks, *bundle)
 			if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
-				err = r.write(ctx, hooks, bundle)
+				err = r.write(ctx, hooks, *bundle)
 			}
 			if ctx.Err() != nil {
 				return
@@ -132,29 +125,23 @@ func (r *Registrar) Run(ctx context.Context) {
 			}
 			r.mu.Unlock()
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-r.wake:
-		case <-bundleChanged:
-		case <-time.After(wait):
-		}
+		r.wake.Wait(ctx, time.After(wait))
 	}
 }
 
+// write may change hooks.
 func (r *Registrar) write(ctx context.Context, hooks []admissionv1.ValidatingWebhook, bundle []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	client, key := r.cluster.Client, kube.Key{Name: r.server.options.configuration()}
-
-	var stored admissionv1.ValidatingWebhookConfiguration
-	err := get(ctx, client, configurations, key, &stored)
-	absent := apierrors.IsNotFound(err)
-	switch {
+	stored, err := r.server.configuration(ctx, r.cluster)
+	switch absent := apierrors.IsNotFound(err); {
 	case absent && r.server.options.Configuration != "":
-		return fmt.Errorf("the ValidatingWebhookConfiguration %s does not exist, so no quota is enforced: reinstall the chart that owns it, or remove --webhook.configuration to let the daemon create one", key.Name)
-	case err != nil && !absent:
-		return fmt.Errorf("reading the ValidatingWebhookConfiguration %s: %w", key.Name, err)
+		return fmt.Errorf("the ValidatingWebhookConfiguration %s does not exist, so no quota is enforced: "+
+			"reinstall the chart that owns it, or remove --webhook.configuration to let the daemon create one", stored.Name)
+	case absent:
+		stored.Labels = managedBy()
+	case err != nil:
+		return err
 	}
 
 	if len(bundle) == 0 {
@@ -165,31 +152,20 @@ func (r *Registrar) write(ctx context.Context, hooks []admissionv1.ValidatingWeb
 			}
 		}
 	}
-	expired := r.rotate(&stored, time.Now())
-	hooks = slices.Clone(hooks)
+	expired := r.rotate(stored, time.Now())
 	for i := range hooks {
 		hooks[i].ClientConfig = r.server.address.clientConfig(r.cluster.Name, hooks[i].Name+secretMark+r.secret, bundle)
 	}
-	unchanged := !absent && reflect.DeepEqual(hooks, r.sent)
+	unchanged := stored.ResourceVersion != "" && reflect.DeepEqual(hooks, r.sent)
 	if unchanged && !expired && stored.ResourceVersion == r.writtenAt {
 		return nil
 	}
 	found := stored.Webhooks
-
-	stored.TypeMeta = metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: configurations.Kind}
 	stored.Webhooks = hooks
-	var result admissionv1.ValidatingWebhookConfiguration
-	if absent {
-		stored.ObjectMeta = metav1.ObjectMeta{Name: key.Name, Labels: managedBy()}
-	}
 	metav1.SetMetaDataAnnotation(&stored.ObjectMeta, aksOptOut, "true")
-	if absent {
-		err = client.Create(ctx, configurations, key, &stored, &result)
-	} else {
-		err = client.Update(ctx, configurations, key, &stored, &result)
-	}
-	if err != nil {
-		return fmt.Errorf("writing the ValidatingWebhookConfiguration %s: %w", key.Name, err)
+	var result admissionv1.ValidatingWebhookConfiguration
+	if err := put(ctx, r.cluster.Client, configurations, stored, &result); err != nil {
+		return fmt.Errorf("writing the ValidatingWebhookConfiguration %s: %w", stored.Name, err)
 	}
 	r.sent, r.writtenAt = hooks, result.ResourceVersion
 	if unchanged && !reflect.DeepEqual(found, result.Webhooks) {
@@ -202,7 +178,7 @@ func (r *Registrar) write(ctx context.Context, hooks []admissionv1.ValidatingWeb
 // It reports whether it has removed one that they have had time to drop.
 func (r *Registrar) rotate(stored *admissionv1.ValidatingWebhookConfiguration, now time.Time) (expired bool) {
 	if now.After(r.rotateAt) {
-		r.secret, r.rotateAt = newSecret(), now.Add(secretLifetime)
+		r.secret, r.rotateAt = strings.ToLower(rand.Text()), now.Add(secretLifetime) // A Service's path has no capitals.
 	}
 	if len(stored.Webhooks) > 0 && secretOf(&stored.Webhooks[0]) != r.secret {
 		metav1.SetMetaDataAnnotation(&stored.ObjectMeta, previousSecret, secretOf(&stored.Webhooks[0]))
@@ -226,6 +202,26 @@ func (r *Registrar) noteUndone(edited *metav1.ObjectMeta) {
 			"configuration", edited.Name, "managers", managers)
 	}
 	r.undoneAt = time.Now()
+}
+
+// configuration reads a cluster's configuration. With an error it returns an empty one of that name.
+func (s *Server) configuration(ctx context.Context, cluster Cluster) (*admissionv1.ValidatingWebhookConfiguration, error) {
+	stored := &admissionv1.ValidatingWebhookConfiguration{}
+	stored.APIVersion, stored.Kind = configurations.APIVersion(), configurations.Kind
+	stored.Name = cmp.Or(s.options.Configuration, DefaultConfiguration)
+	if err := get(ctx, cluster.Client, configurations, kube.Key{Name: stored.Name}, stored); err != nil {
+		return stored, fmt.Errorf("cannot read the ValidatingWebhookConfiguration %s: %w", stored.Name, kube.WithHint(err))
+	}
+	return stored, nil
+}
+
+// put updates an object that was read, and creates any other.
+func put(ctx context.Context, client *kube.Client, resource kube.Resource, object metav1.Object, result any) error {
+	key := kube.Key{Namespace: object.GetNamespace(), Name: object.GetName()}
+	if object.GetResourceVersion() == "" {
+		return client.Create(ctx, resource, key, object, result)
+	}
+	return client.Update(ctx, resource, key, object, result)
 }
 
 func get(ctx context.Context, client *kube.Client, resource kube.Resource, key kube.Key, into any) error {

@@ -32,7 +32,7 @@ type Server struct {
 	address  address
 	log      *slog.Logger
 	listener net.Listener
-	routes   *routes
+	routes   sync.Map // a *route by the name of its cluster
 	keys     *keyring
 	callers  *callers // nil asks for no certificate
 	draining atomic.Bool
@@ -52,7 +52,7 @@ func Listen(options Options, home *kube.Client, log *slog.Logger) (*Server, erro
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{options: options, address: address, log: log, routes: newRoutes(options.TurnAway)}
+	s := &Server{options: options, address: address, log: log}
 	s.keys = &keyring{log: log, trust: s.trust}
 	if options.CertDir == "" {
 		s.keys.source = &sharedAuthority{client: home, namespace: options.Namespace, host: address.host, lifetime: authorityLifetime, log: log}
@@ -74,10 +74,6 @@ func Listen(options Options, home *kube.Client, log *slog.Logger) (*Server, erro
 	return s, nil
 }
 
-// Ready reports whether API servers should be sent to this replica.
-func (s *Server) Ready() bool { return s.Problem() == nil }
-
-// Problem says why the server is not ready.
 func (s *Server) Problem() error {
 	if s.draining.Load() {
 		return errors.New("it is shutting down")
@@ -100,19 +96,6 @@ func (s *Server) CertificateExpiry() (time.Time, bool) {
 	return serving.Leaf.NotAfter, true
 }
 
-// Mount sends the cluster's reviews to handler until unmount is called, and nobody else's.
-// The request's path value "hook" is the name of the webhook that fired.
-func (s *Server) Mount(cluster Cluster, handler http.Handler) (unmount func()) {
-	ctx, stop := context.WithCancel(context.Background())
-	secrets := newPathSecrets(cluster.Client, s.options.configuration())
-	go secrets.follow(ctx)
-	remove := s.routes.add(&route{cluster: cluster, handler: handler, secrets: secrets})
-	return func() {
-		remove()
-		stop()
-	}
-}
-
 // Run serves until ctx ends, and then drains: it turns unready, answers for as
 // long as callers may still be sent here, and finishes what it has begun.
 // The handlers must keep working until Run returns.
@@ -122,9 +105,6 @@ func (s *Server) Run(ctx context.Context) error {
 	alive, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	background.Go(func() { s.keys.run(alive) })
-	if s.callers != nil {
-		background.Go(func() { s.callers.follow(alive, s.log) })
-	}
 
 	server := &http.Server{
 		Handler:           s.handler(),
@@ -134,7 +114,9 @@ func (s *Server) Run(ctx context.Context) error {
 		IdleTimeout:       idleTimeout,
 		MaxHeaderBytes:    64 << 10,
 		// A review that waits its turn must not fill the connection's window, or the one whose turn it is gets no body.
-		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: streams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: streams * streamWindow},
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams: streams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: streams * streamWindow,
+		},
 		// Every TCP health check is a failed handshake.
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
@@ -170,6 +152,7 @@ func (s *Server) tlsConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
 		SessionTicketsDisabled: true,
 	}
 	if s.callers != nil {
+		s.callers.logged.Report(s.log, s.callers.reload(), "Keeping the last good client authorities", "The client authorities load again")
 		config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, s.callers.pool.Load()
 	}
 	return config, nil
@@ -177,8 +160,8 @@ func (s *Server) tlsConfig(*tls.ClientHelloInfo) (*tls.Config, error) {
 
 func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("POST /admit/{hook}", s.routes)
-	mux.Handle("POST /clusters/{cluster}/admit/{hook}", s.routes)
+	mux.HandleFunc("POST /admit/{hook}", s.route)
+	mux.HandleFunc("POST /clusters/{cluster}/admit/{hook}", s.route)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.draining.Load() {
 			// This moves the caller to another replica. Closing its connection
@@ -186,7 +169,7 @@ func (s *Server) handler() http.Handler {
 			w.Header().Set("Connection", "close")
 		}
 		// A proxy in front may or may not have removed the URL's own path.
-		if prefix := s.address.prefix(); prefix != "" && strings.HasPrefix(r.URL.Path, prefix+"/") {
+		if prefix := s.address.url.Path; prefix != "" && strings.HasPrefix(r.URL.Path, prefix+"/") {
 			if _, pattern := mux.Handler(r); pattern == "" {
 				http.StripPrefix(prefix, mux).ServeHTTP(w, r)
 				return

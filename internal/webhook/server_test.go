@@ -61,6 +61,7 @@ type standalone struct {
 func newStandalone(t *testing.T, options Options) standalone {
 	id := newIdentity(time.Now(), time.Hour)
 	options.ListenAddress, options.URL, options.CertDir = "127.0.0.1:0", "https://127.0.0.1/base", t.TempDir()
+	options.TurnAway = unavailable
 	writeCertDir(t, options.CertDir, id)
 	config := &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
 	config.RootCAs.AppendCertsFromPEM(id.authorities)
@@ -82,6 +83,10 @@ func (s standalone) post(path string) string {
 	return fmt.Sprintf("%d close=%t %s", response.StatusCode, response.Close, must(io.ReadAll(response.Body)))
 }
 
+func unavailable(w http.ResponseWriter, _ *http.Request, cause error) {
+	http.Error(w, cause.Error(), http.StatusServiceUnavailable)
+}
+
 func echo(name string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, name+" "+r.PathValue("hook")) })
 }
@@ -89,7 +94,6 @@ func echo(name string) http.Handler {
 func TestReviewsReachTheirClustersHandlerWhileItIsMounted(t *testing.T) {
 	t.Parallel()
 	s := newStandalone(t, Options{})
-	s.routes.wait = time.Millisecond
 	run(t, s.Server)
 	s.Mount(s.cluster(""), echo("single"))
 	replaced := s.Mount(s.cluster("eu"), echo("stale"))
@@ -112,7 +116,6 @@ func TestReviewsReachTheirClustersHandlerWhileItIsMounted(t *testing.T) {
 func TestAReviewWaitsForItsHandler(t *testing.T) {
 	t.Parallel()
 	s := newStandalone(t, Options{})
-	s.routes.wait = time.Minute
 	run(t, s.Server)
 	time.AfterFunc(200*time.Millisecond, func() { s.Mount(s.cluster(""), echo("late")) })
 	if got := s.post("/admit/a"); got != "200 close=false late a" {
@@ -133,7 +136,7 @@ func TestAStoppingServerTurnsUnreadyAndFinishesItsReviews(t *testing.T) {
 	go func() { answer <- s.post("/clusters/slow/admit/a") }()
 	<-entered
 	go stop()
-	for s.Ready() {
+	for s.Problem() == nil {
 		time.Sleep(time.Millisecond)
 	}
 	if got := s.post("/admit/a"); got != "200 close=true quick a" {

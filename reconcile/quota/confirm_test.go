@@ -29,7 +29,7 @@ func TestAnIdleStatusIsConfirmedRarelyAndAnAbandonedOneShows(t *testing.T) {
 			t.Errorf("an idle hour took %d writes", writes)
 		}
 		unready := func() string {
-			_, lines, err := Unready(l.t.Context(), l.handler.Home.Client)
+			_, lines, err := Unready(l.t.Context(), l.Home.Client)
 			return fmt.Sprint(lines, err)
 		}
 		if said := unready(); said != "[] <nil>" {

@@ -108,7 +108,7 @@ func TestAReviewThatHasRunOutOfTimeDoesNotBlameTheListOfQuotas(t *testing.T) {
 			})
 			request, reply := httptest.NewRequest(http.MethodPost, "/", body), httptest.NewRecorder()
 			request.SetPathValue("hook", "probe.quota.tidemark.dev")
-			if l.Handler().ServeHTTP(reply, request); !strings.Contains(reply.Body.String(), hooks.ProbeAnswer) {
+			if l.ServeHTTP(reply, request); !strings.Contains(reply.Body.String(), hooks.ProbeAnswer) {
 				l.t.Fatal(reply.Body)
 			}
 		}
@@ -118,11 +118,11 @@ func TestAReviewThatHasRunOutOfTimeDoesNotBlameTheListOfQuotas(t *testing.T) {
 func TestAReplicaHasNotListedUntilItKnowsTheQuotas(t *testing.T) {
 	withLeader(t, func(l *leading) {
 		l.refuseAll(http.StatusForbidden, time.Minute, func() {
-			if l.Listed() {
+			if l.Catalog.Listed() {
 				t.Error("it has listed what it may not list")
 			}
 		})
-		if pass(10 * time.Second); !l.Listed() {
+		if pass(10 * time.Second); !l.Catalog.Listed() {
 			t.Error("it has not listed")
 		}
 	})

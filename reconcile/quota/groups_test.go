@@ -51,7 +51,7 @@ func (l *leading) expectGroups(want string) {
 		}
 	}
 	counters := len(got)
-	if l.handler.Catalog.Set().All()[0].Per != "" {
+	if l.Catalog.Set().All()[0].Per != "" {
 		counters++ // of the groups that are gone
 	}
 	if strings.Join(got, " ") != want || len(l.Objects(spec.Ledgers)) != len(got) || len(l.Snapshot().Admissions) != counters {

@@ -6,102 +6,70 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/leader"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
-// Charge is what an object counts for under one quota.
-type Charge struct {
-	// Quota is the quota's kind and name.
-	Quota         string
-	Amount, Limit amount.Amount
-	Enforcement   v1alpha1.Enforcement
-	// Fault says what could not be read, and so counts 0.
-	Fault string
-}
+// abandonedAfter leaves room for a change of leader, and for clocks that differ.
+const abandonedAfter = leader.ConfirmWithin + 5*time.Minute
 
-func (c Charge) String() string {
-	unit := amount.UnitOf(c.Limit, c.Amount)
-	text := fmt.Sprintf("%s: %s of a limit of %s", c.Quota, unit.Text(c.Amount), unit.Text(c.Limit))
-	if c.Enforcement != v1alpha1.Deny {
-		text += " (" + string(c.Enforcement) + ")"
-	}
-	if c.Fault != "" {
-		text += "; " + c.Fault
-	}
-	return text
-}
-
-// Charges reads the quotas, and returns those that a stored object counts against. It needs no running daemon.
-// They are good even with an error, as when a tenant may read one kind of quota and not the other.
-func Charges(ctx context.Context, c *cluster.Cluster, resource kube.Resource, key kube.Key, exempt []string) ([]Charge, error) {
-	path, inScope := c.Workspaces.Path(key.Workspace)
-	if !resource.Namespaced || !inScope || spec.Exempt(exempt).Has(key.Namespace) {
-		return nil, nil
-	}
-	set, withheld := list(ctx, c, key.Namespace)
-	if set == nil {
-		return nil, withheld
-	}
-	var charges []Charge
-	for kind := range set.Kinds() {
-		if kind.GroupKind() != (schema.GroupKind{Group: resource.Group, Kind: resource.Kind}) {
-			continue
-		}
-		var labels map[string]string
-		if set.SelectsNamespaces(kind) {
-			namespace, err := c.Client.GetMeta(ctx, kube.Namespaces, kube.Key{Workspace: key.Workspace, Name: key.Namespace})
-			if err != nil {
-				return nil, fmt.Errorf("cannot read the namespace, by which quotas select: %w", err)
+// Unready counts a cluster's quotas, and describes each whose status does not say that it is ready, or is too old to be believed.
+func Unready(ctx context.Context, client *kube.Client) (total int, unready []string, err error) {
+	for _, resource := range []kube.Resource{spec.GlobalCustomQuotas, spec.CustomQuotas} {
+		_, err = client.List(ctx, resource, kube.Query{Content: true}, func(o *kube.Object) error {
+			var quota struct {
+				Status v1alpha1.QuotaStatus `json:"status"`
 			}
-			labels = namespace.Labels
-		}
-		resource.Version = kind.Version
-		object, err := c.Client.Get(ctx, resource, key)
+			err := o.Decode(&quota)
+			total++
+			confirmed := quota.Status.ConfirmedAt
+			switch ready := meta.FindStatusCondition(quota.Status.Conditions, v1alpha1.ConditionReady); {
+			case ready == nil:
+				unready = append(unready, fmt.Sprintf("%s %s: no leader has seen it; run the daemon with --webhook.listen-address", resource.Kind, o.Key))
+			case confirmed != nil && time.Since(confirmed.Time) > abandonedAfter:
+				unready = append(unready, fmt.Sprintf("%s %s: no leader has confirmed it since %s; "+
+					"run the daemon with --webhook.listen-address and without --dry-run",
+					resource.Kind, o.Key, confirmed.UTC().Format(time.RFC3339)))
+			case ready.Status != metav1.ConditionTrue:
+				unready = append(unready, fmt.Sprintf("%s %s: %s: %s", resource.Kind, o.Key, ready.Reason, ready.Message))
+			}
+			return err
+		})
 		if err != nil {
-			return nil, fmt.Errorf("cannot read the object as %s, in which quotas count it: %w", resource.APIVersion(), err)
-		}
-		reading := spec.Read(object)
-		for _, q := range set.Counting(kind, path, key.Namespace, labels) {
-			usage := reading.Measure(q.Meter(kind))
-			group := q.PartitionOf(key.Workspace, labels).Group
-			charge := Charge{Quota: q.In(group), Amount: usage.Amount, Limit: q.TermsOf(group, c.Now()).Limit, Enforcement: q.Enforcement}
-			if len(usage.Faults) > 0 {
-				charge.Fault = usage.Faults[0].Message
-			}
-			if charge.Fault != "" || !charge.Amount.IsZero() {
-				charges = append(charges, charge)
-			}
+			break
 		}
 	}
-	return charges, withheld
+	return total, unready, err
 }
 
 // list reads the global quotas, and the others of one namespace or of all. Without the CRDs there are none.
-// list returns a set also if a kind of quota is withheld.
-func list(ctx context.Context, c *cluster.Cluster, namespace string) (_ *spec.Set, withheld error) {
+// It returns a set also if a kind of quota is forbidden.
+func list(ctx context.Context, c *cluster.Cluster, namespace string) (_ *spec.Set, forbidden error) {
 	compiler := spec.Compiler{KCP: c.KCP()}
 	var quotas []*spec.Quota
-	for _, resource := range []kube.Resource{spec.CustomQuotas, spec.GlobalCustomQuotas} {
+	for _, resource := range spec.Quotas {
 		_, err := c.Home().Client.List(ctx, resource, kube.Query{Namespace: namespace, Content: true}, func(object *kube.Object) error {
 			quotas = append(quotas, compiler.Compile(object))
 			return nil
 		})
 		if apierrors.IsForbidden(err) {
-			withheld = cmp.Or(withheld, fmt.Errorf("cannot list %s: %w", resource, err))
+			forbidden = cmp.Or(forbidden, fmt.Errorf("cannot list %s: %w", resource, err))
 		} else if err != nil && !apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("cannot list %s: %w", resource, err)
 		}
 	}
-	return spec.NewSet(quotas), withheld
+	return spec.NewSet(quotas), forbidden
 }
 
 // PolicyRules returns the cluster-wide rights that quotas need, apart from those of the webhook's

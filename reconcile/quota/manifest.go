@@ -53,9 +53,6 @@ func CheckManifest(kind string, raw []byte) (problems []error) {
 	if !slices.Contains([]v1alpha1.Enforcement{"", v1alpha1.Deny, v1alpha1.Warn, v1alpha1.Audit}, written.Enforcement) {
 		problems = append(problems, fmt.Errorf("spec.enforcement: %q is not Deny, Warn or Audit", written.Enforcement))
 	}
-	if len(written.Sources) == 0 {
-		problems = append(problems, errors.New("spec.sources: is missing; say what the quota counts"))
-	}
 	return problems
 }
 

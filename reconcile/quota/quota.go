@@ -6,89 +6,80 @@ package quota
 import (
 	"context"
 	"net/http"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/histogram"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/admit"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/catalog"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/leader"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/ledgers"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/members"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spelling"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 )
 
 // DefaultReservationTTL is twice an API server's default timeout for a request.
 const DefaultReservationTTL = 2 * time.Minute
 
-// Options are the settings of a Service.
-type Options struct {
-	// Namespace holds the ledgers of global quotas.
-	Namespace string
-	// ReservationTTL is the time within which an admitted request has been stored or has failed.
-	ReservationTTL time.Duration
-	// FailOpen allows requests that cannot be decided.
-	FailOpen bool
-}
-
 type (
-	// Deadlines tells when TTL rules will delete objects.
-	Deadlines = members.Deadlines
-	// Registrar keeps a cluster's webhook configuration.
-	Registrar = leader.Registrar
+	Options    = replica.Options
+	Deadlines  = replica.Deadlines
+	Status     = leader.Status
+	Rejection  = leader.Rejection
+	Admissions = admit.Admissions
 )
 
 // Service is one replica's work on the quotas of one cluster.
 type Service struct {
-	options Options
-	handler *admit.Handler
-	leader  atomic.Pointer[leader.Leader]
+	// Handler answers admission reviews. It expects the webhook's name as the path value "hook".
+	*admit.Handler
+	leader atomic.Pointer[leader.Leader]
 }
 
 // New returns the service for the quotas that are stored at home.
 func New(home *cluster.Cluster, options Options) *Service {
-	return &Service{options: options, handler: &admit.Handler{
-		Home: home, Catalog: catalog.New(home), Ledgers: ledgers.New(home), Members: &members.Members{},
-		Spelling: &spelling.Checker{Client: home.Client}, Namespace: options.Namespace, FailOpen: options.FailOpen,
-	}}
+	return &Service{Handler: admit.New(replica.New(home, options))}
 }
-
-// Handler answers admission reviews. It expects the webhook's name as the path value "hook".
-func (s *Service) Handler() http.Handler { return s.handler }
 
 // TurnAway returns the answer to a review that reaches no Service.
 func TurnAway(failOpen bool) func(http.ResponseWriter, *http.Request, error) {
 	return func(w http.ResponseWriter, r *http.Request, cause error) { admit.TurnAway(w, r, failOpen, cause) }
 }
 
-// Listed reports whether the quotas have been listed. Until then no review can be decided.
-func (s *Service) Listed() bool { return s.handler.Catalog.Listed() }
-
-// SetExempt gives globs of the namespaces in which no quota applies.
-func (s *Service) SetExempt(globs []string) { s.handler.Catalog.SetExempt(globs) }
-
-// Attach has the objects of a cluster counted until ctx ends. Deadlines may be nil.
-func (s *Service) Attach(ctx context.Context, member *cluster.Cluster, deadlines Deadlines) {
-	s.handler.Members.Add(ctx, member, deadlines)
-}
-
-// Run does what every replica needs in order to admit, until ctx ends.
-func (s *Service) Run(ctx context.Context) {
-	var wg sync.WaitGroup
-	wg.Go(func() { s.handler.Catalog.Run(ctx) })
-	s.handler.Ledgers.Run(ctx)
-	wg.Wait()
-}
-
 // Lead counts, settles, registers the webhooks and writes status, until ctx ends.
-func (s *Service) Lead(ctx context.Context, registrar Registrar) {
-	h := s.handler
-	term := leader.New(ctx, leader.Config{
-		Home: h.Home, Catalog: h.Catalog, Ledgers: h.Ledgers, Members: h.Members, Spelling: h.Spelling, Registrar: registrar,
-		Namespace: s.options.Namespace, ReservationTTL: s.options.ReservationTTL, FailOpen: s.options.FailOpen,
-	})
+func (s *Service) Lead(ctx context.Context, registrar leader.Registrar) {
+	term := leader.New(ctx, s.Replica, registrar)
 	s.leader.Store(term)
 	defer s.leader.Store(nil)
 	term.Run()
 }
+
+type Snapshot struct {
+	Cluster string
+	// Quotas is empty unless this replica leads.
+	Quotas     []Status
+	Admissions []Admissions
+	// Durations and LedgerWrites are by result.
+	Durations    map[string]histogram.Counts
+	LedgerWrites map[string]uint64
+	// Problem says why this replica does not know the quotas as they are now.
+	Problem string
+	// FailedAt is when a review last could not be decided.
+	FailedAt time.Time
+}
+
+// Snapshot calls no API.
+func (s *Service) Snapshot() Snapshot {
+	snapshot := Snapshot{Cluster: s.Home.Name, Admissions: s.Admissions(), LedgerWrites: map[string]uint64{
+		"success": s.Ledgers.Succeeded.Load(), "conflict": s.Ledgers.Conflicted.Load(), "error": s.Ledgers.Failed.Load(),
+	}}
+	snapshot.Durations, snapshot.FailedAt = s.Reviews()
+	if err := s.Catalog.Stale(); err != nil {
+		snapshot.Problem = err.Error()
+	}
+	if term := s.leader.Load(); term != nil {
+		snapshot.Quotas = term.Statuses()
+	}
+	return snapshot
+}
+
+func Float(quantity amount.Amount) float64 { return amount.Float(quantity) }

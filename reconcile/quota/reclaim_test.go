@@ -33,7 +33,7 @@ func withRule(t *testing.T, fields string, test func(*leading, *ttl.Engine)) {
 	}
 	var engine *ttl.Engine
 	withDeadlines(t, func(l *leading) Deadlines {
-		home := l.handler.Home
+		home := l.Home
 		control := state.NewControl(state.Commands{}, home.Log)
 		control.Install(c.Installed())
 		engine = ttl.NewEngine(ttl.Options{

@@ -17,6 +17,7 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 
 	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
@@ -56,9 +57,15 @@ func (p probeAnswerer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return p.RoundTripper.RoundTrip(r)
 }
 
+type noRules struct{}
+
+func (noRules) Deadline(kube.Resource, kube.Key) (time.Time, bool) { return time.Time{}, false }
+func (noRules) Revision() uint64                                   { return 0 }
+func (noRules) Reclaimer() deletion.Reclaimer                      { return nil }
+
 func withLeader(t *testing.T, test func(*leading)) {
 	t.Helper()
-	withDeadlines(t, func(*leading) Deadlines { return nil }, test)
+	withDeadlines(t, func(*leading) Deadlines { return noRules{} }, test)
 }
 
 func withDeadlines(t *testing.T, deadlines func(*leading) Deadlines, test func(*leading)) {
@@ -74,7 +81,7 @@ func withDeadlines(t *testing.T, deadlines func(*leading) Deadlines, test func(*
 		defer pass(time.Minute) // Timers that are still set run out.
 		defer work.Wait()
 		defer cancel()
-		l.Attach(ctx, home, deadlines(l))
+		l.Members.Attach(ctx, home, deadlines(l))
 		work.Go(func() { l.Run(ctx) })
 		work.Go(func() { l.Lead(ctx, l) })
 		test(l)
@@ -111,7 +118,7 @@ func (l *leading) review(pod string) *admissionv1.AdmissionResponse {
 	request.SetPathValue("hook", l.hook)
 	l.mu.Unlock()
 	reply := httptest.NewRecorder()
-	l.Handler().ServeHTTP(reply, request)
+	l.ServeHTTP(reply, request)
 	var review admissionv1.AdmissionReview
 	if err := json.Unmarshal(reply.Body.Bytes(), &review); err != nil {
 		l.t.Fatalf("%v in %s", err, reply.Body)

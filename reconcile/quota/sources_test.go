@@ -15,9 +15,9 @@ import (
 func (l *leading) status(name string) v1alpha1.QuotaStatus {
 	l.t.Helper()
 	pass(3 * time.Second)
-	for _, q := range l.handler.Catalog.Set().All() {
+	for _, q := range l.Catalog.Set().All() {
 		if q.Name == name {
-			return l.handler.Catalog.Entry(q.Key, q.UID).Status
+			return l.Catalog.Entry(q.Key, q.UID).Status
 		}
 	}
 	l.t.Fatalf("there is no quota %s", name)
@@ -49,7 +49,7 @@ func TestAQuotaThatCountsNothingSaysWhy(t *testing.T) {
 		}
 		l.Put(kube.Namespaces, "{metadata: {name: a, labels: {team: x}}}")
 		l.Put(kube.Pods, "%s", pod("second"))
-		if !l.says("q", "The path .weight found nothing in any of 2 objects") {
+		if !l.says("q", "The path .weight has found nothing in any object") {
 			t.Errorf("without a match: %v", l.status("q"))
 		}
 		l.Put(kube.Pods, "{metadata: {namespace: a, name: third}, weight: 0}")

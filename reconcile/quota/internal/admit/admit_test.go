@@ -13,11 +13,12 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/ledgers"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spec/spectest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 const size = "sources: [{kind: Secret, path: .data.size}]"
@@ -38,7 +39,8 @@ type priced struct {
 }
 
 func priceBody(t *testing.T, body string, quotas ...*spec.Quota) (p priced, err error) {
-	r := &review{Handler: &Handler{Ledgers: ledgers.New(nil)}, lane: smallReviews}
+	home, _ := cluster.New(&rest.Config{}, cluster.Options{})
+	r := &review{Handler: New(replica.New(home, replica.Options{})), lane: smallReviews}
 	if r.request, err = decodeReview([]byte(body)); err != nil {
 		return p, malformedError{err}
 	}
@@ -49,7 +51,8 @@ func priceBody(t *testing.T, body string, quotas ...*spec.Quota) (p priced, err 
 	if err = r.identifiable(); err != nil {
 		return p, err
 	}
-	p.growing, p.shrinking, err = r.price(t.Context(), spec.NewSet(quotas).Counting(r.kind, "", r.identity.Namespace, nil), reading(r.before), reading(r.after), &p.response)
+	p.growing, p.shrinking, err = r.price(t.Context(), spec.NewSet(quotas).Counting(r.kind, "", r.identity.Namespace, nil), spec.Read(r.before), spec.Read(r.after))
+	p.response = r.response
 	return p, err
 }
 
@@ -88,7 +91,7 @@ func TestPricing(t *testing.T) {
 		{"Deny", body("CREATE", "null", `{"metadata":{"name":"a/b","uid":"u"}}`), "malformed"},
 		{"Deny", body("CREATE", "null", `{"metadata":{"name":"a","uid":"<"}}`), "malformed"},
 	} {
-		p, err := priceBody(t, c.body, spectest.Quota(t, "ns", "q", "enforcement: "+c.enforcement+", "+size))
+		p, err := priceBody(t, c.body, validQuota(t, "ns", "q", "enforcement: "+c.enforcement+", "+size))
 		got := p.String()
 		if _, refused := errors.AsType[refusal](err); refused {
 			got = "refused"
@@ -123,7 +126,7 @@ func TestADenialSaysWhatIsShortAndWhenThereWillBeRoom(t *testing.T) {
 		{1, ledger.Answer{Verdict: ledger.Uncounted}, "see its Ready condition"},
 		{1, ledger.Answer{Verdict: ledger.Uncounted, Status: &v1alpha1.LedgerStatus{Phase: v1alpha1.LedgerRebuilding}}, "in a few minutes"},
 	} {
-		it := item{quota: spectest.Quota(t, "ns", "q", size)}
+		it := item{quota: validQuota(t, "ns", "q", size)}
 		it.entry.Amount = amount.Of(c.requested)
 		if got := explain(it, c.answer, now); !strings.HasSuffix(got, c.want) {
 			t.Errorf("got %q, want it to end with %q", got, c.want)
@@ -143,9 +146,9 @@ func FuzzReview(f *testing.F) {
 	f.Add(body("CREATE", "null", `{"spec":{"limit":"1","sources":[{"kind":"Pod","path":".a[?(@.b)]"},{"kind":"Pod","op":"sub","cel":"1"}]}}`))
 	f.Add(`{"request":"` + password + `"}`)
 	quotas := []*spec.Quota{
-		spectest.Quota(f, "", "path", "enforcement: Warn, "+size),
-		spectest.Quota(f, "", "cel", "enforcement: Warn, sources: [{kind: Secret, cel: '[object.data.size, quantity(string(object.data.size))]'}]"),
-		spectest.Quota(f, "", "selector", "sources: [{kind: Secret, op: count, selectors: [{fieldSelectors: ['.data.size!=3']}]}]"),
+		validQuota(f, "", "path", "enforcement: Warn, "+size),
+		validQuota(f, "", "cel", "enforcement: Warn, sources: [{kind: Secret, cel: '[object.data.size, quantity(string(object.data.size))]'}]"),
+		validQuota(f, "", "selector", "sources: [{kind: Secret, op: count, selectors: [{fieldSelectors: ['.data.size!=3']}]}]"),
 	}
 	f.Fuzz(func(t *testing.T, body string) {
 		if request, err := decodeReview([]byte(body)); err == nil {
@@ -174,4 +177,13 @@ func FuzzReview(f *testing.F) {
 			}
 		}
 	})
+}
+
+func validQuota(t testing.TB, namespace, name, fields string) *spec.Quota {
+	t.Helper()
+	q := spec.Compiler{}.Compile(kubetest.Quota(t, namespace, name, fields))
+	if len(q.Problems) > 0 {
+		t.Fatal(q.Problems)
+	}
+	return q
 }

@@ -2,7 +2,7 @@ package admit
 
 import (
 	"maps"
-	"sync"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -11,93 +11,90 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
-// Result is how a review ended.
-type Result int
+type Result string
 
 const (
-	// Allowed means that there was room.
-	Allowed Result = iota
-	// Denied means that the request was refused.
-	Denied
+	Allowed Result = "allowed"
+	Denied  Result = "denied"
 	// Exceeded means that a Warn or Audit quota let through what Deny would refuse.
-	Exceeded
+	Exceeded Result = "exceeded"
 	// Failed means that the request could not be decided.
-	Failed
-	// Results is the number of results.
-	Results
+	Failed Result = "error"
 )
 
-func (r Result) String() string { return [Results]string{"allowed", "denied", "exceeded", "error"}[r] }
+var results = []Result{Allowed, Denied, Exceeded, Failed}
 
-// bounds are the upper bounds of the buckets of Durations, in seconds.
+// bounds are the upper bounds of the buckets of the reviews' durations, in seconds.
 var bounds = []float64{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10}
 
-// Account names a quota in a partition.
-type Account struct {
-	Quota types.UID
-	spec.Partition
+// Admissions counts one replica's decisions on growth under one quota. A group has its own denials, and no other result.
+type Admissions struct {
+	Cluster, Namespace, Name string
+	Group                    string
+	ByResult                 map[string]uint64
 }
 
-// Counters counts one replica's reviews.
-type Counters struct {
-	mu        sync.Mutex
-	decisions map[Account][Results]uint64
-	durations [Results]*histogram.Seconds
-	failedAt  time.Time
+type decision struct {
+	quota  types.UID
+	part   spec.Partition
+	result Result
 }
 
-func (c *Counters) count(q *spec.Quota, part spec.Partition, result Result) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.decisions == nil {
-		c.decisions = map[Account][Results]uint64{}
+func (h *Handler) count(q *spec.Quota, part spec.Partition, result Result) {
+	if result != Denied {
+		part.Group = "" // A sum must not fall when a group goes.
 	}
-	counts := c.decisions[Account{q.UID, part}]
-	counts[result]++
-	c.decisions[Account{q.UID, part}] = counts
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.decisions[decision{q.UID, part, result}]++
 }
 
-func (c *Counters) observe(result Result, took time.Duration) {
-	c.Durations(result).Observe(took)
-	if result == Failed {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.failedAt = time.Now()
+func (h *Handler) observe(result Result, took time.Duration) {
+	if h.durations[result].Observe(took); result == Failed {
+		h.failedAt.Store(new(time.Now()))
 	}
 }
 
-// FailedAt is when a review last could not be decided, or zero.
-func (c *Counters) FailedAt() time.Time {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.failedAt
-}
-
-// Durations is the time that reviews with a result took.
-func (c *Counters) Durations(result Result) *histogram.Seconds {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.durations[result] == nil {
-		c.durations[result] = histogram.New(bounds)
+// Reviews returns the time that reviews took, by result, and when one last could not be decided.
+func (h *Handler) Reviews() (durations map[string]histogram.Counts, failedAt time.Time) {
+	durations = map[string]histogram.Counts{}
+	for result, seconds := range h.durations {
+		counts := histogram.Empty(nil)
+		seconds.AddTo(&counts)
+		durations[string(result)] = counts
 	}
-	return c.durations[result]
+	return durations, *h.failedAt.Load()
 }
 
-// Read returns the counts so far, having forgotten those of accounts that no longer exist.
-func (c *Counters) Read(exists func(Account) bool) map[Account][Results]uint64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for account, counts := range c.decisions {
-		if account.Group == "" || exists(account) {
-			continue
+// Admissions returns the counts so far, and forgets those of quotas, groups and workspaces that are gone.
+func (h *Handler) Admissions() []Admissions {
+	workspaces, grouped, current := h.Home.Workspaces.All(), map[types.UID]*spec.Quota{}, map[decision]Admissions{}
+	add := func(q *spec.Quota, part spec.Partition) {
+		if cluster, known := workspaces[part.Workspace]; known && len(q.Meters) > 0 && q.CoversWorkspace(cluster) {
+			current[decision{quota: q.UID, part: part}] = Admissions{cluster, q.Namespace, q.Name, part.Group, map[string]uint64{}}
 		}
-		// Only denials are exported by group, and the sum of the others must not fall.
-		counts[Denied], account.Group = 0, ""
-		for result, count := range c.decisions[account] {
-			counts[result] += count
-		}
-		c.decisions[account] = counts
 	}
-	maps.DeleteFunc(c.decisions, func(account Account, _ [Results]uint64) bool { return !exists(account) })
-	return maps.Clone(c.decisions)
+	for _, q := range h.Catalog.Set().All() {
+		if q.Per != "" {
+			grouped[q.UID] = q
+		}
+		for workspace := range workspaces {
+			add(q, spec.Partition{Workspace: workspace})
+		}
+	}
+	// Only the leader works out the groups. The others learn of them from their ledgers.
+	for _, client := range h.Ledgers.Clients() {
+		if l, _ := client.State(); l != nil && len(l.OwnerReferences) > 0 && grouped[l.OwnerReferences[0].UID] != nil {
+			add(grouped[l.OwnerReferences[0].UID], spec.Partition{Workspace: l.Spec.Workspace, Group: l.Spec.Group})
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.decisions, func(d decision, _ uint64) bool { return current[decision{quota: d.quota, part: d.part}].Name == "" })
+	for d, counts := range current {
+		for _, d.result = range results {
+			counts.ByResult[string(d.result)] = h.decisions[d]
+		}
+	}
+	return slices.Collect(maps.Values(current))
 }

@@ -3,38 +3,42 @@ package admit
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"regexp"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/histogram"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/catalog"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/ledgers"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/members"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spelling"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 )
 
-// Handler decides the reviews of one cluster.
 type Handler struct {
-	Home     *cluster.Cluster
-	Catalog  *catalog.Catalog
-	Ledgers  *ledgers.Ledgers
-	Members  *members.Members
-	Spelling *spelling.Checker
-	// Namespace holds the ledgers of global quotas.
-	Namespace string
-	// FailOpen allows a request that cannot be decided.
-	FailOpen bool
+	*replica.Replica
+	durations map[Result]*histogram.Seconds
+	failedAt  atomic.Pointer[time.Time]
 
-	Counters Counters
-	plurals  memo[schema.GroupVersionResource, schema.GroupVersionKind]
+	mu        sync.Mutex
+	decisions map[decision]uint64
+}
+
+func New(r *replica.Replica) *Handler {
+	h := &Handler{Replica: r, decisions: map[decision]uint64{}, durations: map[Result]*histogram.Seconds{}}
+	for _, result := range results {
+		h.durations[result] = histogram.New(bounds)
+	}
+	h.failedAt.Store(new(time.Time))
+	return h
 }
 
 // pace is how long a review may take.
@@ -56,10 +60,10 @@ type malformedError struct{ error }
 func malformed(format string, args ...any) error { return malformedError{fmt.Errorf(format, args...)} }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	started, lane := time.Now(), laneOf(r)
-	leave, err := lane.enter(r)
+	started := time.Now()
+	lane, leave, err := enter(r)
 	if err != nil {
-		h.Counters.observe(Failed, time.Since(started))
+		h.observe(Failed, time.Since(started))
 		TurnAway(w, r, h.FailOpen, err)
 		return
 	}
@@ -121,8 +125,8 @@ func (h *Handler) answer(ctx context.Context, role hooks.Role, request *admissio
 	}
 
 	r := &review{Handler: h, role: role, request: request, lane: lane, wait: started.Add(pace.wait)}
-	response := &admissionv1.AdmissionResponse{Allowed: true}
-	err := r.decide(ctx, response)
+	err := r.decide(ctx)
+	response := &r.response
 	if _, bad := errors.AsType[malformedError](err); bad {
 		return nil, err
 	}
@@ -141,14 +145,14 @@ func (h *Handler) answer(ctx context.Context, role hooks.Role, request *admissio
 		result, response = Failed, undecided(err)
 	}
 	if role != hooks.Release && !r.duplicated {
-		h.Counters.observe(result, time.Since(started))
+		h.observe(result, time.Since(started))
 	}
 	return response, nil
 }
 
 func (h *Handler) awaitQuotas(ctx context.Context) error {
 	select {
-	case <-h.Catalog.Synced():
+	case <-h.Catalog.Synced:
 	case <-ctx.Done():
 	}
 	// A review that has run out of time must not blame quotas that are there.
@@ -169,4 +173,41 @@ func refuse(status metav1.Status) *admissionv1.AdmissionResponse {
 
 func forbidden(message string) metav1.Status {
 	return metav1.Status{Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: message}
+}
+
+// An API server writes the review's UID first, so it is within the first headBytes.
+const headBytes = 512
+
+var reviewUID = regexp.MustCompile(`"request":\s*\{\s*"uid":\s*"([\w-]+)"`)
+
+// undecided refuses a request in the words of a full quota. On a 503, Tekton would fail the run for good.
+func undecided(cause error) *admissionv1.AdmissionResponse {
+	return refuse(forbidden(waitForRoom + "no room is given while quotas could not be checked; try again: " + cause.Error()))
+}
+
+func unchecked(cause error) string { return "quotas were not checked: " + cause.Error() }
+
+// TurnAway answers a review that cannot be looked at, without holding its body in memory.
+func TurnAway(w http.ResponseWriter, r *http.Request, failOpen bool, cause error) {
+	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(readWithin)) // Only a test's recorder has no deadlines.
+	head, _ := io.ReadAll(io.LimitReader(r.Body, headBytes))
+	_, _ = io.CopyN(io.Discard, r.Body, maxReviewBytes)
+	switch uid := reviewUID.FindSubmatch(head); {
+	case uid == nil || hooks.RoleOf(r.PathValue("hook")) != hooks.Enforce:
+		http.Error(w, cause.Error(), http.StatusServiceUnavailable) // The webhook's failure policy decides.
+	case failOpen:
+		respond(w, types.UID(uid[1]), &admissionv1.AdmissionResponse{Allowed: true, Warnings: []string{unchecked(cause)}})
+	default:
+		respond(w, types.UID(uid[1]), undecided(cause))
+	}
+}
+
+func respond(w http.ResponseWriter, uid types.UID, response *admissionv1.AdmissionResponse) {
+	response.UID = uid
+	w.Header().Set("Content-Type", "application/json")
+	// If the API server has gone, the room that was reserved comes back at expiry.
+	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{ //nolint:errchkjson // See above.
+		TypeMeta: metav1.TypeMeta{APIVersion: admissionv1.SchemeGroupVersion.String(), Kind: "AdmissionReview"},
+		Response: response,
+	})
 }

@@ -37,29 +37,20 @@ var (
 
 var errBusy = errors.New("too many large reviews are in flight")
 
-// sizeOf is the most that a request's body can have.
-func sizeOf(r *http.Request) int64 {
-	if r.ContentLength < 0 {
-		return maxReviewBytes
+// enter waits until a request's body may be read in its lane.
+func enter(r *http.Request) (_ lane, leave func(), _ error) {
+	l, size := largeReviews, min(r.ContentLength, maxReviewBytes)
+	if size < 0 {
+		size = maxReviewBytes
+	} else if size <= smallReviewBytes {
+		l = smallReviews
 	}
-	return min(r.ContentLength, maxReviewBytes)
-}
-
-func laneOf(r *http.Request) lane {
-	if sizeOf(r) <= smallReviewBytes {
-		return smallReviews
-	}
-	return largeReviews
-}
-
-// enter waits until a request's body may be read.
-func (l lane) enter(r *http.Request) (leave func(), _ error) {
 	ctx, cancel := context.WithTimeout(r.Context(), enforcing.deadline)
 	defer cancel()
-	if l.bytes.Acquire(ctx, sizeOf(r)) != nil {
-		return nil, errBusy
+	if l.bytes.Acquire(ctx, size) != nil {
+		return l, nil, errBusy
 	}
-	return func() { l.bytes.Release(sizeOf(r)) }, nil
+	return l, func() { l.bytes.Release(size) }, nil
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {

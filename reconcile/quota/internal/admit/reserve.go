@@ -1,12 +1,12 @@
 package admit
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"time"
 
-	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	withdrawWithin = 2 * time.Second
 	// crowded is the number of lingering reservations past which creates are checked for being
 	// duplicates first. Those hold no room, but a client that repeats one could fill the ledger.
 	crowded = 32
@@ -25,7 +24,7 @@ const (
 )
 
 // reserve takes room in all of the ledgers, or in none.
-func (r *review) reserve(ctx context.Context, items []item, response *admissionv1.AdmissionResponse) (err error) {
+func (r *review) reserve(ctx context.Context, items []item) (err error) {
 	if slices.ContainsFunc(items, item.crowded) {
 		if err := r.duplicate(ctx); err != nil {
 			return err
@@ -34,27 +33,26 @@ func (r *review) reserve(ctx context.Context, items []item, response *admissionv
 	var held []item
 	defer func() {
 		if err != nil {
-			r.withdraw(ctx, held)
+			r.tell(context.WithoutCancel(ctx), ledger.Withdraw, held)
 			return
 		}
 		for _, it := range held {
-			r.Counters.count(it.quota, it.part, Allowed)
-			r.tellShare(it, response)
+			r.count(it.quota, it.part, Allowed)
+			r.tellShare(it)
 		}
 	}()
 
 	// Every request takes room in the same order, or two could each hold what the other waits for,
 	// and both be refused. So as not to hold room while it waits, it first awaits what looks full.
-	slices.SortStableFunc(items, strictFirst)
 	if i := slices.IndexFunc(items, item.beyondReclaim); i >= 0 && !r.dryRun() && slices.ContainsFunc(items, item.reclaims) {
 		// That one rejects it first, so that no other makes room in vain.
-		if _, err := r.put(ctx, ledger.Await, items[i], response); err != nil {
+		if _, err := r.put(ctx, ledger.Await, items[i]); err != nil {
 			return err
 		}
 	}
 	for i, it := range items {
-		if i > 0 && it.strict() && !r.dryRun() && it.looksFull() {
-			if _, err := r.put(ctx, ledger.Await, it, response); err != nil {
+		if i > 0 && it.quota.Denies() && !r.dryRun() && it.looksFull() {
+			if _, err := r.put(ctx, ledger.Await, it); err != nil {
 				return err
 			}
 		}
@@ -64,7 +62,7 @@ func (r *review) reserve(ctx context.Context, items []item, response *admissionv
 		op = ledger.Check
 	}
 	for _, it := range items {
-		admitted, err := r.put(ctx, op, it, response)
+		admitted, err := r.put(ctx, op, it)
 		if err != nil {
 			return err
 		}
@@ -76,20 +74,16 @@ func (r *review) reserve(ctx context.Context, items []item, response *admissionv
 }
 
 // tellShare shows a dry run the figures of its own group. A tenant may not read the quota, which has every team's.
-func (r *review) tellShare(it item, response *admissionv1.AdmissionResponse) {
+func (r *review) tellShare(it item) {
 	if !r.dryRun() || it.part.Group == "" || it.quota.Enforcement == v1alpha1.Audit {
 		return
 	}
-	l, _ := it.client.State()
-	if l == nil {
-		return
-	}
-	status, terms := &l.Status, it.quota.TermsOf(it.part.Group, r.Home.Now())
+	status, terms := it.status(), it.quota.TermsOf(it.part.Group, r.Home.Now())
 	share := it.quota.In(it.part.Group) + " has room: " + figures(it.entry.Amount, status.Used, status.Reserved, terms.Limit)
 	if !terms.Until.IsZero() {
 		share += " until " + moment(terms.Until, r.Home.Now())
 	}
-	response.Warnings = append(response.Warnings, share)
+	r.response.Warnings = append(r.response.Warnings, share)
 }
 
 func figures(requested, used, reserved, limit amount.Amount) string {
@@ -98,10 +92,10 @@ func figures(requested, used, reserved, limit amount.Amount) string {
 }
 
 // put asks one ledger. Only a strict quota gives an error.
-func (r *review) put(ctx context.Context, op ledger.Op, it item, response *admissionv1.AdmissionResponse) (admitted bool, _ error) {
+func (r *review) put(ctx context.Context, op ledger.Op, it item) (admitted bool, _ error) {
 	request := ledger.Request{Op: op, Entry: it.entry, Terms: it.quota.TermsOf(it.part.Group, r.Home.Now()), WaitUntil: r.wait}
 	request.Shared = it.quota.Global() && it.quota.Per != corev1.LabelMetadataName
-	if !it.strict() {
+	if !it.quota.Denies() {
 		// A quota that only advises must not hold a request up, whichever webhook it came by.
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, advising.deadline)
@@ -110,22 +104,22 @@ func (r *review) put(ctx context.Context, op ledger.Op, it item, response *admis
 	}
 	answer, err := it.client.Ask(ctx, request)
 	if err != nil {
-		r.Counters.count(it.quota, it.part, Failed)
+		r.count(it.quota, it.part, Failed)
 	}
 	switch {
 	case answer.Verdict == ledger.Admitted:
 		return true, nil
-	case !it.strict() && answer.Verdict != ledger.OverLimit:
+	case !it.quota.Denies() && answer.Verdict != ledger.OverLimit:
 		return false, nil
 	case answer.Verdict == ledger.Unenforced:
-		response.Warnings = append(response.Warnings, it.quota.String()+" is not enforced; its Ready condition says why")
+		r.response.Warnings = append(r.response.Warnings, it.quota.String()+" is not enforced; its Ready condition says why")
 		return false, nil
 	case err != nil:
 		return false, fmt.Errorf("%s: %w", it.quota, err)
 	case answer.Verdict == ledger.Outdated:
 		return false, fmt.Errorf("%s: %w", it.quota, errOutdated)
-	case !it.strict():
-		return false, r.object(it.quota, explain(it, answer, r.Home.Now()), response)
+	case !it.quota.Denies():
+		return false, r.object(it.quota, explain(it, answer, r.Home.Now()))
 	}
 	if err := r.duplicate(ctx); err != nil {
 		return false, err
@@ -133,64 +127,45 @@ func (r *review) put(ctx context.Context, op ledger.Op, it item, response *admis
 	if answer.Verdict == ledger.OverShare || answer.Verdict == ledger.Full {
 		it.client.LogUnseen(it.quota.Key, it.entry.Namespace)
 	}
-	return false, r.object(it.quota, waitForRoom+explain(it, answer, r.Home.Now()), response)
+	return false, r.object(it.quota, waitForRoom+explain(it, answer, r.Home.Now()))
 }
 
-func (it item) strict() bool { return it.quota.Enforcement == v1alpha1.Deny }
-
-func strictFirst(a, b item) int {
-	switch {
-	case a.strict() == b.strict():
-		return 0
-	case a.strict():
-		return -1
-	}
-	return 1
+// status is the ledger as last seen, and has no phase if there is none.
+func (it item) status() *v1alpha1.LedgerStatus {
+	l, _ := it.client.State()
+	return &cmp.Or(l, &v1alpha1.QuantityLedger{}).Status
 }
 
 func (it item) looksFull() bool {
-	l, _ := it.client.State()
-	return l == nil || l.Status.Phase != v1alpha1.LedgerOpen || amount.Less(ledger.Usage(&l.Status).Available, it.entry.Amount)
+	l := it.status()
+	return l.Phase != v1alpha1.LedgerOpen || amount.Less(ledger.Usage(l).Available, it.entry.Amount)
 }
 
 // reclaims reports whether a rejection by this quota may have objects deleted.
-func (it item) reclaims() bool {
-	l, _ := it.client.State()
-	return l != nil && ledger.Reclaimable(&l.Status) != nil
-}
+func (it item) reclaims() bool { return ledger.Reclaimable(it.status()) != nil }
 
-// beyondReclaim reports whether a strict quota would lack the room even after reclaiming all that it may.
+// beyondReclaim reports whether a Deny quota would lack the room even after reclaiming all that it may.
 func (it item) beyondReclaim() bool {
-	l, _ := it.client.State()
-	if l == nil || !it.strict() {
-		return false
-	}
-	room := l.Status.Limit
-	if more := ledger.Reclaimable(&l.Status); more != nil {
-		room = amount.Add(room, *more)
-	}
-	return amount.Less(room, amount.Add(l.Status.Used, it.entry.Amount))
+	l := it.status()
+	room := amount.Add(l.Limit, *cmp.Or(ledger.Reclaimable(l), &amount.Amount{}))
+	return l.Phase != "" && it.quota.Denies() && amount.Less(room, amount.Add(l.Used, it.entry.Amount))
 }
 
 func (it item) crowded() bool {
-	l, _ := it.client.State()
-	if l == nil || len(l.Status.Reservations) <= crowded {
-		return false
-	}
-	// Reservations are in order of age.
-	return l.Status.Reservations[crowded].Examined
+	oldestFirst := it.status().Reservations
+	return len(oldestFirst) > crowded && oldestFirst[crowded].Examined
 }
 
-// withdraw gives room back before the client hears of the refusal. If that takes too long,
-// the clients go on with it.
-func (r *review) withdraw(ctx context.Context, held []item) {
-	if r.dryRun() {
+// tell gives room back before the client hears of a refusal, or announces that room is about to be free.
+// The answer does not depend on it, and does not wait long.
+func (r *review) tell(ctx context.Context, op ledger.Op, items []item) {
+	if r.dryRun() || len(items) == 0 {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), withdrawWithin)
+	ctx, cancel := context.WithTimeout(ctx, advising.deadline)
 	defer cancel()
-	for _, it := range held {
-		_, _ = it.client.Ask(ctx, ledger.Request{Op: ledger.Withdraw, Entry: it.entry})
+	for _, it := range items {
+		_, _ = it.client.Ask(ctx, ledger.Request{Op: op, Entry: it.entry})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/ledgers"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
@@ -28,6 +29,8 @@ type review struct {
 	request *admissionv1.AdmissionRequest
 	lane    lane
 	wait    time.Time
+	// response has the warnings and annotations so far.
+	response admissionv1.AdmissionResponse
 	// duplicated is set if another webhook's review does this one's work.
 	duplicated bool
 	// advisory is set once it is known that no Deny quota applies, so that nothing may refuse the request.
@@ -47,12 +50,12 @@ const catchUpEvery = 10 * time.Millisecond
 type item struct {
 	quota  *spec.Quota
 	part   spec.Partition
-	client *ledgers.Client
+	client *replica.Client
 	entry  v1alpha1.Reservation
 }
 
 // decide returns nil to allow the request, a refusal, or the reason why it could not decide.
-func (r *review) decide(ctx context.Context, response *admissionv1.AdmissionResponse) error {
+func (r *review) decide(ctx context.Context) error {
 	var err error
 	if r.subject, err = readSubject(r.request, r.Home.KCP()); err != nil {
 		return err
@@ -60,7 +63,8 @@ func (r *review) decide(ctx context.Context, response *admissionv1.AdmissionResp
 	r.id = r.request.UID
 	for attempt := 2; ; attempt++ {
 		set := r.Catalog.Set()
-		if err = r.check(ctx, response); !errors.Is(err, errOutdated) {
+		r.response = admissionv1.AdmissionResponse{Allowed: true}
+		if err = r.check(ctx); !errors.Is(err, errOutdated) {
 			return err
 		}
 		for r.Catalog.Set() == set {
@@ -68,12 +72,12 @@ func (r *review) decide(ctx context.Context, response *admissionv1.AdmissionResp
 				return err
 			}
 		}
-		r.id, *response = types.UID(fmt.Sprintf("%s-%d", r.request.UID, attempt)), admissionv1.AdmissionResponse{Allowed: true}
+		r.id = types.UID(fmt.Sprintf("%s-%d", r.request.UID, attempt))
 	}
 }
 
 // check decides by the quotas as this replica knows them now.
-func (r *review) check(ctx context.Context, response *admissionv1.AdmissionResponse) error {
+func (r *review) check(ctx context.Context) error {
 	quotas, err := r.quotas(ctx)
 	if err != nil || len(quotas) == 0 {
 		return err
@@ -81,35 +85,34 @@ func (r *review) check(ctx context.Context, response *admissionv1.AdmissionRespo
 	if err := r.identifiable(); err != nil {
 		return err
 	}
-	before, after := reading(r.before), reading(r.after)
+	before, after := spec.Read(r.before), spec.Read(r.after)
 	if quotas, err = r.divide(ctx, quotas, before, after); err != nil || r.duplicated {
 		return err
 	}
-	growing, shrinking, err := r.price(ctx, quotas, before, after, response)
+	growing, shrinking, err := r.price(ctx, quotas, before, after)
 	if err == nil {
-		err = r.reserve(ctx, growing, response)
+		err = r.reserve(ctx, growing)
 	}
-	if err == nil && !r.dryRun() {
-		r.release(ctx, shrinking)
+	if err == nil {
+		r.tell(ctx, ledger.Release, shrinking)
 	}
 	return err
 }
 
-func denies(q *spec.Quota) bool { return q.Enforcement == v1alpha1.Deny }
-
-// divide returns the quotas that this webhook answers for. If a Deny quota may refuse the request, the enforcing
-// one takes them all, so that a refusal holds room in none. If not, its match condition may have skipped it.
+// divide returns the quotas that this webhook answers for, those that deny first.
+// If one of those may refuse the request, the enforcing webhook takes them all, so that a refusal holds room in none.
+// If not, its match condition may have skipped it.
 func (r *review) divide(ctx context.Context, quotas []*spec.Quota, before, after *spec.Reading) ([]*spec.Quota, error) {
 	var strict, lenient []*spec.Quota
 	for _, q := range quotas {
-		if denies(q) {
+		if q.Denies() {
 			strict = append(strict, q)
 		} else {
 			lenient = append(lenient, q)
 		}
 	}
 	r.advisory = len(strict) == 0 || r.role == hooks.Advise
-	mayRefuse := len(strict) > 0 && (len(lenient) == 0 || r.request.SubResource == "scale")
+	mayRefuse := len(strict) > 0 && (len(lenient) == 0 || r.scales())
 	for i := 0; i < len(strict) && !mayRefuse; i++ {
 		was, will, err := r.lane.measure(ctx, strict[i].Meter(r.kind), before, after)
 		if err != nil {
@@ -121,7 +124,7 @@ func (r *review) divide(ctx context.Context, quotas []*spec.Quota, before, after
 	switch {
 	case mayRefuse:
 		r.duplicated = r.role == hooks.Advise
-		return quotas, nil
+		return append(strict, lenient...), nil
 	case r.advisory:
 		return lenient, nil
 	}
@@ -130,11 +133,13 @@ func (r *review) divide(ctx context.Context, quotas []*spec.Quota, before, after
 
 func (r *review) dryRun() bool { return r.request.DryRun != nil && *r.request.DryRun }
 
+func (r *review) scales() bool { return r.request.SubResource == "scale" }
+
 // mayChange reports whether a request of this sort, for an object with these labels, can change usage by a meter.
 func (r *review) mayChange(meter *spec.Meter) bool {
 	inScope := func(o *kube.Object) bool { return o != nil && meter.InScope(o.Labels) }
 	return hooks.Reviews(meter, r.before != nil && r.after != nil, r.request.SubResource != "") &&
-		(r.request.SubResource == "scale" || inScope(r.before) || inScope(r.after))
+		(r.scales() || inScope(r.before) || inScope(r.after))
 }
 
 // quotas returns those of the subject's namespace whose usage the request may change.
@@ -146,42 +151,44 @@ func (r *review) quotas(ctx context.Context) ([]*spec.Quota, error) {
 	if err := r.awaitQuotas(ctx); err != nil {
 		return nil, err
 	}
-	path, inScope, err := r.lookUpWorkspace(ctx)
+	if r.scales() && r.Home.KCP() {
+		if err := r.findWorkspace(ctx); err != nil {
+			return nil, err
+		}
+	}
+	path, inScope, err := r.Home.Workspaces.Lookup(ctx, r.identity.Workspace)
 	if err != nil || !inScope {
 		return nil, err
 	}
-	set, workspace := r.Catalog.Set(), r.identity.Workspace
-	if r.request.SubResource == "scale" {
+	set := r.Catalog.Set()
+	if r.scales() {
 		if r.kind, err = r.parentKind(ctx, set); err != nil {
 			return nil, err
 		}
 	}
 	r.resource.Kind = r.kind.Kind
-	if !set.SelectsNamespaces(r.kind) {
-		return set.Charging(r.kind, path, namespace, nil, r.mayChange), nil
+	counting := func() []*spec.Quota { return set.Counting(r.kind, path, namespace, r.namespace.Labels) }
+	if set.SelectsNamespaces(r.kind) {
+		member, err := r.Members.Find(ctx, r.identity.Workspace, r.kind)
+		if err != nil {
+			return nil, err
+		}
+		// If no quota counts the namespace although the API server takes it to be in scope, its labels may be newer than ours.
+		key, cached := informer.NamespaceOf(r.identity.Key), false
+		if r.namespace, cached = member.CachedNamespace(key); !cached || len(counting()) == 0 {
+			object, err := member.Client.GetMeta(ctx, kube.Namespaces, key)
+			if err != nil {
+				return nil, fmt.Errorf("cannot read the namespace: %w", kube.WithHint(err))
+			}
+			r.namespace = informer.Namespace{Labels: object.Labels, ResourceVersion: object.ResourceVersion}
+		}
 	}
-
-	member, err := r.Members.Find(ctx, workspace, r.kind)
-	if err != nil {
-		return nil, err
-	}
-	found, cached, err := member.Namespace(ctx, informer.NamespaceOf(r.identity.Key))
-	quotas := set.Charging(r.kind, path, namespace, found.Labels, r.mayChange)
-	if cached && len(quotas) == 0 && len(set.Counting(r.kind, path, namespace, found.Labels)) == 0 {
-		// The API server takes the namespace to be in scope, so its labels may be newer than ours.
-		found, err = member.ReadNamespace(ctx, informer.NamespaceOf(r.identity.Key))
-		quotas = set.Charging(r.kind, path, namespace, found.Labels, r.mayChange)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the namespace: %w", kube.WithHint(err))
-	}
-	r.namespace = found
-	return quotas, nil
+	return slices.DeleteFunc(counting(), func(q *spec.Quota) bool { return !r.mayChange(q.Meter(r.kind)) }), nil
 }
 
 // price finds the quotas in which the request grows usage, and those in which it shrinks it.
-func (r *review) price(ctx context.Context, quotas []*spec.Quota, before, after *spec.Reading, response *admissionv1.AdmissionResponse) (growing, shrinking []item, err error) {
-	if r.request.SubResource == "scale" {
+func (r *review) price(ctx context.Context, quotas []*spec.Quota, before, after *spec.Reading) (growing, shrinking []item, err error) {
+	if r.scales() {
 		if before, after, err = r.scaleReadings(ctx); err != nil {
 			return nil, nil, err
 		}
@@ -192,7 +199,7 @@ func (r *review) price(ctx context.Context, quotas []*spec.Quota, before, after 
 			return nil, nil, err
 		}
 		if fault, isNew := will.NewFault(was); isNew {
-			if err := r.object(q, fmt.Sprintf("%s cannot count this %s: %s", q, r.kind.Kind, fault.Message), response); err != nil {
+			if err := r.object(q, fmt.Sprintf("%s cannot count this %s: %s", q, r.kind.Kind, fault.Message)); err != nil {
 				return nil, nil, err
 			}
 		}
@@ -200,7 +207,7 @@ func (r *review) price(ctx context.Context, quotas []*spec.Quota, before, after 
 		case 1:
 			growing = append(growing, r.item(q, amount.Sub(will.Amount, was.Amount)))
 		case -1:
-			if denies(q) {
+			if q.Denies() {
 				shrinking = append(shrinking, r.item(q, amount.Sub(was.Amount, will.Amount)))
 			}
 		}
@@ -240,33 +247,21 @@ func (r *review) partition(q *spec.Quota) spec.Partition {
 }
 
 // object raises a quota's objection in the way that its enforcement asks for.
-func (r *review) object(q *spec.Quota, message string, response *admissionv1.AdmissionResponse) error {
-	if denies(q) {
-		r.Counters.count(q, r.partition(q), Denied)
+func (r *review) object(q *spec.Quota, message string) error {
+	if q.Denies() {
+		r.count(q, r.partition(q), Denied)
 		return refusal{forbidden(message)}
 	}
-	r.Counters.count(q, r.partition(q), Exceeded)
+	r.count(q, r.partition(q), Exceeded)
 	if q.Enforcement == v1alpha1.Warn {
-		response.Warnings = append(response.Warnings, message)
+		r.response.Warnings = append(r.response.Warnings, message)
 	}
-	if earlier := response.AuditAnnotations[auditKey]; earlier != "" {
+	if earlier := r.response.AuditAnnotations[auditKey]; earlier != "" {
 		message = earlier + " | " + message
 	}
-	response.AuditAnnotations = map[string]string{auditKey: message}
+	r.response.AuditAnnotations = map[string]string{auditKey: message}
 	return nil
 }
 
 // auditKey follows the webhook's name in the audit log.
 const auditKey = "exceeded"
-
-// release tells ledgers that room is about to be free. It is a courtesy: the request passes without it.
-func (r *review) release(ctx context.Context, items []item) {
-	if len(items) == 0 {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, advising.deadline)
-	defer cancel()
-	for _, it := range items {
-		_, _ = it.client.Ask(ctx, ledger.Request{Op: ledger.Release, Entry: it.entry})
-	}
-}

@@ -1,15 +1,18 @@
 package admit
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
+	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/internal/cluster"
@@ -17,14 +20,11 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
-var definitions = kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions", Kind: "CustomResourceDefinition"}
+var definitions = kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions"}
 
 // parentKind finds the counted kind whose scale is being changed. It is empty if there is none.
 func (r *review) parentKind(ctx context.Context, set *spec.Set) (schema.GroupVersionKind, error) {
 	resource := schema.GroupVersionResource(r.request.Resource)
-	if kind, known := r.plurals.load(resource); known {
-		return kind, nil
-	}
 	for kind := range set.Kinds() {
 		if kind.GroupVersion() != resource.GroupVersion() {
 			continue
@@ -38,7 +38,6 @@ func (r *review) parentKind(ctx context.Context, set *spec.Set) (schema.GroupVer
 			return kind, err
 		}
 		if found.Name == resource.Resource && found.Kind == kind.Kind {
-			r.plurals.store(resource, kind)
 			return kind, nil
 		}
 	}
@@ -73,19 +72,20 @@ func (r *review) scaleReadings(ctx context.Context) (before, after *spec.Reading
 		return nil, nil, refusal{apierrors.NewConflict(r.resource.GroupResource(), r.identity.Name,
 			errors.New("the object changed while its quotas were being checked; try again")).Status()}
 	}
-	content, err := parent.Content()
-	if err != nil {
+	var content map[string]any
+	if err := parent.Decode(&content); err != nil {
 		return nil, nil, err
 	}
 	path, err := r.replicasPath(ctx, member.Cluster, content, was.Spec.Replicas)
 	if err != nil {
 		return nil, nil, err
 	}
-	scaled := runtime.DeepCopyJSON(content)
-	if err := unstructured.SetNestedField(scaled, wanted.Spec.Replicas, path...); err != nil {
+	if err := unstructured.SetNestedField(content, wanted.Spec.Replicas, path...); err != nil {
 		return nil, nil, fmt.Errorf("the %s has no place for its replicas at .%s", r.kind.Kind, strings.Join(path, "."))
 	}
-	return reading(parent), spec.NewReading(parent.Labels, func() (map[string]any, error) { return scaled, nil }), nil
+	raw, _ := json.Marshal(content) //nolint:errchkjson // It came from JSON.
+	scaled, err := kube.ParseObject(raw)
+	return spec.Read(parent), spec.Read(scaled), err
 }
 
 // replicasPath returns the field that the scale subresource writes.
@@ -105,36 +105,41 @@ func (r *review) replicasPath(ctx context.Context, member *cluster.Cluster, pare
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the CRD of %s: %w", r.resource, kube.WithHint(err))
 	}
-	var definition struct {
-		Spec struct {
-			Versions []struct {
-				Name         string `json:"name"`
-				Subresources struct {
-					Scale struct {
-						SpecReplicasPath string `json:"specReplicasPath"`
-					} `json:"scale"`
-				} `json:"subresources"`
-			} `json:"versions"`
-		} `json:"spec"`
-	}
-	if err := object.Decode(&definition); err != nil {
-		return nil, err
-	}
-	for _, version := range definition.Spec.Versions {
-		if path := version.Subresources.Scale.SpecReplicasPath; version.Name == r.resource.Version && path != "" {
+	definition, _ := object.Content() // One that cannot be read has no scale.
+	versions, _, _ := unstructured.NestedSlice(definition, "spec", "versions")
+	for _, item := range versions {
+		version, _ := item.(map[string]any)
+		path, found, _ := unstructured.NestedString(version, "subresources", "scale", "specReplicasPath")
+		if found && version["name"] == r.resource.Version {
 			return strings.Split(strings.TrimPrefix(path, "."), "."), nil
 		}
 	}
 	return nil, fmt.Errorf("the CRD of %s has no scale in %s", r.resource, r.resource.Version)
 }
 
-// memo is a typed sync.Map.
-type memo[K comparable, V any] struct{ entries sync.Map }
-
-func (m *memo[K, V]) load(key K) (V, bool) {
-	stored, _ := m.entries.Load(key)
-	value, known := stored.(V)
-	return value, known
+// findWorkspace finds that of a Scale, whose review names none, by its parent's UID.
+// All members are asked at once, so that a shard that hangs delays no other's requests.
+func (r *review) findWorkspace(ctx context.Context) error {
+	ctx, found := context.WithCancel(ctx)
+	defer found()
+	var asking errgroup.Group
+	var workspace atomic.Pointer[string]
+	namesakes := kube.Query{FieldSelector: fields.OneTermEqualSelector("metadata.name", r.identity.Name).String()}
+	for _, member := range r.Members.All() {
+		asking.Go(func() error {
+			_, err := member.Client.List(ctx, r.resource, namesakes, func(object *kube.Object) error {
+				if object.UID == r.identity.UID {
+					workspace.Store(&object.Workspace)
+					found()
+				}
+				return nil
+			})
+			return err
+		})
+	}
+	if err := asking.Wait(); workspace.Load() == nil {
+		return fmt.Errorf("cannot find the workspace of the object to be scaled: %w", cmp.Or(err, errors.New("no virtual workspace shows it")))
+	}
+	r.identity.Workspace = *workspace.Load()
+	return nil
 }
-
-func (m *memo[K, V]) store(key K, value V) { m.entries.Store(key, value) }

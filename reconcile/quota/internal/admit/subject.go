@@ -11,7 +11,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
 // subject is the object that a review is about.
@@ -77,11 +76,4 @@ func (s *subject) identifiable() error {
 		return malformed("no object can have this name and namespace")
 	}
 	return nil
-}
-
-func reading(object *kube.Object) *spec.Reading {
-	if object == nil {
-		return nil
-	}
-	return spec.Read(object)
 }

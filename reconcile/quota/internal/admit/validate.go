@@ -70,13 +70,13 @@ func (v *applied) checkMeter(ctx context.Context, meter *spec.Meter, kind *field
 	old := v.before.Meter(meter.Kind)
 	resource, err := v.Home.Discovery.Resolve(ctx, meter.Kind.GroupVersion().String(), meter.Kind.Kind)
 	switch {
-	case kube.IsKindMissing(err) && old == nil && denies(v.before) && denies(v.after):
+	case kube.IsKindMissing(err) && old == nil && v.before.Denies() && v.after.Denies():
 		v.reject(kind, "a Deny quota cannot be edited to wait for a kind: %v", err)
 	case err != nil:
 		v.warn("this quota will wait: %v", err)
 	case meter.Misfit(resource) != nil:
 		v.reject(kind, "%v", meter.Misfit(resource))
-	case old != nil && old.ID == meter.ID && (denies(v.before) || !denies(v.after)):
+	case old != nil && old.ID == meter.ID && (v.before.Denies() || !v.after.Denies()):
 		// What was stored does not stand in the way of another limit, or of an end to denying.
 	default:
 		v.checkRights(ctx, resource, kind)

@@ -5,6 +5,7 @@ package amount
 import (
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,7 +24,6 @@ var (
 	ErrAbsurd   = errors.New("is out of range")
 )
 
-// Of returns n as an Amount.
 func Of(n int64) Amount { return *resource.NewQuantity(n, resource.DecimalSI) }
 
 // Parse reads a quantity from 0 to 2^63-1.
@@ -54,14 +54,12 @@ func Check(a Amount) error {
 	return nil
 }
 
-// Add returns a + b.
 func Add(a, b Amount) Amount {
 	sum := a.DeepCopy()
 	sum.Add(b)
 	return sum
 }
 
-// Sub returns a - b.
 func Sub(a, b Amount) Amount {
 	difference := a.DeepCopy()
 	difference.Sub(b)
@@ -76,20 +74,16 @@ func Excess(a, b Amount) Amount {
 	return Sub(a, b)
 }
 
-// Times returns a × n.
 func Times(a Amount, n int64) Amount {
 	product := a.DeepCopy()
 	product.Mul(n)
 	return product
 }
 
-// Compare returns -1, 0 or 1 as a is less than, equal to or greater than b.
 func Compare(a, b Amount) int { return a.Cmp(b) }
 
-// Less reports whether a < b.
 func Less(a, b Amount) bool { return a.Cmp(b) < 0 }
 
-// Min returns the smaller of a and b.
 func Min(a, b Amount) Amount {
 	if Less(b, a) {
 		return b
@@ -110,7 +104,6 @@ func Like(a, model Amount) Amount {
 	return styled
 }
 
-// Text returns a as Kubernetes would print it.
 func Text(a Amount) string { return a.String() }
 
 // Float returns a for use in a metric, and for nothing else.
@@ -127,4 +120,38 @@ func CompareShares(a, ofA, b, ofB Amount) int {
 	}
 	x, y := a.DeepCopy(), b.DeepCopy()
 	return x.AsDec().Mul(x.AsDec(), ofB.AsDec()).Cmp(y.AsDec().Mul(y.AsDec(), ofA.AsDec()))
+}
+
+// Unit writes the amounts of one message so that they can be compared at a glance.
+type Unit struct {
+	limit Amount
+	// Without a suffix, amounts are written as Kubernetes writes them.
+	suffix string
+	size   float64
+}
+
+// UnitOf picks the limit's own unit, or the next smaller one if some amount would be less than one of it.
+// Limits below a million that are not binary, such as counts and CPUs, need none.
+func UnitOf(limit Amount, amounts ...Amount) Unit {
+	suffixes, base := []string{"k", "M", "G", "T", "P", "E"}, 1000.0
+	if limit.Format == resource.BinarySI {
+		suffixes, base = []string{"Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}, 1024
+	}
+	i := slices.Index(suffixes, strings.TrimLeft(Text(Like(limit, limit)), "0123456789"))
+	if i < 0 || suffixes[i] == "k" {
+		return Unit{limit: limit}
+	}
+	size := math.Pow(base, float64(i+1))
+	if i > 0 && slices.ContainsFunc(amounts, func(a Amount) bool { return !a.IsZero() && Float(a) < size }) {
+		i, size = i-1, size/base
+	}
+	return Unit{limit, suffixes[i], size}
+}
+
+// Text writes an amount to two decimals. One that would round to 0 keeps a unit of its own.
+func (u Unit) Text(a Amount) string {
+	if u.suffix == "" || Float(a) < u.size/100 {
+		return Text(Like(a, u.limit))
+	}
+	return strconv.FormatFloat(math.Round(Float(a)/u.size*100)/100, 'f', -1, 64) + u.suffix
 }

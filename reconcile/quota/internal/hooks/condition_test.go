@@ -17,7 +17,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/match"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spec/spectest"
 )
 
 // serverCostLimit is what an API server lets one match condition cost.
@@ -109,7 +108,7 @@ func TestWhatCannotAddUsageIsNotReviewed(t *testing.T) {
 		if c.before == "" {
 			operation = admissionv1.Create
 		}
-		if reviewer(t, operation, spectest.Quota(t, "", "q", c.quota))("ns", parse(t, c.before), parse(t, c.after)) != c.reviewed {
+		if reviewer(t, operation, validQuota(t, "", "q", c.quota))("ns", parse(t, c.before), parse(t, c.after)) != c.reviewed {
 			t.Errorf("%s: reviewed is %t", c.name, !c.reviewed)
 		}
 	}
@@ -118,7 +117,7 @@ func TestWhatCannotAddUsageIsNotReviewed(t *testing.T) {
 func TestAQuotaBringsNoReviewsToNamespacesThatItDoesNotCover(t *testing.T) {
 	const tenant, team = "namespaceSelectors: [{matchLabels: {tenant: a}}], ", "per: {namespaceLabel: team}, "
 	namespaces := []labels.Set{{nameLabel: "a"}, {nameLabel: "b"}, {nameLabel: "a", "tenant": "a"}, {nameLabel: "b", "tenant": "a", "team": "x"}, {nameLabel: "c", "team": "x"}}
-	quota := func(namespace, fields string) *spec.Quota { return spectest.Quota(t, namespace, "q", fields) }
+	quota := func(namespace, fields string) *spec.Quota { return validQuota(t, namespace, "q", fields) }
 	for i, quotas := range [][]*spec.Quota{
 		{quota("", gpus), quota("a", count)},
 		{quota("", gpus), quota("", tenant+count)},
@@ -153,7 +152,7 @@ func TestConditionsStayAffordable(t *testing.T) {
 	for _, n := range []int{1, 5, 15, 500} {
 		var quotas []*spec.Quota
 		for i := range n {
-			quotas = append(quotas, spectest.Quota(t, "", "q", fmt.Sprintf("sources: [{kind: Pod, path: '.spec.list[*].a%d'}, {kind: Pod, path: .spec.text}]", i)))
+			quotas = append(quotas, validQuota(t, "", "q", fmt.Sprintf("sources: [{kind: Pod, path: '.spec.list[*].a%d'}, {kind: Pod, path: .spec.text}]", i)))
 		}
 		create, update := reviewer(t, admissionv1.Create, quotas...), reviewer(t, admissionv1.Update, quotas...)
 		for _, items := range []int{32, len(junk)} {
@@ -169,8 +168,8 @@ func TestConditionsStayAffordable(t *testing.T) {
 func TestManyQuotasGetShorterConditionsThatStillLetKeepThrough(t *testing.T) {
 	var classes, teams []*spec.Quota
 	for i := range maxSelectors {
-		classes = append(classes, spectest.Quota(t, "", "q", strings.Replace(fast, "fast", fmt.Sprint("class", i), 1)))
-		teams = append(teams, spectest.Quota(t, "", "q", fmt.Sprintf("namespaceSelectors: [{matchLabels: {k%d: v}}], %s", i, gpus)))
+		classes = append(classes, validQuota(t, "", "q", strings.Replace(fast, "fast", fmt.Sprint("class", i), 1)))
+		teams = append(teams, validQuota(t, "", "q", fmt.Sprintf("namespaceSelectors: [{matchLabels: {k%d: v}}], %s", i, gpus)))
 	}
 	kept := parse(t, "metadata: {annotations: {tidemark.dev/keep: 'true'}}, "+fastDisk)
 	if reviewer(t, admissionv1.Update, classes...)("ns", parse(t, fastDisk), kept) {
@@ -221,7 +220,7 @@ func TestARequestThatSkipsItsReviewChangesNoUsage(t *testing.T) {
 			sources = append(sources, fmt.Sprintf("{kind: Pod, %s, selectors: [%s]}", pick(values), pick(selectors)))
 		}
 		fields := fmt.Sprintf("scopeSelectors: [%s], sources: [%s]", pick(selectors[:6]), strings.Join(sources, ", "))
-		q := spectest.Quota(t, "", "q", fields)
+		q := validQuota(t, "", "q", fields)
 		measure := func(o object) spec.Usage {
 			text, err := json.Marshal(o)
 			if err != nil {

@@ -55,17 +55,15 @@ const notOnlyFinalizing = `!(has(oldObject.metadata.deletionTimestamp)
   && oldObject.all(key, key in object)
   && object.all(key, key == 'metadata' || (key in oldObject && object[key] == oldObject[key])))`
 
-// RoleOf returns the role of the webhook with that name.
 func RoleOf(name string) Role {
 	return Role(name[:max(0, strings.IndexAny(name, "-."))])
 }
 
-// Input is what webhooks are derived from.
 type Input struct {
 	Quotas []*spec.Quota
 	// Plurals has the resource of each kind to be reviewed.
 	Plurals  map[schema.GroupVersionKind]string
-	Exempt   spec.Exempt
+	Exempt   spec.Globs
 	FailOpen bool
 }
 
@@ -84,7 +82,7 @@ func Derive(in Input) (hooks []admissionv1.ValidatingWebhook, digest string) {
 	digest = spec.Digest(hooks)
 	probe := newHook(Probe, "")
 	probe.FailurePolicy, probe.TimeoutSeconds = new(admissionv1.Fail), new(int32(EnforceTimeout))
-	probe.Rules = []admissionv1.RuleWithOperations{ownRule([]string{spec.Ledgers.Name}, admissionv1.Create)}
+	probe.Rules = []admissionv1.RuleWithOperations{newRule(v1alpha1.GroupVersion, []string{spec.Ledgers.Name}, admissionv1.Create)}
 	probe.ObjectSelector = &metav1.LabelSelector{MatchLabels: map[string]string{ProbeLabel: digest}}
 	return append(hooks, probe), digest
 }
@@ -97,7 +95,7 @@ func validators() []admissionv1.ValidatingWebhook {
 	hook := func(suffix, condition string, policy admissionv1.FailurePolicyType) admissionv1.ValidatingWebhook {
 		hook := newHook(Validate, suffix)
 		hook.Rules = []admissionv1.RuleWithOperations{
-			ownRule([]string{spec.CustomQuotas.Name, spec.GlobalCustomQuotas.Name}, admissionv1.Create, admissionv1.Update),
+			newRule(v1alpha1.GroupVersion, []string{spec.CustomQuotas.Name, spec.GlobalCustomQuotas.Name}, admissionv1.Create, admissionv1.Update),
 		}
 		hook.MatchConditions = []admissionv1.MatchCondition{{Name: "sets-deny", Expression: condition}}
 		hook.FailurePolicy, hook.TimeoutSeconds = &policy, new(int32(EnforceTimeout))
@@ -118,40 +116,32 @@ var purposes = []purpose{
 	{Release, admissionv1.Delete},
 }
 
-func (p purpose) needs(q *spec.Quota, meter *spec.Meter) bool {
-	return (p.role == Advise) == (q.Enforcement != v1alpha1.Deny) && Reviews(meter, p.operation == admissionv1.Update, false)
-}
-
 // Reviews reports whether a meter needs to see a create or an update, of an object or through a subresource.
 func Reviews(meter *spec.Meter, update, subresource bool) bool {
 	return !update || (!meter.Constant && (!subresource || meter.ReadsContent))
 }
 
 func (p purpose) derive(in Input, conditionLength int) []admissionv1.ValidatingWebhook {
-	scopes, subresources := map[schema.GroupVersionKind]*scope{}, map[schema.GroupVersionKind]bool{}
+	needing := map[schema.GroupVersionKind][]*spec.Quota{}
 	for _, q := range in.Quotas {
 		for _, meter := range q.Meters {
-			if in.Plurals[meter.Kind] == "" || !p.needs(q, meter) {
-				continue
+			if in.Plurals[meter.Kind] != "" && (p.role == Advise) != q.Denies() && Reviews(meter, p.operation == admissionv1.Update, false) {
+				needing[meter.Kind] = append(needing[meter.Kind], q)
 			}
-			if scopes[meter.Kind] == nil {
-				scopes[meter.Kind] = newScope()
-			}
-			scopes[meter.Kind].add(q)
-			subresources[meter.Kind] = subresources[meter.Kind] || (p.operation == admissionv1.Update && Reviews(meter, true, true))
 		}
 	}
 
 	// Kinds share a webhook if their namespaces and conditions are the same. Versions do not: the API server
 	// calls a webhook once, and each version needs the object converted to it.
 	var hooks []admissionv1.ValidatingWebhook
-	shared := map[string]int{}
-	for _, kind := range slices.SortedFunc(maps.Keys(scopes), func(a, b schema.GroupVersionKind) int { return cmp.Compare(a.String(), b.String()) }) {
-		rule := newRule(kind.GroupVersion(), resources(kind, in.Plurals[kind], subresources[kind]), p.operation)
+	shared, byName := map[string]int{}, func(a, b schema.GroupVersionKind) int { return cmp.Compare(a.String(), b.String()) }
+	for _, kind := range slices.SortedFunc(maps.Keys(needing), byName) {
+		rule := newRule(kind.GroupVersion(), p.resources(kind, in.Plurals[kind], needing[kind]), p.operation)
+		rule.Scope = new(admissionv1.NamespacedScope)
 		conditionOf := func(quotas []*spec.Quota) match.Condition {
 			return condition(p.operation, kind, quotas, conditionLength)
 		}
-		for _, part := range scopes[kind].parts(conditionOf) {
+		for _, part := range parts(needing[kind], conditionOf) {
 			if part.condition == match.Never {
 				continue
 			}
@@ -168,18 +158,14 @@ func (p purpose) derive(in Input, conditionLength int) []admissionv1.ValidatingW
 
 // resources names a resource and perhaps the subresources that can change its spec. A rule for one
 // that does not exist is harmless, and is in place if a CRD gains it.
-func resources(kind schema.GroupVersionKind, plural string, subresources bool) []string {
+func (p purpose) resources(kind schema.GroupVersionKind, plural string, quotas []*spec.Quota) []string {
 	switch {
-	case !subresources:
+	case p.operation != admissionv1.Update || !slices.ContainsFunc(quotas, func(q *spec.Quota) bool { return q.Meter(kind).ReadsContent }):
 		return []string{plural}
-	case isPod(kind):
+	case kind.GroupKind().String() == kube.Pods.Kind:
 		return []string{plural, plural + "/resize", plural + "/ephemeralcontainers"}
 	}
 	return []string{plural, plural + "/scale"}
-}
-
-func isPod(kind schema.GroupVersionKind) bool {
-	return kind.Group == kube.Pods.Group && kind.Kind == kube.Pods.Kind
 }
 
 func (p purpose) hook(in Input, number int, part part) admissionv1.ValidatingWebhook {
@@ -214,17 +200,7 @@ func newHook(role Role, suffix string) admissionv1.ValidatingWebhook {
 	}
 }
 
-func ownRule(resources []string, operations ...admissionv1.OperationType) admissionv1.RuleWithOperations {
-	rule := newRule(v1alpha1.GroupVersion, resources, operations...)
-	rule.Scope = nil
-	return rule
-}
-
 func newRule(gv schema.GroupVersion, resources []string, operations ...admissionv1.OperationType) admissionv1.RuleWithOperations {
-	return admissionv1.RuleWithOperations{
-		Operations: operations,
-		Rule: admissionv1.Rule{
-			APIGroups: []string{gv.Group}, APIVersions: []string{gv.Version}, Resources: resources, Scope: new(admissionv1.NamespacedScope),
-		},
-	}
+	rule := admissionv1.Rule{APIGroups: []string{gv.Group}, APIVersions: []string{gv.Version}, Resources: resources}
+	return admissionv1.RuleWithOperations{Operations: operations, Rule: rule}
 }

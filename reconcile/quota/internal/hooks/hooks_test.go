@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spec/spectest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 const count = "sources: [{kind: Pod, op: count}]"
@@ -45,7 +45,7 @@ func TestWebhooksMatchOnlyWhatCanAddUsage(t *testing.T) {
 		{replicas, false, "enforce CREATE [deployments] Fail, enforce UPDATE [deployments deployments/scale] Fail, release DELETE [deployments] Ignore"},
 	} {
 		var got []string
-		for _, hook := range derive(Input{Quotas: []*spec.Quota{spectest.Quota(t, "ns", "q", c.fields)}, FailOpen: c.failOpen}) {
+		for _, hook := range derive(Input{Quotas: []*spec.Quota{validQuota(t, "ns", "q", c.fields)}, FailOpen: c.failOpen}) {
 			got = append(got, fmt.Sprintf("%s %s %v %s", RoleOf(hook.Name), hook.Rules[0].Operations[0], hook.Rules[0].Resources, *hook.FailurePolicy))
 			if *hook.SideEffects != admissionv1.SideEffectClassNoneOnDryRun {
 				t.Errorf("%s has the side effects %s", hook.Name, *hook.SideEffects)
@@ -81,12 +81,12 @@ func TestWebhooksMatchExactlyTheNamespacesOfTheQuotas(t *testing.T) {
 		var quotas []*spec.Quota
 		for range 1 + random.IntN(3) {
 			if random.IntN(3) == 0 {
-				quotas = append(quotas, spectest.Quota(t, pick(values[1:]), "q", count))
+				quotas = append(quotas, validQuota(t, pick(values[1:]), "q", count))
 			} else {
-				quotas = append(quotas, spectest.Quota(t, "", "q", "namespaceSelectors: ["+pick(selectors)+", "+pick(selectors[:4])+"], "+count))
+				quotas = append(quotas, validQuota(t, "", "q", "namespaceSelectors: ["+pick(selectors)+", "+pick(selectors[:4])+"], "+count))
 			}
 		}
-		hooks, set := derive(Input{Quotas: quotas, Exempt: spec.Exempt{"c"}}), spec.NewSet(quotas)
+		hooks, set := derive(Input{Quotas: quotas, Exempt: spec.Globs{"c"}}), spec.NewSet(quotas)
 		for range 30 {
 			namespace := labels.Set{nameLabel: pick(values[1:])}
 			for _, key := range []string{"j", "k"} {
@@ -104,9 +104,9 @@ func TestWebhooksMatchExactlyTheNamespacesOfTheQuotas(t *testing.T) {
 func TestManyQuotasMakeFewWebhooks(t *testing.T) {
 	var local, tenants, unlike []*spec.Quota
 	for i := range 100 {
-		local = append(local, spectest.Quota(t, fmt.Sprint("ns", i), "q", count))
-		tenants = append(tenants, spectest.Quota(t, "", "q", fmt.Sprintf("namespaceSelectors: [{matchLabels: {tenant: t%d}}], %s", i, count)))
-		unlike = append(unlike, spectest.Quota(t, "", "q", fmt.Sprintf("namespaceSelectors: [{matchLabels: {k%d: v}}], %s", i, count)))
+		local = append(local, validQuota(t, fmt.Sprint("ns", i), "q", count))
+		tenants = append(tenants, validQuota(t, "", "q", fmt.Sprintf("namespaceSelectors: [{matchLabels: {tenant: t%d}}], %s", i, count)))
+		unlike = append(unlike, validQuota(t, "", "q", fmt.Sprintf("namespaceSelectors: [{matchLabels: {k%d: v}}], %s", i, count)))
 	}
 	for name, quotas := range map[string][]*spec.Quota{"local": local, "tenants": tenants, "unlike": unlike} {
 		hooks := derive(Input{Quotas: quotas})
@@ -117,14 +117,14 @@ func TestManyQuotasMakeFewWebhooks(t *testing.T) {
 }
 
 func TestExemptGlobsBecomeACondition(t *testing.T) {
-	hook := derive(Input{Quotas: []*spec.Quota{spectest.Quota(t, "", "q", count)}, Exempt: spec.Exempt{"cni", "infra-*", "t[0-9]?"}})[0]
+	hook := derive(Input{Quotas: []*spec.Quota{validQuota(t, "", "q", count)}, Exempt: spec.Globs{"cni", "infra-*", "t[0-9]?"}})[0]
 	if want := `!request.namespace.matches("^(infra-.*|t[0-9].)$")`; len(hook.MatchConditions) != 1 || hook.MatchConditions[0].Expression != want {
 		t.Errorf("got %v, want %s", hook.MatchConditions, want)
 	}
 }
 
 func TestTheDigestFollowsTheWebhooksAndNotTheOrderOfTheQuotas(t *testing.T) {
-	a, b := spectest.Quota(t, "a", "q", count), spectest.Quota(t, "b", "q", count)
+	a, b := validQuota(t, "a", "q", count), validQuota(t, "b", "q", count)
 	digest := func(quotas ...*spec.Quota) string {
 		_, digest := Derive(Input{Quotas: quotas, Plurals: plurals})
 		return digest
@@ -132,4 +132,13 @@ func TestTheDigestFollowsTheWebhooksAndNotTheOrderOfTheQuotas(t *testing.T) {
 	if digest(a, b) != digest(b, a) || digest(a, b) == digest(a) {
 		t.Errorf("got %s, %s and %s", digest(a, b), digest(b, a), digest(a))
 	}
+}
+
+func validQuota(t testing.TB, namespace, name, fields string) *spec.Quota {
+	t.Helper()
+	q := spec.Compiler{}.Compile(kubetest.Quota(t, namespace, name, fields))
+	if len(q.Problems) > 0 {
+		t.Fatal(q.Problems)
+	}
+	return q
 }

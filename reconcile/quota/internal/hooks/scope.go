@@ -1,7 +1,6 @@
 package hooks
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,7 +8,9 @@ import (
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/match"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
@@ -21,53 +22,41 @@ const (
 	maxSelectors = 16
 )
 
-// scope is the namespaces of some quotas. A webhook has one selector, which cannot say "or", so
-// selectors that ask for values of the same label are merged, and the others get a webhook each.
-type scope struct {
-	quotas, everywhere []*spec.Quota
-	// values are by label, and complex by digest.
-	values, complex map[string]*area
-}
-
 // area is some namespaces, and the quotas that name them.
 type area struct {
 	requirements []metav1.LabelSelectorRequirement
 	quotas       []*spec.Quota
 }
 
-func newScope() *scope { return &scope{values: map[string]*area{}, complex: map[string]*area{}} }
-
-func (s *scope) add(q *spec.Quota) {
-	s.quotas = append(s.quotas, q)
-	if !q.Global() {
-		s.addValues(q, nameLabel, q.Namespace)
-		return
-	}
-	if len(q.NamespaceSelectors) == 0 {
-		s.everywhere = append(s.everywhere, q)
-	}
-	for _, selector := range q.NamespaceSelectors {
-		requirements := slices.Clone(selector.MatchExpressions)
-		for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
-			requirements = append(requirements, requirement(key, metav1.LabelSelectorOpIn, selector.MatchLabels[key]))
+// areasOf groups the selectors of quotas. A webhook has one selector, which cannot say "or", so those that ask
+// for values of the same label are merged, by that label. The others are by digest, and get a webhook each.
+func areasOf(quotas []*spec.Quota) (values, others map[string]area, everywhere []*spec.Quota) {
+	values, others = map[string]area{}, map[string]area{}
+	for _, q := range quotas {
+		selectors := q.NamespaceSelectors
+		if !q.Global() {
+			selectors = []metav1.LabelSelector{{MatchLabels: map[string]string{nameLabel: q.Namespace}}}
+		} else if len(selectors) == 0 {
+			everywhere = append(everywhere, q)
 		}
-		switch {
-		case len(requirements) == 0:
-			s.everywhere = append(s.everywhere, q)
-		case len(requirements) == 1 && requirements[0].Operator == metav1.LabelSelectorOpIn:
-			s.addValues(q, requirements[0].Key, requirements[0].Values...)
-		default:
-			key := spec.Digest(requirements)
-			s.complex[key] = cmp.Or(s.complex[key], &area{requirements: requirements})
-			s.complex[key].quotas = append(s.complex[key].quotas, q)
+		for _, selector := range selectors {
+			all := slices.Clone(selector.MatchExpressions)
+			for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
+				all = append(all, requirement(key, metav1.LabelSelectorOpIn, selector.MatchLabels[key]))
+			}
+			switch {
+			case len(all) == 0:
+				everywhere = append(everywhere, q)
+			case len(all) == 1 && all[0].Operator == metav1.LabelSelectorOpIn:
+				a := values[all[0].Key]
+				values[all[0].Key] = area{append(a.requirements, all[0]), append(a.quotas, q)}
+			default:
+				key := spec.Digest(all)
+				others[key] = area{all, append(others[key].quotas, q)}
+			}
 		}
 	}
-}
-
-func (s *scope) addValues(q *spec.Quota, key string, values ...string) {
-	a := cmp.Or(s.values[key], &area{requirements: []metav1.LabelSelectorRequirement{requirement(key, metav1.LabelSelectorOpIn)}})
-	a.requirements[0].Values, a.quotas = append(a.requirements[0].Values, values...), append(a.quotas, q)
-	s.values[key] = a
+	return values, others, everywhere
 }
 
 // part is what one webhook matches.
@@ -76,27 +65,28 @@ type part struct {
 	condition  match.Condition
 }
 
-// parts divides the scope between webhooks. They overlap only where a complex selector does with another, or
-// with all namespaces; a request there may be reviewed twice, and its two reservations count as one.
-func (s *scope) parts(conditionOf func([]*spec.Quota) match.Condition) (parts []part) {
-	whole := conditionOf(s.quotas)
-	if len(s.values)+len(s.complex) > maxSelectors || (len(s.everywhere) > 0 && conditionOf(s.everywhere) == whole) {
+// parts divides the namespaces of some quotas between webhooks. They overlap only where a complex selector does with
+// another, or with all namespaces; a request there may be reviewed twice, and its two reservations count as one.
+func parts(quotas []*spec.Quota, conditionOf func([]*spec.Quota) match.Condition) (parts []part) {
+	values, others, everywhere := areasOf(quotas)
+	whole := conditionOf(quotas)
+	if len(values)+len(others) > maxSelectors || (len(everywhere) > 0 && conditionOf(everywhere) == whole) {
 		return []part{{condition: whole}}
 	}
-	keys := slices.Sorted(maps.Keys(s.values))
+	keys := slices.Sorted(maps.Keys(values))
 	if i := slices.Index(keys, nameLabel); i >= 0 {
 		// A condition can tell names from each other, so they lose nothing by coming last.
 		keys = append(slices.Delete(keys, i, i+1), nameLabel)
 	}
-	var areas []*area
+	var areas []area
 	for _, key := range keys {
-		areas = append(areas, s.values[key])
+		areas = append(areas, values[key])
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.complex)) {
-		areas = append(areas, s.complex[key])
+	for _, key := range slices.Sorted(maps.Keys(others)) {
+		areas = append(areas, others[key])
 	}
-	if len(s.everywhere) > 0 {
-		areas = append(areas, &area{quotas: s.everywhere})
+	if len(everywhere) > 0 {
+		areas = append(areas, area{quotas: everywhere})
 	}
 
 	var notEarlier []metav1.LabelSelectorRequirement
@@ -104,8 +94,13 @@ func (s *scope) parts(conditionOf func([]*spec.Quota) match.Condition) (parts []
 		requirements, quotas := slices.Concat(a.requirements, notEarlier), slices.Clone(a.quotas)
 		if i < len(keys) {
 			// It takes its namespaces from the later areas, and so answers for their quotas too.
-			requirements[0].Values = slices.Compact(slices.Sorted(slices.Values(requirements[0].Values)))
-			notEarlier = append(notEarlier, requirement(keys[i], metav1.LabelSelectorOpNotIn, requirements[0].Values...))
+			var names []string
+			for _, r := range a.requirements {
+				names = append(names, r.Values...)
+			}
+			names = slices.Compact(slices.Sorted(slices.Values(names)))
+			requirements = slices.Insert(slices.Clone(notEarlier), 0, requirement(keys[i], metav1.LabelSelectorOpIn, names...))
+			notEarlier = append(notEarlier, requirement(keys[i], metav1.LabelSelectorOpNotIn, names...))
 			for _, later := range areas[i+1:] {
 				quotas = append(quotas, later.quotas...)
 			}
@@ -122,7 +117,7 @@ func requirement(key string, operator metav1.LabelSelectorOperator, values ...st
 var globToRegexp = strings.NewReplacer("*", ".*", "?", ".")
 
 // exempt keeps a webhook out of the exempt namespaces. A selector cannot hold a glob; a condition can.
-func exempt(hook *admissionv1.ValidatingWebhook, globs spec.Exempt) {
+func exempt(hook *admissionv1.ValidatingWebhook, globs spec.Globs) {
 	var names, patterns []string
 	for _, glob := range globs {
 		if strings.ContainsAny(glob, `*?[`) {
@@ -140,4 +135,65 @@ func exempt(hook *admissionv1.ValidatingWebhook, globs spec.Exempt) {
 			Name: "not-exempt", Expression: fmt.Sprintf("!request.namespace.matches(%q)", "^("+strings.Join(patterns, "|")+")$"),
 		})
 	}
+}
+
+// condition holds for every request that can change the usage of some quotas. It is the most exact one within a length.
+func condition(operation admissionv1.OperationType, kind schema.GroupVersionKind, quotas []*spec.Quota, length int) match.Condition {
+	// A condition cannot see the labels of a namespace, so a global quota is in all, which is "".
+	meters, namespaces := map[string]*spec.Meter{}, map[string][]string{}
+	for _, q := range quotas {
+		m := q.Meter(kind)
+		meters[m.ID], namespaces[m.ID] = m, append(namespaces[m.ID], q.Namespace)
+	}
+	var exact, anywhere, changed, roughlyChanged []match.Condition
+	for _, id := range slices.Sorted(maps.Keys(meters)) {
+		m, where := meters[id], match.Always
+		if len(meters) > 1 && !slices.Contains(namespaces[id], "") {
+			where = match.InNamespaces(namespaces[id])
+		}
+		matters := matters(m, operation)
+		exact, anywhere = append(exact, match.All(where, matters)), append(anywhere, matters)
+		if operation == admissionv1.Update {
+			changed = append(append(changed, scaled(m)), m.Changes(false)...)
+			roughlyChanged = append(append(roughlyChanged, scaled(m)), m.Changes(true)...)
+		}
+	}
+	for _, choice := range [][]match.Condition{exact, anywhere, changed, roughlyChanged} {
+		if condition := match.Any(choice...); choice != nil && len(condition) <= length {
+			return condition
+		}
+	}
+	return match.Always
+}
+
+// maxConditions bounds the text of all conditions, which one API object has to hold and one write to compile.
+const maxConditions = 128 << 10
+
+func conditionsLength(hooks []admissionv1.ValidatingWebhook) (length int) {
+	for i := range hooks {
+		for _, c := range hooks[i].MatchConditions {
+			length += len(c.Expression)
+		}
+	}
+	return length
+}
+
+func matters(m *spec.Meter, operation admissionv1.OperationType) match.Condition {
+	switch operation { //nolint:exhaustive // The rest is an update.
+	case admissionv1.Create:
+		return m.MayCharge(match.Object)
+	case admissionv1.Delete:
+		return m.MayCharge(match.OldObject)
+	}
+	// An update that only frees room is reviewed too, so that the next request waits for that room.
+	charged := match.Any(m.MayCharge(match.Object), m.MayCharge(match.OldObject))
+	return match.Any(scaled(m), match.All(match.Any(m.Changes(false)...), charged))
+}
+
+// scaled holds for a Scale, which shows nothing of its parent.
+func scaled(m *spec.Meter) match.Condition {
+	if Reviews(m, true, true) && m.Source != kube.Pods.Kind {
+		return match.Scale
+	}
+	return match.Never
 }

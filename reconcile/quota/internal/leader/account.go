@@ -12,7 +12,7 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/ledgers"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
@@ -21,7 +21,7 @@ import (
 type account struct {
 	leader   *Leader
 	progress *progress
-	client   *ledgers.Client
+	client   *replica.Client
 	settler  *ledger.Settler
 	// newcomer means that no ledger of this partition can have admitted anything before this account.
 	newcomer bool
@@ -51,7 +51,7 @@ func (l *Leader) open(q *quota, part spec.Partition) *account {
 	if q.divided {
 		// Status has no room to record each partition's first ledger. A partition that was there
 		// before this leader, and lacks one, may therefore have lost it.
-		_, usedLately := l.closed[a.client.Key()]
+		_, usedLately := l.closed[a.client.Key]
 		a.newcomer = !usedLately && (q.acquainted || q.unused)
 	}
 	return a
@@ -73,7 +73,6 @@ func (a *account) viewChanged() {
 	}
 }
 
-// Consult implements ledger.World.
 func (a *account) Consult(uid types.UID, use func(ledger.Facts)) {
 	at := a.assignment.Load()
 	facts := ledger.Facts{Terms: at.terms, Origin: a.origin(uid), Forecast: a.summary.Load().forecast, Counted: a.counted.Load()}
@@ -107,13 +106,11 @@ func (a *account) origin(uid types.UID) ledger.Origin {
 	return ledger.OriginReplacement
 }
 
-// Relist implements ledger.World.
 func (a *account) Relist(after time.Time) {
 	at := a.assignment.Load()
 	go at.counter.Relist(at.Quota, after)
 }
 
-// LookUp implements ledger.World.
 func (a *account) LookUp(change v1alpha1.Change) {
 	go func() {
 		select {

@@ -1,10 +1,10 @@
 package leader
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,10 +13,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/members"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
@@ -24,13 +25,13 @@ import (
 const (
 	// discoverWithin is how long a new leader leaves the webhooks as they are, while it finds the kinds.
 	discoverWithin = 15 * time.Second
-	// straysEvery is how soon a ledger is found that was created just as its group went.
-	straysEvery = time.Minute
+	// staleEvery is how soon a ledger is found that was created just as its group went.
+	staleEvery = time.Minute
 )
 
 // placement is a workspace at a member.
 type placement struct {
-	member  *members.Member
+	member  *replica.Member
 	counter *usage.Counter
 	cluster string
 }
@@ -53,7 +54,11 @@ func (l *Leader) arrange(background *sync.WaitGroup) (again <-chan time.Time) {
 			entry := l.Catalog.Entry(compiled.Key, compiled.UID)
 			old = &quota{progress: &progress{unused: entry != nil && entry.Status.FirstLedger == "", divided: l.Home.KCP()}}
 		}
-		q := &quota{Quota: compiled, progress: old.progress, accounts: map[spec.Partition]*account{}, coverage: l.coverage(compiled), revision: old.revision}
+		q := &quota{Quota: compiled, progress: old.progress, accounts: map[spec.Partition]*account{}, revision: old.revision}
+		q.coverage = q.Basis + string(q.Enforcement)
+		for _, meter := range q.Meters {
+			q.coverage += " " + l.plurals[meter.Kind]
+		}
 		if q.coverage != old.coverage || q.revision == 0 {
 			q.revision = revision
 		}
@@ -63,22 +68,21 @@ func (l *Leader) arrange(background *sync.WaitGroup) (again <-chan time.Time) {
 			if a == nil || old.Per != q.Per {
 				a = l.open(q, part)
 			}
-			if q.accounts[part] = a; a.assign(assignment{usage.Scope{Quota: compiled, Partition: part, Exempt: next.exempt}, at, q.TermsOf(part.Group, now)}) {
+			scope := usage.Scope{Quota: compiled, Partition: part, Exempt: next.exempt}
+			if q.accounts[part] = a; a.assign(assignment{scope, at, q.TermsOf(part.Group, now)}) {
 				reassigned = append(reassigned, a)
 			}
 		}
 		q.acquainted = q.acquainted || (complete && q.groupsErr == nil)
 		if q.Per != "" {
-			due = times.Earliest(due, now.Add(straysEvery))
+			due = times.Earliest(due, now.Add(staleEvery))
 		}
 		next.quotas[compiled.UID], due = q, times.Earliest(due, q.NextLapse(now))
 	}
 
-	if unwanted := l.close(previous, next); len(unwanted) > 0 {
-		background.Go(func() { l.discard(unwanted) })
-	}
-	if strays := l.strays(next, placements); len(strays) > 0 && !l.discarding.Swap(true) {
-		background.Go(func() { l.discardStrays(strays) })
+	l.close(previous, next)
+	if stale := l.staleLedgers(next, placements); len(stale) > 0 && !l.discarding.Swap(true) {
+		background.Go(func() { l.discard(stale) })
 	}
 	l.announce(previous, next, reassigned)
 	if due.IsZero() {
@@ -109,7 +113,7 @@ func (l *Leader) announce(previous, next *arrangement, reassigned []*account) {
 }
 
 // partitions returns where each of the quota's partitions is, and notes in groupsErr if some may be missing.
-func (q *quota) partitions(old *quota, placements map[string][]placement, exempt spec.Exempt) map[spec.Partition]placement {
+func (q *quota) partitions(old *quota, placements map[string][]placement, exempt spec.Globs) map[spec.Partition]placement {
 	parts := map[spec.Partition]placement{}
 	groups := map[*usage.Counter]map[string][]string{}
 	for workspace, candidates := range placements {
@@ -142,21 +146,17 @@ func (q *quota) partitions(old *quota, placements map[string][]placement, exempt
 	return parts
 }
 
-// close ends the accounts that the next arrangement lacks, and returns the ledgers of deleted quotas.
-func (l *Leader) close(previous, next *arrangement) (unwanted []*v1alpha1.QuantityLedger) {
+// close ends the accounts that the next arrangement lacks.
+func (l *Leader) close(previous, next *arrangement) {
 	for uid, old := range previous.quotas {
 		for part, a := range old.accounts {
 			if q := next.quotas[uid]; q == nil || q.accounts[part] != a {
 				a.client.Lead(nil, nil)
-				l.closed[a.client.Key()] = time.Now()
-				if stored, _ := a.client.State(); q == nil && stored != nil {
-					unwanted = append(unwanted, stored)
-				}
+				l.closed[a.client.Key] = time.Now()
 			}
 		}
 	}
 	maps.DeleteFunc(l.closed, func(_ kube.Key, at time.Time) bool { return time.Since(at) > 2*l.ReservationTTL })
-	return unwanted
 }
 
 // count has each member count the quotas of its workspaces, and returns where each workspace is.
@@ -195,7 +195,7 @@ func choose(candidates []placement, q *spec.Quota) placement {
 }
 
 // register states the webhooks, and returns their revision, or 0 if it is too early to know them.
-func (l *Leader) register(set *spec.Set, exempt spec.Exempt, complete bool) uint64 {
+func (l *Leader) register(set *spec.Set, exempt spec.Globs, complete bool) uint64 {
 	plurals := map[schema.GroupVersionKind]string{}
 	for kind := range set.Kinds() {
 		// With a guess, the first objects of a new CRD are usually reviewed, before discovery has shown it.
@@ -212,20 +212,81 @@ func (l *Leader) register(set *spec.Set, exempt spec.Exempt, complete bool) uint
 		}
 	}
 	l.plurals = plurals
-	if wait := discoverWithin - time.Since(l.started); !l.registered && !complete && wait > 0 {
-		time.AfterFunc(min(wait, gatherChanges), l.rearrange.raise)
+	if wait := discoverWithin - time.Since(l.started); l.wanted.Load().revision == 0 && !complete && wait > 0 {
+		time.AfterFunc(min(wait, gatherChanges), l.Rearrange.Raise)
 		return 0
 	}
-	l.registered = true
 	webhooks, digest := hooks.Derive(hooks.Input{Quotas: set.All(), Plurals: plurals, Exempt: exempt, FailOpen: l.FailOpen})
-	l.Registrar.Set(webhooks)
-	return l.prober.expect(digest)
+	l.registrar.Set(webhooks)
+	return l.expect(digest)
 }
 
-func (l *Leader) coverage(q *spec.Quota) string {
-	parts := []string{q.Basis, string(q.Enforcement)}
-	for _, meter := range q.Meters {
-		parts = append(parts, l.plurals[meter.Kind])
+// staleLedgers returns those of quotas, groups and workspaces that are gone, and notes what their going means for
+// the ledgers that follow them.
+func (l *Leader) staleLedgers(next *arrangement, placements map[string][]placement) (stale []*v1alpha1.QuantityLedger) {
+	kept := map[kube.Key]bool{}
+	for _, q := range next.quotas {
+		for _, a := range q.accounts {
+			kept[a.client.Key] = true
+		}
 	}
-	return strings.Join(parts, " ")
+	for _, client := range l.Ledgers.Clients() {
+		if kept[client.Key] {
+			continue
+		}
+		stored, _ := client.State()
+		if stored == nil || len(stored.OwnerReferences) == 0 {
+			continue
+		}
+		q := next.quotas[stored.OwnerReferences[0].UID]
+		// A quota that is unknown may also be too new to have been seen, unless this term had its ledger.
+		if _, had := l.closed[client.Key]; q == nil && had {
+			stale = append(stale, stored)
+		}
+		if q == nil || len(q.Meters) == 0 || !l.isGone(q, stored.Spec.Workspace, placements) {
+			continue
+		}
+		stale = append(stale, stored)
+		// It is deleted only at this version, so if that holds no room, none is lost.
+		idle := stored.Status.Phase == v1alpha1.LedgerOpen && len(stored.Status.Reservations)+len(stored.Status.Grants) == 0
+		if l.closed[client.Key] = time.Now(); idle {
+			delete(l.closed, client.Key)
+		}
+		// When `per` changes, what the old ledgers admitted will land in the new ones.
+		if stored.Status.Basis != q.Basis {
+			q.hasFormer = true
+			if !idle {
+				q.lostAt.Store(new(time.Now()))
+			}
+		}
+	}
+	return stale
+}
+
+// isGone reports whether a partition in a workspace is sure not to exist, given that it has no account.
+func (l *Leader) isGone(q *quota, workspace string, placements map[string][]placement) bool {
+	if len(placements[workspace]) > 0 {
+		return q.groupsErr == nil
+	}
+	_, present := l.Home.Workspaces.Path(workspace)
+	return l.Home.KCP() && l.Home.Workspaces.Complete() && !present
+}
+
+// discard deletes ledgers, and then has them looked for again, since some may have changed meanwhile.
+// Those that no leader deletes go with their quota, by the garbage collector.
+func (l *Leader) discard(stale []*v1alpha1.QuantityLedger) {
+	pause := gatherChanges
+	for _, stored := range stale {
+		key := kube.Key{Namespace: stored.Namespace, Name: stored.Name}
+		ctx, cancel := context.WithTimeout(l.ctx, callTimeout)
+		object := deletion.Object{Resource: spec.Ledgers, Key: key, UID: stored.UID, ResourceVersion: stored.ResourceVersion}
+		if err := l.Home.Deleter.Discard(ctx, object); err != nil {
+			pause = time.Second
+			l.Home.Log.Debug("Could not delete a ledger that is no longer needed", "ledger", key, "err", err)
+		}
+		cancel()
+	}
+	kube.Sleep(l.ctx, pause)
+	l.discarding.Store(false)
+	l.Rearrange.Raise()
 }

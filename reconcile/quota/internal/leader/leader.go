@@ -12,13 +12,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/catalog"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/ledgers"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/members"
+	"github.com/tidemark/tidemark/internal/shared"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spelling"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
 
@@ -35,38 +32,24 @@ type Registrar interface {
 	Err() error
 }
 
-// Config is what a Leader works with.
-type Config struct {
-	Home      *cluster.Cluster
-	Catalog   *catalog.Catalog
-	Ledgers   *ledgers.Ledgers
-	Members   *members.Members
-	Spelling  *spelling.Checker
-	Registrar Registrar
-	// Namespace holds the ledgers of global quotas.
-	Namespace      string
-	ReservationTTL time.Duration
-	FailOpen       bool
-}
-
 // Leader is one term of office.
 type Leader struct {
-	Config
-	ctx     context.Context
-	started time.Time
-	lookUps chan struct{}
-	prober  prober
-	// rearrange and publish wake the loops of those names.
-	rearrange, publish signal
-	arrangement        atomic.Pointer[arrangement]
-	// discarding is set while stray ledgers are being deleted.
+	*replica.Replica
+	registrar   Registrar
+	ctx         context.Context
+	started     time.Time
+	lookUps     chan struct{}
+	arrangement atomic.Pointer[arrangement]
+	// discarding is set while stale ledgers are being deleted.
 	discarding atomic.Bool
+	// wanted are the latest webhooks, and probed is what is known of them. reprobe is raised when the former change.
+	wanted  atomic.Pointer[webhooks]
+	probed  atomic.Pointer[probed]
+	reprobe shared.Signal
 
 	// Only the rearranging loop touches these.
-	counters map[*members.Member]*usage.Counter
+	counters map[*replica.Member]*usage.Counter
 	plurals  map[schema.GroupVersionKind]string
-	// registered is set once webhooks have been derived.
-	registered bool
 	// closed has when the ledgers that this term gave up were last in use.
 	closed map[kube.Key]time.Time
 }
@@ -76,7 +59,7 @@ type arrangement struct {
 	set *spec.Set
 	// complete says that every workspace was known.
 	complete bool
-	exempt   spec.Exempt
+	exempt   spec.Globs
 	quotas   map[types.UID]*quota
 }
 
@@ -94,71 +77,50 @@ type quota struct {
 	revision uint64
 }
 
-// New returns a Leader whose term ends with ctx.
-func New(ctx context.Context, config Config) *Leader {
+func New(ctx context.Context, r *replica.Replica, registrar Registrar) *Leader {
 	l := &Leader{
-		Config: config, ctx: ctx, started: time.Now(), lookUps: make(chan struct{}, maxLookUps),
-		rearrange: newSignal(), publish: newSignal(),
-		counters: map[*members.Member]*usage.Counter{}, plurals: map[schema.GroupVersionKind]string{}, closed: map[kube.Key]time.Time{},
+		Replica: r, registrar: registrar, ctx: ctx, started: time.Now(), lookUps: make(chan struct{}, maxLookUps),
+		counters: map[*replica.Member]*usage.Counter{}, closed: map[kube.Key]time.Time{}, reprobe: shared.NewSignal(),
 	}
-	l.prober = prober{Leader: l, wake: newSignal()}
+	l.wanted.Store(&webhooks{})
+	l.probed.Store(&probed{})
 	l.arrangement.Store(&arrangement{set: spec.NewSet(nil)})
 	return l
 }
 
-// Run serves the term.
 func (l *Leader) Run() {
 	select {
 	case <-l.ctx.Done():
 		return
-	case <-l.Catalog.Synced():
+	case <-l.Catalog.Synced:
 	}
-	l.Catalog.Listen(catalog.Listener{Specs: l.rearrange.raise, Stored: func(uid types.UID) {
-		if q := l.arrangement.Load().quotas[uid]; q != nil {
-			l.touch(q.progress)
-		}
-	}})
-	defer l.Catalog.Listen(catalog.Listener{})
-	l.Members.Listen(l.rearrange.raise)
-	defer l.Members.Listen(nil)
-
 	var wg sync.WaitGroup
-	wg.Go(l.prober.run)
+	wg.Go(l.runProber)
 	wg.Go(l.runPublisher)
 	wg.Go(l.runReclaimer)
 	for l.ctx.Err() == nil {
 		again := l.arrange(&wg)
 		kube.Sleep(l.ctx, gatherChanges)
-		l.rearrange.wait(l.ctx, again)
+		l.Rearrange.Wait(l.ctx, again)
 	}
 	wg.Wait()
 
 	for _, t := range l.counters {
 		t.Count(nil)
 	}
-	for _, q := range l.arrangement.Load().quotas {
-		for _, a := range q.accounts {
-			a.client.Lead(nil, nil)
-		}
-	}
+	l.close(l.arrangement.Load(), &arrangement{})
 }
 
 // touch marks a quota's status as out of date.
 func (l *Leader) touch(t *progress) {
 	t.dirty.Store(true)
-	l.publish.raise()
+	l.Republish.Raise()
 }
 
 // hurry is touch for a change that is more than figures.
 func (l *Leader) hurry(t *progress) {
 	t.urgent.Store(true)
 	l.touch(t)
-}
-
-func (l *Leader) touchAll() {
-	for _, q := range l.arrangement.Load().quotas {
-		l.hurry(q.progress)
-	}
 }
 
 // ObjectChanged implements usage.Listener. It wakes only the quotas that the object matters to.
@@ -176,12 +138,11 @@ func (l *Leader) ObjectChanged(change usage.ObjectChange) {
 	}
 }
 
-// NamespaceChanged implements usage.Listener.
 func (l *Leader) NamespaceChanged(key kube.Key, labels map[string]string) {
 	current := l.arrangement.Load()
 	for q := range current.set.Covering(key.Name, labels) {
 		if q.Per != "" {
-			l.rearrange.raise()
+			l.Rearrange.Raise()
 		}
 		if a := current.quotas[q.UID].accounts[q.PartitionOf(key.Workspace, labels)]; a != nil && q.SelectsNamespaces() {
 			a.viewChanged()
@@ -189,9 +150,8 @@ func (l *Leader) NamespaceChanged(key kube.Key, labels map[string]string) {
 	}
 }
 
-// ViewsChanged implements usage.Listener.
 func (l *Leader) ViewsChanged(concerns func(*spec.Quota) bool) {
-	l.rearrange.raise()
+	l.Rearrange.Raise()
 	for _, q := range l.arrangement.Load().quotas {
 		if concerns(q.Quota) {
 			l.wake(q)
@@ -204,26 +164,5 @@ func (l *Leader) wake(q *quota) {
 	l.hurry(q.progress)
 	for _, a := range q.accounts {
 		a.viewChanged()
-	}
-}
-
-// signal wakes a loop. Raising it twice is the same as once.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
-// wait returns when the signal is raised, timeout fires or ctx ends.
-func (s signal) wait(ctx context.Context, timeout <-chan time.Time) {
-	select {
-	case <-s:
-	case <-timeout:
-	case <-ctx.Done():
 	}
 }

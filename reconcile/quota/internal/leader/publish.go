@@ -1,7 +1,9 @@
 package leader
 
 import (
+	"cmp"
 	"context"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +16,7 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/catalog"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
@@ -22,6 +24,8 @@ import (
 const (
 	// statusEvery spaces the writes of a status in which only figures have changed.
 	statusEvery = time.Second
+	// ConfirmWithin is the longest that a leader leaves a status unwritten, so that one which nobody keeps shows by its age.
+	ConfirmWithin = 15 * time.Minute
 	// deadlinesEvery is how often forecasts are compared with the TTL rules' deadlines.
 	deadlinesEvery = 2 * time.Second
 	publishers     = 8
@@ -51,11 +55,9 @@ type progress struct {
 	// Only the publisher touches these.
 	spelled   *spelled
 	writtenAt time.Time
-	// writtenOver is the resourceVersion that the last write replaced.
-	writtenOver string
-	// writtenAs is the one that it got.
-	writtenAs          string
-	retryAt, restUntil time.Time
+	// These are resourceVersions: of the last refresh, the one that the last write replaced, and the one that it got.
+	seenAt, writtenOver, writtenAs string
+	retryAt, restUntil             time.Time
 	// confirmAt is when the status is next written even if it is the same.
 	confirmAt time.Time
 }
@@ -63,20 +65,25 @@ type progress struct {
 // runPublisher creates missing ledgers and keeps each quota's status up to date.
 func (l *Leader) runPublisher() {
 	select {
-	case <-l.Ledgers.Synced():
+	case <-l.Ledgers.Synced:
 	case <-time.After(callTimeout): // status can still say that there are no ledgers
 	case <-l.ctx.Done():
 	}
-	l.rearrange.raise() // Some of the ledgers may be strays.
+	l.Rearrange.Raise() // Some of the ledgers may be stale.
 	ticker := time.NewTicker(deadlinesEvery)
 	defer ticker.Stop()
 	for l.ctx.Err() == nil {
 		var group errgroup.Group
 		group.SetLimit(publishers)
 		for _, q := range l.arrangement.Load().quotas {
-			if q.dirty.Swap(false) || q.forecastIsOld() || q.confirmationIsDue(l.Home.Now()) {
+			entry := l.Catalog.Entry(q.Key, q.UID)
+			if entry == nil || entry.Quota != q.Quota {
+				continue // It is about to be rearranged.
+			}
+			if q.dirty.Swap(false) || entry.ResourceVersion != q.seenAt || q.forecastIsOld() || q.confirmationIsDue(l.Home.Now()) {
+				q.seenAt = entry.ResourceVersion
 				group.Go(func() error {
-					if done := l.refresh(q); !done {
+					if done := l.refresh(q, entry); !done {
 						l.touch(q.progress)
 					}
 					return nil
@@ -85,14 +92,14 @@ func (l *Leader) runPublisher() {
 		}
 		_ = group.Wait()
 		kube.Sleep(l.ctx, gatherChanges)
-		l.publish.wait(l.ctx, ticker.C)
+		l.Republish.Wait(l.ctx, ticker.C)
 	}
 }
 
 func (q *quota) forecastIsOld() (old bool) {
 	for _, a := range q.accounts {
 		s, member := a.summary.Load(), a.assignment.Load().member
-		if member.Deadlines != nil && len(s.claims) > 0 && (member.Deadlines.Revision() != s.deadlines || (!s.ripens.IsZero() && member.Now().After(s.ripens))) {
+		if len(s.claims) > 0 && (member.Revision() != s.deadlines || (!s.ripens.IsZero() && member.Now().After(s.ripens))) {
 			a.moved.Store(true)
 			old = true
 		}
@@ -101,12 +108,8 @@ func (q *quota) forecastIsOld() (old bool) {
 }
 
 // refresh brings one quota's status up to date, and reports whether it got there.
-func (l *Leader) refresh(q *quota) (done bool) {
-	entry := l.Catalog.Entry(q.Key, q.UID)
-	switch {
-	case entry == nil || entry.Quota != q.Quota:
-		return entry == nil // it is about to be rearranged
-	case time.Now().Before(q.retryAt), !q.urgent.Swap(false) && time.Now().Before(q.restUntil):
+func (l *Leader) refresh(q *quota, entry *replica.Entry) (done bool) {
+	if time.Now().Before(q.retryAt) || !q.urgent.Swap(false) && time.Now().Before(q.restUntil) {
 		return false
 	}
 	q.restUntil = time.Now().Add(min(statusEvery, restPerAccount*time.Duration(len(q.accounts))))
@@ -122,7 +125,7 @@ func (l *Leader) refresh(q *quota) (done bool) {
 		state := l.inspect(a, createErr)
 		done = done && !state.pending
 		states = append(states, state)
-		if state.createErr != nil || (state.ledger == nil && state.ledgerErr != nil) {
+		if state.ledger == nil && state.ledgerErr != nil {
 			q.retryAt = time.Now().Add(statusEvery)
 		}
 	}
@@ -148,8 +151,8 @@ type accountState struct {
 	spec.Partition
 	cluster string
 	ledger  *v1alpha1.QuantityLedger
-	// Why there is no count, why the ledger cannot be used, and why it cannot be made.
-	viewErr, ledgerErr, createErr error
+	// Why there is no count, and why the ledger cannot be made or used.
+	viewErr, ledgerErr error
 	// pending means that the account has to be looked at again.
 	pending bool
 }
@@ -187,7 +190,7 @@ func (l *Leader) inspect(a *account, createErr error) *accountState {
 		return state
 	}
 	if state.ledger == nil {
-		state.createErr, state.pending = createErr, true
+		state.ledgerErr, state.pending = cmp.Or(state.ledgerErr, createErr), true
 	}
 
 	previous := a.summary.Load()
@@ -198,7 +201,7 @@ func (l *Leader) inspect(a *account, createErr error) *accountState {
 			state.pending = true
 		default:
 			a.moved.Store(false)
-			a.summary.Store(summarise(view, at.member, a.client.Key()))
+			a.summary.Store(summarise(view, at.member, a.client.Key))
 		}
 	})
 	if now := a.summary.Load(); now != previous && !equality.Semantic.DeepEqual(previous.forecast, now.forecast) {
@@ -208,7 +211,7 @@ func (l *Leader) inspect(a *account, createErr error) *accountState {
 }
 
 // write stores a status if it differs, and reports whether there is nothing left to do.
-func (l *Leader) write(ctx context.Context, q *quota, entry *catalog.Entry, status v1alpha1.QuotaStatus) bool {
+func (l *Leader) write(ctx context.Context, q *quota, entry *replica.Entry, status v1alpha1.QuotaStatus) bool {
 	old := &entry.Status
 	urgent := status.ObservedGeneration != old.ObservedGeneration || status.FirstLedger != old.FirstLedger ||
 		!equality.Semantic.DeepEqual(status.Conditions, old.Conditions)
@@ -227,15 +230,9 @@ func (l *Leader) write(ctx context.Context, q *quota, entry *catalog.Entry, stat
 	status.ConfirmedAt = &metav1.Time{Time: now}
 	resource := q.Resource()
 	var stored metav1.PartialObjectMetadata
-	err := l.Home.Client.UpdateStatus(ctx, resource, q.Key, struct {
-		metav1.PartialObjectMetadata `json:",inline"`
-
-		Status v1alpha1.QuotaStatus `json:"status"`
-	}{metav1.PartialObjectMetadata{
-		TypeMeta:   metav1.TypeMeta{APIVersion: resource.APIVersion(), Kind: resource.Kind},
-		ObjectMeta: metav1.ObjectMeta{Namespace: q.Namespace, Name: q.Name, UID: q.UID, ResourceVersion: entry.ResourceVersion},
-	}, status}, &stored)
-
+	metadata := metav1.ObjectMeta{Namespace: q.Namespace, Name: q.Name, UID: q.UID, ResourceVersion: entry.ResourceVersion}
+	object := map[string]any{"apiVersion": resource.APIVersion(), "kind": resource.Kind, "metadata": metadata, "status": &status}
+	err := l.Home.Client.UpdateStatus(ctx, resource, q.Key, object, &stored)
 	switch {
 	case err == nil:
 		q.writtenAt, q.writtenOver, q.writtenAs = time.Now(), entry.ResourceVersion, stored.ResourceVersion
@@ -251,4 +248,17 @@ func (l *Leader) write(ctx context.Context, q *quota, entry *catalog.Entry, stat
 		}
 	}
 	return err == nil
+}
+
+// nextConfirmation returns when to write a status again that does not change. The times are
+// spread, so that quotas which were written together do not stay together.
+func nextConfirmation(last *metav1.Time, now time.Time) time.Time {
+	if last == nil || last.After(now) {
+		return now
+	}
+	return last.Add(ConfirmWithin - deadlinesEvery - rand.N(ConfirmWithin/3))
+}
+
+func (p *progress) confirmationIsDue(now time.Time) bool {
+	return !p.confirmAt.IsZero() && !now.Before(p.confirmAt)
 }

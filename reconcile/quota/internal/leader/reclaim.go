@@ -87,7 +87,7 @@ func (l *Leader) runReclaimer() {
 func (r *reclaiming) withdraw() {
 	if r.episode.Active() {
 		r.episode, r.checking = reclaim.Episode{}, nil
-		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key()})
+		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key})
 	}
 }
 
@@ -121,7 +121,7 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 	)
 	at.counter.Read(at.Scope, func(view *usage.View, err error) {
 		if err == nil {
-			stock, _, complete = survey(view, r.reclaimer, r.client.Key(), at.member.Now())
+			stock, _, complete = survey(view, r.reclaimer, r.client.Key, at.member.Now())
 			refused = r.answer(view)
 		}
 	})
@@ -131,7 +131,7 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 		return
 	}
 	wasActive := r.episode.Active()
-	if !wasActive && at.Quota.Enforcement == v1alpha1.Deny && amount.Less(now.limit, stock.Used()) {
+	if !wasActive && at.Quota.Denies() && amount.Less(now.limit, stock.Used()) {
 		r.checked = pressure{} // Admission does not let a Deny quota exceed its limit, so something else has changed.
 	}
 	if r.episode.Finish(stock) && r.checking != nil {
@@ -139,7 +139,7 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 	}
 	chosen := r.episode.Choose(stock, now.limit, refused)
 	if len(chosen) > 0 || wasActive {
-		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key(), Quota: at.Quota.In(at.Group), Objects: chosen, Braked: now.roseFrom(r.checked)})
+		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key, Quota: at.Quota.In(at.Group), Objects: chosen, Braked: now.roseFrom(r.checked)})
 	}
 	// A change stays unchecked until all that it takes has gone, since a halt ends when its demand lapses.
 	if r.checking = nil; complete {
@@ -147,7 +147,8 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 			r.checked = now
 		}
 	}
-	if f := r.summary.Load().forecast; !refused.IsZero() && f != nil && f.Reclaimable != nil && !f.Reclaimable.Equal(stock.Available()) {
+	_, available := stock.Reclaimable()
+	if told := ledger.Reclaimable(&stored.Status); !refused.IsZero() && told != nil && !told.Equal(available) {
 		r.viewChanged() // A window may have closed, which no event tells.
 	}
 	r.restUntil, r.restLimit = time.Now().Add(summaryRest*time.Since(started)), now.limit
@@ -176,7 +177,7 @@ func (r *reclaiming) hear(refusal *v1alpha1.Refusal, at *assignment) {
 	if refusal == nil || refusal.ID == r.refusal.ID || !r.answerAt.IsZero() {
 		return
 	}
-	if r.refusal, r.answerAt = *refusal, time.Now(); at.Quota.Enforcement != v1alpha1.Deny {
+	if r.refusal, r.answerAt = *refusal, time.Now(); !at.Quota.Denies() {
 		// Without the grace, the request would be counted twice: as refused, and then as stored.
 		r.answerAt = r.answerAt.Add(storedWithin)
 	}
@@ -197,6 +198,6 @@ func (r *reclaiming) answer(view *usage.View) (size amount.Amount) {
 // survey holds the view still while it asks the rules, so that an object that goes meanwhile is seen to go.
 func survey(view *usage.View, reclaimer deletion.Reclaimer, key kube.Key, now time.Time) (_ *reclaim.Stock, next time.Time, complete bool) {
 	offers, complete := reclaimer.Offers(key, view.Workspace, slices.Collect(maps.Keys(view.ByNamespace())))
-	stock, next := reclaim.Survey(view.Claims(), offers, now)
+	stock, next := reclaim.Survey(view.Claims, offers, now)
 	return stock, next, complete
 }

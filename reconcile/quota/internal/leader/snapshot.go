@@ -25,9 +25,8 @@ type Status struct {
 	Enforcement v1alpha1.Enforcement `json:"enforcement"`
 	Ready       bool                 `json:"ready"`
 	Reason      string               `json:"reason"`
-	// Cause says why the quota is not ready.
-	Cause string        `json:"cause,omitempty"`
-	Limit amount.Amount `json:"limit"`
+	Cause       string               `json:"cause,omitempty"`
+	Limit       amount.Amount        `json:"limit"`
 	// LimitUntil is when the override ends that the limit comes from.
 	LimitUntil time.Time `json:"limitUntil,omitzero"`
 	// UsualLimit is set under an override. It is the limit from LimitUntil on, or the spec's if the override has no end.
@@ -45,7 +44,6 @@ type Status struct {
 	Claims []v1alpha1.Claim `json:"-"`
 }
 
-// Text writes an amount in a unit that suits the limit.
 func (s *Status) Text(a amount.Amount) string { return amount.UnitOf(s.Limit).Text(a) }
 
 // Rejection is the latest request for which a Deny quota had no room, on any replica, unless it has been stored since.
@@ -61,7 +59,6 @@ type Rejection struct {
 	FitsAt time.Time `json:"fitsAt,omitzero"`
 }
 
-// Statuses returns every account, and every quota that has none, in order.
 func (l *Leader) Statuses() (statuses []Status) {
 	current := l.arrangement.Load()
 	for _, compiled := range current.set.All() {
@@ -112,7 +109,7 @@ func (a *account) status(q *spec.Quota) Status {
 	own := shared.DeepCopy()
 	s.Usage, s.Forecast, s.Namespaces, s.Claims = own.Usage, own.Forecast, own.Namespaces, own.Claims
 	s.Exceeded, s.Reservations, s.Unreadable = amount.Less(l.Limit, l.Used), len(l.Reservations), found.unreadable
-	if l.Refusal != nil && q.Enforcement == v1alpha1.Deny {
+	if l.Refusal != nil && q.Denies() {
 		s.Rejection = at.rejection(l)
 	}
 	return s

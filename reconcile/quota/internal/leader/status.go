@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,8 +16,9 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/catalog"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/hooks"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
 
@@ -29,7 +32,7 @@ type readiness struct {
 	passing bool
 }
 
-var enforcing = readiness{reason: v1alpha1.ReasonEnforcing, message: "The quota is counted and being enforced"}
+var enforcing = readiness{v1alpha1.ReasonEnforcing, "The quota is counted and being enforced", false}
 
 func (r readiness) ready() bool { return r.reason == v1alpha1.ReasonEnforcing }
 
@@ -42,9 +45,9 @@ func counted(l *v1alpha1.QuantityLedger, terms ledger.Terms) bool {
 func (l *Leader) ofSpec(q *quota) readiness {
 	switch {
 	case len(q.Problems) > 0:
-		return readiness{reason: v1alpha1.ReasonInvalidSpec, message: "The quota is not enforced: " + q.Problems.ToAggregate().Error()}
+		return readiness{v1alpha1.ReasonInvalidSpec, "The quota is not enforced: " + q.Problems.ToAggregate().Error(), false}
 	case !q.Global() && l.Catalog.Exempt().Has(q.Namespace):
-		return readiness{reason: v1alpha1.ReasonExemptNamespace, message: "No quota applies in a protected or exempt namespace"}
+		return readiness{v1alpha1.ReasonExemptNamespace, "No quota applies in a protected or exempt namespace", false}
 	}
 	return enforcing
 }
@@ -52,42 +55,45 @@ func (l *Leader) ofSpec(q *quota) readiness {
 func isMisfit(err error) bool { return errors.As(err, new(usage.MisfitError)) }
 
 func (s *accountState) judge(q *quota) readiness {
-	switch ledgerErr := cmp.Or(s.ledgerErr, s.createErr); {
+	switch ledgerErr := s.ledgerErr; {
 	case isMisfit(s.viewErr):
-		return readiness{reason: v1alpha1.ReasonInvalidSpec, message: "The quota cannot be counted: " + s.viewErr.Error()}
+		return readiness{v1alpha1.ReasonInvalidSpec, "The quota cannot be counted: " + s.viewErr.Error(), false}
 	case kube.IsKindMissing(s.viewErr):
-		return readiness{reason: v1alpha1.ReasonWaitingForKind, message: "The quota is waiting: " + s.viewErr.Error()}
+		return readiness{v1alpha1.ReasonWaitingForKind, "The quota is waiting: " + s.viewErr.Error(), false}
 	case apierrors.IsForbidden(s.viewErr) && s.ledger != nil && s.ledger.Status.Phase == v1alpha1.LedgerUncountable:
-		return readiness{reason: v1alpha1.ReasonSourceUnavailable, message: "The quota is not enforced: " + s.viewErr.Error()}
+		return readiness{v1alpha1.ReasonSourceUnavailable, "The quota is not enforced: " + s.viewErr.Error(), false}
 	case s.viewErr != nil && !errors.Is(s.viewErr, usage.ErrCounting):
-		return readiness{reason: v1alpha1.ReasonSourceUnavailable, message: "No room is freed: " + s.viewErr.Error(), passing: kube.IsUnreachable(s.viewErr)}
+		return readiness{v1alpha1.ReasonSourceUnavailable, "No room is freed: " + s.viewErr.Error(), kube.IsUnreachable(s.viewErr)}
 	case ledgerErr != nil:
 		// A namespace that is being deleted may lose the ledger before the quota.
 		passing := kube.IsUnreachable(ledgerErr) || apierrors.HasStatusCause(ledgerErr, corev1.NamespaceTerminatingCause)
-		return readiness{reason: v1alpha1.ReasonLedgerUnavailable, message: "Growth is refused: " + ledgerErr.Error(), passing: passing}
+		return readiness{v1alpha1.ReasonLedgerUnavailable, "Growth is refused: " + ledgerErr.Error(), passing}
 	case s.ledger != nil && s.ledger.Status.Phase == v1alpha1.LedgerRebuilding:
-		return readiness{reason: v1alpha1.ReasonRebuilding, message: "The ledger was lost, or etcd was restored. Growth is refused until all that it admitted must have ended, which takes --quota.reservation-ttl"}
+		return readiness{v1alpha1.ReasonRebuilding, "The ledger was lost, or etcd was restored. " +
+			"Growth is refused until all that it admitted must have ended, which takes --quota.reservation-ttl", false}
 	case !counted(s.ledger, q.Terms):
-		return readiness{reason: v1alpha1.ReasonCounting, message: "Growth is refused until earlier requests have ended and the objects are counted", passing: true}
+		return readiness{v1alpha1.ReasonCounting, "Growth is refused until earlier requests have ended and the objects are counted", true}
 	}
 	return enforcing
 }
 
-func (l *Leader) ofWebhooks(q *quota, entry *catalog.Entry) readiness {
-	confirmed, problem := l.prober.state()
-	switch {
+func (l *Leader) ofWebhooks(q *quota, entry *replica.Entry) readiness {
+	probed := l.probed.Load()
+	switch confirmed, problem := probed.revision, probed.problem; {
 	case problem != nil:
-		return readiness{reason: v1alpha1.ReasonWebhookUnconfirmed, message: l.prober.consequence(problem, q.Quota), passing: kube.IsUnreachable(problem)}
-	case q.revision != 0 && confirmed >= q.revision:
-		return enforcing
-	case confirmed == 0 && wasReady(q, entry):
-		return enforcing // the last leader's finding stands until this one has its own
+		effect := "The quota may not be enforced: "
+		if q.Denies() && !l.FailOpen && strings.Contains(problem.Error(), `failed calling webhook "`+string(hooks.Probe)+".") {
+			effect = "Requests that the quota has to review are refused: "
+		}
+		return readiness{v1alpha1.ReasonWebhookUnconfirmed, effect + problem.Error(), kube.IsUnreachable(problem)}
+	case q.revision != 0 && confirmed >= q.revision, confirmed == 0 && wasReady(q, entry):
+		return enforcing // The last leader's finding stands until this one has its own.
 	}
-	return readiness{reason: v1alpha1.ReasonWebhookUnconfirmed, message: "The API server does not call the webhook for this quota yet", passing: true}
+	return readiness{v1alpha1.ReasonWebhookUnconfirmed, "The API server does not call the webhook for this quota yet", true}
 }
 
 // status returns what a quota's status should be, unless a ledger has yet to take over the latest spec.
-func (l *Leader) status(q *quota, entry *catalog.Entry, states []*accountState) (status v1alpha1.QuotaStatus, known bool) {
+func (l *Leader) status(q *quota, entry *replica.Entry, states []*accountState) (status v1alpha1.QuotaStatus, known bool) {
 	status = v1alpha1.QuotaStatus{ObservedGeneration: q.Generation, FirstLedger: entry.Status.FirstLedger, Conditions: slices.Clone(entry.Status.Conditions)}
 	slices.SortFunc(states, byName)
 
@@ -116,17 +122,20 @@ func (l *Leader) status(q *quota, entry *catalog.Entry, states []*accountState) 
 	}
 	fullest := rank(&status, q, withCount)
 	overall = firstProblem(overall, ofEffect)
-	if count, fault := unreadable(states); overall.ready() && count > 0 {
-		overall.message += fmt.Sprintf(". Unreadable values count as 0 in %d of its objects, such as %s", count, fault)
-	}
-	if overall.ready() && fullest != nil && fullest.summary.Load().hint != "" {
-		overall.message += ". " + fullest.prefix() + fullest.summary.Load().hint
-	}
-	if overall.ready() && len(states) == 0 && q.Per != "" {
-		overall.message += ". " + noNamespaces + " with the label " + q.Per
+	holds := metav1.ConditionFalse
+	if overall.ready() {
+		holds = metav1.ConditionTrue
+		if count, fault := unreadable(states); count > 0 {
+			overall.message += fmt.Sprintf(". Unreadable values count as 0 in %d of its objects, such as %s", count, fault)
+		}
+		if fullest != nil && fullest.summary.Load().hint != "" {
+			overall.message += ". " + fullest.prefix() + fullest.summary.Load().hint
+		} else if len(states) == 0 && q.Per != "" {
+			overall.message += ". " + noNamespaces + " with the label " + q.Per
+		}
 	}
 	q.readiness.Store(&overall)
-	setCondition(&status, v1alpha1.ConditionReady, conditionStatus(overall.ready()), overall.reason, overall.message)
+	setCondition(&status, v1alpha1.ConditionReady, holds, overall.reason, overall.message)
 	l.describe(&status, q, fullest, &entry.Status)
 	return status, true
 }
@@ -178,7 +187,7 @@ func (s *accountState) joining(own readiness) bool {
 }
 
 // wasReady reports whether the stored status says that this generation is ready.
-func wasReady(q *quota, entry *catalog.Entry) bool {
+func wasReady(q *quota, entry *replica.Entry) bool {
 	old := meta.FindStatusCondition(entry.Status.Conditions, v1alpha1.ConditionReady)
 	return old != nil && old.Status == metav1.ConditionTrue && old.ObservedGeneration == q.Generation
 }
@@ -187,7 +196,7 @@ func ofGroups(q *quota) readiness {
 	if q.groupsErr == nil || errors.Is(q.groupsErr, usage.ErrCounting) {
 		return enforcing
 	}
-	return readiness{reason: v1alpha1.ReasonSourceUnavailable, message: "New groups are refused: " + q.groupsErr.Error(), passing: kube.IsUnreachable(q.groupsErr)}
+	return readiness{v1alpha1.ReasonSourceUnavailable, "New groups are refused: " + q.groupsErr.Error(), kube.IsUnreachable(q.groupsErr)}
 }
 
 // membersKnown reports whether a quota that has no account can be said to have none.
@@ -211,13 +220,6 @@ func unreadable(states []*accountState) (count int, fault string) {
 		count, fault = count+found.unreadable, cmp.Or(fault, found.fault)
 	}
 	return count, fault
-}
-
-func conditionStatus(holds bool) metav1.ConditionStatus {
-	if holds {
-		return metav1.ConditionTrue
-	}
-	return metav1.ConditionFalse
 }
 
 func setCondition(status *v1alpha1.QuotaStatus, name string, holds metav1.ConditionStatus, reason, message string) {
@@ -248,5 +250,36 @@ func (l *Leader) logChanges(q *quota, status *v1alpha1.QuotaStatus, states []*ac
 	}
 	if count, fault := unreadable(states); q.logged.Began("unreadable", count > 0) {
 		log.Warn("A quota counts unreadable values as 0; mend or delete the objects", "quota", q.Key, "objects", count, "example", fault)
+	}
+}
+
+// respellAfter is how soon a schema is asked again that was unknown, or lacked a field.
+const respellAfter = time.Minute
+
+// spelled is what the kinds' schemas say of a quota's sources.
+type spelled struct {
+	readiness
+	basis string
+	// until is zero if the finding lasts as long as the basis.
+	until time.Time
+}
+
+// spell finds the misspelt paths of a quota that was stored while no replica could reject it. Its other sources are still enforced.
+func (l *Leader) spell(q *quota) {
+	if s := q.spelled; s != nil && s.basis == q.Basis && (s.until.IsZero() || time.Now().Before(s.until)) {
+		return
+	}
+	q.spelled = &spelled{readiness: enforcing, basis: q.Basis}
+	if !l.Home.ServesObjects() {
+		return
+	}
+	for _, meter := range q.Meters {
+		problems, err := l.Spelling.Check(l.ctx, meter)
+		if err != nil || len(problems) > 0 {
+			q.spelled.until = time.Now().Add(respellAfter)
+		}
+		if len(problems) > 0 {
+			q.spelled.readiness = readiness{v1alpha1.ReasonInvalidSpec, "A source can find nothing: " + problems[0].Detail, false}
+		}
 	}
 }

@@ -12,7 +12,9 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/members"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
 
@@ -46,18 +48,15 @@ type summary struct {
 
 const noNamespaces = "Its selectors match no namespace"
 
-func summarise(view *usage.View, member *members.Member, ledger kube.Key) *summary {
-	started, deadlines := time.Now(), member.Deadlines
-	s, limit, keep := &summary{taken: true}, view.Quota.Limit, statusClaims
+func summarise(view *usage.View, member *replica.Member, ledger kube.Key) *summary {
+	started := time.Now()
+	s, limit, keep := &summary{taken: true, deadlines: member.Revision()}, view.Quota.Limit, statusClaims
 	if view.Quota.PerClaim {
 		keep = exportedClaims
 	}
-	if deadlines != nil {
-		s.deadlines = deadlines.Revision()
-	}
 	var largest []usage.Claim
 	expiring := map[int64]amount.Amount{}
-	for claim := range view.Claims() {
+	for claim := range view.Claims {
 		if claim.Fault != "" {
 			s.unreadable++
 			if fault := fmt.Sprintf("%s %s: %s", claim.Resource.Kind, claim.Key, claim.Fault); s.fault == "" || fault < s.fault {
@@ -68,10 +67,7 @@ func summarise(view *usage.View, member *members.Member, ledger kube.Key) *summa
 			continue
 		}
 		largest = ranked(largest, claim, keep, compareClaims)
-		if deadlines == nil {
-			continue
-		}
-		if at, expires := deadlines.Deadline(claim.Resource, claim.Key); expires {
+		if at, expires := member.Deadline(claim.Resource, claim.Key); expires {
 			second := at.Add(time.Second - time.Nanosecond).Unix()
 			expiring[second] = amount.Add(expiring[second], claim.Amount)
 		}
@@ -84,20 +80,21 @@ func summarise(view *usage.View, member *members.Member, ledger kube.Key) *summa
 	}
 	if view.Quota.Global() {
 		for name, used := range view.ByNamespace() {
-			s.namespaces = ranked(s.namespaces, v1alpha1.NamespaceUsage{Name: name, Group: view.Group, Used: used}, statusRanks, largestFirst)
+			s.namespaces = ranked(s.namespaces, v1alpha1.NamespaceUsage{Name: name, Group: view.Group, Used: used}, statusRanks, LargestFirst)
 		}
 	}
-	if path, objects := view.FruitlessPath(); objects > 0 {
-		s.hint = fmt.Sprintf("The path %s found nothing in any of %d objects; check its spelling", path, objects)
-	} else if len(largest) == 0 && view.CoversNothing() {
+	if len(largest) == 0 && view.CoversNothing() {
 		s.hint = noNamespaces
+	} else if path := view.FruitlessPath(); path != "" {
+		s.hint = "The path " + path + " has found nothing in any object; check its spelling"
 	}
 	s.forecast = forecast(expiring, limit)
 	if reclaimer := member.Reclaimer(); reclaimer != nil {
 		stock, next, _ := survey(view, reclaimer, ledger, member.Now())
 		if s.ripens = next; len(stock.Candidates) > 0 || !next.IsZero() {
 			s.forecast = cmp.Or(s.forecast, &v1alpha1.Forecast{Steps: []v1alpha1.ForecastStep{}})
-			s.forecast.Reclaimable = new(amount.Like(stock.Available(), limit))
+			_, available := stock.Reclaimable()
+			s.forecast.Reclaimable = new(amount.Like(available, limit))
 		}
 	}
 	s.notUntil = time.Now().Add(max(statusEvery, summaryRest*time.Since(started)))
@@ -122,4 +119,52 @@ func forecast(expiring map[int64]amount.Amount, limit amount.Amount) *v1alpha1.F
 		}
 	}
 	return &f
+}
+
+// statusRanks is how many groups and namespaces status lists.
+const statusRanks = 10
+
+// ranked adds an item to a sorted list of at most keep items, if it belongs there.
+func ranked[T any](list []T, item T, keep int, compare func(a, b T) int) []T {
+	if len(list) == keep && compare(item, list[keep-1]) >= 0 {
+		return list
+	}
+	i, _ := slices.BinarySearchFunc(list, item, compare)
+	return slices.Insert(list[:min(len(list), keep-1)], i, item)
+}
+
+func fullestFirst(a, b *accountState) int {
+	x, y := &a.ledger.Status, &b.ledger.Status
+	return cmp.Or(amount.CompareShares(y.Used, y.Limit, x.Used, x.Limit), byName(a, b))
+}
+
+func byName(a, b *accountState) int {
+	return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.Group, b.Group))
+}
+
+func LargestFirst(a, b v1alpha1.NamespaceUsage) int {
+	return cmp.Or(amount.Compare(b.Used, a.Used), cmp.Compare(a.Workspace, b.Workspace), cmp.Compare(a.Name, b.Name))
+}
+
+// rank fills in the fullest groups and the largest namespaces, and returns the fullest account, or nil if there is none.
+func rank(status *v1alpha1.QuotaStatus, q *quota, counted []*accountState) *accountState {
+	var fullest []*accountState
+	for _, s := range counted {
+		fullest = ranked(fullest, s, statusRanks, fullestFirst)
+		for _, namespace := range s.summary.Load().namespaces {
+			namespace.Workspace, namespace.Used = s.workspacePath(), amount.Like(namespace.Used, q.Limit)
+			status.Namespaces = ranked(status.Namespaces, namespace, statusRanks, LargestFirst)
+		}
+	}
+	if len(fullest) == 0 {
+		return nil
+	}
+	for _, s := range fullest {
+		if figures := ledger.Usage(&s.ledger.Status); s.Partition != (spec.Partition{}) {
+			status.Groups = append(status.Groups, v1alpha1.GroupUsage{
+				Name: s.Group, Workspace: s.workspacePath(), Limit: s.ledger.Status.Limit.DeepCopy(), Used: figures.Used, Reserved: figures.Reserved,
+			})
+		}
+	}
+	return fullest[0]
 }

@@ -11,11 +11,9 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 )
 
-// Op is what a Request asks of a ledger.
 type Op int
 
 const (
-	// Reserve asks for room.
 	Reserve Op = iota
 	// Check asks whether there is room, and takes none.
 	Check
@@ -48,14 +46,12 @@ type Request struct {
 	written bool
 }
 
-// Verdict is a ledger's decision on a Request.
 type Verdict int
 
 const (
 	undecided Verdict = iota
 	// Admitted means that the request was carried out.
 	Admitted
-	// OverLimit means that there is no room.
 	OverLimit
 	// Uncounted means that the ledger has no count on the request's terms.
 	Uncounted
@@ -65,11 +61,9 @@ const (
 	Outdated
 	// OverShare means that the request's namespace or controller holds too much that has not been seen.
 	OverShare
-	// Unenforced means that the ledger is Uncountable.
 	Unenforced
 )
 
-// Answer is a Verdict and what it rests on.
 type Answer struct {
 	Verdict Verdict
 	// Status is the ledger that refused the request, and nil if there is none.

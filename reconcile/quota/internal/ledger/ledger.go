@@ -103,9 +103,7 @@ func Short(status *v1alpha1.LedgerStatus, requested amount.Amount) amount.Amount
 }
 
 // draft is the next state of a ledger, while it is being decided.
-type draft struct {
-	v1alpha1.LedgerStatus
-}
+type draft struct{ v1alpha1.LedgerStatus }
 
 func newDraft(status *v1alpha1.LedgerStatus) *draft {
 	d := &draft{*status}
@@ -129,10 +127,6 @@ func (d *draft) adopt(terms Terms) {
 	}
 	d.Changed = d.Changed || terms.Basis != d.Basis || amount.Less(terms.Limit, d.Limit)
 	d.Generation, d.Basis, d.Limit, d.LimitUntil = terms.Generation, terms.Basis, terms.Limit, terms.limitUntil()
-}
-
-func (d *draft) withdraw(ids map[types.UID]bool) {
-	d.Reservations = slices.DeleteFunc(d.Reservations, func(r v1alpha1.Reservation) bool { return ids[r.ID] })
 }
 
 func (d *draft) ids() map[types.UID]bool {

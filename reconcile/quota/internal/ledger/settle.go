@@ -58,7 +58,6 @@ const (
 	OriginReplacement
 )
 
-// Facts is what the leader knows about a ledger's quota.
 type Facts struct {
 	Terms  Terms
 	Origin Origin
@@ -130,7 +129,8 @@ func (s *Settler) settle(d *draft, ledger types.UID, now time.Time) time.Time {
 	s.wake = time.Time{}
 	s.world.Consult(ledger, func(facts Facts) {
 		if d.Phase == v1alpha1.LedgerRebuilding {
-			d.dropTerms()
+			// A restore of etcd takes generations back too, so the next terms are adopted whatever theirs.
+			d.Generation, d.CountedAt = -1, nil
 		}
 		d.adopt(facts.Terms)
 		if d.Phase == v1alpha1.LedgerNew && facts.Origin == OriginReplacement {

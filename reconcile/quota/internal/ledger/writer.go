@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -73,8 +75,12 @@ func NewWriter(holder string) *Writer {
 // Ledger returns the newest ledger known, or nil. It must not be changed.
 func (w *Writer) Ledger() *v1alpha1.QuantityLedger { return w.ledger }
 
-// Version returns the version of the newest ledger known.
 func (w *Writer) Version() Version { return w.version }
+
+// status is empty if there is no ledger, and so has no grant.
+func (w *Writer) status() *v1alpha1.LedgerStatus {
+	return &cmp.Or(w.ledger, &v1alpha1.QuantityLedger{}).Status
+}
 
 // Submit takes a request. It reports whether that calls for Next sooner than its last Wake.
 func (w *Writer) Submit(r *Request, now time.Time) bool {
@@ -149,13 +155,9 @@ func (w *Writer) Observe(ledger *v1alpha1.QuantityLedger, version Version, now t
 	}
 	w.ledger, w.version, w.decided, w.stale = ledger, version, 0, false
 	w.rewound = w.rewound && ledger != nil && ledger.Status.Phase != v1alpha1.LedgerRebuilding
-	if ledger == nil {
-		w.grant.stop()
-	} else {
-		w.grant.observe(&ledger.Status, now)
-		// A write of ours that was reported as failed may have left a grant.
-		w.grant.open = w.grant.open || w.grant.find(ledger.Status.Grants) >= 0
-	}
+	w.grant.observe(w.status(), now)
+	// A write of ours that was reported as failed may have left a grant.
+	w.grant.open = w.grant.open || w.grant.find(w.status().Grants) >= 0
 	w.Unsettle(now)
 }
 
@@ -181,7 +183,6 @@ func (w *Writer) Read(ledger *v1alpha1.QuantityLedger, now time.Time) (rewound b
 	return rewound
 }
 
-// Wrote ends a Step with the ledger that the write stored.
 func (w *Writer) Wrote(ledger *v1alpha1.QuantityLedger, now time.Time) {
 	w.grant.confirm(w.inFlight.receipt)
 	for _, id := range w.inFlight.withdrawn {
@@ -189,11 +190,7 @@ func (w *Writer) Wrote(ledger *v1alpha1.QuantityLedger, now time.Time) {
 	}
 	w.answer(w.inFlight.verdicts, &ledger.Status)
 	w.Observe(ledger, ParseVersion(ledger.ResourceVersion), now)
-	if w.ledger == nil {
-		w.grant.stop()
-	} else {
-		w.grant.observe(&w.ledger.Status, now) // the watch may be ahead of the reply
-	}
+	w.grant.observe(w.status(), now) // the watch may be ahead of the reply
 	w.landed(now)
 }
 
@@ -306,10 +303,8 @@ func (w *Writer) compose(now time.Time) *draft {
 		}
 	}
 	w.grant.flush(d, now)
-	d.withdraw(w.withdrawals)
-	for id := range w.withdrawals {
-		w.inFlight.withdrawn = append(w.inFlight.withdrawn, id)
-	}
+	d.Reservations = slices.DeleteFunc(d.Reservations, func(r v1alpha1.Reservation) bool { return w.withdrawals[r.ID] })
+	w.inFlight.withdrawn = slices.Collect(maps.Keys(w.withdrawals))
 	if w.leader != nil {
 		w.settledAt, w.settleDue = now, w.leader.settle(d, w.ledger.UID, now)
 	}
@@ -322,4 +317,13 @@ func (w *Writer) compose(now time.Time) *draft {
 	w.inFlight.receipt = w.grant.renew(d, contended, now)
 	d.Reserved = amount.Like(d.reserved(), d.Limit)
 	return d
+}
+
+// Rewind takes a ledger, or nil, that is older than one which the writer had seen before it was read.
+// Only a restore of etcd does that. Other replicas may still hold grants, counts and specs from the
+// history that was undone, so the ledger is rebuilt as if it had been lost.
+func (w *Writer) Rewind(ledger *v1alpha1.QuantityLedger, version Version, now time.Time) {
+	w.grant.stop()
+	w.version, w.rewound = 0, true
+	w.Observe(ledger, version, now)
 }

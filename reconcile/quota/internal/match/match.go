@@ -42,10 +42,8 @@ const (
 // Scale holds for a request to the scale subresource.
 const Scale Condition = `(has(request.subResource) && request.subResource == "scale")`
 
-// Any holds if one of the conditions does.
 func Any(conditions ...Condition) Condition { return join(conditions, " || ", Always, Never) }
 
-// All holds if each of the conditions does.
 func All(conditions ...Condition) Condition { return join(conditions, " && ", Never, Always) }
 
 func join(conditions []Condition, operator string, decisive, neutral Condition) Condition {
@@ -68,7 +66,6 @@ func join(conditions []Condition, operator string, decisive, neutral Condition) 
 	return Condition("(" + strings.Join(texts, operator) + ")")
 }
 
-// InNamespaces holds for a request in one of some namespaces.
 func InNamespaces(names []string) Condition { return Condition("request.namespace in " + list(names)) }
 
 func list(texts []string) string {
@@ -79,34 +76,15 @@ func list(texts []string) string {
 	return "[" + strings.Join(quoted, ", ") + "]"
 }
 
-// Each stands for [*] among the keys given to Path.
-const Each = "[*]"
-
-// Path returns the steps along some keys that do not come from a user.
-func Path(keys ...string) (steps []expr.Step) {
-	for _, key := range keys {
-		steps = append(steps, expr.Step{Key: key, Each: key == Each})
-	}
-	return steps
-}
-
-// Keys returns the steps to a field.
-func Keys(field expr.Field) (steps []expr.Step) {
-	for _, key := range field {
-		steps = append(steps, expr.Step{Key: key})
-	}
-	return steps
-}
-
 // item is the variable of a loop over a list. Only a path's first list is looked into.
 const item = "item"
 
 // descend follows a path's leading keys. It returns whether they lead anywhere, the value there, and the other steps.
-func descend(from string, steps []expr.Step) (exists Condition, value string, rest []expr.Step) {
+func descend(from string, steps expr.Field) (exists Condition, value string, rest expr.Field) {
 	var guards []Condition
-	for value, rest = from, steps[:min(len(steps), maxSteps)]; len(rest) > 0 && !rest[0].Each; rest = rest[1:] {
-		key, isRoot := strconv.QuoteToASCII(rest[0].Key), value == Object || value == OldObject
-		if isRoot && rest[0].Key == "metadata" {
+	for value, rest = from, steps[:min(len(steps), maxSteps)]; len(rest) > 0 && rest[0] != expr.Each; rest = rest[1:] {
+		key, isRoot := strconv.QuoteToASCII(rest[0]), value == Object || value == OldObject
+		if isRoot && rest[0] == "metadata" {
 			value += ".metadata"
 			continue
 		}
@@ -123,7 +101,7 @@ func shortList(value string) string {
 }
 
 // MayFind holds unless a path is sure to find nothing in an object, or only texts other than a wanted one.
-func MayFind(object string, steps []expr.Step, wanted string) Condition {
+func MayFind(object string, steps expr.Field, wanted string) Condition {
 	if len(steps) > maxSteps {
 		steps, wanted = steps[:maxSteps], ""
 	}
@@ -137,7 +115,6 @@ func MayFind(object string, steps []expr.Step, wanted string) Condition {
 	return All(exists, Condition(fmt.Sprintf("(!%s || %s.exists(%s, %s))", shortList(value), value, item, MayFind(item, rest[1:], wanted))))
 }
 
-// Labelled holds for an object that a selector selects.
 func Labelled(object string, selector labels.Selector) Condition {
 	requirements, _ := selector.Requirements()
 	var all []Condition
@@ -156,12 +133,12 @@ func Labelled(object string, selector labels.Selector) Condition {
 }
 
 // Changed holds unless an update is sure to leave what a path finds as it was.
-func Changed(steps []expr.Step) Condition {
+func Changed(steps expr.Field) Condition {
 	return Condition(found(Object, steps) + " != " + found(OldObject, steps))
 }
 
 // found is a list, which has a fixed price to compare, however long the texts in it.
-func found(object string, steps []expr.Step) string {
+func found(object string, steps expr.Field) string {
 	exists, value, rest := descend(object, steps)
 	if len(rest) > 0 && object != item {
 		value = fmt.Sprintf("%s ? dyn(%s.map(%s, %s)) : %[2]s", shortList(value), value, item, found(item, rest[1:]))
@@ -172,7 +149,7 @@ func found(object string, steps []expr.Step) string {
 // TypeChanged holds if an update adds a field, removes it or gives it another type.
 func TypeChanged(field expr.Field) Condition {
 	typeOf := func(object string) string {
-		exists, value, _ := descend(object, Keys(field))
+		exists, value, _ := descend(object, field)
 		return fmt.Sprintf("(%s ? [dyn(type(%s))] : [])", exists, value)
 	}
 	return Condition(typeOf(Object) + " != " + typeOf(OldObject))

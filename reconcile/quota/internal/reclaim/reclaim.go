@@ -3,13 +3,17 @@ package reclaim
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
 
 // Candidate is an object that may go now, and the room that this would free.
@@ -26,7 +30,6 @@ type Stock struct {
 	Going map[types.UID]bool
 }
 
-// Used is the usage of all namespaces.
 func (s *Stock) Used() (used amount.Amount) {
 	for _, sum := range s.ByNamespace {
 		used = amount.Add(used, sum)
@@ -34,22 +37,14 @@ func (s *Stock) Used() (used amount.Amount) {
 	return used
 }
 
-// Reclaimable is what all the candidates would free.
-func (s *Stock) Reclaimable() (total amount.Amount) {
-	for i := range s.Candidates {
-		total = amount.Add(total, s.Candidates[i].Frees)
-	}
-	return total
-}
-
-// Available is Reclaimable without what a halt keeps.
-func (s *Stock) Available() (total amount.Amount) {
-	for i := range s.Candidates {
-		if s.Candidates[i].Hold == nil {
-			total = amount.Add(total, s.Candidates[i].Frees)
+// Reclaimable returns what all the candidates would free, and the part of it that no halt keeps.
+func (s *Stock) Reclaimable() (all, available amount.Amount) {
+	for _, c := range s.Candidates {
+		if all = amount.Add(all, c.Frees); c.Hold == nil {
+			available = amount.Add(available, c.Frees)
 		}
 	}
-	return total
+	return all, available
 }
 
 // Episode lasts from when a ledger needs room until all that was chosen has gone. The zero value has not begun.
@@ -74,7 +69,6 @@ func (e *Episode) Finish(stock *Stock) bool {
 	return true
 }
 
-// Above reports whether used is more than a percentage of a limit.
 func Above(used, limit amount.Amount, percent int) bool {
 	return amount.Less(amount.Times(limit, int64(percent)), amount.Times(used, 100))
 }
@@ -87,7 +81,8 @@ func (e *Episode) Choose(stock *Stock, limit, refused amount.Amount) (chosen []d
 		e.peak = used
 	}
 	short := amount.Excess(amount.Add(used, refused), limit)
-	justRefused := !refused.IsZero() && !short.IsZero() && !amount.Less(stock.Reclaimable(), short)
+	reclaimable, _ := stock.Reclaimable()
+	justRefused := !refused.IsZero() && !short.IsZero() && !amount.Less(reclaimable, short)
 	if justRefused {
 		e.wanted = refused
 	}
@@ -153,4 +148,54 @@ func queuesOf(sorted []Candidate, used map[string]amount.Amount) []*queue {
 		queues[namespace].candidates = append(queues[namespace].candidates, c)
 	}
 	return slices.SortedFunc(maps.Values(queues), largestFirst)
+}
+
+// Survey sets what a ledger counts against what the rules offer. It also returns when the next of those
+// that would free room may go, or the zero time.
+func Survey(claims iter.Seq[usage.Claim], offers []deletion.Offer, now time.Time) (stock *Stock, next time.Time) {
+	type identity struct {
+		namespace string
+		uid       usage.UID
+	}
+	stock = &Stock{ByNamespace: map[string]amount.Amount{}, Going: map[types.UID]bool{}}
+	offered := make(map[identity]*deletion.Offer, len(offers))
+	for i := range offers {
+		offered[identity{offers[i].Key.Namespace, usage.ShortUID(offers[i].UID)}] = &offers[i]
+		if offers[i].Going {
+			stock.Going[offers[i].UID] = true
+		}
+	}
+
+	frees, ownsKept := map[*deletion.Offer]amount.Amount{}, map[*deletion.Offer]bool{}
+	for claim := range claims {
+		namespace := claim.Key.Namespace
+		itself, owner := offered[identity{namespace, usage.ShortUID(claim.UID)}], offered[identity{namespace, claim.Owner}]
+		if owner != nil && !owner.Cascades {
+			owner = nil
+		}
+		if claim.Terminating || (itself != nil && itself.Going) || (owner != nil && owner.Going) {
+			continue
+		}
+		stock.ByNamespace[namespace] = amount.Add(stock.ByNamespace[namespace], claim.Amount)
+		if owner != nil && claim.Kept {
+			ownsKept[owner] = true
+		}
+		// The room is credited to one offer only: to the owner if that may go, since the object would go with it.
+		if owner != nil && (itself == nil || !now.Before(owner.From)) {
+			itself = owner
+		}
+		if itself != nil && !claim.Amount.IsZero() {
+			frees[itself] = amount.Add(frees[itself], claim.Amount)
+		}
+	}
+	for offer, room := range frees {
+		switch {
+		case ownsKept[offer]:
+		case now.Before(offer.From):
+			next = times.Earliest(next, offer.From)
+		default:
+			stock.Candidates = append(stock.Candidates, Candidate{*offer, room})
+		}
+	}
+	return stock, next
 }

@@ -39,7 +39,7 @@ func (s *selector) mayLeadTo(next match.Condition, object string) match.Conditio
 	all := []match.Condition{match.Labelled(object, s.labels)}
 	for _, test := range s.fields {
 		steps, whole := test.Path().Steps()
-		if !whole || len(steps) > len(test.Path().Field()) {
+		if !whole || slices.Contains(steps, expr.Each) {
 			return match.All(all...) // Only a path of keys cannot fail.
 		}
 		if wanted := test.Wants(); wanted != "" {
@@ -58,7 +58,7 @@ func (t *compiledSource) mayHaveValue(object string) match.Condition {
 	case t.path != nil:
 		steps, whole := t.path.Steps()
 		if !whole {
-			steps = match.Keys(t.path.Field())
+			steps = t.path.Field()
 		}
 		return match.MayFind(object, steps, "")
 	case r != nil && r.pod && r.Name != "":
@@ -75,12 +75,10 @@ func (t *compiledSource) mayHaveValue(object string) match.Condition {
 	return match.Any(places...)
 }
 
-var claimClass = [][]expr.Step{
-	match.Path("spec", "storageClassName"), match.Path("metadata", "annotations", corev1.BetaStorageClassAnnotation),
-}
+var claimClass = []expr.Field{{"spec", "storageClassName"}, {"metadata", "annotations", corev1.BetaStorageClassAnnotation}}
 
 // reads returns what decides the charge, among the fields that a reviewed request can write.
-func (r *Resource) reads() (paths [][]expr.Step) {
+func (r *Resource) reads() (paths []expr.Field) {
 	name, list := string(r.Name), "requests"
 	if r.Limits {
 		list = "limits"
@@ -91,11 +89,11 @@ func (r *Resource) reads() (paths [][]expr.Step) {
 	if name == "" {
 		return paths
 	}
-	paths = append(paths, match.Path("spec", "resources", list, name))
+	paths = append(paths, expr.Field{"spec", "resources", list, name})
 	if r.pod {
-		paths = append(paths, match.Path("spec", "overhead", name),
-			match.Path("spec", "containers", match.Each, "resources", list, name),
-			match.Path("spec", "initContainers", match.Each, "resources", list, name))
+		paths = append(paths, expr.Field{"spec", "overhead", name},
+			expr.Field{"spec", "containers", expr.Each, "resources", list, name},
+			expr.Field{"spec", "initContainers", expr.Each, "resources", list, name})
 	}
 	return paths
 }
@@ -103,8 +101,8 @@ func (r *Resource) reads() (paths [][]expr.Step) {
 // Changes returns conditions of which one holds for every update that changes what the meter reads.
 // Rough ones look no further than a field of the object or of its metadata, so that many meters share few.
 func (m *Meter) Changes(rough bool) (changes []match.Condition) {
-	reads := func(steps []expr.Step) {
-		if rough && len(steps) > 1 && steps[0].Key == "metadata" {
+	reads := func(steps expr.Field) {
+		if rough && len(steps) > 1 && steps[0] == "metadata" {
 			steps = steps[:2]
 		} else if rough && len(steps) > 0 {
 			steps = steps[:1]
@@ -114,12 +112,12 @@ func (m *Meter) Changes(rough bool) (changes []match.Condition) {
 	selects := func(selector labels.Selector) {
 		requirements, _ := selector.Requirements()
 		for _, r := range requirements {
-			reads(match.Keys(expr.Field{"metadata", "labels", r.Key()}))
+			reads(expr.Field{"metadata", "labels", r.Key()})
 		}
 	}
 	evaluates := func(program *expr.CEL) {
 		for _, field := range program.Fields() {
-			reads(match.Keys(field))
+			reads(field)
 			// CEL can tell a missing field from a missing map around it.
 			for n := 1; n < len(field) && !rough; n++ {
 				changes = append(changes, match.TypeChanged(field[:n]))
@@ -136,7 +134,7 @@ func (m *Meter) Changes(rough bool) (changes []match.Condition) {
 		case source.size:
 			reads(nil)
 		case source.path != nil:
-			reads(match.Keys(source.path.Field()))
+			reads(source.path.Field())
 		case source.program != nil:
 			evaluates(source.program)
 		case source.resource != nil:
@@ -147,7 +145,7 @@ func (m *Meter) Changes(rough bool) (changes []match.Condition) {
 		for _, s := range source.selectors {
 			selects(s.labels)
 			for _, test := range s.fields {
-				reads(match.Keys(test.Path().Field()))
+				reads(test.Path().Field())
 			}
 			for _, condition := range s.conditions {
 				evaluates(condition)
@@ -155,9 +153,4 @@ func (m *Meter) Changes(rough bool) (changes []match.Condition) {
 		}
 	}
 	return changes
-}
-
-// InScope reports whether an object passes the quota's scope selectors.
-func (m *Meter) InScope(objectLabels map[string]string) bool {
-	return anyMatches(m.scope, objectLabels)
 }

@@ -23,11 +23,8 @@ type Partition struct {
 	Workspace, Group string
 }
 
-// PartitionOf returns the partition of a namespace that the quota covers.
+// PartitionOf returns the partition of a namespace that the quota covers. No label has the empty key.
 func (q *Quota) PartitionOf(workspace string, namespaceLabels map[string]string) Partition {
-	if q.Per == "" {
-		return Partition{Workspace: workspace}
-	}
 	return Partition{workspace, namespaceLabels[q.Per]}
 }
 
@@ -39,7 +36,6 @@ func (q *Quota) In(group string) string {
 	return q.String() + " (group " + group + ")"
 }
 
-// TermsOf returns the terms of a group at a moment.
 func (q *Quota) TermsOf(group string, now time.Time) ledger.Terms {
 	terms := q.Terms
 	for _, override := range q.overrides[group] {
@@ -94,10 +90,10 @@ func (q *Quota) setPer(per *v1alpha1.Per, at *field.Path) {
 	case per == nil:
 		return
 	case !q.Global():
-		q.Problems = append(q.Problems, field.Forbidden(at, "only a GlobalCustomQuota has groups"))
+		q.note(field.Forbidden(at, "only a GlobalCustomQuota has groups"))
 		return
 	case len(content.IsLabelKey(per.NamespaceLabel)) > 0:
-		q.Problems = append(q.Problems, invalid(at.Child("namespaceLabel"), "write the key of a label, such as team or kubernetes.io/metadata.name"))
+		q.invalid(at.Child("namespaceLabel"), "write the key of a label, such as team or kubernetes.io/metadata.name")
 		return
 	}
 	q.Per = per.NamespaceLabel
@@ -114,24 +110,22 @@ func (q *Quota) setPer(per *v1alpha1.Per, at *field.Path) {
 
 // writtenOverride is a v1alpha1.Override whose limit has not been parsed.
 type writtenOverride struct {
-	Group string      `json:"group"`
-	Limit rawLimit    `json:"limit"`
-	Until metav1.Time `json:"until"`
+	Group string          `json:"group"`
+	Limit json.RawMessage `json:"limit"`
+	Until metav1.Time     `json:"until"`
 }
 
-// rawLimit stands in for a Quantity, which would try to parse any exponent.
-type rawLimit = json.RawMessage
-
-func (q *Quota) parseLimit(raw rawLimit, at *field.Path) amount.Amount {
+func (q *Quota) parseLimit(raw json.RawMessage, at *field.Path) amount.Amount {
 	limit, err := amount.Parse(strings.Trim(string(raw), `"`))
 	if err != nil {
-		q.Problems = append(q.Problems, invalid(at, "the limit "+err.Error()))
+		q.invalid(at, "the limit "+err.Error())
 	}
 	return limit
 }
 
 // setOverrides files each group's overrides in the order in which they end.
 func (q *Quota) setOverrides(overrides []writtenOverride, at *field.Path) {
+	q.overrides = map[string][]ledger.Terms{}
 	for i, o := range overrides {
 		at := at.Index(i)
 		// A ledger stores whole seconds.
@@ -139,16 +133,13 @@ func (q *Quota) setOverrides(overrides []writtenOverride, at *field.Path) {
 		position, repeated := slices.BinarySearchFunc(q.overrides[o.Group], terms, endsBefore)
 		switch {
 		case q.Per == "" && o.Group != "":
-			q.Problems = append(q.Problems, field.Forbidden(at.Child("group"), "a quota without per has no groups; leave it out"))
+			q.note(field.Forbidden(at.Child("group"), "a quota without per has no groups; leave it out"))
 		case q.Per != "" && o.Group == "":
-			q.Problems = append(q.Problems, field.Required(at.Child("group"), "name a value of the label "+q.Per))
+			q.note(field.Required(at.Child("group"), "name a value of the label "+q.Per))
 		case len(content.IsLabelValue(o.Group)) > 0:
-			q.Problems = append(q.Problems, invalid(at.Child("group"), "no label can have this value"))
+			q.invalid(at.Child("group"), "no label can have this value")
 		case repeated:
-			q.Problems = append(q.Problems, invalid(at, "an earlier override has the same group and until; remove one"))
-		}
-		if q.overrides == nil {
-			q.overrides = map[string][]ledger.Terms{}
+			q.invalid(at, "an earlier override has the same group and until; remove one")
 		}
 		q.overrides[o.Group] = slices.Insert(q.overrides[o.Group], position, terms)
 	}

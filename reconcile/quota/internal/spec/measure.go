@@ -4,16 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
-	"iter"
 	"slices"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/common/types/traits"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	apiservercel "k8s.io/apiserver/pkg/cel"
 
 	"github.com/tidemark/tidemark/internal/expr"
@@ -33,7 +31,7 @@ type Usage struct {
 	Faults []Fault
 	// Until, if set, is when the amount changes although the object does not.
 	Until time.Time
-	// matched is set if a path found anything.
+	// matched is set if a path found anything, or a selector holds.
 	matched bool
 }
 
@@ -43,6 +41,13 @@ type Fault struct {
 	Message string
 	// value tells one bad value from another in the same field.
 	value uint64
+}
+
+func (u Usage) FirstFault() string {
+	if len(u.Faults) == 0 {
+		return ""
+	}
+	return u.Faults[0].Message
 }
 
 // NewFault returns a fault that u has and before did not.
@@ -68,49 +73,25 @@ func (u *Usage) fail(subject string, err error, value any) {
 
 // Reading is one object being measured. It evaluates each expression once, however many meters ask.
 type Reading struct {
-	labels     map[string]string
-	generation int64
-	// content returns the object with at least these fields.
-	content func(...expr.Field) (map[string]any, error)
-	decode  func(into any) error
-	values  map[expression]Usage
-	tests   map[expression]outcome
+	object *kube.Object
+	values map[expression]Usage
 }
 
-type expression struct {
-	cel, resource bool
-	text          string
-}
+type expression struct{ sort, text string }
 
-type outcome struct {
-	holds bool
-	err   error
-}
-
-// Read returns a Reading of an object.
+// Read returns a Reading of an object, or nil for none.
 func Read(object *kube.Object) *Reading {
-	return &Reading{labels: object.Labels, generation: object.Generation, content: object.Part, decode: object.Decode}
-}
-
-// NewReading returns a Reading of an object that has no JSON. It asks for the content only if a source needs it.
-func NewReading(labels map[string]string, content func() (map[string]any, error)) *Reading {
-	whole := func(...expr.Field) (map[string]any, error) { return content() }
-	return &Reading{labels: labels, content: whole, decode: func(into any) error {
-		fields, err := content()
-		if err != nil {
-			return err
-		}
-		return runtime.DefaultUnstructuredConverter.FromUnstructured(fields, into)
-	}}
+	if object == nil {
+		return nil
+	}
+	return &Reading{object, map[expression]Usage{}}
 }
 
 // Paths passes over the paths that have been followed, and whether each found anything.
-func (r *Reading) Paths() iter.Seq2[string, bool] {
-	return func(yield func(string, bool) bool) {
-		for e, usage := range r.values {
-			if !e.cel && !e.resource && !yield(e.text, usage.matched) {
-				return
-			}
+func (r *Reading) Paths(yield func(path string, found bool) bool) {
+	for e, usage := range r.values {
+		if e.sort == "path" && !yield(e.text, usage.matched) {
+			return
 		}
 	}
 }
@@ -118,7 +99,7 @@ func (r *Reading) Paths() iter.Seq2[string, bool] {
 // Measure returns the object's usage by a meter. A nil Reading is no object, and uses nothing.
 func (r *Reading) Measure(m *Meter) Usage {
 	var total Usage
-	if r == nil || !m.InScope(r.labels) {
+	if r == nil || !m.InScope(r.object.Labels) {
 		return total
 	}
 	for i := range m.sources {
@@ -156,29 +137,30 @@ func (r *Reading) selected(t *compiledSource, usage *Usage) bool {
 }
 
 func (r *Reading) matches(s *selector, usage *Usage) bool {
-	passes := func(e expression, fields []expr.Field, test func(map[string]any) (bool, error)) bool {
-		result := remember(&r.tests, e, func() (result outcome) {
-			var content map[string]any
-			if content, result.err = r.content(fields...); result.err == nil {
-				result.holds, result.err = test(content)
+	passes := func(e expression, test func(map[string]any) (bool, error), fields ...expr.Field) bool {
+		result := r.once(e, func() (result Usage) {
+			content, err := r.object.Part(fields...)
+			if err == nil {
+				result.matched, err = test(content)
+			}
+			if err != nil {
+				result.fail("the selector "+brief(e.text)+" fails:", err, nil)
 			}
 			return result
 		})
-		if result.err != nil {
-			usage.fail("the selector "+brief(e.text)+" fails:", result.err, nil)
-		}
-		return result.err == nil && result.holds
+		usage.Faults = append(usage.Faults, result.Faults...)
+		return result.matched
 	}
-	if !s.labels.Matches(labels.Set(r.labels)) {
+	if !s.labels.Matches(labels.Set(r.object.Labels)) {
 		return false
 	}
 	for _, test := range s.fields {
-		if !passes(expression{text: test.text}, []expr.Field{test.Path().Field()}, test.Matches) {
+		if !passes(expression{"field", test.String()}, test.Matches, test.Path().Field()) {
 			return false
 		}
 	}
 	for _, condition := range s.conditions {
-		if !passes(expression{cel: true, text: condition.String()}, condition.Fields(), condition.Holds) {
+		if !passes(expression{"condition", condition.String()}, condition.Holds, condition.Fields()...) {
 			return false
 		}
 	}
@@ -188,26 +170,33 @@ func (r *Reading) matches(s *selector, usage *Usage) bool {
 func (r *Reading) value(t *compiledSource) Usage {
 	switch {
 	case t.size:
-		return remember(&r.values, expression{resource: true}, r.size)
+		return r.once(expression{sort: "size"}, r.size)
 	case t.path != nil:
-		return remember(&r.values, expression{text: t.path.String()}, func() Usage { return r.follow(t.path) })
+		return r.once(expression{"path", t.path.String()}, func() Usage { return r.follow(t.path) })
 	case t.resource != nil:
-		return remember(&r.values, expression{resource: true, text: t.resource.text}, func() Usage { return t.resource.charge(r.decode, time.Now()) })
+		return r.once(expression{"resource", t.resource.text}, func() Usage { return t.resource.charge(r.object, time.Now()) })
 	case t.program != nil:
-		return remember(&r.values, expression{cel: true, text: t.program.String()}, func() Usage { return r.evaluate(t.program) })
+		return r.once(expression{"cel", t.program.String()}, func() Usage { return r.evaluate(t.program) })
 	}
 	return Usage{Amount: amount.Of(1)}
 }
 
+func (r *Reading) once(e expression, compute func() Usage) Usage {
+	if _, known := r.values[e]; !known {
+		r.values[e] = compute()
+	}
+	return r.values[e]
+}
+
 func (r *Reading) follow(path *expr.Path) (usage Usage) {
 	var values []any
-	content, err := r.content(path.Field())
+	content, err := r.object.Part(path.Field())
 	if err == nil {
 		values, err = path.Values(content)
 	}
 	if errors.Is(err, kube.ErrPartTooLarge) {
 		// Such an object is stored unreviewed if the path finds nothing in it, and must not gain a value unseen.
-		usage.fail("the path", err, r.generation)
+		usage.fail("the path", err, r.object.Generation)
 	} else if err != nil {
 		usage.fail("the path", err, nil)
 	}
@@ -218,7 +207,7 @@ func (r *Reading) follow(path *expr.Path) (usage Usage) {
 
 func (r *Reading) evaluate(program *expr.CEL) (usage Usage) {
 	var result ref.Val
-	content, err := r.content(program.Fields()...)
+	content, err := r.object.Part(program.Fields()...)
 	if err == nil {
 		result, err = program.Eval(content)
 	}
@@ -257,15 +246,8 @@ func (u *Usage) sum(subject string, value any) {
 	case ref.Val:
 		u.sum(subject, v.Value())
 		return
-	case string:
-		text = v
-	case int64:
-		text = strconv.FormatInt(v, 10)
-	case uint64:
-		text = strconv.FormatUint(v, 10)
-	case float64:
-		// The shortest text that gives this float is what its author wrote.
-		text = strconv.FormatFloat(v, 'g', -1, 64)
+	case string, int64, uint64, float64:
+		text = fmt.Sprint(v) // The shortest text that gives a float is what its author wrote.
 	}
 	parsed, err := amount.Parse(text)
 	u.take(subject, parsed, err, value)
@@ -279,18 +261,6 @@ func (u *Usage) take(subject string, a amount.Amount, err error, value any) {
 	u.Amount = amount.Add(u.Amount, a)
 }
 
-func remember[V any](memo *map[expression]V, key expression, compute func() V) V {
-	value, known := (*memo)[key]
-	if !known {
-		if *memo == nil {
-			*memo = map[expression]V{}
-		}
-		value = compute()
-		(*memo)[key] = value
-	}
-	return value
-}
-
 // brief quotes the start of an expression.
 func brief(text string) string {
 	const most = 80
@@ -298,4 +268,55 @@ func brief(text string) string {
 		text = string(runes[:most]) + "…"
 	}
 	return "`" + text + "`"
+}
+
+const (
+	// envelopeBytes stands for the type, and for the metadata that the API server writes, which differs between a review and what is stored.
+	envelopeBytes = 256
+	// freeBytes of Tidemark's own keys and of finalizers are not charged, so that a full quota stops nobody from keeping an object.
+	freeBytes = 1024
+	ownPrefix = "tidemark.dev/"
+)
+
+// length is the bytes of a JSON value.
+type length int
+
+func (l *length) UnmarshalJSON(value []byte) error {
+	*l = length(len(value))
+	return nil
+}
+
+// size is about the bytes of the object's JSON, without its managedFields.
+func (r *Reading) size() (usage Usage) {
+	var members map[string]length
+	var head struct {
+		Metadata struct {
+			Name        string            `json:"name"`
+			Labels      map[string]length `json:"labels"`
+			Annotations map[string]length `json:"annotations"`
+			Owners      length            `json:"ownerReferences"`
+			Finalizers  length            `json:"finalizers"`
+		} `json:"metadata"`
+	}
+	for _, into := range []any{&members, &head} {
+		if err := kube.Unmarshal(r.object.JSON(), into); err != nil {
+			usage.fail("its size cannot be measured:", err, nil)
+			return usage
+		}
+	}
+	for _, key := range []string{"apiVersion", "kind", "metadata"} {
+		delete(members, key)
+	}
+	meta := &head.Metadata
+	charged, own := envelopeBytes+len(meta.Name)+int(meta.Owners), int(meta.Finalizers)
+	for _, fields := range []map[string]length{members, meta.Labels, meta.Annotations} {
+		for key, value := range fields {
+			if bytes := len(`"":,`) + len(key) + int(value); strings.HasPrefix(key, ownPrefix) {
+				own += bytes
+			} else {
+				charged += bytes
+			}
+		}
+	}
+	return Usage{Amount: amount.Of(int64(charged + max(0, own-freeBytes)))}
 }

@@ -3,7 +3,6 @@ package spec
 import (
 	"cmp"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -17,7 +16,6 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/expr"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/match"
 )
 
 // Meter gives the usage of an object of one kind. Quotas that ask the same question share one.
@@ -33,6 +31,7 @@ type Meter struct {
 	Constant bool
 	// Lookups are the fields that the sources and selectors name.
 	Lookups []Lookup
+	Paths   []string
 
 	scope   []labels.Selector
 	sources []compiledSource
@@ -41,7 +40,7 @@ type Meter struct {
 // Lookup is the way to a field, and the place in the spec that names it.
 type Lookup struct {
 	At    *field.Path
-	Steps []expr.Step
+	Steps expr.Field
 	// Guarded is set for CEL, which may ask on purpose for a field that only other clusters have.
 	Guarded bool
 }
@@ -58,13 +57,8 @@ type compiledSource struct {
 
 type selector struct {
 	labels     labels.Selector
-	fields     []fieldSelector
+	fields     []*expr.FieldSelector
 	conditions []*expr.CEL
-}
-
-type fieldSelector struct {
-	*expr.FieldSelector
-	text string
 }
 
 // uncountable are the kinds that the cluster or the daemon cannot work without writing.
@@ -81,6 +75,12 @@ var builtIntoKCP = []schema.GroupKind{
 	{Group: "rbac.authorization.k8s.io", Kind: "Role"}, {Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"},
 }
 
+// builtInVersions are the preferred versions of Kubernetes' own groups with kinds that can be counted.
+var builtInVersions = map[string]string{
+	"apps": "v1", "autoscaling": "v2", "batch": "v1", "policy": "v1", "discovery.k8s.io": "v1", "networking.k8s.io": "v1",
+	"rbac.authorization.k8s.io": "v1", "resource.k8s.io": "v1", "storage.k8s.io": "v1", "coordination.k8s.io": "v1", "events.k8s.io": "v1",
+}
+
 // Misfit says why the resource that discovery found for the meter's kind cannot be counted, or gives nil.
 func (m *Meter) Misfit(resource kube.Resource) error {
 	switch {
@@ -92,140 +92,117 @@ func (m *Meter) Misfit(resource kube.Resource) error {
 	return nil
 }
 
-// Paths passes over the paths of the meter's sources.
-func (m *Meter) Paths() iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for i := range m.sources {
-			if path := m.sources[i].path; path != nil && !yield(path.String()) {
-				return
-			}
-		}
-	}
+func (m *Meter) InScope(objectLabels map[string]string) bool {
+	return anyMatches(m.scope, objectLabels)
 }
 
-// meters groups the sources by kind, and compiles each group.
-func (c Compiler) meters(spec *v1alpha1.QuotaSpec, root *field.Path, problems *field.ErrorList) (meters []*Meter, firstSource []int) {
+// setMeters groups the sources by kind, and compiles each group.
+func (c Compiler) setMeters(q *Quota, spec *v1alpha1.QuotaSpec, root *field.Path) {
 	at := root.Child("sources")
 	if len(spec.Sources) == 0 {
-		*problems = append(*problems, field.Required(at, "say what to count"))
+		q.note(field.Required(at, "say what to count"))
 	}
-	scope := labelSelectors(spec.ScopeSelectors, root.Child("scopeSelectors"), problems)
+	scope := q.labelSelectors(spec.ScopeSelectors, root.Child("scopeSelectors"))
 
 	var kinds []schema.GroupVersionKind
-	indexes := map[schema.GroupVersionKind][]int{}
-	for i := range spec.Sources {
-		source := &spec.Sources[i]
+	indexes, sources := map[schema.GroupVersionKind][]int{}, map[schema.GroupVersionKind][]v1alpha1.Source{}
+	for i, source := range spec.Sources {
 		source.APIVersion, source.Op = cmp.Or(source.APIVersion, "v1"), cmp.Or(source.Op, v1alpha1.OpAdd)
-		kind, problem := c.kindOf(source, kinds, at.Index(i))
-		if problem != nil {
-			*problems = append(*problems, problem)
+		kind, wrong, problem := c.kindOf(&source, kinds)
+		if problem != "" {
+			q.invalid(at.Index(i).Child(wrong), problem)
 			continue
 		}
 		if indexes[kind] == nil {
-			kinds, firstSource = append(kinds, kind), append(firstSource, i)
+			kinds, q.FirstSource = append(kinds, kind), append(q.FirstSource, i)
 		}
-		indexes[kind] = append(indexes[kind], i)
+		indexes[kind], sources[kind] = append(indexes[kind], i), append(sources[kind], source)
 	}
 
 	for _, kind := range kinds {
-		var sources []v1alpha1.Source
-		for _, i := range indexes[kind] {
-			sources = append(sources, spec.Sources[i])
-		}
-		meter := &Meter{ID: Digest(spec.ScopeSelectors, sources), Kind: kind, Source: kind.GroupKind().String(), Constant: len(scope) == 0, scope: scope}
-		if c.Known != nil {
-			if known := c.Known(meter.ID); known != nil {
-				meters = append(meters, known)
-				continue
+		id := Digest(spec.ScopeSelectors, sources[kind])
+		meter := c.Known[id]
+		if meter == nil {
+			meter = &Meter{ID: id, Kind: kind, Source: kind.GroupKind().String(), Constant: len(scope) == 0, scope: scope}
+			for n, i := range indexes[kind] {
+				meter.add(q, &sources[kind][n], at.Index(i))
 			}
 		}
-		for _, i := range indexes[kind] {
-			meter.add(&spec.Sources[i], at.Index(i), problems)
+		if !slices.ContainsFunc(sources[kind], func(s v1alpha1.Source) bool { return s.Op != v1alpha1.OpSub }) {
+			q.invalid(at.Index(indexes[kind][0]).Child("op"),
+				"sub acts within one object, so it needs a source with op add, count or size on "+kind.Kind)
 		}
-		if !slices.ContainsFunc(sources, func(s v1alpha1.Source) bool { return s.Op != v1alpha1.OpSub }) {
-			*problems = append(*problems, invalid(at.Index(indexes[kind][0]).Child("op"),
-				"sub acts within one object, so it needs a source with op add, count or size on "+kind.Kind))
-		}
-		meters = append(meters, meter)
+		q.Meters = append(q.Meters, meter)
 	}
-	return meters, firstSource
 }
 
-func (c Compiler) kindOf(source *v1alpha1.Source, earlier []schema.GroupVersionKind, at *field.Path) (schema.GroupVersionKind, *field.Error) {
+func (c Compiler) kindOf(source *v1alpha1.Source, earlier []schema.GroupVersionKind) (_ schema.GroupVersionKind, field, problem string) {
 	gv, err := schema.ParseGroupVersion(source.APIVersion)
-	if version := c.preferredVersion(source.APIVersion); version != "" {
+	if version := builtInVersions[source.APIVersion]; version != "" {
 		gv = schema.GroupVersion{Group: source.APIVersion, Version: version}
 	}
 	kind := gv.WithKind(source.Kind)
 	switch {
 	case err != nil || len(validation.IsDNS1035Label(gv.Version)) > 0 || (gv.Group != "" && len(validation.IsDNS1123Subdomain(gv.Group)) > 0):
-		return kind, invalid(at.Child("apiVersion"), "write one version, such as v1 or tekton.dev/v1; `kubectl api-versions` lists them")
+		return kind, "apiVersion", "write one version, such as v1 or tekton.dev/v1; `kubectl api-versions` lists them"
 	case len(validation.IsDNS1035Label(strings.ToLower(kind.Kind))) > 0:
-		return kind, invalid(at.Child("kind"), "write one kind, such as Pod")
+		return kind, "kind", "write one kind, such as Pod"
 	case slices.Contains(uncountable, kind.GroupKind()):
-		return kind, invalid(at.Child("kind"), kind.Kind+" cannot be counted: refusing one could stop the cluster or the daemon")
+		return kind, "kind", kind.Kind + " cannot be counted: refusing one could stop the cluster or the daemon"
 	case c.KCP && slices.Contains(builtIntoKCP, kind.GroupKind()):
-		return kind, invalid(at.Child("kind"), kind.Kind+" cannot be limited on kcp, which lets a provider review only the kinds that it exports")
+		return kind, "kind", kind.Kind + " cannot be limited on kcp, which lets a provider review only the kinds that it exports"
 	}
 	for _, other := range earlier {
 		if other.GroupKind() == kind.GroupKind() && other != kind {
-			return kind, invalid(at.Child("apiVersion"), "an earlier source reads this kind as "+other.GroupVersion().String()+"; use one version")
+			return kind, "apiVersion", "an earlier source reads this kind as " + other.GroupVersion().String() + "; use one version"
 		}
 	}
-	return kind, nil
+	return kind, "", ""
 }
 
-func (m *Meter) add(source *v1alpha1.Source, at *field.Path, problems *field.ErrorList) {
-	// compiled reports whether an expression is usable, and notes the problem if not.
-	compiled := func(at *field.Path, err error) bool {
-		if err != nil {
-			*problems = append(*problems, invalid(at, err.Error()))
-		}
-		return err == nil
-	}
-
+func (m *Meter) add(q *Quota, source *v1alpha1.Source, at *field.Path) {
 	t := compiledSource{subtracts: source.Op == v1alpha1.OpSub, size: source.Op == v1alpha1.OpSize}
 	var err error
 	switch {
 	case t.size && source.Resource+source.Path+source.CEL != "":
-		*problems = append(*problems, invalid(at, "size takes no path, cel or resource"))
+		q.invalid(at, "size takes no path, cel or resource")
 	case t.size:
 		m.ReadsContent = true
 	case source.Resource != "" && (source.Op == v1alpha1.OpCount || source.Path != "" || source.CEL != ""):
-		*problems = append(*problems, invalid(at, "resource goes with neither path, cel nor count"))
+		q.invalid(at, "resource goes with neither path, cel nor count")
 	case source.Op == v1alpha1.OpCount:
 		if source.Path != "" || source.CEL != "" {
-			*problems = append(*problems, invalid(at, "count takes neither path nor cel"))
+			q.invalid(at, "count takes neither path nor cel")
 		}
 	case source.Op != v1alpha1.OpAdd && source.Op != v1alpha1.OpSub:
-		*problems = append(*problems, invalid(at.Child("op"), "write add, sub, count or size"))
+		q.invalid(at.Child("op"), "write add, sub, count or size")
 	case source.Resource != "":
-		if t.resource, err = parseResource(m.Kind, source.Resource); compiled(at.Child("resource"), err) {
-			m.ReadsContent = true
-		}
+		t.resource, err = parseResource(m.Kind, source.Resource)
+		m.ReadsContent = q.accepts(at.Child("resource"), err)
 	case (source.Path == "") == (source.CEL == ""):
-		*problems = append(*problems, invalid(at, "add and sub need either path or cel, or a resource"))
+		q.invalid(at, "add and sub need either path or cel, or a resource")
 	case source.Path != "":
-		if t.path, err = expr.ParsePath(source.Path); compiled(at.Child("path"), err) {
+		if t.path, err = expr.ParsePath(source.Path); q.accepts(at.Child("path"), err) {
 			m.follows(t.path, at.Child("path"))
+			m.Paths = append(m.Paths, t.path.String())
 		}
 	default:
-		if t.program, err = compileAmount(source.CEL); compiled(at.Child("cel"), err) {
+		if t.program, err = compileAmount(source.CEL); q.accepts(at.Child("cel"), err) {
 			m.evaluates(t.program, at.Child("cel"))
 		}
 	}
 
 	for i, written := range source.Selectors {
 		at := at.Child("selectors").Index(i)
-		s := selector{labels: labelSelector(&written.LabelSelector, at, problems)}
+		s := selector{labels: q.labelSelector(&written.LabelSelector, at)}
 		for j, text := range written.FieldSelectors {
-			if test, err := expr.ParseFieldSelector(text); compiled(at.Child("fieldSelectors").Index(j), err) {
-				s.fields = append(s.fields, fieldSelector{test, text})
+			if test, err := expr.ParseFieldSelector(text); q.accepts(at.Child("fieldSelectors").Index(j), err) {
+				s.fields = append(s.fields, test)
 				m.follows(test.Path(), at.Child("fieldSelectors").Index(j))
 			}
 		}
 		for j, text := range written.CELExpressions {
-			if condition, err := expr.CompileCondition(text); compiled(at.Child("celExpressions").Index(j), err) {
+			if condition, err := expr.CompileCondition(text); q.accepts(at.Child("celExpressions").Index(j), err) {
 				s.conditions = append(s.conditions, condition)
 				m.evaluates(condition, at.Child("celExpressions").Index(j))
 			}
@@ -244,13 +221,14 @@ func (m *Meter) follows(path *expr.Path, at *field.Path) {
 func (m *Meter) evaluates(program *expr.CEL, at *field.Path) {
 	m.ReadsContent = m.ReadsContent || !program.MetadataOnly()
 	for _, keys := range program.Fields() {
-		m.Lookups = append(m.Lookups, Lookup{At: at, Steps: match.Keys(keys), Guarded: true})
+		m.Lookups = append(m.Lookups, Lookup{At: at, Steps: keys, Guarded: true})
 	}
 }
 
 func compileAmount(text string) (*expr.CEL, error) {
 	program, err := expr.CompileCEL(text)
-	if err == nil && !program.MayGive(cel.IntType, cel.UintType, cel.DoubleType, cel.StringType, cel.ListType(cel.DynType), apiservercel.QuantityType, cel.OptionalType(cel.DynType)) {
+	if err == nil && !program.MayGive(cel.IntType, cel.UintType, cel.DoubleType, cel.StringType,
+		cel.ListType(cel.DynType), apiservercel.QuantityType, cel.OptionalType(cel.DynType)) {
 		return nil, errNoAmount
 	}
 	return program, err

@@ -26,6 +26,7 @@ var (
 	CustomQuotas       = own("customquotas", v1alpha1.KindCustomQuota, true)
 	GlobalCustomQuotas = own("globalcustomquotas", v1alpha1.KindGlobalCustomQuota, false)
 	Ledgers            = own("quantityledgers", v1alpha1.KindQuantityLedger, true)
+	Quotas             = []kube.Resource{CustomQuotas, GlobalCustomQuotas}
 )
 
 func own(name, kind string, namespaced bool) kube.Resource {
@@ -52,32 +53,30 @@ type Quota struct {
 	Problems field.ErrorList
 
 	namespaces []labels.Selector
-	workspaces []string
+	workspaces Globs
 	overrides  map[string][]ledger.Terms
 }
 
-// Compiler compiles quotas.
 type Compiler struct {
 	// KCP is true where quotas are kept in a kcp provider's workspace.
 	KCP bool
-	// Known, if set, returns a meter with the given ID that has been compiled before, or nil.
-	Known func(id string) *Meter
+	// Known has, by ID, meters that need not be compiled again.
+	Known map[string]*Meter
 }
 
-// Compile reads a quota of either kind.
 func (c Compiler) Compile(object *kube.Object) *Quota {
 	q := &Quota{Key: object.Key, UID: object.UID, Terms: ledger.Terms{Generation: object.Generation}}
 	root := field.NewPath("spec")
 	var document struct {
 		Spec struct {
 			v1alpha1.GlobalQuotaSpec
-			// These hide the spec's own fields.
-			Limit     rawLimit          `json:"limit"`
+			// These hide the spec's own fields, since a Quantity would try to parse any exponent.
+			Limit     json.RawMessage   `json:"limit"`
 			Overrides []writtenOverride `json:"overrides"`
 		} `json:"spec"`
 	}
 	if err := object.Decode(&document); err != nil {
-		q.Problems = field.ErrorList{invalid(root, "does not fit the schema; apply this version's CRDs")}
+		q.invalid(root, "does not fit the schema; apply this version's CRDs")
 		return q
 	}
 	spec := document.Spec.GlobalQuotaSpec
@@ -88,9 +87,9 @@ func (c Compiler) Compile(object *kube.Object) *Quota {
 	q.NamespaceSelectors, q.workspaces = spec.NamespaceSelectors, spec.Workspaces
 	q.setPer(spec.Per, root.Child("per"))
 	q.setOverrides(document.Spec.Overrides, root.Child("overrides"))
-	q.namespaces = labelSelectors(q.NamespaceSelectors, root.Child("namespaceSelectors"), &q.Problems)
-	q.Problems = append(q.Problems, c.checkWorkspaces(q, root.Child("workspaces"))...)
-	q.Meters, q.FirstSource = c.meters(&spec.QuotaSpec, root, &q.Problems)
+	q.namespaces = q.labelSelectors(q.NamespaceSelectors, root.Child("namespaceSelectors"))
+	c.checkWorkspaces(q, root.Child("workspaces"))
+	c.setMeters(q, &spec.QuotaSpec, root)
 	if len(q.Problems) > 0 {
 		q.Meters = nil
 		return q
@@ -106,37 +105,37 @@ func (c Compiler) Compile(object *kube.Object) *Quota {
 	return q
 }
 
-func (c Compiler) checkWorkspaces(q *Quota, at *field.Path) (problems field.ErrorList) {
+func (c Compiler) checkWorkspaces(q *Quota, at *field.Path) {
 	switch {
 	case c.KCP && !q.Global():
-		return field.ErrorList{field.Forbidden(field.NewPath("kind"), "on kcp, write a GlobalCustomQuota with spec.workspaces")}
+		q.note(field.Forbidden(field.NewPath("kind"), "on kcp, write a GlobalCustomQuota with spec.workspaces"))
 	case c.KCP && len(q.workspaces) == 0:
-		return field.ErrorList{field.Required(at, `on kcp, say which workspaces get this limit, such as ["root:tenants:*"]`)}
+		q.note(field.Required(at, `on kcp, say which workspaces get this limit, such as ["root:tenants:*"]`))
 	case !c.KCP && len(q.workspaces) > 0:
-		return field.ErrorList{field.Forbidden(at, "only kcp has workspaces; remove the field, or set clusters.kcp in the daemon's config")}
+		q.note(field.Forbidden(at, "only kcp has workspaces; remove the field, or set clusters.kcp in the daemon's config"))
 	}
 	for i, glob := range q.workspaces {
 		if _, err := path.Match(glob, ""); err != nil || glob == "" {
-			problems = append(problems, invalid(at.Index(i), "it is not a glob such as root:tenants:*"))
+			q.invalid(at.Index(i), "it is not a glob such as root:tenants:*")
 		}
 	}
-	return problems
 }
 
-// Global reports whether this is a GlobalCustomQuota.
 func (q *Quota) Global() bool { return q.Namespace == "" }
 
-// Resource is the quota's own resource.
-func (q *Quota) Resource() kube.Resource {
-	if q.Global() {
+func ResourceOf(key kube.Key) kube.Resource {
+	if key.Namespace == "" {
 		return GlobalCustomQuotas
 	}
 	return CustomQuotas
 }
 
+func (q *Quota) Resource() kube.Resource { return ResourceOf(q.Key) }
+
 func (q *Quota) String() string { return q.Resource().Kind + " " + q.Key.String() }
 
-// Meter returns the quota's meter for a kind, or nil.
+func (q *Quota) Denies() bool { return q.Enforcement == v1alpha1.Deny }
+
 func (q *Quota) Meter(kind schema.GroupVersionKind) *Meter {
 	for _, meter := range q.Meters {
 		if meter.Kind == kind {
@@ -156,10 +155,7 @@ func (q *Quota) Selects(namespaceLabels map[string]string) bool {
 
 // CoversWorkspace reports whether the quota applies in the kcp workspace at a path. Off kcp it does.
 func (q *Quota) CoversWorkspace(workspacePath string) bool {
-	return len(q.workspaces) == 0 || slices.ContainsFunc(q.workspaces, func(glob string) bool {
-		matched, _ := path.Match(glob, workspacePath)
-		return matched
-	})
+	return len(q.workspaces) == 0 || q.workspaces.Has(workspacePath)
 }
 
 // LedgerKey names the quota's ledger for a partition. A global quota's is in the home namespace.
@@ -182,25 +178,43 @@ func Digest(values ...any) string {
 	return hex.EncodeToString(sum[:8])
 }
 
-func invalid(at *field.Path, detail string) *field.Error {
-	return field.Invalid(at, field.OmitValueType{}, detail)
+func (q *Quota) note(problem *field.Error) { q.Problems = append(q.Problems, problem) }
+
+func (q *Quota) invalid(at *field.Path, detail string) {
+	q.note(field.Invalid(at, field.OmitValueType{}, detail))
 }
 
-func labelSelectors(selectors []metav1.LabelSelector, at *field.Path, problems *field.ErrorList) []labels.Selector {
-	var compiled []labels.Selector
+// accepts reports whether a field has compiled, and notes the problem if not.
+func (q *Quota) accepts(at *field.Path, err error) bool {
+	if err != nil {
+		q.invalid(at, err.Error())
+	}
+	return err == nil
+}
+
+func (q *Quota) labelSelectors(selectors []metav1.LabelSelector, at *field.Path) (compiled []labels.Selector) {
 	for i := range selectors {
-		compiled = append(compiled, labelSelector(&selectors[i], at.Index(i), problems))
+		compiled = append(compiled, q.labelSelector(&selectors[i], at.Index(i)))
 	}
 	return compiled
 }
 
-func labelSelector(selector *metav1.LabelSelector, at *field.Path, problems *field.ErrorList) labels.Selector {
+func (q *Quota) labelSelector(selector *metav1.LabelSelector, at *field.Path) labels.Selector {
 	compiled, err := metav1.LabelSelectorAsSelector(selector)
-	if err != nil {
-		*problems = append(*problems, invalid(at, err.Error()))
+	if !q.accepts(at, err) {
 		return labels.Nothing()
 	}
 	return compiled
+}
+
+// Globs are patterns of names, such as those of the namespaces in which no quota applies.
+type Globs []string
+
+func (g Globs) Has(name string) bool {
+	return slices.ContainsFunc(g, func(glob string) bool {
+		matched, _ := path.Match(glob, name)
+		return matched
+	})
 }
 
 func anyMatches(selectors []labels.Selector, set labels.Set) bool {

@@ -2,29 +2,25 @@ package spec
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/api/validate/content"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	resourcehelper "k8s.io/component-helpers/resource"
 
+	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 )
 
 // classSuffix follows a storage class in the name of a resource.
 const classSuffix = ".storageclass.storage.k8s.io/"
-
-var (
-	podKind   = corev1.SchemeGroupVersion.WithKind("Pod")
-	claimKind = corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")
-
-	errPodResource = errors.New("write pods, requests.X or limits.X, where X is cpu, memory, ephemeral-storage, " +
-		"hugepages-SIZE or an extended resource such as nvidia.com/gpu")
-	errClaimResource = errors.New("write requests.storage or persistentvolumeclaims, alone or after CLASS" + classSuffix)
-	errResourceKind  = errors.New("only a Pod or a PersistentVolumeClaim of v1 has resources; use path, cel or op: count")
-)
 
 // Resource is one of ResourceQuota's names, compiled.
 type Resource struct {
@@ -41,12 +37,12 @@ type Resource struct {
 
 func parseResource(kind schema.GroupVersionKind, text string) (*Resource, error) {
 	switch kind {
-	case podKind:
+	case corev1.SchemeGroupVersion.WithKind("Pod"):
 		return parsePodResource(text)
-	case claimKind:
+	case corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"):
 		return parseClaimResource(text)
 	}
-	return nil, errResourceKind
+	return nil, errors.New("only a Pod or a PersistentVolumeClaim of v1 has resources; use path, cel or op: count")
 }
 
 func parsePodResource(text string) (*Resource, error) {
@@ -66,7 +62,8 @@ func parsePodResource(text string) (*Resource, error) {
 	case r.Name == corev1.ResourceCPU, r.Name == corev1.ResourceMemory, r.Name == corev1.ResourceEphemeralStorage, hugePages && sizeErr == nil:
 	case name != text && strings.Contains(name, "/") && len(content.IsLabelKey(name)) == 0:
 	default:
-		return nil, errPodResource
+		return nil, errors.New("write pods, requests.X or limits.X, where X is cpu, memory, ephemeral-storage, " +
+			"hugepages-SIZE or an extended resource such as nvidia.com/gpu")
 	}
 	return r, nil
 }
@@ -81,47 +78,87 @@ func parseClaimResource(text string) (*Resource, error) {
 		r.Name = corev1.ResourceStorage
 	case corev1.ResourcePersistentVolumeClaims:
 	default:
-		return nil, errClaimResource
+		return nil, errors.New("write requests.storage or persistentvolumeclaims, alone or after CLASS" + classSuffix)
 	}
 	return r, nil
 }
 
-// charge is what ResourceQuota charges for the object that decode reads.
-func (r *Resource) charge(decode func(into any) error, now time.Time) (usage Usage) {
-	var err error
+// charge is what ResourceQuota charges for an object.
+func (r *Resource) charge(object *kube.Object, now time.Time) Usage {
 	if r.pod {
-		usage, err = r.chargePod(decode, now)
-	} else {
-		usage.Amount, err = r.chargeClaim(decode)
+		return r.chargePod(object, now)
 	}
-	if err != nil {
-		usage = Usage{}
-		usage.fail(r.text, err, nil)
+	return r.chargeClaim(object)
+}
+
+// chargePod follows PodUsageFunc of Kubernetes' quota evaluator.
+func (r *Resource) chargePod(object *kube.Object, now time.Time) Usage {
+	var pod corev1.Pod
+	usage := r.decode(object, &pod)
+	// A Pod that is stuck on a lost node must not keep its replacement out.
+	if pod.DeletionTimestamp != nil && pod.DeletionGracePeriodSeconds != nil {
+		usage.Until = pod.DeletionTimestamp.Add(time.Duration(*pod.DeletionGracePeriodSeconds) * time.Second)
+	}
+	options := resourcehelper.PodResourcesOptions{UseStatusResources: true}
+	switch {
+	case pod.Status.Phase == corev1.PodSucceeded, pod.Status.Phase == corev1.PodFailed, !usage.Until.IsZero() && !now.Before(usage.Until):
+		return Usage{}
+	case len(usage.Faults) > 0:
+	case r.Name == "":
+		usage.Amount = amount.Of(1)
+	case r.Limits:
+		usage.Amount = resourcehelper.PodLimits(&pod, options)[r.Name]
+	default:
+		usage.Amount = resourcehelper.PodRequests(&pod, options)[r.Name]
 	}
 	return usage
 }
 
-// quantities is a ResourceList that has yet to be parsed, since parsing an absurd exponent would not end.
-type quantities map[corev1.ResourceName]string
-
-// picker parses the one resource that is charged, and remembers whether any value of it was bad.
-type picker struct {
-	name corev1.ResourceName
-	err  error
+// chargeClaim follows Kubernetes' quota evaluator for claims.
+func (r *Resource) chargeClaim(object *kube.Object) Usage {
+	var claim corev1.PersistentVolumeClaim
+	usage := r.decode(object, &claim)
+	// GetPersistentVolumeClaimClass of k8s.io/component-helpers does this, but its package links every API group.
+	class, annotated := claim.Annotations[corev1.BetaStorageClassAnnotation]
+	if !annotated && claim.Spec.StorageClassName != nil {
+		class = *claim.Spec.StorageClassName
+	}
+	switch {
+	case r.Class != "" && r.Class != class:
+		return Usage{}
+	case len(usage.Faults) > 0:
+	case r.Name == "":
+		usage.Amount = amount.Of(1)
+	default:
+		// A request that was lowered after a failed expansion frees nothing until the volume's size is known.
+		sizes := []amount.Amount{claim.Spec.Resources.Requests[r.Name], claim.Status.AllocatedResources[r.Name]}
+		usage.Amount = slices.MaxFunc(sizes, amount.Compare)
+		usage.Amount.RoundUp(0)
+	}
+	return usage
 }
 
-// pick keeps a list that is absent apart from one that lacks the resource, as Kubernetes' helpers do.
-func (p *picker) pick(from quantities) corev1.ResourceList {
-	if from == nil {
-		return nil
-	}
-	list := corev1.ResourceList{}
-	if text, found := from[p.name]; found {
-		value, err := amount.Parse(text)
-		if err != nil {
-			p.err, value = err, resource.Quantity{}
+// decode returns what could not be read. Of all quantities it takes only the one that is charged, and that
+// with care, since parsing an absurd exponent would not end.
+func (r *Resource) decode(object *kube.Object, into runtime.Object) (usage Usage) {
+	pick := func(raw []byte, list *corev1.ResourceList) error {
+		var all map[corev1.ResourceName]string
+		err := kube.Unmarshal(raw, &all)
+		if all != nil { // Kubernetes' helpers tell a list that is absent from one that lacks the resource.
+			*list = corev1.ResourceList{}
 		}
-		list[p.name] = value
+		if text, found := all[r.Name]; found {
+			if (*list)[r.Name], err = amount.Parse(text); err != nil {
+				usage.fail(r.text, err, nil)
+				return nil
+			}
+		}
+		return err
 	}
-	return list
+	skip := func([]byte, *resource.Quantity) error { return nil }
+	quantities := json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(pick), json.UnmarshalFunc(skip)))
+	if json.Unmarshal(object.JSON(), into, quantities, jsontext.AllowInvalidUTF8(true)) != nil {
+		usage.fail(r.text, errors.New("cannot be read from an object of this shape"), nil)
+	}
+	return usage
 }

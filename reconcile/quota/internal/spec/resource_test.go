@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spec/spectest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 // test/e2e/quota compares many more with the real quota controller.
@@ -33,7 +33,7 @@ func TestResourcesAreChargedAsResourceQuotaChargesThem(t *testing.T) {
 		{fast, "spec: {storageClassName: fast, " + claim + "}, status: {allocatedResources: {storage: 20Gi}}", "20Gi"},
 		{"{kind: PersistentVolumeClaim, resource: requests.storage}", "spec: {resources: {requests: {storage: 1500m}}}", "2"},
 	} {
-		usage := spec.Read(spectest.Object(t, "{%s}", c.object)).Measure(spectest.Quota(t, "ns", "q", "sources: ["+c.sources+"]").Meters[0])
+		usage := spec.Read(kubetest.ParseObject(t, "{%s}", c.object)).Measure(validQuota(t, "ns", "q", "sources: ["+c.sources+"]").Meters[0])
 		parts := []string{amount.Text(usage.Amount)}
 		for _, fault := range usage.Faults {
 			parts = append(parts, fault.Message)
@@ -55,14 +55,14 @@ func TestAResourceThatCouldNeverBeChargedIsRefused(t *testing.T) {
 		"kind: Pod, resource: pods, path: .a":                              "neither path",
 		"kind: Pod, resource: pods, op: count":                             "neither path",
 	} {
-		if q := (spec.Compiler{}).Compile(spectest.Object(t, "spec: {limit: 1, sources: [{%s}]}", source)); !strings.Contains(fmt.Sprint(q.Problems), want) {
+		if q := (spec.Compiler{}).Compile(kubetest.ParseObject(t, "spec: {limit: 1, sources: [{%s}]}", source)); !strings.Contains(fmt.Sprint(q.Problems), want) {
 			t.Errorf("%s: got %v, want %s", source, q.Problems, want)
 		}
 	}
 }
 
 func TestAGroupWithoutAVersionIsReadInItsPreferredOne(t *testing.T) {
-	q := spectest.Quota(t, "ns", "q", "sources: [{apiVersion: apps, kind: Deployment, path: .spec.replicas}]")
+	q := validQuota(t, "ns", "q", "sources: [{apiVersion: apps, kind: Deployment, path: .spec.replicas}]")
 	if got := q.Meters[0].Kind.GroupVersion().String(); got != "apps/v1" {
 		t.Errorf("got %s", got)
 	}

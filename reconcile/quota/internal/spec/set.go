@@ -16,23 +16,20 @@ type Set struct {
 	// byLabel files a global quota under a label that each namespace of its scope must have.
 	byLabel map[label][]*Quota
 	rest    []*Quota
-	// selecting holds the kinds for which namespace labels matter.
-	selecting map[schema.GroupVersionKind]bool
-	kinds     map[schema.GroupVersionKind]bool
+	// kinds are those that are counted, and whether the labels of namespaces matter for each.
+	kinds map[schema.GroupVersionKind]bool
 }
 
 type label struct{ key, value string }
 
-// NewSet indexes quotas.
 func NewSet(quotas []*Quota) *Set {
 	s := &Set{
 		all: slices.SortedFunc(slices.Values(quotas), compare), byNamespace: map[string][]*Quota{}, byLabel: map[label][]*Quota{},
-		selecting: map[schema.GroupVersionKind]bool{}, kinds: map[schema.GroupVersionKind]bool{},
+		kinds: map[schema.GroupVersionKind]bool{},
 	}
 	for _, q := range s.all {
 		for _, meter := range q.Meters {
-			s.kinds[meter.Kind] = true
-			s.selecting[meter.Kind] = s.selecting[meter.Kind] || q.SelectsNamespaces()
+			s.kinds[meter.Kind] = s.kinds[meter.Kind] || q.SelectsNamespaces()
 		}
 		switch {
 		case len(q.Meters) == 0:
@@ -56,11 +53,10 @@ func compare(a, b *Quota) int {
 // All returns every quota, valid or not, by namespace and name.
 func (s *Set) All() []*Quota { return s.all }
 
-// Kinds returns the kinds that valid quotas count.
 func (s *Set) Kinds() iter.Seq[schema.GroupVersionKind] { return maps.Keys(s.kinds) }
 
 // SelectsNamespaces reports whether the labels of a namespace can decide which quotas count a kind there.
-func (s *Set) SelectsNamespaces(kind schema.GroupVersionKind) bool { return s.selecting[kind] }
+func (s *Set) SelectsNamespaces(kind schema.GroupVersionKind) bool { return s.kinds[kind] }
 
 // Covering passes over the valid quotas whose scope has a namespace, in no order.
 func (s *Set) Covering(namespace string, namespaceLabels map[string]string) iter.Seq[*Quota] {
@@ -81,13 +77,9 @@ func (s *Set) Covering(namespace string, namespaceLabels map[string]string) iter
 
 // Counting returns those quotas of a namespace that count a kind in the workspace at a path, by namespace and name.
 func (s *Set) Counting(kind schema.GroupVersionKind, workspacePath, namespace string, namespaceLabels map[string]string) []*Quota {
-	return s.Charging(kind, workspacePath, namespace, namespaceLabels, func(*Meter) bool { return true })
-}
-
-// Charging is Counting for only those quotas whose meter may charge some object.
-func (s *Set) Charging(kind schema.GroupVersionKind, workspacePath, namespace string, namespaceLabels map[string]string, may func(*Meter) bool) (found []*Quota) {
+	var found []*Quota
 	for q := range s.Covering(namespace, namespaceLabels) {
-		if meter := q.Meter(kind); meter != nil && may(meter) && q.CoversWorkspace(workspacePath) {
+		if q.Meter(kind) != nil && q.CoversWorkspace(workspacePath) {
 			found = append(found, q)
 		}
 	}

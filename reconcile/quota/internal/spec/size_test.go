@@ -14,9 +14,9 @@ func TestASizeFollowsWhatTheWriterChose(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		read, built := Read(object).size(), NewReading(nil, object.Content).size()
-		if len(read.Faults) > 0 || len(built.Faults) > 0 || !read.Amount.Equal(built.Amount) {
-			t.Errorf("%s: %+v from JSON, and %+v from content", metadata+rest, read, built)
+		read := Read(object).size()
+		if len(read.Faults) > 0 {
+			t.Errorf("%s: %+v", metadata+rest, read)
 		}
 		return read.Amount.Value()
 	}

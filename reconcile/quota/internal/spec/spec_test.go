@@ -12,15 +12,14 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spec/spectest"
+	"github.com/tidemark/tidemark/test/kubetest"
 )
 
 const count = "sources: [{kind: Pod, op: count}]"
 
 func measure(t *testing.T, fields, object string) spec.Usage {
 	t.Helper()
-	o := spectest.Object(t, "{%s}", object)
-	return spec.NewReading(o.Labels, o.Content).Measure(spectest.Quota(t, "ns", "q", fields).Meters[0])
+	return spec.Read(kubetest.ParseObject(t, "{%s}", object)).Measure(validQuota(t, "ns", "q", fields).Meters[0])
 }
 
 func TestMeasure(t *testing.T) {
@@ -72,16 +71,13 @@ func TestOnlyAChangedBadValueIsANewFault(t *testing.T) {
 }
 
 func TestQuotasShareTheResultOfAnExpression(t *testing.T) {
-	evaluations := 0
-	reading := spec.NewReading(nil, func() (map[string]any, error) {
-		evaluations++
-		return map[string]any{"a": int64(2)}, nil
-	})
-	for _, fields := range []string{count, "sources: [{kind: Pod, cel: object.a}]", "sources: [{kind: Pod, op: count}, {kind: Pod, cel: object.a}]"} {
-		reading.Measure(spectest.Quota(t, "ns", "q", fields).Meters[0])
-	}
-	if evaluations != 1 {
-		t.Errorf("%d evaluations, want 1", evaluations)
+	object := kubetest.ParseObject(t, "{a: 2}")
+	reading := spec.Read(object)
+	reading.Measure(validQuota(t, "ns", "q", "sources: [{kind: Pod, cel: object.a}]").Meters[0])
+	copy(object.JSON(), `{"a":7}`) // A second evaluation would see this.
+	both := validQuota(t, "ns", "q", "sources: [{kind: Pod, op: count}, {kind: Pod, cel: object.a}]").Meters[0]
+	if got, anew := reading.Measure(both).Amount, spec.Read(object).Measure(both).Amount; got.Value() != 3 || anew.Value() != 8 {
+		t.Errorf("got %s, and %s from a new reading", &got, &anew)
 	}
 }
 
@@ -94,7 +90,7 @@ func TestAMeterKnowsWhatItNeeds(t *testing.T) {
 		"sources: [{kind: Pod, op: count}, {kind: Pod, cel: object.spec.size}]":    {content: true},
 		"sources: [{kind: Pod, op: count, selectors: [{fieldSelectors: ['.a']}]}]": {content: true},
 	} {
-		if m := spectest.Quota(t, "ns", "q", fields).Meters[0]; (needs{m.ReadsContent, m.Constant}) != want {
+		if m := validQuota(t, "ns", "q", fields).Meters[0]; (needs{m.ReadsContent, m.Constant}) != want {
 			t.Errorf("%s: got %+v", fields, m)
 		}
 	}
@@ -114,7 +110,7 @@ func TestABadSpecNamesItsFieldAndHasNoMeters(t *testing.T) {
 		"limit: 1, sources: [{kind: A, op: count}, {apiVersion: v2, kind: A, op: count}]":   "spec.sources[1].apiVersion",
 		"limit: 1, namespaceSelectors: [{matchLabels: {'a b': c}}], " + count:               "spec.namespaceSelectors[0]",
 	} {
-		q := spec.Compiler{}.Compile(spectest.Object(t, "spec: {%s}", fields))
+		q := spec.Compiler{}.Compile(kubetest.ParseObject(t, "spec: {%s}", fields))
 		if !strings.Contains(fmt.Sprint(q.Problems), want) || q.Meters != nil {
 			t.Errorf("%s: got %v, want %s", fields, q.Problems, want)
 		}
@@ -122,7 +118,7 @@ func TestABadSpecNamesItsFieldAndHasNoMeters(t *testing.T) {
 }
 
 func TestOnlySourcesAndSelectorsChangeTheBasis(t *testing.T) {
-	basis := spectest.Quota(t, "", "q", count).Basis
+	basis := validQuota(t, "", "q", count).Basis
 	for fields, same := range map[string]bool{
 		"enforcement: Warn, options: {emitMetricPerClaimUsage: true}, " + count: true,
 		"sources: [{apiVersion: v1, kind: Pod, op: count}]":                     true,
@@ -130,7 +126,7 @@ func TestOnlySourcesAndSelectorsChangeTheBasis(t *testing.T) {
 		"scopeSelectors: [{matchLabels: {a: b}}], " + count:                     false,
 		"namespaceSelectors: [{matchLabels: {a: b}}], " + count:                 false,
 	} {
-		if (spectest.Quota(t, "", "q", fields).Basis == basis) != same {
+		if (validQuota(t, "", "q", fields).Basis == basis) != same {
 			t.Errorf("%s: the same basis is %t", fields, !same)
 		}
 	}
@@ -138,11 +134,11 @@ func TestOnlySourcesAndSelectorsChangeTheBasis(t *testing.T) {
 
 func TestASetFindsTheQuotasOfANamespace(t *testing.T) {
 	set := spec.NewSet([]*spec.Quota{
-		spectest.Quota(t, "a", "own", count),
-		spectest.Quota(t, "a", "secrets", "sources: [{kind: Secret, op: count}]"),
-		spectest.Quota(t, "", "all", count),
-		spectest.Quota(t, "", "both", "namespaceSelectors: [{matchLabels: {j: v, k: v}}], "+count),
-		spectest.Quota(t, "", "either", "namespaceSelectors: [{matchLabels: {j: v}}, {matchLabels: {k: v}}], "+count),
+		validQuota(t, "a", "own", count),
+		validQuota(t, "a", "secrets", "sources: [{kind: Secret, op: count}]"),
+		validQuota(t, "", "all", count),
+		validQuota(t, "", "both", "namespaceSelectors: [{matchLabels: {j: v, k: v}}], "+count),
+		validQuota(t, "", "either", "namespaceSelectors: [{matchLabels: {j: v}}, {matchLabels: {k: v}}], "+count),
 	})
 	for _, c := range []struct {
 		namespace string
@@ -165,7 +161,7 @@ func TestASetFindsTheQuotasOfANamespace(t *testing.T) {
 }
 
 func TestALedgerHasAValidNameWhateverItsQuotaIsCalled(t *testing.T) {
-	key := spectest.Quota(t, "", strings.Repeat("a.", 126)+"a", count).LedgerKey("home", spec.Partition{})
+	key := validQuota(t, "", strings.Repeat("a.", 126)+"a", count).LedgerKey("home", spec.Partition{})
 	if problems := validation.IsDNS1123Subdomain(key.Name); len(problems) > 0 || key.Namespace != "home" {
 		t.Errorf("%s: %v", key, problems)
 	}
@@ -179,7 +175,7 @@ func TestAStoredQuotaKeepsItsLedgerAndItsBasis(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return spectest.Object(t, "%s", raw)
+		return kubetest.ParseObject(t, "%s", raw)
 	}
 	q, stored := spec.Compiler{}.Compile(read("globalcustomquota-v1.json")), read("quantityledger-v1.json")
 	var ledger struct {
@@ -196,4 +192,13 @@ func TestAStoredQuotaKeepsItsLedgerAndItsBasis(t *testing.T) {
 	if q := (spec.Compiler{}).Compile(read("customquota-v1.json")); len(q.Problems) > 0 {
 		t.Error(q.Problems)
 	}
+}
+
+func validQuota(t testing.TB, namespace, name, fields string) *spec.Quota {
+	t.Helper()
+	q := spec.Compiler{}.Compile(kubetest.Quota(t, namespace, name, fields))
+	if len(q.Problems) > 0 {
+		t.Fatal(q.Problems)
+	}
+	return q
 }

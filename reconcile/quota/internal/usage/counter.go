@@ -4,7 +4,6 @@ package usage
 
 import (
 	"errors"
-	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -28,7 +27,6 @@ type Listener interface {
 	ViewsChanged(concerns func(*spec.Quota) bool)
 }
 
-// ObjectChange is the creation, update or deletion of an object.
 type ObjectChange struct {
 	Kind schema.GroupVersionKind
 	Key  kube.Key
@@ -37,7 +35,6 @@ type ObjectChange struct {
 	before, after   record
 }
 
-// Moves reports whether the object's usage by a meter has changed.
 func (c *ObjectChange) Moves(meter *spec.Meter) bool {
 	before, after := c.before.charge(meter), c.after.charge(meter)
 	return (before.meter != nil || after.meter != nil) &&
@@ -58,7 +55,6 @@ type Counter struct {
 	groups map[string]*groupIndex
 }
 
-// New returns a Counter that counts nothing yet.
 func New(informers *informer.Informers, listener Listener) *Counter {
 	return &Counter{
 		informers: informers, listener: listener, kinds: map[schema.GroupVersionKind]*kind{},
@@ -115,34 +111,25 @@ func (c *Counter) replan(k *kind, quotas []*spec.Quota) {
 	defer k.subscription.SetWant(informer.Want{Content: p.content})
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.apply(k, p, maps.All(k.table.buckets))
+	k.plan = p // Only Count changes it, and so may read it without the lock.
+	c.apply(k, k.table.buckets)
 }
 
-// apply brings buckets in line with a plan and with the labels of their namespaces. The caller holds the lock.
-func (c *Counter) apply(k *kind, p *plan, buckets iter.Seq2[place, *bucket]) {
-	old := k.plan
-	if p != old { // Only Count changes the plan, and reads it without the lock.
-		k.plan = p
-	}
+// apply brings buckets in line with the plan and with the labels of their namespaces. The caller holds the lock.
+func (c *Counter) apply(k *kind, buckets map[place]*bucket) {
 	k.revision++
-	added := slices.DeleteFunc(slices.Clone(p.everywhere), func(m *spec.Meter) bool { return old.universal[m.ID] })
 	var reread []string
 	for at, b := range buckets {
 		had := b.meters
-		c.locate(b, at, p)
-		missing := slices.DeleteFunc(slices.Concat(added, b.meters), func(m *spec.Meter) bool { return old.universal[m.ID] || hasMeter(had, m) })
+		c.locate(b, at, k.plan)
+		missing := slices.DeleteFunc(slices.Clone(b.meters), func(m *spec.Meter) bool { return hasMeter(had, m) })
 		if len(missing) > 0 && len(b.objects) > 0 {
-			k.table.outdate(at, b, missing)
+			b.missing, b.epoch, b.unmeasured = slices.Concat(b.missing, missing), b.epoch+1, len(b.objects)
+			k.table.outdated[at] = b
 			reread = append(reread, at.namespace)
 		}
 	}
 	k.subscription.Reread(informer.In(reread...))
-}
-
-// locate gives a bucket its namespace's labels, and the meters that follow from them.
-func (c *Counter) locate(b *bucket, at place, p *plan) {
-	namespace, known := c.informers.Namespaces.Get(kube.Key{Workspace: at.workspace, Name: at.namespace})
-	b.labels, b.known, b.meters = namespace.Labels, known, p.in(at.namespace, namespace.Labels, known)
 }
 
 // Resource returns what discovery found for a kind, which is zero if nothing yet, and whether it was asked.
@@ -199,10 +186,13 @@ func (c *Counter) namespacesChanged(change informer.Change[informer.Namespace]) 
 	c.namespaces.version = ledger.ParseVersion(change.ResourceVersion)
 	switch at := (place{change.Key.Workspace, change.Key.Name}); {
 	case change.All == nil:
-		c.regroup(change.Key)
+		namespace, _ := c.informers.Namespaces.Get(change.Key)
+		for label, x := range c.groups {
+			x.file(at, namespace.Labels[label])
+		}
 		for _, k := range c.kinds {
 			if b := k.table.buckets[at]; b != nil {
-				c.apply(k, k.plan, maps.All(map[place]*bucket{at: b}))
+				c.apply(k, map[place]*bucket{at: b})
 			}
 		}
 	case change.Stale == nil:
@@ -211,7 +201,7 @@ func (c *Counter) namespacesChanged(change informer.Change[informer.Namespace]) 
 			c.groups[label] = c.newGroupIndex(label)
 		}
 		for _, k := range c.kinds {
-			c.apply(k, k.plan, maps.All(k.table.buckets))
+			c.apply(k, k.table.buckets)
 		}
 	case errors.Is(change.Stale, kube.ErrStarting):
 		c.namespaces.stale = ErrCounting
@@ -228,4 +218,43 @@ func (c *Counter) namespacesChanged(change informer.Change[informer.Namespace]) 
 			c.listener.NamespaceChanged(change.Key, namespace.Labels)
 		}
 	}
+}
+
+// plan says which meters apply to one kind, and where: only where a quota counts by them. It never changes.
+type plan struct {
+	kind   schema.GroupVersionKind
+	quotas map[*spec.Quota]bool
+	// distinct leaves out a quota of all namespaces if another has the same meter.
+	distinct *spec.Set
+	content  bool
+}
+
+func newPlan(kind schema.GroupVersionKind, quotas []*spec.Quota) *plan {
+	p, distinct := &plan{kind: kind, quotas: map[*spec.Quota]bool{}}, map[string]*spec.Quota{}
+	for _, q := range quotas {
+		meter, key := q.Meter(kind), q.Key.String()
+		if q.Global() && !q.SelectsNamespaces() {
+			key = "//" + meter.ID
+		}
+		p.quotas[q], p.content, distinct[key] = true, p.content || meter.ReadsContent, q
+	}
+	p.distinct = spec.NewSet(slices.Collect(maps.Values(distinct)))
+	return p
+}
+
+func (p *plan) counts(q *spec.Quota) bool { return q.Meter(p.kind) != nil }
+
+// locate gives a bucket its namespace's labels, and the meters that follow from them.
+func (c *Counter) locate(b *bucket, at place, p *plan) {
+	namespace, known := c.informers.Namespaces.Get(kube.Key{Workspace: at.workspace, Name: at.namespace})
+	b.labels, b.known, b.meters = namespace.Labels, known, nil
+	for q := range p.distinct.Covering(at.namespace, b.labels) {
+		if meter := q.Meter(p.kind); (known || !q.SelectsNamespaces()) && !hasMeter(b.meters, meter) {
+			b.meters = append(b.meters, meter)
+		}
+	}
+}
+
+func hasMeter(meters []*spec.Meter, wanted *spec.Meter) bool {
+	return slices.ContainsFunc(meters, func(m *spec.Meter) bool { return m.ID == wanted.ID })
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
-	"github.com/tidemark/tidemark/reconcile/quota/internal/spec/spectest"
 	"github.com/tidemark/tidemark/test/kubetest"
 )
 
@@ -68,7 +67,7 @@ func (f *feed) expect(q *spec.Quota, want int, wantErr error) {
 	f.t.Helper()
 	time.Sleep(time.Second)
 	synctest.Wait()
-	f.Read(Scope{Quota: q, Exempt: spec.Exempt{"ns3"}}, func(view *View, err error) {
+	f.Read(Scope{Quota: q, Exempt: spec.Globs{"ns3"}}, func(view *View, err error) {
 		if !errors.Is(err, wantErr) {
 			f.t.Fatalf("%s: got %v, want %v", q, err, wantErr)
 		}
@@ -76,7 +75,7 @@ func (f *feed) expect(q *spec.Quota, want int, wantErr error) {
 			return
 		}
 		var claimed int64
-		for claim := range view.Claims() {
+		for claim := range view.Claims {
 			claimed += claim.Amount.Value()
 		}
 		if used := view.Used(); used.Value() != int64(want) || claimed != int64(want) {
@@ -87,8 +86,8 @@ func (f *feed) expect(q *spec.Quota, want int, wantErr error) {
 
 func TestIncrementsAgreeWithARecount(t *testing.T) {
 	withFeed(t, func(f *feed) {
-		own, all := spectest.Quota(t, "ns0", "own", size), spectest.Quota(t, "", "all", "sources: [{kind: Pod, cel: object.size}]")
-		red := spectest.Quota(t, "", "red", "namespaceSelectors: [{matchLabels: {tenant: red}}], "+size)
+		own, all := validQuota(t, "ns0", "own", size), validQuota(t, "", "all", "sources: [{kind: Pod, cel: object.size}]")
+		red := validQuota(t, "", "red", "namespaceSelectors: [{matchLabels: {tenant: red}}], "+size)
 		covers := map[*spec.Quota]func(string, string) bool{
 			own: func(ns, _ string) bool { return ns == "ns0" },
 			all: func(ns, _ string) bool { return ns != "ns3" },
@@ -131,7 +130,7 @@ func TestIncrementsAgreeWithARecount(t *testing.T) {
 
 func TestThereIsNoViewDuringItsOwnListOrWhileTheWatchIsBroken(t *testing.T) {
 	withFeed(t, func(f *feed) {
-		q := spectest.Quota(t, "ns", "q", size)
+		q := validQuota(t, "ns", "q", size)
 		f.pod("ns", "gone", 1)
 		release := f.hold("list")
 		f.Count([]*spec.Quota{q})
@@ -173,8 +172,8 @@ func TestThereIsNoViewDuringItsOwnListOrWhileTheWatchIsBroken(t *testing.T) {
 
 func TestANewMeterIsNeverTakenForZeroAndStopsNoOther(t *testing.T) {
 	withFeed(t, func(f *feed) {
-		old := spectest.Quota(t, "", "old", "sources: [{kind: Pod, op: count}]")
-		b, empty := spectest.Quota(t, "b", "q", size), spectest.Quota(t, "empty", "q", size)
+		old := validQuota(t, "", "old", "sources: [{kind: Pod, op: count}]")
+		b, empty := validQuota(t, "b", "q", size), validQuota(t, "empty", "q", size)
 		f.pod("b", "p", 2)
 		f.pod("c", "q", 3)
 		f.Count([]*spec.Quota{old})
@@ -203,4 +202,13 @@ func TestTombstonesAreBounded(t *testing.T) {
 	if kept := len(gone.recent) + len(gone.older); kept > 2*maxTombstones || !gone.has(types.UID(strconv.Itoa(total-maxTombstones))) {
 		t.Errorf("%d are kept", kept)
 	}
+}
+
+func validQuota(t testing.TB, namespace, name, fields string) *spec.Quota {
+	t.Helper()
+	q := spec.Compiler{}.Compile(kubetest.Quota(t, namespace, name, fields))
+	if len(q.Problems) > 0 {
+		t.Fatal(q.Problems)
+	}
+	return q
 }

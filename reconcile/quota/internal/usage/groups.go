@@ -51,16 +51,8 @@ func (c *Counter) newGroupIndex(label string) *groupIndex {
 	return x
 }
 
-// regroup files one namespace anew. The caller holds the lock.
-func (c *Counter) regroup(key kube.Key) {
-	for label, x := range c.groups {
-		namespace, _ := c.informers.Namespaces.Get(key)
-		x.file(place{key.Workspace, key.Name}, namespace.Labels[label])
-	}
-}
-
 // Groups returns, by workspace, the groups in which a quota with `per` covers a namespace, or why they are not known.
-func (c *Counter) Groups(q *spec.Quota, exempt spec.Exempt) (map[string][]string, error) {
+func (c *Counter) Groups(q *spec.Quota, exempt spec.Globs) (map[string][]string, error) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if err := c.namespaces.problem(); err != nil {

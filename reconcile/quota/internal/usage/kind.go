@@ -2,6 +2,7 @@ package usage
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 
@@ -36,14 +37,13 @@ type news struct {
 }
 
 func (c *Counter) handle(k *kind, event informer.Event) {
-	var n news
+	handle := c.advance
 	if event.Type == informer.Changed || event.Type == informer.Reread {
-		n = c.count(k, event)
-	} else {
-		c.mu.Lock()
-		n = c.advance(k, event)
-		c.mu.Unlock()
+		handle = c.count
 	}
+	c.mu.Lock()
+	n := handle(k, event)
+	c.mu.Unlock()
 	if n.object != nil {
 		c.listener.ObjectChanged(*n.object)
 	}
@@ -52,11 +52,9 @@ func (c *Counter) handle(k *kind, event informer.Event) {
 	}
 }
 
-// count measures an object and stores its record. Expressions run outside the lock, so the meters may change meanwhile.
+// count measures an object and stores its record. It lets go of the caller's lock while expressions run, so the meters may change meanwhile.
 func (c *Counter) count(k *kind, event informer.Event) news {
 	object, at := event.Object, placeOf(event.Object.Key)
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for {
 		// A reread only adds facts to what the watch has shown. It brings whatever has changed since.
 		if known, _ := k.table.find(object.Key); event.Type == informer.Reread &&
@@ -70,10 +68,10 @@ func (c *Counter) count(k *kind, event informer.Event) news {
 			c.locate(b, at, k.plan)
 			k.table.buckets[at] = b
 		}
-		revision, everywhere, here := k.revision, k.plan.everywhere, b.meters
+		revision, meters := k.revision, b.meters
 		c.mu.Unlock()
 		reading := spec.Read(object)
-		measured, until := measure(object, reading, everywhere, here)
+		measured, until := measure(object, reading, meters)
 		c.mu.Lock()
 		if k.revision != revision {
 			continue
@@ -82,9 +80,10 @@ func (c *Counter) count(k *kind, event informer.Event) news {
 		if !until.IsZero() {
 			c.measureAgain(k, object.Key, measured.version, until)
 		}
-		n := k.changed(b, object.Key, func() (before, after record) { return k.table.put(object.Key, b, measured), measured })
-		if kind := k.plan.kind; k.table.misses.note(reading) && !k.listing {
-			n.views = func(q *spec.Quota) bool { return q.Meter(kind) != nil }
+		missing := b.missing
+		n := k.changed(b, missing, object.Key, k.table.put(object.Key, b, measured), measured)
+		if k.table.notePaths(reading) && !k.listing {
+			n.views = k.plan.counts
 		}
 		return n
 	}
@@ -101,10 +100,8 @@ func (c *Counter) measureAgain(k *kind, key kube.Key, version ledger.Version, at
 	})
 }
 
-// changed makes a change to one object, and says whom that concerns.
-func (k *kind) changed(b *bucket, key kube.Key, change func() (before, after record)) (n news) {
-	missing := b.missing
-	before, after := change()
+// changed says whom the change of one object concerns, in a bucket that was missing some meters before it.
+func (k *kind) changed(b *bucket, missing []*spec.Meter, key kube.Key, before, after record) (n news) {
 	if k.listing {
 		return n
 	}
@@ -127,7 +124,7 @@ func (k *kind) reach(event informer.Event) {
 // advance applies an event that needs no measuring. The caller holds the lock.
 func (c *Counter) advance(k *kind, event informer.Event) news {
 	k.reach(event)
-	gvk, changed := k.plan.kind, false
+	changed := false
 	switch event.Type {
 	case informer.Deleted, informer.Missed:
 		key := event.Object.Key
@@ -137,12 +134,11 @@ func (c *Counter) advance(k *kind, event informer.Event) news {
 			b = &bucket{}
 			c.locate(b, placeOf(key), k.plan)
 		}
-		return k.changed(b, key, func() (before, after record) {
-			if event.Type == informer.Deleted {
-				before = k.table.remove(key)
-			}
-			return before, after
-		})
+		missing, before := b.missing, record{}
+		if event.Type == informer.Deleted {
+			before = k.table.remove(key)
+		}
+		return k.changed(b, missing, key, before, record{})
 	case informer.Listing:
 		if !k.listing {
 			k.previous = k.table
@@ -153,13 +149,55 @@ func (c *Counter) advance(k *kind, event informer.Event) news {
 		k.previous, k.listing, k.rereadErr, changed = nil, false, nil, true
 		k.listed(k.listingAt, time.Now())
 	case informer.Broken, informer.Resumed:
-		changed = k.setStale(event.Err)
+		changed, k.stale = fmt.Sprint(event.Err) != fmt.Sprint(k.stale), event.Err
 	case informer.RereadEnded:
-		changed = fmt.Sprint(event.Err) != fmt.Sprint(k.rereadErr)
-		k.rereadErr = event.Err
+		changed, k.rereadErr = fmt.Sprint(event.Err) != fmt.Sprint(k.rereadErr), event.Err
 	}
 	if !changed {
 		return news{}
 	}
-	return news{views: func(q *spec.Quota) bool { return q.Meter(gvk) != nil }}
+	return news{views: k.plan.counts}
+}
+
+// ErrCounting means that a list is under way or about to be.
+var ErrCounting = errors.New("the objects are being counted")
+
+// minRelistPause spaces the lists that settlement asks for.
+const minRelistPause = 500 * time.Millisecond
+
+// stream is how far one list and watch has come. The Counter's lock guards it.
+type stream struct {
+	resource kube.Resource
+	version  ledger.Version
+	// stale is why it cannot be relied on just now, if there is a reason.
+	stale error
+	// listedAt is when the last complete list began.
+	listedAt time.Time
+
+	askForList func()
+	// asked is when a list was last asked for, and nextRelist the soonest that it may be again.
+	asked, nextRelist time.Time
+}
+
+// listed notes the end of a list.
+func (s *stream) listed(began, now time.Time) {
+	s.stale, s.listedAt = nil, began
+	// Nothing settles during a list, so lists must not take up most of the time.
+	s.nextRelist = now.Add(max(minRelistPause, 2*now.Sub(began)))
+}
+
+// problem says why the stream cannot be relied on just now.
+func (s *stream) problem() error {
+	if s.stale == nil && s.version == 0 {
+		return fmt.Errorf("%s has resourceVersions that cannot be ordered, so it cannot be counted exactly", s.resource)
+	}
+	return s.stale
+}
+
+// relist asks for a list that begins after now, unless one that was asked for has yet to end.
+func (s *stream) relist(now time.Time) {
+	if !s.listedAt.IsZero() && !s.listedAt.Before(s.asked) {
+		s.asked = now
+		time.AfterFunc(s.nextRelist.Sub(now), s.askForList)
+	}
 }

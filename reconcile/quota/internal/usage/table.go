@@ -1,7 +1,7 @@
 package usage
 
 import (
-	"slices"
+	"hash/maphash"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -25,14 +25,15 @@ type table struct {
 	totals map[totalsKey]map[string]total
 	// outdated has the buckets with objects that some meter has yet to be applied to.
 	outdated map[place]*bucket
-	misses   pathMisses
+	// paths has those that were followed, and whether each has ever found anything.
+	paths map[string]bool
 }
 
 type totalsKey struct{ meter, workspace string }
 
 type total struct {
 	amount  amount.Amount
-	objects int
+	objects int64
 }
 
 // bucket holds the objects of one namespace.
@@ -41,7 +42,6 @@ type bucket struct {
 	// labels are the namespace's, if known is set.
 	labels map[string]string
 	known  bool
-	// meters apply here, besides those that apply everywhere.
 	meters []*spec.Meter
 
 	// missing are the meters that were added last, which is when epoch was raised. They have not been
@@ -68,7 +68,7 @@ type charge struct {
 }
 
 func newTable() *table {
-	return &table{buckets: map[place]*bucket{}, totals: map[totalsKey]map[string]total{}, outdated: map[place]*bucket{}, misses: pathMisses{}}
+	return &table{map[place]*bucket{}, map[totalsKey]map[string]total{}, map[place]*bucket{}, map[string]bool{}}
 }
 
 func (r record) charge(meter *spec.Meter) charge {
@@ -81,21 +81,29 @@ func (r record) charge(meter *spec.Meter) charge {
 }
 
 // measure reduces an object to its record, which holds until the time returned, unless that is zero.
-func measure(object *kube.Object, reading *spec.Reading, meters ...[]*spec.Meter) (r record, until time.Time) {
-	r = record{uid: object.UID, version: ledger.ParseVersion(object.ResourceVersion), fate: fateOf(object)}
-	for _, some := range meters {
-		for _, meter := range some {
-			usage := reading.Measure(meter)
-			until = times.Earliest(until, usage.Until)
-			switch {
-			case len(usage.Faults) > 0:
-				r.charges = append(r.charges, charge{meter, usage.Amount, usage.Faults[0].Message})
-			case !usage.Amount.IsZero():
-				r.charges = append(r.charges, charge{meter: meter, amount: usage.Amount})
-			}
+func measure(object *kube.Object, reading *spec.Reading, meters []*spec.Meter) (r record, until time.Time) {
+	r = record{uid: object.UID, version: ledger.ParseVersion(object.ResourceVersion)}
+	if r.fate.Terminating, r.fate.Kept = object.Terminating, object.Kept(); len(object.Owners) == 1 {
+		r.fate.Owner = ShortUID(object.Owners[0].UID)
+	}
+	for _, meter := range meters {
+		usage := reading.Measure(meter)
+		until = times.Earliest(until, usage.Until)
+		if fault := usage.FirstFault(); fault != "" || !usage.Amount.IsZero() {
+			r.charges = append(r.charges, charge{meter, usage.Amount, fault})
 		}
 	}
 	return r, until
+}
+
+// notePaths reports whether a path has become fruitless, or has ceased to be.
+func (t *table) notePaths(reading *spec.Reading) (news bool) {
+	for path, found := range reading.Paths {
+		if ever, followed := t.paths[path]; !ever {
+			t.paths[path], news = found, news || found == followed
+		}
+	}
+	return news
 }
 
 func (t *table) find(key kube.Key) (record, bool) {
@@ -111,7 +119,7 @@ func (t *table) find(key kube.Key) (record, bool) {
 func (t *table) put(key kube.Key, b *bucket, r record) (old record) {
 	at := placeOf(key)
 	old = t.retire(at, b, key.Name)
-	t.add(at, r, +1, amount.Add)
+	t.add(at, r, +1)
 	r.epoch = b.epoch
 	b.objects[key.Name] = r
 	return old
@@ -131,7 +139,7 @@ func (t *table) remove(key kube.Key) (old record) {
 // retire takes an object's record, if it has one, out of all counts.
 func (t *table) retire(at place, b *bucket, name string) record {
 	old, found := b.objects[name]
-	t.add(at, old, -1, amount.Sub)
+	t.add(at, old, -1)
 	if found && old.epoch != b.epoch {
 		if b.unmeasured--; b.unmeasured == 0 {
 			b.missing = nil
@@ -141,14 +149,14 @@ func (t *table) retire(at place, b *bucket, name string) record {
 	return old
 }
 
-func (t *table) add(at place, r record, objects int, operation func(a, b amount.Amount) amount.Amount) {
+func (t *table) add(at place, r record, objects int64) {
 	for _, c := range r.charges {
 		key := totalsKey{c.meter.ID, at.workspace}
 		if t.totals[key] == nil {
 			t.totals[key] = map[string]total{}
 		}
 		totals := t.totals[key]
-		sum := total{operation(totals[at.namespace].amount, c.amount), totals[at.namespace].objects + objects}
+		sum := total{amount.Add(totals[at.namespace].amount, amount.Times(c.amount, objects)), totals[at.namespace].objects + objects}
 		if totals[at.namespace] = sum; sum.objects == 0 {
 			delete(totals, at.namespace)
 		}
@@ -158,8 +166,42 @@ func (t *table) add(at place, r record, objects int, operation func(a, b amount.
 	}
 }
 
-// outdate notes that a bucket's objects have not been measured by some meters.
-func (t *table) outdate(at place, b *bucket, missing []*spec.Meter) {
-	b.missing, b.epoch, b.unmeasured = slices.Concat(b.missing, missing), b.epoch+1, len(b.objects)
-	t.outdated[at] = b
+// UID is a hash that stands in for an owner's UID, at an eighth of the memory.
+type UID uint64
+
+var uidSeed = maphash.MakeSeed()
+
+func ShortUID(uid types.UID) UID { return UID(maphash.String(uidSeed, string(uid))) }
+
+// Fate is what reclaiming must know about a counted object.
+type Fate struct {
+	// Owner is 0 unless the object has exactly one. With several, deleting one frees nothing.
+	Owner             UID
+	Terminating, Kept bool
+}
+
+// maxTombstones is how many deletions are sure to be remembered. One that is forgotten costs
+// its reservation a wait for expiry.
+const maxTombstones = 8192
+
+type tombstones struct{ recent, older map[types.UID]bool }
+
+func (t *tombstones) add(uid types.UID) {
+	if t.recent == nil || len(t.recent) >= maxTombstones {
+		t.recent, t.older = map[types.UID]bool{}, t.recent
+	}
+	t.recent[uid] = true
+}
+
+func (t *tombstones) has(uid types.UID) bool { return t.recent[uid] || t.older[uid] }
+
+// addVanished remembers the objects that a new list no longer has.
+func (t *tombstones) addVanished(before, after *table) {
+	for at, b := range before.buckets {
+		for name, r := range b.objects {
+			if now, _ := after.find(kube.Key{Workspace: at.workspace, Namespace: at.namespace, Name: name}); now.uid != r.uid {
+				t.add(r.uid)
+			}
+		}
+	}
 }

@@ -3,6 +3,7 @@ package usage
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,7 +23,7 @@ type MisfitError struct{ error }
 type Scope struct {
 	Quota *spec.Quota
 	spec.Partition
-	Exempt spec.Exempt
+	Exempt spec.Globs
 }
 
 // View is a ledger.View of a Scope. It is valid only inside Counter.Read.
@@ -86,7 +87,6 @@ func (k *kind) measured(scope Scope, meter *spec.Meter) bool {
 	return true
 }
 
-// Versions implements ledger.View.
 func (v *View) Versions() map[string]ledger.Version {
 	versions := map[string]ledger.Version{}
 	for _, meter := range v.Quota.Meters {
@@ -98,14 +98,11 @@ func (v *View) Versions() map[string]ledger.Version {
 	return versions
 }
 
-// ListedAt implements ledger.View.
 func (v *View) ListedAt() time.Time {
 	return slices.MinFunc(v.counter.streams(v.Quota), func(a, b *stream) int { return a.listedAt.Compare(b.listedAt) }).listedAt
 }
 
-// Used implements ledger.View.
-func (v *View) Used() amount.Amount {
-	var used amount.Amount
+func (v *View) Used() (used amount.Amount) {
 	for _, meter := range v.Quota.Meters {
 		for _, sum := range v.totals(meter) {
 			used = amount.Add(used, sum)
@@ -114,13 +111,13 @@ func (v *View) Used() amount.Amount {
 	return used
 }
 
-// Find implements ledger.View.
 func (v *View) Find(c *v1alpha1.Change) (ledger.Object, bool) {
 	meter := v.meter(c.Source)
 	t := v.counter.kinds[meter.Kind].table
 	r, found := t.find(kube.Key{Workspace: v.Workspace, Namespace: c.Namespace, Name: c.Name})
 	object := ledger.Object{UID: r.uid, Version: r.version}
-	if at := (place{v.Workspace, c.Namespace}); found && v.covers(c.Namespace, t.buckets[at]) && (v.groups == nil || v.groups.groupOf[at] == v.Group) {
+	if at := (place{v.Workspace, c.Namespace}); found && v.covers(c.Namespace, t.buckets[at]) &&
+		(v.groups == nil || v.groups.groupOf[at] == v.Group) {
 		object.Usage = r.charge(meter).amount
 	}
 	return object, found
@@ -135,7 +132,6 @@ func (v *View) Lacks(c *v1alpha1.Change) bool {
 	return !found || object.Version <= ledger.ParseVersion(c.ResourceVersion)
 }
 
-// Deleted implements ledger.View.
 func (v *View) Deleted(c *v1alpha1.Change) bool {
 	return v.counter.kinds[v.meter(c.Source).Kind].tombstones.has(c.UID)
 }
@@ -153,7 +149,6 @@ func (v *View) ByNamespace() map[string]amount.Amount {
 	return used
 }
 
-// Claim is the usage of one object.
 type Claim struct {
 	Resource kube.Resource
 	Key      kube.Key
@@ -165,16 +160,14 @@ type Claim struct {
 }
 
 // Claims passes over all objects in scope that have usage or a fault.
-func (v *View) Claims() iter.Seq[Claim] {
-	return func(yield func(Claim) bool) {
-		for _, meter := range v.Quota.Meters {
-			k := v.counter.kinds[meter.Kind]
-			for namespace := range v.totals(meter) {
-				for name, r := range k.table.buckets[place{v.Workspace, namespace}].objects {
-					c := r.charge(meter)
-					if c.meter != nil && !yield(Claim{k.resource, kube.Key{Workspace: v.Workspace, Namespace: namespace, Name: name}, c.amount, c.fault, r.uid, r.fate}) {
-						return
-					}
+func (v *View) Claims(yield func(Claim) bool) {
+	for _, meter := range v.Quota.Meters {
+		k := v.counter.kinds[meter.Kind]
+		for namespace := range v.totals(meter) {
+			for name, r := range k.table.buckets[place{v.Workspace, namespace}].objects {
+				c, key := r.charge(meter), kube.Key{Workspace: v.Workspace, Namespace: namespace, Name: name}
+				if c.meter != nil && !yield(Claim{k.resource, key, c.amount, c.fault, r.uid, r.fate}) {
+					return
 				}
 			}
 		}
@@ -205,48 +198,21 @@ func (v *View) totals(meter *spec.Meter) iter.Seq2[string, amount.Amount] {
 	return func(yield func(string, amount.Amount) bool) {
 		t := v.counter.kinds[meter.Kind].table
 		totals := t.totals[totalsKey{meter.ID, v.Workspace}]
-		if own := v.Quota.Namespace; own != "" {
-			if sum, found := totals[own]; found && !v.Exempt.Has(own) {
-				yield(own, sum.amount)
-			}
-			return
+		namespaces := maps.Keys(totals)
+		if !v.Quota.Global() {
+			namespaces = slices.Values([]string{v.Quota.Namespace})
+		} else if v.groups != nil {
+			namespaces = slices.Values(v.groups.members[v.Partition])
 		}
-		if v.groups != nil {
-			for _, namespace := range v.groups.members[v.Partition] {
-				if sum, found := totals[namespace]; found && v.covers(namespace, t.buckets[place{v.Workspace, namespace}]) && !yield(namespace, sum.amount) {
-					return
-				}
-			}
-			return
-		}
-		for namespace, sum := range totals {
-			if v.covers(namespace, t.buckets[place{v.Workspace, namespace}]) && !yield(namespace, sum.amount) {
+		for namespace := range namespaces {
+			sum, found := totals[namespace]
+			if found && v.covers(namespace, t.buckets[place{v.Workspace, namespace}]) && !yield(namespace, sum.amount) {
 				return
 			}
 		}
 	}
 }
 
-// buckets passes over the namespaces in scope that have objects of a kind.
-func (v *View) buckets(t *table) iter.Seq2[string, *bucket] {
-	return func(yield func(string, *bucket) bool) {
-		if v.groups != nil {
-			for _, namespace := range v.groups.members[v.Partition] {
-				if b := t.buckets[place{v.Workspace, namespace}]; b != nil && v.covers(namespace, b) && !yield(namespace, b) {
-					return
-				}
-			}
-			return
-		}
-		for at, b := range t.buckets {
-			if at.workspace == v.Workspace && v.covers(at.namespace, b) && !yield(at.namespace, b) {
-				return
-			}
-		}
-	}
-}
-
-// CoversNothing reports whether the quota's selectors match no namespace.
 func (v *View) CoversNothing() bool {
 	if !v.Quota.SelectsNamespaces() || v.groups != nil {
 		return false
@@ -257,4 +223,16 @@ func (v *View) CoversNothing() bool {
 		}
 	}
 	return true
+}
+
+// FruitlessPath returns a path of the quota that has been followed, and has found nothing in any object. It is probably misspelt.
+func (v *View) FruitlessPath() string {
+	for _, meter := range v.Quota.Meters {
+		for _, path := range meter.Paths {
+			if found, followed := v.counter.kinds[meter.Kind].table.paths[path]; followed && !found {
+				return path
+			}
+		}
+	}
+	return ""
 }

@@ -1,4 +1,4 @@
-package catalog
+package replica
 
 import (
 	"context"
@@ -15,9 +15,10 @@ import (
 
 func TestAListKeepsEveryQuotaInForceAndNoneTwice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		server := kubetest.New(t, spec.CustomQuotas, spec.GlobalCustomQuotas)
+		server := kubetest.New(t, spec.CustomQuotas, spec.GlobalCustomQuotas, spec.Ledgers)
 		home, _ := cluster.New(server.Config(), cluster.Options{})
-		c := New(home)
+		r := New(home, Options{})
+		c := r.Catalog
 		store := func(name, uid string) {
 			server.Put(spec.GlobalCustomQuotas, "{metadata: {name: %s, uid: %s}, spec: {limit: 1, sources: [{kind: Pod, op: count}]}}", name, uid)
 		}
@@ -32,7 +33,7 @@ func TestAListKeepsEveryQuotaInForceAndNoneTwice(t *testing.T) {
 				t.Fatalf("got %s, want %s", got, want)
 			}
 		}
-		go c.Run(t.Context())
+		go r.Run(t.Context())
 		expect("[]")
 		store("a", "a1")
 		store("b", "b1")

@@ -1,5 +1,4 @@
-// Package spelling finds the fields that a quota reads and that their kind's schema lacks.
-package spelling
+package replica
 
 import (
 	"context"
@@ -13,23 +12,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/tidemark/tidemark/internal/expr"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/suggest"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
-const (
-	readTimeout = 10 * time.Second
-	// keepFor lets the quotas that are applied together share one read, and is soon over for a CRD that has gained a field.
-	keepFor = 5 * time.Second
-)
+// keepSchemas lets the quotas that are applied together share one read, and is soon over for a CRD that has gained a field.
+const keepSchemas = 5 * time.Second
 
-// Checker reads the schemas of one cluster.
-type Checker struct {
-	Client *kube.Client
-
-	mu        sync.Mutex
-	documents map[string]func() (document, error)
+// Spelling finds the fields that a quota reads and that their kind's schema lacks.
+type Spelling struct {
+	client *kube.Client
+	// reads has a func() (document, error) by apiVersion.
+	reads sync.Map
 }
 
 // document has the schemas of a group and version, by name.
@@ -45,7 +41,7 @@ type node struct {
 }
 
 // Check returns the lookups of a meter that can never find anything. An error means that the schema is unknown.
-func (c *Checker) Check(ctx context.Context, meter *spec.Meter) (problems field.ErrorList, _ error) {
+func (c *Spelling) Check(ctx context.Context, meter *spec.Meter) (problems field.ErrorList, _ error) {
 	if len(meter.Lookups) == 0 || ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -67,61 +63,42 @@ func (c *Checker) Check(ctx context.Context, meter *spec.Meter) (problems field.
 	return nil, fmt.Errorf("the API server publishes no schema of %s", meter.Kind.Kind)
 }
 
-func (c *Checker) read(ctx context.Context, apiVersion string) (document, error) {
-	c.mu.Lock()
-	if c.documents == nil {
-		c.documents = map[string]func() (document, error){}
-	}
-	if c.documents[apiVersion] == nil {
-		c.documents[apiVersion] = sync.OnceValues(func() (document, error) {
-			schemas, err := c.fetch(context.WithoutCancel(ctx), apiVersion)
-			time.AfterFunc(keepFor, func() { c.forget(apiVersion) })
-			return schemas, err
-		})
-	}
-	read := c.documents[apiVersion]
-	c.mu.Unlock()
-	return read()
-}
-
-func (c *Checker) forget(apiVersion string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.documents, apiVersion)
-}
-
-func (c *Checker) fetch(ctx context.Context, apiVersion string) (document, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
-	defer cancel()
-	var published struct {
-		Components struct {
-			Schemas document `json:"schemas"`
-		} `json:"components"`
-	}
-	err := c.Client.OpenAPI(ctx, apiVersion, &published)
-	return published.Components.Schemas, err
+func (c *Spelling) read(ctx context.Context, apiVersion string) (document, error) {
+	read, _ := c.reads.LoadOrStore(apiVersion, sync.OnceValues(func() (document, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+		defer cancel()
+		var published struct {
+			Components struct {
+				Schemas document `json:"schemas"`
+			} `json:"components"`
+		}
+		err := c.client.OpenAPI(ctx, apiVersion, &published)
+		time.AfterFunc(keepSchemas, func() { c.reads.Delete(apiVersion) })
+		return published.Components.Schemas, err
+	}))
+	return read.(func() (document, error))()
 }
 
 // follow says where a lookup leaves the schema, or returns "". A map, or a field that keeps what it does not know, may hold anything.
 func (d document) follow(at node, place string, lookup spec.Lookup) string {
 	for _, step := range lookup.Steps {
 		at = d.resolve(at)
-		next, known := at.Properties[step.Key]
+		next, known := at.Properties[step]
 		switch {
-		case at.Items != nil && step.Each:
+		case at.Items != nil && step == expr.Each:
 			at, place = *at.Items, place+"[*]"
 		case at.Items != nil:
-			return fmt.Sprintf("%s is a list; did you mean %[1]s[*].%s?", place, step.Key)
+			return fmt.Sprintf("%s is a list; did you mean %[1]s[*].%s?", place, step)
 		case known:
-			at, place = next, place+"."+step.Key
-		case step.Each || at.Open || len(at.Properties) == 0:
+			at, place = next, place+"."+step
+		case step == expr.Each || at.Open || len(at.Properties) == 0:
 			return ""
 		default:
 			fields := slices.Sorted(maps.Keys(at.Properties))
-			if lookup.Guarded && suggest.Nearest(step.Key, fields) == "" {
+			if lookup.Guarded && suggest.Nearest(step, fields) == "" {
 				return ""
 			}
-			return fmt.Sprintf("%s has no field %q; %s", place, step.Key, suggest.Among(step.Key, fields))
+			return fmt.Sprintf("%s has no field %q; %s", place, step, suggest.Among(step, fields))
 		}
 	}
 	return ""

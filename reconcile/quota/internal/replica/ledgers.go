@@ -1,9 +1,13 @@
-package ledgers
+package replica
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,17 +17,129 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
-const callTimeout = 10 * time.Second
+const (
+	// maxCalls bounds the ledger requests under way, which a thousand quotas could otherwise start at once.
+	maxCalls = 32
+	// retireWithin bounds the time that giving back grants adds to a shutdown.
+	retireWithin = 2 * time.Second
+	callTimeout  = 10 * time.Second
+	sweepEvery   = time.Minute
+)
+
+// Ledgers holds a replica's Client for each ledger of one cluster.
+type Ledgers struct {
+	// Synced is closed once the ledgers have been listed.
+	Synced chan struct{}
+	// These count the replica's writes.
+	Succeeded, Conflicted, Failed atomic.Uint64
+
+	home  *cluster.Cluster
+	calls chan struct{}
+	// ctx outlasts run's, so that grants can be given back.
+	ctx  context.Context
+	stop context.CancelFunc
+
+	mu      sync.Mutex
+	clients map[kube.Key]*Client
+}
+
+func newLedgers(home *cluster.Cluster) *Ledgers {
+	s := &Ledgers{Synced: make(chan struct{}), home: home, calls: make(chan struct{}, maxCalls), clients: map[kube.Key]*Client{}}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	return s
+}
+
+// Client returns the client of a ledger, which need not exist.
+func (s *Ledgers) Client(key kube.Key) *Client {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.clients[key] == nil {
+		holder := strings.ToLower(rand.Text()[:16])
+		s.clients[key] = &Client{ledgers: s, Key: key, writer: ledger.NewWriter(holder), unseen: rate.Sometimes{Interval: 10 * time.Minute}}
+	}
+	s.clients[key].wanted.Store(true)
+	return s.clients[key]
+}
+
+func (s *Ledgers) Clients() []*Client {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.clients))
+}
+
+func (s *Ledgers) run(ctx context.Context) {
+	defer s.stop()
+	following := s.home.Informers.Follow(spec.Ledgers.APIVersion(), spec.Ledgers.Kind, informer.Want{Content: true}, s.follower())
+	for kube.Sleep(ctx, sweepEvery) {
+		s.sweep()
+	}
+	following.Close()
+
+	clients := s.Clients()
+	for _, b := range clients {
+		b.with(b.writer.Retire)
+	}
+	for end := time.Now().Add(retireWithin); slices.ContainsFunc(clients, (*Client).busy) && time.Now().Before(end); {
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+func (s *Ledgers) follower() func(informer.Event) {
+	noteStale := troubleWith(spec.Ledgers, s.home.Log)
+	markSynced := sync.OnceFunc(func() { close(s.Synced) })
+	// During a list, floors has the versions that were known before it began.
+	var listed map[kube.Key]bool
+	var floors map[kube.Key]ledger.Version
+	return func(event informer.Event) {
+		switch event.Type {
+		case informer.Broken, informer.Resumed:
+			noteStale(event.Err)
+		case informer.Listing:
+			listed, floors = map[kube.Key]bool{}, map[kube.Key]ledger.Version{}
+			for _, b := range s.Clients() {
+				floors[b.Key] = b.version()
+			}
+		case informer.Changed, informer.Deleted:
+			if listed != nil {
+				listed[event.Object.Key] = true
+			}
+			s.Client(event.Object.Key).observe(event.Object, event.Type == informer.Deleted, floors[event.Object.Key])
+		case informer.Synced:
+			for _, b := range s.Clients() {
+				if !listed[b.Key] {
+					b.take(nil, ledger.ParseVersion(event.ResourceVersion), floors[b.Key])
+				}
+			}
+			listed, floors = nil, nil
+			noteStale(nil)
+			markSynced()
+		}
+	}
+}
+
+// sweep forgets the clients of ledgers that are gone, once nobody has asked for them in a while.
+func (s *Ledgers) sweep() {
+	unused := slices.DeleteFunc(s.Clients(), func(b *Client) bool { return b.wanted.Swap(false) || !b.unused() })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, b := range unused {
+		if !b.wanted.Load() {
+			delete(s.clients, b.Key)
+		}
+	}
+}
 
 // Client runs the Writer of one ledger. It has a goroutine only while there is something to do.
 type Client struct {
+	Key     kube.Key
 	ledgers *Ledgers
-	key     kube.Key
 	wanted  atomic.Bool
 	unseen  rate.Sometimes
 
@@ -34,9 +150,6 @@ type Client struct {
 	err     error
 	changed func()
 }
-
-// Key names the ledger.
-func (c *Client) Key() kube.Key { return c.key }
 
 // State returns the newest ledger known, which may be nil and must not be changed, and
 // the error that keeps it from being brought up to date, if any.
@@ -77,8 +190,9 @@ func (c *Client) Ask(ctx context.Context, request ledger.Request) (ledger.Answer
 // LogUnseen says, at most every ten minutes, that reservations which are never seen have cost a request its turn.
 func (c *Client) LogUnseen(quota kube.Key, namespace string) {
 	c.unseen.Do(func() {
-		c.ledgers.home.Log.Warn("A quota refuses requests because earlier ones were admitted and never stored; see what rejects them in the namespace's Events",
-			"quota", quota, "namespace", namespace, "ledger", c.key)
+		c.ledgers.home.Log.Warn("A quota refuses requests because earlier ones were admitted and never stored; "+
+			"see what rejects them in the namespace's Events",
+			"quota", quota, "namespace", namespace, "ledger", c.Key)
 	})
 }
 
@@ -107,12 +221,11 @@ func (c *Client) UnsettleIfAwaited() {
 	}
 }
 
-// Create makes the ledger of a quota for a partition.
 func (c *Client) Create(ctx context.Context, q *spec.Quota, part spec.Partition, terms ledger.Terms) error {
 	var stored v1alpha1.QuantityLedger
-	err := c.ledgers.home.Client.Create(ctx, spec.Ledgers, c.key, outgoing(&v1alpha1.QuantityLedger{
+	err := c.ledgers.home.Client.Create(ctx, spec.Ledgers, c.Key, outgoing(&v1alpha1.QuantityLedger{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: c.key.Namespace, Name: c.key.Name,
+			Namespace: c.Key.Namespace, Name: c.Key.Name,
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: q.Resource().APIVersion(), Kind: q.Resource().Kind, Name: q.Name, UID: q.UID}},
 		},
 		Spec:   v1alpha1.LedgerSpec{Format: v1alpha1.LedgerFormat, Quota: q.Name, Workspace: part.Workspace, Group: part.Group},
@@ -122,7 +235,7 @@ func (c *Client) Create(ctx context.Context, q *spec.Quota, part spec.Partition,
 	case apierrors.IsAlreadyExists(err):
 		c.with(c.writer.MarkStale)
 	case err != nil:
-		return fmt.Errorf("cannot create the ledger %s: %w", c.key, kube.WithHint(err))
+		return fmt.Errorf("cannot create the ledger %s: %w", c.Key, kube.WithHint(err))
 	default:
 		c.with(func(now time.Time) { c.writer.Observe(&stored, ledger.ParseVersion(stored.ResourceVersion), now) })
 	}
@@ -187,16 +300,13 @@ func (c *Client) observe(object *kube.Object, deleted bool, floor ledger.Version
 	if floor <= version && version <= c.version() {
 		return
 	}
-	var l *v1alpha1.QuantityLedger
-	var err error
-	if !deleted {
-		l, err = decode(object)
-	}
-	if err != nil {
+	if deleted {
+		c.take(nil, version, floor)
+	} else if l, err := decode(object); err == nil {
+		c.take(l, version, floor)
+	} else {
 		c.with(c.writer.MarkStale) // whoever needs the ledger reads it, and meets the error
-		return
 	}
-	c.take(l, version, floor)
 }
 
 func decode(object *kube.Object) (*v1alpha1.QuantityLedger, error) {
@@ -259,7 +369,7 @@ func (c *Client) call(step ledger.Step) (*v1alpha1.QuantityLedger, error) {
 
 	client := c.ledgers.home.Client
 	if step.Read {
-		object, err := client.Get(ctx, spec.Ledgers, c.key)
+		object, err := client.Get(ctx, spec.Ledgers, c.Key)
 		if err != nil {
 			return nil, err
 		}
@@ -267,7 +377,7 @@ func (c *Client) call(step ledger.Step) (*v1alpha1.QuantityLedger, error) {
 	}
 	// The rest of the reply is what was sent.
 	var stored metav1.PartialObjectMetadata
-	if err := client.Update(ctx, spec.Ledgers, c.key, outgoing(step.Write), &stored); err != nil {
+	if err := client.Update(ctx, spec.Ledgers, c.Key, outgoing(step.Write), &stored); err != nil {
 		return nil, err
 	}
 	step.Write.ObjectMeta = stored.ObjectMeta
@@ -277,23 +387,23 @@ func (c *Client) call(step ledger.Step) (*v1alpha1.QuantityLedger, error) {
 func (c *Client) report(step ledger.Step, result *v1alpha1.QuantityLedger, err error) {
 	now := time.Now()
 	// A proxy's 404 must not pass for a lost ledger, or what was spent from a grant would be forgotten.
-	gone := kube.IsGone(err, spec.Ledgers, c.key.Name) || kube.IsGone(err, kube.Namespaces, c.key.Namespace)
+	gone := kube.IsGone(err, spec.Ledgers, c.Key.Name) || kube.IsGone(err, kube.Namespaces, c.Key.Namespace)
 	switch {
 	case step.Read && (err == nil || gone):
 		if rewound := c.writer.Read(result, now); rewound {
 			c.ledgers.home.Client.History.Restored()
 		}
 	case err == nil:
-		c.ledgers.succeeded.Add(1)
+		c.ledgers.Succeeded.Add(1)
 		c.writer.Wrote(result, now)
 	case apierrors.IsConflict(err) || gone:
-		c.ledgers.conflicted.Add(1)
+		c.ledgers.Conflicted.Add(1)
 		c.writer.Conflicted(now)
 	default:
 		if !step.Read {
-			c.ledgers.failed.Add(1)
+			c.ledgers.Failed.Add(1)
 		}
-		c.err = fmt.Errorf("cannot update the ledger %s: %w", c.key, kube.WithHint(err))
+		c.err = fmt.Errorf("cannot update the ledger %s: %w", c.Key, kube.WithHint(err))
 		c.writer.Failed(now)
 	}
 	c.notify()

@@ -35,8 +35,8 @@ func withRegistry(t *testing.T, test func(*registry)) {
 }
 
 func (r *registry) replica() *Server {
-	s := &Server{address: must(parseService("tidemark", "own")), routes: newRoutes(nil), keys: &keyring{}}
-	s.keys.serving.Store(newIdentity(time.Now(), time.Hour).certificate)
+	s := &Server{address: must(parseService("tidemark", "own")), options: Options{TurnAway: unavailable}, keys: &keyring{}}
+	s.keys.bundle.Store(new([]byte))
 	r.t.Cleanup(s.Mount(r.cluster, echo("in")))
 	return s
 }

@@ -1,0 +1,162 @@
+package quota
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/leader"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
+)
+
+// Group is the usage of one group of a quota. A quota without `per` has one, with no name.
+type Group struct {
+	Name  string        `json:"name,omitempty"`
+	Used  amount.Amount `json:"used"`
+	Limit amount.Amount `json:"limit"`
+	// Until is when the override ends that the limit comes from.
+	Until time.Time `json:"until,omitzero"`
+	// Namespaces are those that use any, the largest first.
+	Namespaces []v1alpha1.NamespaceUsage `json:"namespaces,omitempty"`
+}
+
+func (g *Group) Text(a amount.Amount) string { return amount.UnitOf(g.Limit, g.Used).Text(a) }
+
+var Global = kube.Served{Resource: spec.GlobalCustomQuotas, ShortNames: []string{"gcq"}}
+
+func IsQuota(resource kube.Resource) bool {
+	return slices.ContainsFunc(spec.Quotas, func(own kube.Resource) bool { return own.GroupResource() == resource.GroupResource() })
+}
+
+// Breakdown counts a stored quota in a workspace, and returns all its groups, the fullest first. It needs no running daemon.
+func Breakdown(ctx context.Context, c *cluster.Cluster, stored *kube.Object, workspace string, exempt spec.Globs) ([]*Group, error) {
+	q := spec.Compiler{KCP: c.KCP()}.Compile(stored)
+	if len(q.Problems) > 0 {
+		return nil, fmt.Errorf("%s is not enforced: %w", q, q.Problems.ToAggregate())
+	}
+	if path, _ := c.Workspaces.Path(workspace); !q.CoversWorkspace(path) {
+		return nil, nil
+	}
+	used, served := map[string]amount.Amount{}, false
+	for _, meter := range q.Meters {
+		resource, err := c.Discovery.Resolve(ctx, meter.Kind.GroupVersion().String(), meter.Kind.Kind)
+		if c.KCP() && kube.IsKindMissing(err) {
+			continue // Another export has it.
+		}
+		if err == nil {
+			query := kube.Query{Workspace: workspace, Namespace: q.Namespace, Content: meter.ReadsContent}
+			_, err = c.Client.List(ctx, resource, query, func(object *kube.Object) error {
+				used[object.Namespace] = amount.Add(used[object.Namespace], spec.Read(object).Measure(meter).Amount)
+				return nil
+			})
+		}
+		if served = true; err != nil {
+			return nil, fmt.Errorf("cannot count each %s: %w", meter.Kind.Kind, kube.WithHint(err))
+		}
+	}
+	if !served || !q.Global() && exempt.Has(q.Namespace) {
+		return nil, nil
+	}
+	groups := map[string]*Group{}
+	add := func(namespace, name string) {
+		if groups[name] == nil {
+			terms := q.TermsOf(name, c.Now())
+			groups[name] = &Group{Name: name, Limit: terms.Limit, Until: terms.Until}
+		}
+		if g, sum := groups[name], used[namespace]; !sum.IsZero() && !exempt.Has(namespace) {
+			g.Used = amount.Like(amount.Add(g.Used, sum), g.Limit)
+			g.Namespaces = append(g.Namespaces, v1alpha1.NamespaceUsage{Name: namespace, Used: amount.Like(sum, g.Limit)})
+		}
+	}
+	if !q.SelectsNamespaces() {
+		add("", "") // The one group exists also while it is empty.
+		for namespace := range used {
+			add(namespace, "")
+		}
+	} else if _, err := c.Client.List(ctx, kube.Namespaces, kube.Query{Workspace: workspace}, func(namespace *kube.Object) error {
+		if q.Selects(namespace.Labels) && !exempt.Has(namespace.Name) {
+			add(namespace.Name, namespace.Labels[q.Per])
+		}
+		return nil
+	}); err != nil {
+		return nil, fmt.Errorf("cannot list the namespaces: %w", kube.WithHint(err))
+	}
+	for _, g := range groups {
+		slices.SortFunc(g.Namespaces, leader.LargestFirst)
+	}
+	return slices.SortedFunc(maps.Values(groups), func(a, b *Group) int {
+		return cmp.Or(amount.CompareShares(b.Used, b.Limit, a.Used, a.Limit), cmp.Compare(a.Name, b.Name))
+	}), nil
+}
+
+type Charge struct {
+	// Quota is the quota's kind and name.
+	Quota         string
+	Amount, Limit amount.Amount
+	Enforcement   v1alpha1.Enforcement
+	// Fault says what could not be read, and so counts 0.
+	Fault string
+}
+
+func (c Charge) String() string {
+	unit := amount.UnitOf(c.Limit, c.Amount)
+	text := fmt.Sprintf("%s: %s of a limit of %s", c.Quota, unit.Text(c.Amount), unit.Text(c.Limit))
+	if c.Enforcement != v1alpha1.Deny {
+		text += " (" + string(c.Enforcement) + ")"
+	}
+	if c.Fault != "" {
+		text += "; " + c.Fault
+	}
+	return text
+}
+
+// Charges reads the quotas, and returns those that a stored object counts against. It needs no running daemon.
+// They are good even with an error, as when a tenant may read one kind of quota and not the other.
+func Charges(ctx context.Context, c *cluster.Cluster, resource kube.Resource, key kube.Key, exempt []string) ([]Charge, error) {
+	path, inScope := c.Workspaces.Path(key.Workspace)
+	if !resource.Namespaced || !inScope || spec.Globs(exempt).Has(key.Namespace) {
+		return nil, nil
+	}
+	set, forbidden := list(ctx, c, key.Namespace)
+	if set == nil {
+		return nil, forbidden
+	}
+	var charges []Charge
+	for kind := range set.Kinds() {
+		if kind.GroupKind() != (schema.GroupKind{Group: resource.Group, Kind: resource.Kind}) {
+			continue
+		}
+		var labels map[string]string
+		if set.SelectsNamespaces(kind) {
+			namespace, err := c.Client.GetMeta(ctx, kube.Namespaces, kube.Key{Workspace: key.Workspace, Name: key.Namespace})
+			if err != nil {
+				return nil, fmt.Errorf("cannot read the namespace, by which quotas select: %w", err)
+			}
+			labels = namespace.Labels
+		}
+		resource.Version = kind.Version
+		object, err := c.Client.Get(ctx, resource, key)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the object as %s, in which quotas count it: %w", resource.APIVersion(), err)
+		}
+		reading := spec.Read(object)
+		for _, q := range set.Counting(kind, path, key.Namespace, labels) {
+			usage := reading.Measure(q.Meter(kind))
+			group := q.PartitionOf(key.Workspace, labels).Group
+			charge := Charge{Quota: q.In(group), Amount: usage.Amount, Limit: q.TermsOf(group, c.Now()).Limit, Enforcement: q.Enforcement}
+			if charge.Fault = usage.FirstFault(); charge.Fault != "" || !charge.Amount.IsZero() {
+				charges = append(charges, charge)
+			}
+		}
+	}
+	return charges, forbidden
+}
