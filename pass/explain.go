@@ -22,7 +22,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
-// Subject is the object to explain, as kubectl would name it.
 type Subject struct {
 	// Kind is any name of the kind, with an optional ".group".
 	Kind, Name string
@@ -52,11 +51,9 @@ func (p *Pass) Explain(ctx context.Context, subject Subject) ([]Explanation, err
 		namespace, _, _ := p.connector.Kubeconfig().Namespace() // A fleet may have no kubeconfig of its own.
 		subject.Namespace = cmp.Or(namespace, metav1.NamespaceDefault)
 	}
-	var (
-		mu     sync.Mutex
-		found  []Explanation
-		absent = fmt.Errorf("no cluster named %q is served; leave out --cluster to look in all", subject.Cluster)
-	)
+	var mu sync.Mutex
+	var found []Explanation
+	absent := fmt.Errorf("no cluster named %q is served; leave out --cluster to look in all", subject.Cluster)
 	if subject.Cluster == "" {
 		absent = errors.New("no cluster is served; check `clusters` in the config")
 	}
@@ -104,7 +101,10 @@ func (p *Pass) explain(ctx context.Context, c *cluster.Cluster, workspace string
 	}
 	object, err := c.Client.Get(ctx, kind.Resource, key)
 	if apierrors.IsNotFound(err) {
-		return x, absentError{fmt.Errorf("there is no %s %s; check the name and -n%s", kind.Kind, key, p.historyHint(kind.Resource, key))}
+		if err = fmt.Errorf("there is no %s %s; check the name and -n", kind.Kind, key); p.config.Archive != nil || p.config.UndoOf(nil) > 0 {
+			err = fmt.Errorf("%w. If Tidemark has deleted it, `%s` says when and why", err, p.control.History(kind.String(), key.Namespace, key.Name))
+		}
+		return x, absentError{err}
 	}
 	if err != nil {
 		return x, err
@@ -113,7 +113,11 @@ func (p *Pass) explain(ctx context.Context, c *cluster.Cluster, workspace string
 		return x, err
 	}
 	x.Kind, x.Namespace, x.Name = kind.Kind, key.Namespace, key.Name
-	x.Sweeps = p.explainSweeps(ctx, c, kind.Resource, object)
+	for _, spec := range p.config.Sweeps {
+		if item, covered := sweep.New(c, &spec, p.config, p.config.Brakes()[spec.Name], p.control).Explain(ctx, kind.Resource, object); covered {
+			x.Sweeps = append(x.Sweeps, item)
+		}
+	}
 	if warning := kube.ManagedBy(object).Warning(); warning != "" && !x.TTL.Deadline.IsZero() {
 		x.Notes = append(x.Notes, warning)
 	}
@@ -132,21 +136,18 @@ func (p *Pass) explain(ctx context.Context, c *cluster.Cluster, workspace string
 	return x, err
 }
 
-// explainSweeps returns an item for each sweep that covers the object.
-func (p *Pass) explainSweeps(ctx context.Context, c *cluster.Cluster, resource kube.Resource, object *kube.Object) (items []plan.Item) {
-	for i, spec := range p.config.Sweeps {
-		s := sweep.New(c, &p.config.Sweeps[i], p.config, p.config.Brakes()[spec.Name], p.control)
-		if item, covered := s.Explain(ctx, resource, object); covered {
-			items = append(items, item)
-		}
-	}
-	return items
-}
-
 // findKind resolves a name as kubectl does: the first group, by the server's priority, that has it.
 func (p *Pass) findKind(ctx context.Context, c *cluster.Cluster, name string) (kube.Served, error) {
-	served, err := p.servedKinds(ctx, c)
-	if err != nil {
+	catalog, err := c.Discovery.Catalog(ctx)
+	served := catalog.Served
+	// Without aggregated discovery, as in a virtual workspace, the rules say where to look.
+	for _, rule := range p.config.TTL {
+		if err != nil && rule.Kind != config.AnyKind {
+			kinds, _ := c.Discovery.Served(ctx, string(rule.APIVersion))
+			served = append(served, kinds...)
+		}
+	}
+	if err != nil && len(served) == 0 && !c.KCP() {
 		return kube.Served{}, err
 	}
 	short, group, qualified := strings.Cut(strings.ToLower(name), ".")
@@ -158,24 +159,6 @@ func (p *Pass) findKind(ctx context.Context, c *cluster.Cluster, name string) (k
 		known = append(known, strings.ToLower(kind.Kind))
 	}
 	return kube.Served{}, absentError{fmt.Errorf("the cluster serves no kind %q; %s", name, suggest.Kind(short, known))}
-}
-
-func (p *Pass) servedKinds(ctx context.Context, c *cluster.Cluster) (served []kube.Served, err error) {
-	catalog, err := c.Discovery.Catalog(ctx)
-	if err == nil {
-		return catalog.Served, nil
-	}
-	// Without aggregated discovery, as in a virtual workspace, the rules say where to look.
-	for _, rule := range p.config.TTL {
-		if rule.Kind != config.AnyKind {
-			kinds, _ := c.Discovery.Served(ctx, string(rule.APIVersion))
-			served = append(served, kinds...)
-		}
-	}
-	if len(served) == 0 && !c.KCP() {
-		return nil, err
-	}
-	return served, nil
 }
 
 // explainProvidersQuota counts a quota of kcp, which is stored in the provider's workspace, in a tenant's.
@@ -203,13 +186,4 @@ func (p *Pass) explainQuota(ctx context.Context, c *cluster.Cluster, workspace s
 		x.Notes = append(x.Notes, "it covers no namespace")
 	}
 	return err
-}
-
-// historyHint ends the message for an object that does not exist.
-func (p *Pass) historyHint(resource kube.Resource, key kube.Key) string {
-	if p.config.Archive == nil && p.config.UndoOf(nil) == 0 {
-		return ""
-	}
-	command := p.options.Commands().History(resource.String(), key.Namespace, key.Name)
-	return ". If Tidemark has deleted it, `" + command + "` says when and why"
 }

@@ -19,7 +19,6 @@ import (
 	"github.com/tidemark/tidemark/setup"
 )
 
-// OnceOptions are the settings of Once.
 type OnceOptions struct {
 	// Rule is the only rule to run, if it is set.
 	Rule string
@@ -102,10 +101,9 @@ func (p *Pass) runJobs(ctx context.Context, c *cluster.Cluster, runs func(*confi
 // pausedRules says why some of the wanted rules cannot delete now, whatever their brakes say.
 func (p *Pass) pausedRules(wanted func(*config.Rule) bool) error {
 	var errs []error
-	seen := map[string]bool{}
-	for _, r := range p.config.Rules() {
-		if hold := p.control.Hold(r.Name); hold != nil && wanted(r) && !r.DryRun && !p.options.DryRun && !seen[hold.Message] {
-			seen[hold.Message], errs = true, append(errs, hold)
+	for _, name := range p.names(func(r *config.Rule) bool { return wanted(r) && !r.DryRun && !p.options.DryRun }) {
+		if hold := p.control.Hold(name); hold != nil && !slices.ContainsFunc(errs, func(err error) bool { return err.Error() == hold.Error() }) {
+			errs = append(errs, hold)
 		}
 	}
 	return errors.Join(errs...)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
@@ -20,7 +21,6 @@ import (
 	"github.com/tidemark/tidemark/setup"
 )
 
-// Pass is one such command.
 type Pass struct {
 	options   setup.Options
 	config    *config.Config
@@ -30,15 +30,19 @@ type Pass struct {
 	fleet     fleet.Fleet
 	// offline takes the place of every cluster, if it is set.
 	offline *Offline
+	now     func() time.Time
 	// missed is true once a cluster could not be reached.
 	missed atomic.Bool
 }
 
 // New contacts no cluster. offline may be nil.
 func New(options setup.Options, loaded *config.Config, offline *Offline, log *slog.Logger) (_ *Pass, err error) {
-	p := &Pass{options: options, log: log, offline: offline, control: state.NewControl(options.Commands(), log)}
+	p := &Pass{options: options, log: log, offline: offline, now: time.Now, control: state.NewControl(options.Commands(), log)}
 	if p.connector = setup.NewConnector(options, nil, log); offline != nil {
-		loaded, p.connector.Home = offline.local(loaded, log), func() (*cluster.Cluster, error) { return offline.connect(log) }
+		loaded, p.now = offline.local(loaded, log), func() time.Time { return offline.At }
+		p.connector.Home = func() (*cluster.Cluster, error) {
+			return cluster.New(offline.Objects.Config(), cluster.Options{DryRun: true, Log: log, Now: p.now})
+		}
 	}
 	p.config = options.Adopt(loaded, log)
 	p.control.Install(p.config.Installed())
@@ -52,6 +56,15 @@ func (p *Pass) CheckRule(name string) error {
 		return fmt.Errorf("the config has no rule %q; %s", name, suggest.Among(name, p.config.Names()))
 	}
 	return nil
+}
+
+func (p *Pass) names(wanted func(*config.Rule) bool) (names []string) {
+	for _, r := range p.config.Rules() {
+		if wanted(r) {
+			names = append(names, r.Name)
+		}
+	}
+	return names
 }
 
 // loadState reads the stored pauses and halts for a preview, and says why it could not. No cluster at all is no news.

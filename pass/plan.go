@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/manifest"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/times"
@@ -24,7 +26,6 @@ import (
 	"github.com/tidemark/tidemark/setup"
 )
 
-// PlanOptions are the settings of Plan.
 type PlanOptions struct {
 	// Horizon leaves out what goes later than this from now, unless it is times.Forever.
 	Horizon time.Duration
@@ -40,19 +41,15 @@ type PlanOptions struct {
 
 // Plan reads what the rules would delete. What could not be read is in the plan's errors.
 func (p *Pass) Plan(ctx context.Context, options PlanOptions) *plan.Plan {
-	var (
-		mu    sync.Mutex
-		items []plan.Item
-		names []string
-	)
+	var mu sync.Mutex
+	var items []plan.Item
 	// A plan shows all rules, a node's own, or those that were asked for.
 	covers := func(r *config.Rule) bool {
 		return (p.options.Node == "" || r.RunsOn(p.options.Node)) && (options.Rules == nil || slices.Contains(options.Rules, r.Name))
 	}
-	clock, stats := time.Now, options.Statistics
+	stats := options.Statistics
 	if stats.Partial = options.Namespaces != nil; p.offline != nil {
 		p.offline.declare(p.config, covers, stats)
-		clock = p.offline.now
 	}
 	unread := p.loadState(ctx)
 	if unread != nil && plan.Forbidden(unread) == "" {
@@ -76,18 +73,13 @@ func (p *Pass) Plan(ctx context.Context, options PlanOptions) *plan.Plan {
 		items = append(items, found...)
 		return err
 	})
-	for _, r := range p.config.Rules() {
-		if covers(r) {
-			names = append(names, r.Name)
-		}
-	}
-	now, until := clock().UTC().Truncate(time.Second), time.Time{}
+	now, until := p.now().UTC().Truncate(time.Second), time.Time{}
 	if options.Horizon != times.Forever {
 		until = now.Add(options.Horizon)
 	}
-	result := plan.New(now, until, names, items)
+	result := plan.New(now, until, p.names(covers), items)
 	if unread == nil && !stats.Partial && stats.Namespace == "" {
-		result.Halts = p.foresee(plan.Tallies(items, options.Before), now)
+		result.Halts = p.foresee(items, cmp.Or(options.Before, &plan.Plan{}).Items, now)
 	}
 	if stats.Finish(result); err != nil {
 		result.Errors = slices.Compact(slices.Sorted(strings.SplitSeq(err.Error(), "\n")))
@@ -114,16 +106,28 @@ func within(ctx context.Context, c *cluster.Cluster, selector labels.Selector, i
 	}), nil
 }
 
-func (p *Pass) foresee(tallies map[[2]string]brake.Tally, now time.Time) (halts []plan.Halt) {
-	brakes := p.config.Brakes()
-	for key, tally := range tallies {
-		if halt, stands := p.control.Foresee(state.ID{Cluster: key[0], Rule: key[1]}, brakes[key[1]], tally, now); stands {
-			halts = append(halts, plan.Halt{Cluster: key[0], Rule: key[1], Objects: halt.Objects, Reason: halt.String()})
+// foresee returns the halts that the brake would add. What was overdue before under the same rule had its countdown.
+func (p *Pass) foresee(items, before []plan.Item, now time.Time) (halts []plan.Halt) {
+	excused, tallies, brakes := map[plan.Identity]string{}, map[state.ID]brake.Tally{}, p.config.Brakes()
+	for _, was := range before {
+		if was.Tally.Sudden > 0 {
+			excused[was.Identity()] = was.Rule
 		}
 	}
-	slices.SortFunc(halts, func(a, b plan.Halt) int {
-		return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Rule, b.Rule))
-	})
+	for _, item := range items {
+		if excused[item.Identity()] == item.Rule {
+			item.Tally.Sudden, item.Tally.Data = 0, 0
+		}
+		if id := (state.ID{Cluster: item.Cluster, Rule: item.Rule}); !item.DryRun {
+			item.Tally.Add(tallies[id])
+			tallies[id] = item.Tally
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(tallies), state.ID.Compare) {
+		if halt, stands := p.control.Foresee(id, brakes[id.Rule], tallies[id], now); stands {
+			halts = append(halts, plan.Halt{Cluster: id.Cluster, Rule: id.Rule, Objects: halt.Objects, Reason: halt.String()})
+		}
+	}
 	return halts
 }
 
@@ -137,4 +141,36 @@ func planJob(ctx context.Context, j setup.Job, stats *plan.Statistics, log *slog
 		return nil, err
 	}
 	return runner.Plan(ctx, stats)
+}
+
+// Offline stands in for the cluster in a plan of manifests.
+type Offline struct {
+	Objects *manifest.Server
+	// At is the time of the plan.
+	At time.Time
+}
+
+// local returns a copy of a config without what reaches beyond the manifests.
+func (o *Offline) local(c *config.Config, log *slog.Logger) *config.Config {
+	local := *c
+	for _, external := range c.Externals {
+		log.Warn("A plan of manifests leaves out a rule for outside data", "rule", external.Name)
+	}
+	local.Clusters, local.Externals = nil, nil
+	return &local
+}
+
+// declare has the manifests serve each rule's kind, and warns of the rules that they cannot test.
+func (o *Offline) declare(c *config.Config, covers func(*config.Rule) bool, stats *plan.Statistics) {
+	declare := func(rule *config.Rule, apiVersion config.APIVersion, kind string) {
+		if kind != config.AnyKind && !o.Objects.Declare(string(apiVersion), kind) && covers(rule) {
+			stats.Warn("rule %s is for %s in %s, and no manifest is of that kind", rule.Name, kind, apiVersion)
+		}
+	}
+	for _, rule := range c.TTL {
+		declare(&rule.Rule, rule.APIVersion, rule.Kind)
+	}
+	for _, rule := range c.Sweeps {
+		declare(&rule.Rule, rule.APIVersion, rule.Kind)
+	}
 }

@@ -4,6 +4,7 @@
 package deletion
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,6 @@ func Stayed(err error) bool {
 	return errors.Is(err, ErrWithdrawn) || HoldIn(err) != nil || apierrors.IsConflict(err) || kube.IsRefused(err) || kube.IsStoppedByWebhook(err)
 }
 
-// Options are the settings of a Deleter.
 type Options struct {
 	// Rate is in deletions a second; 0 is unlimited.
 	Rate float64
@@ -71,7 +71,6 @@ type Options struct {
 	DryRun bool
 }
 
-// Deleter carries out the deletions on one cluster.
 type Deleter struct {
 	client  *kube.Client
 	options Options
@@ -85,15 +84,11 @@ type Deleter struct {
 
 // New takes a nil client if all targets are Outside.
 func New(client *kube.Client, options Options) *Deleter {
-	limit := rate.Inf
-	if options.Rate > 0 {
-		limit = rate.Limit(options.Rate)
-	}
 	if options.Fence == nil {
 		options.Fence = func(ctx context.Context) (context.Context, context.CancelFunc, error) { return ctx, func() {}, nil }
 	}
-	burst := int(min(math.Ceil(options.Rate), math.MaxInt32))
-	return &Deleter{client: client, options: options, limiter: rate.NewLimiter(limit, burst), throttles: map[string]*throttle{}}
+	limiter := rate.NewLimiter(cmp.Or(rate.Limit(max(options.Rate, 0)), rate.Inf), int(min(math.Ceil(options.Rate), math.MaxInt32)))
+	return &Deleter{client: client, options: options, limiter: limiter, throttles: map[string]*throttle{}}
 }
 
 // Preview returns what would keep the target if it were due now, or nil. It changes nothing.
@@ -107,7 +102,8 @@ func (d *Deleter) Preview(ctx context.Context, r Request) *Hold {
 // Delete reports whether the target was deleted: false with no error is a dry run, which only runs the checks.
 // A check's Hold is returned as it is, and the gate's together with ErrWithdrawn.
 func (d *Deleter) Delete(ctx context.Context, r Request) (done bool, err error) {
-	if err := r.Target.validate(); err != nil {
+	group, key, err := r.Target.place()
+	if err != nil {
 		return false, err
 	}
 	if r.DryRun || d.options.DryRun {
@@ -119,10 +115,10 @@ func (d *Deleter) Delete(ctx context.Context, r Request) (done bool, err error) 
 	if err := d.limiter.Wait(ctx); err != nil {
 		return false, err
 	}
-	if group, key, onServer := r.Target.place(); onServer {
-		err = d.throttleOf(group).do(ctx, key, func() error { return d.attempt(ctx, r, shutdownGrace) })
-	} else {
+	if _, outside := r.Target.(Outside); outside {
 		err = d.attempt(ctx, r, 0)
+	} else {
+		err = d.throttleOf(group).do(ctx, key, func() error { return d.attempt(ctx, r, shutdownGrace) })
 	}
 	return err == nil, err
 }
@@ -173,7 +169,6 @@ func (d *Deleter) attempt(ctx context.Context, r Request, grace time.Duration) (
 	return err
 }
 
-// admit asks the fence, the gate, and whether the target is still due.
 func (d *Deleter) admit(ctx context.Context, r Request) (_ context.Context, release func(), err error) {
 	if ctx, release, err = d.options.Fence(ctx); err != nil {
 		return nil, nil, fmt.Errorf("%w: %w", ErrWithdrawn, err)

@@ -52,7 +52,6 @@ func Faultf(reason, format string, args ...any) *Hold {
 	return &Hold{Reason: reason, Message: err.Error(), Fault: err}
 }
 
-// HoldIn returns the hold that an error is or wraps, or nil.
 func HoldIn(err error) *Hold {
 	hold, _ := errors.AsType[*Hold](err)
 	return hold
@@ -67,7 +66,6 @@ func (h *Hold) Error() string {
 
 func (h *Hold) Unwrap() error { return h.Fault }
 
-// Err is the hold as an error, and nil for none.
 func (h *Hold) Err() error {
 	if h == nil {
 		return nil

@@ -50,7 +50,6 @@ type Offer struct {
 	Hold *Hold
 }
 
-// Demand asks for objects to be deleted now.
 type Demand struct {
 	Ledger kube.Key
 	// Quota names the quota and its group, for people.

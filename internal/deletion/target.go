@@ -13,10 +13,8 @@ import (
 
 // Target is what one request removes: an Object, a Collection, or something Outside.
 type Target interface {
-	// validate refuses a target that could take more than is meant.
-	validate() error
-	// place is where the API server is asked, or false if it is not.
-	place() (group string, key kube.Key, onServer bool)
+	// place is where the API server is asked. It refuses a target that could take more than is meant.
+	place() (group string, _ kube.Key, _ error)
 	remove(ctx context.Context, client *kube.Client) (count uint64, err error)
 }
 
@@ -29,14 +27,12 @@ type Object struct {
 	Propagation     metav1.DeletionPropagation
 }
 
-func (o Object) validate() error {
+func (o Object) place() (group string, key kube.Key, err error) {
 	if o.UID == "" || o.ResourceVersion == "" {
-		return fmt.Errorf("refusing to delete %s %s without its UID and resourceVersion", o.Resource, o.Key)
+		err = fmt.Errorf("refusing to delete %s %s without its UID and resourceVersion", o.Resource, o.Key)
 	}
-	return nil
+	return o.Resource.Group, o.Key, err
 }
-
-func (o Object) place() (string, kube.Key, bool) { return o.Resource.Group, o.Key, true }
 
 func (o Object) remove(ctx context.Context, client *kube.Client) (uint64, error) {
 	return one(client.Delete(ctx, o.Resource, o.Key, metav1.DeleteOptions{
@@ -55,15 +51,11 @@ type Collection struct {
 	Deleted func()
 }
 
-func (c Collection) validate() error {
+func (c Collection) place() (group string, key kube.Key, err error) {
 	if c.Query.LabelSelector == "" && c.Query.FieldSelector == "" {
-		return fmt.Errorf("refusing to delete %s without a selector", c.Resource)
+		err = fmt.Errorf("refusing to delete %s without a selector", c.Resource)
 	}
-	return nil
-}
-
-func (c Collection) place() (string, kube.Key, bool) {
-	return c.Resource.Group, kube.Key{Workspace: c.Query.Workspace, Namespace: c.Query.Namespace}, true
+	return c.Resource.Group, kube.Key{Workspace: c.Query.Workspace, Namespace: c.Query.Namespace}, err
 }
 
 func (c Collection) remove(ctx context.Context, client *kube.Client) (count uint64, err error) {
@@ -78,9 +70,7 @@ func (c Collection) remove(ctx context.Context, client *kube.Client) (count uint
 // Outside removes something that is not in the cluster.
 type Outside func(context.Context) error
 
-func (Outside) validate() error { return nil }
-
-func (Outside) place() (string, kube.Key, bool) { return "", kube.Key{}, false }
+func (Outside) place() (string, kube.Key, error) { return "", kube.Key{}, nil }
 
 func (o Outside) remove(ctx context.Context, _ *kube.Client) (uint64, error) { return one(o(ctx)) }
 

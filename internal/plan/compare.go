@@ -4,14 +4,11 @@ import (
 	"cmp"
 	"slices"
 	"time"
-
-	"github.com/tidemark/tidemark/internal/brake"
 )
 
 // Change is how a new config treats an item differently from an old one.
 type Change string
 
-// The changes.
 const (
 	NewlyDeleted Change = "newly deleted"
 	Spared       Change = "spared"
@@ -21,23 +18,23 @@ const (
 	MayGoSooner Change = "may go sooner"
 )
 
-type identity struct{ cluster, kind, namespace, name string }
+type Identity struct{ cluster, kind, namespace, name string }
 
-func (i Item) identity() identity { return identity{i.Cluster, i.Kind, i.Namespace, i.Name} }
+func (i Item) Identity() Identity { return Identity{i.Cluster, i.Kind, i.Namespace, i.Name} }
 
 // Compare narrows p's items to those that old treats differently. Totals stay those of p. Leaving
 // dry run counts as newly deleting, and entering it as sparing.
 func (p *Plan) Compare(old *Plan) {
-	before := map[identity]Item{}
+	before := map[Identity]Item{}
 	for _, item := range old.Items {
 		if item.goes() {
-			before[item.identity()] = item
+			before[item.Identity()] = item
 		}
 	}
 	changes := []Item{}
 	for _, item := range p.Items {
-		was, went := before[item.identity()]
-		delete(before, item.identity())
+		was, went := before[item.Identity()]
+		delete(before, item.Identity())
 		item.Was = was.Deadline
 		switch {
 		case item.goes() && (!went || was.DryRun && !item.DryRun):
@@ -68,24 +65,4 @@ func (p *Plan) Compare(old *Plan) {
 // Sooner reports whether a comparison has found anything that goes sooner, or may.
 func (p *Plan) Sooner() bool {
 	return slices.ContainsFunc(p.Items, func(i Item) bool { return !i.DryRun && i.Change != "" && i.Change != Spared && i.Change != Later })
-}
-
-// Tallies counts some items for the brake, by cluster and rule. What old, which may be nil, had overdue under the same rule had its countdown.
-func Tallies(items []Item, old *Plan) map[[2]string]brake.Tally {
-	excused, tallies := map[identity]string{}, map[[2]string]brake.Tally{}
-	for _, was := range cmp.Or(old, &Plan{}).Items {
-		if was.Tally.Sudden > 0 {
-			excused[was.identity()] = was.Rule
-		}
-	}
-	for _, item := range items {
-		if excused[item.identity()] == item.Rule {
-			item.Tally.Sudden, item.Tally.Data = 0, 0
-		}
-		if key := [2]string{item.Cluster, item.Rule}; !item.DryRun {
-			item.Tally.Add(tallies[key])
-			tallies[key] = item.Tally
-		}
-	}
-	return tallies
 }

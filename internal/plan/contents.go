@@ -7,7 +7,6 @@ import (
 	"strings"
 )
 
-// maxKeptNames is how many of a Namespace's kept objects are named.
 const maxKeptNames = 20
 
 // Contents is what a Namespace takes with it.
@@ -23,7 +22,6 @@ type Contents struct {
 	Unread string `json:"unread,omitempty"`
 }
 
-// Add counts one object.
 func (c *Contents) Add(kind, name string, kept bool) {
 	if c.Objects[kind]++; !kept {
 		return

@@ -31,7 +31,6 @@ func (e Expectation) String() string {
 	return Printable(e.Kind + " " + strings.TrimPrefix(e.Namespace+"/"+e.Name, "/"))
 }
 
-// ParseExpectations reads a file with lists of them.
 func ParseExpectations(file string, data []byte) (all []Expectation, _ error) {
 	const form = "write a list of items such as {kind: Job, namespace: etl, name: load, state: due}"
 	err := manifest.EachValue(file, data, func(v manifest.Value) error {
@@ -66,12 +65,12 @@ func ParseExpectations(file string, data []byte) (all []Expectation, _ error) {
 // Check returns an error with a line for each expectation that the plan does not meet.
 func (p *Plan) Check(expected []Expectation) error {
 	var unmet []error
-	items := map[identity]Item{}
+	items := map[Identity]Item{}
 	for _, item := range p.Items {
-		items[item.identity()] = item
+		items[item.Identity()] = item
 	}
 	for _, e := range expected {
-		item := items[identity{"", e.Kind, e.Namespace, e.Name}]
+		item := items[Identity{"", e.Kind, e.Namespace, e.Name}]
 		for _, c := range [][3]string{
 			{"state", string(e.State), string(cmp.Or(item.State, none))}, {"rule", e.Rule, item.Rule}, {"deadline", e.Deadline, stamp(item.Deadline)},
 		} {

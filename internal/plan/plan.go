@@ -13,7 +13,6 @@ import (
 // State is what will happen to an item.
 type State string
 
-// The states.
 const (
 	// Due goes as soon as its rule runs.
 	Due State = "due"
@@ -71,7 +70,6 @@ func (i Item) HeldBy(hold *deletion.Hold) Item {
 	return i
 }
 
-// Total counts one rule's items.
 type Total struct {
 	Rule      string `json:"rule"`
 	Due       int    `json:"due"`
@@ -136,7 +134,6 @@ func (p *Plan) Only(rule string) {
 	p.Halts = slices.DeleteFunc(p.Halts, func(h Halt) bool { return h.Rule != rule })
 }
 
-// Summarize leaves out the items.
 func (p *Plan) Summarize() { p.Items, p.summary = []Item{}, true }
 
 func sortItems(items []Item) {

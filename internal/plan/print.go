@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -15,94 +14,67 @@ import (
 	"github.com/tidemark/tidemark/internal/times"
 )
 
-// WriteJSON prints the plan for programs.
 func (p *Plan) WriteJSON(w io.Writer) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(p)
 }
 
-type column struct {
-	title string
-	cell  func(Item) string
-}
-
 // WriteTable prints the plan for people: the items, then each rule's totals.
 func (p *Plan) WriteTable(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	row := func(cells ...string) { fmt.Fprintln(table, strings.Join(cells, "\t")) }
-
-	columns := p.columns()
-	cells := make([]string, len(columns))
-	for i, c := range columns {
-		cells[i] = c.title
-	}
 	switch {
 	case p.summary:
 	case len(p.Items) > 0:
-		row(cells...)
+		p.writeItems(table)
 	case len(p.Errors) > 0:
-		row("Nothing found in what could be read.")
+		fmt.Fprintln(table, "Nothing found in what could be read.")
 	case p.compared:
-		row("The two configs delete the same.")
+		fmt.Fprintln(table, "The two configs delete the same.")
 	default:
-		row("Nothing to delete.")
-	}
-	for _, item := range p.Items {
-		for i, c := range columns {
-			cells[i] = Printable(cmp.Or(c.cell(item), "-"))
-		}
-		row(cells...)
+		fmt.Fprintln(table, "Nothing to delete.")
 	}
 	if len(p.Totals) > 0 {
 		if !p.summary {
-			row()
+			fmt.Fprintln(table)
 		}
-		row("RULE", "DUE", "SCHEDULED", "HELD", "INVALID", "WAITING", "MATCHED")
+		fmt.Fprintln(table, "RULE\tDUE\tSCHEDULED\tHELD\tINVALID\tWAITING\tMATCHED")
 	}
 	for _, t := range p.Totals {
-		row(t.Rule, strconv.Itoa(t.Due), strconv.Itoa(t.Scheduled), strconv.Itoa(t.Held), strconv.Itoa(t.Invalid), strconv.Itoa(t.Waiting), strconv.Itoa(t.Matched))
+		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\n", t.Rule, t.Due, t.Scheduled, t.Held, t.Invalid, t.Waiting, t.Matched)
 	}
-	for i, h := range p.Halts {
-		if i == 0 {
-			row()
-		}
-		row(Printable(fmt.Sprintf("The brake would halt rule %s, because %s.", strings.TrimSuffix(h.Rule+" on "+h.Cluster, " on "), h.Reason)))
+	if len(p.Halts) > 0 {
+		fmt.Fprintln(table)
+	}
+	for _, h := range p.Halts {
+		fmt.Fprintln(table, Printable("The brake would halt rule "+strings.TrimSuffix(h.Rule+" on "+h.Cluster, " on ")+", because "+h.Reason+"."))
 	}
 	return table.Flush()
 }
 
-func (p *Plan) columns() []column {
-	var columns []column
-	if p.compared {
-		columns = append(columns,
-			column{"CHANGE", func(i Item) string { return string(i.Change) }},
-			column{"WAS", func(i Item) string { return stamp(i.Was) }})
+func (p *Plan) writeItems(table io.Writer) {
+	rows := [][]string{{"CHANGE", "WAS", "WHEN", "DEADLINE", "CLUSTER", "RULE", "KIND", "NAMESPACE", "NAME", "WHY"}}
+	for _, i := range p.Items {
+		when, why := string(i.State), i.Reason
+		if i.State == Scheduled {
+			when = "in " + Roughly(i.Deadline.Sub(p.At))
+		}
+		if i.DryRun {
+			why += " (dry run)"
+		}
+		why += i.Contents.String()
+		rows = append(rows, []string{string(i.Change), stamp(i.Was), when, stamp(i.Deadline), i.Cluster, i.Rule, i.Kind, i.Namespace, i.Name, why})
 	}
-	columns = append(columns,
-		column{"WHEN", p.when},
-		column{"DEADLINE", func(i Item) string { return stamp(i.Deadline) }})
-	if slices.ContainsFunc(p.Items, func(i Item) bool { return i.Cluster != "" }) {
-		columns = append(columns, column{"CLUSTER", func(i Item) string { return i.Cluster }})
-	}
-	return append(columns,
-		column{"RULE", func(i Item) string { return i.Rule }},
-		column{"KIND", func(i Item) string { return i.Kind }},
-		column{"NAMESPACE", func(i Item) string { return i.Namespace }},
-		column{"NAME", func(i Item) string { return i.Name }},
-		column{"WHY", func(i Item) string {
-			if i.DryRun {
-				return i.Reason + " (dry run)" + i.Contents.String()
+	clustered := slices.ContainsFunc(p.Items, func(i Item) bool { return i.Cluster != "" })
+	for _, row := range rows {
+		var cells []string
+		for n, cell := range row {
+			if title := rows[0][n]; (p.compared || title != "CHANGE" && title != "WAS") && (clustered || title != "CLUSTER") {
+				cells = append(cells, Printable(cmp.Or(cell, "-")))
 			}
-			return i.Reason + i.Contents.String()
-		}})
-}
-
-func (p *Plan) when(item Item) string {
-	if item.State != Scheduled {
-		return string(item.State)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	return "in " + Roughly(item.Deadline.Sub(p.At))
 }
 
 // Roughly writes a duration to about two units, such as "3d4h".

@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tidemark/tidemark/internal/suggest"
 )
@@ -24,80 +25,87 @@ type Statistics struct {
 	Seen func()
 
 	mu       sync.Mutex
-	counts   map[string]Count
-	lookups  map[Reference]*lookup
-	warnings map[string]bool
+	totals   map[string]Total
+	lookups  map[Reference]lookup
+	warnings sets.Set[string]
 }
-
-// Count is what a rule matched on one cluster.
-type Count struct{ Matched, Waiting int }
 
 // Reference is a name in a rule that the cluster should have, such as a condition or a namespace.
 type Reference struct{ Rule, Noun, Name string }
 
+// Finding is the outcome of one look for a Reference. The best one counts.
+type Finding uint8
+
+const (
+	Missing Finding = iota
+	// Excused may rightly be absent, and is reported only if something is close to it.
+	Excused
+	Found
+)
+
+// maxNames bounds the names that are kept for one Reference, to suggest from.
+const maxNames = 2000
+
 type lookup struct {
-	found   bool
-	nearest string
+	best    Finding
+	instead sets.Set[string]
 }
 
-// Add adds to a rule's count.
-func (s *Statistics) Add(rule string, count Count) {
-	s.mu.Lock()
+func (s *Statistics) lock() {
+	if s.mu.Lock(); s.totals == nil {
+		s.totals, s.lookups, s.warnings = map[string]Total{}, map[Reference]lookup{}, sets.New[string]()
+	}
+}
+
+// Count adds an object that a rule matches.
+func (s *Statistics) Count(rule string, waiting bool) {
+	s.lock()
 	defer s.mu.Unlock()
-	if s.counts == nil {
-		s.counts = map[string]Count{}
+	total := s.totals[rule]
+	if total.Matched++; waiting {
+		total.Waiting++
 	}
-	s.counts[rule] = Count{s.counts[rule].Matched + count.Matched, s.counts[rule].Waiting + count.Waiting}
+	s.totals[rule] = total
 }
 
-// LookedUp records whether one cluster has what a rule names, and what it has instead.
-func (s *Statistics) LookedUp(reference Reference, found bool, present []string) {
-	s.mu.Lock()
+// LookUp asks whether one object or cluster has what a rule names, and what it has instead, unless that has been found.
+func (s *Statistics) LookUp(reference Reference, look func() (_ Finding, instead []string)) {
+	s.lock()
 	defer s.mu.Unlock()
-	if s.lookups == nil {
-		s.lookups = map[Reference]*lookup{}
-	}
-	l := s.lookups[reference]
-	if l == nil {
-		l = &lookup{}
-		s.lookups[reference] = l
-	}
-	if l.found = l.found || found; !l.found && l.nearest == "" {
-		l.nearest = suggest.Nearest(reference.Name, present)
+	if l := s.lookups[reference]; l.best != Found {
+		finding, instead := look()
+		if l.instead == nil {
+			l.instead = sets.New[string]()
+		}
+		s.lookups[reference] = lookup{max(l.best, finding), l.instead}
+		if len(l.instead) < maxNames {
+			l.instead.Insert(instead...)
+		}
 	}
 }
 
-// Warn adds a warning to the plan, once.
 func (s *Statistics) Warn(format string, args ...any) {
-	s.mu.Lock()
+	s.lock()
 	defer s.mu.Unlock()
-	if s.warnings == nil {
-		s.warnings = map[string]bool{}
-	}
-	s.warnings[fmt.Sprintf(format, args...)] = true
+	s.warnings.Insert(fmt.Sprintf(format, args...))
 }
 
 // Finish gives the plan its counts and warnings. A rule that was not counted has matched just its items.
 func (s *Statistics) Finish(p *Plan) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	for i, total := range p.Totals {
-		if count, counted := s.counts[total.Rule]; counted && !s.Partial {
-			p.Totals[i].Matched, p.Totals[i].Waiting = count.Matched, count.Waiting
+		if all, counted := s.totals[total.Rule]; counted && !s.Partial {
+			p.Totals[i].Matched, p.Totals[i].Waiting = all.Matched, all.Waiting
 		}
 	}
-	p.Warnings = slices.Collect(maps.Keys(s.warnings))
 	for r, l := range s.lookups {
-		if l.found {
-			continue
+		const warning = "rule %s names the %s %s, which was not found; %s"
+		if nearest := suggest.Nearest(r.Name, sets.List(l.instead)); nearest != "" && l.best != Found {
+			s.Warn(warning, r.Rule, r.Noun, r.Name, "did you mean "+nearest+"?")
+		} else if l.best == Missing {
+			s.Warn(warning, r.Rule, r.Noun, r.Name, "check its spelling, unless it is yet to appear")
 		}
-		fix := "check its spelling, unless it is yet to appear"
-		if l.nearest != "" {
-			fix = "did you mean " + l.nearest + "?"
-		}
-		p.Warnings = append(p.Warnings, fmt.Sprintf("rule %s names the %s %s, which was not found; %s", r.Rule, r.Noun, r.Name, fix))
 	}
-	slices.Sort(p.Warnings)
+	p.Warnings = slices.Sorted(maps.Keys(s.warnings))
 }
 
 // Forbidden says what the caller may not read, if err is such a refusal, and is otherwise empty.

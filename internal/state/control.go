@@ -50,7 +50,6 @@ type Control struct {
 	unwritten error
 }
 
-// stored is the ConfigMap as it was read.
 type stored struct {
 	state   *State
 	damaged error

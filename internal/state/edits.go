@@ -10,13 +10,11 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// maxEdits bounds what the edits of objects can add to the state.
 const maxEdits = 2000
 
 // editTimes are in microseconds since 1970, by a digest of the object, since others may read the state.
 type editTimes map[string]int64
 
-// with returns the newest of both.
 func (e editTimes) with(more editTimes) editTimes {
 	all := maps.Clone(more)
 	for object, at := range e {
@@ -39,7 +37,6 @@ func (e Edits) digest(key kube.Key) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(fmt.Appendln(nil, e.Cluster, e.Kind, key.Workspace, key.Namespace, key.Name)))
 }
 
-// Note has the leader store an edit.
 func (e Edits) Note(key kube.Key, at time.Time) {
 	c := e.Control
 	c.mu.Lock()

@@ -10,7 +10,6 @@ import (
 	"github.com/tidemark/tidemark/internal/deletion"
 )
 
-// Mode says how a process runs a rule.
 type Mode uint8
 
 const (
@@ -26,7 +25,6 @@ const (
 	foreseen
 )
 
-// ModeOf returns the mode of a rule that is run.
 func ModeOf(dryRun, force bool) Mode {
 	switch {
 	case dryRun:
@@ -104,7 +102,6 @@ func (g *Guard) IsFor(rule brake.Rule) bool {
 	return g.rule.Version == rule.Version && g.rule.Limits == rule.Limits
 }
 
-// Status is how a brake stands.
 type Status struct {
 	// Known is false until the state has been read. Inherited then says that the last leader ran the rule as it is, with no halt.
 	Known, Inherited bool
@@ -119,7 +116,6 @@ type Status struct {
 // Halted reports whether a halt keeps anything. A first deletion can wait for its approval long before it is due.
 func (s Status) Halted() bool { return s.Halt != nil && (!s.Halt.First() || s.Halt.Objects > 0) }
 
-// Status tells the area what to count.
 func (g *Guard) Status(now time.Time) Status {
 	g.control.mu.Lock()
 	defer g.control.mu.Unlock()
@@ -132,7 +128,6 @@ func (g *Guard) Status(now time.Time) Status {
 	}
 }
 
-// Count hands the brake a tally.
 func (g *Guard) Count(t brake.Tally, now time.Time) {
 	g.change(func() { g.brake.Count(t, now.UTC()) })
 }
@@ -287,7 +282,7 @@ func (g *Guard) fix() string {
 	case g.reported.Final:
 		return ""
 	case c.OnNode && c.cache != nil:
-		return c.ApproveOnNodes(g.id.Rule, g.rule.Version)
+		return c.line("approve", g.id.Rule, "--digest="+g.rule.Version)
 	case (stored || c.recording) && c.unwritten == nil:
 		return c.Approve(g.id)
 	}

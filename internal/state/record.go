@@ -37,7 +37,9 @@ func (c *Control) Record(ctx context.Context) {
 			continue
 		}
 		err := c.store.update(ctx, r.read, func(s *State) error {
-			c.warnOfOverflow(r.applyTo(s))
+			if c.logged.Began("overflow", r.applyTo(s).LeftOut > 0) {
+				c.log.Warn("The state is full", "err", s.Overflow())
+			}
 			return nil
 		})
 		if ctx.Err() != nil {
@@ -86,7 +88,6 @@ func (c *Control) setRecording(recording bool, err error) {
 	}
 }
 
-// report is how the brakes of a process stand.
 type report struct {
 	// halts are the standing ones. clear is true for a rule that has none, and false while it is being counted.
 	halts   map[ID]Halt

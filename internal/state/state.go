@@ -97,7 +97,6 @@ type Halt struct {
 
 func (h Halt) String() string { return cmp.Or(h.Cause, h.Halt.String()) }
 
-// OfTenant reports whether the halt is an ExpiryRule's.
 func (h Halt) OfTenant() bool { return strings.Contains(h.Rule, "/") }
 
 // Approves reports whether h is an approval of another halt. One that began later needs its own, unless only a first deletion waits.
@@ -105,7 +104,6 @@ func (h Halt) Approves(other Halt) bool {
 	return h.Approved && h.ID == other.ID && h.Digest == other.Digest && (other.First() || !h.First() && !h.Since.Before(other.Since))
 }
 
-// PausesAt returns the pauses that hold at a time.
 func (s *State) PausesAt(now time.Time) []Pause {
 	return slices.DeleteFunc(slices.Clone(s.Pauses), func(p Pause) bool { return !p.holds(now) })
 }
@@ -131,7 +129,6 @@ func (s *State) Halt(id ID) (Halt, bool) {
 	return Halt{}, false
 }
 
-// Standing returns the halts that nobody has approved.
 func (s *State) Standing() []Halt {
 	return slices.DeleteFunc(slices.Clone(s.Halts), func(h Halt) bool { return h.Approved })
 }
@@ -208,12 +205,10 @@ type ID struct {
 	Rule    string `json:"rule"`
 }
 
-// Compare orders by cluster, and then by rule.
 func (id ID) Compare(other ID) int {
 	return cmp.Or(cmp.Compare(id.Cluster, other.Cluster), cmp.Compare(id.Rule, other.Rule))
 }
 
-// SetHalt puts a halt in place of its rule's earlier one.
 func (s *State) SetHalt(halt Halt) {
 	s.Halts = append(slices.DeleteFunc(s.Halts, func(h Halt) bool { return h.ID == halt.ID }), halt)
 	slices.SortFunc(s.Halts, func(a, b Halt) int { return a.Compare(b.ID) })

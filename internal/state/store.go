@@ -15,7 +15,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// ConfigMaps is the resource that holds the state.
 var ConfigMaps = kube.Resource{Version: "v1", Name: "configmaps", Kind: "ConfigMap", Namespaced: true}
 
 const (
@@ -25,7 +24,6 @@ const (
 	maxConflicts = 10
 )
 
-// Name names the ConfigMap of a shard.
 func Name(shard int) string {
 	if shard == 0 {
 		return stateName
@@ -33,7 +31,6 @@ func Name(shard int) string {
 	return shardPrefix + strconv.Itoa(shard)
 }
 
-// Store is the ConfigMap that holds one shard's State.
 type Store struct {
 	Client    *kube.Client
 	Namespace string
@@ -44,7 +41,6 @@ func (s Store) key() kube.Key { return kube.Key{Namespace: s.Namespace, Name: Na
 
 func (s Store) String() string { return s.key().String() }
 
-// Shards returns the shards that have a state in the store's namespace.
 func (s Store) Shards(ctx context.Context) (shards []int, err error) {
 	_, err = s.Client.List(ctx, ConfigMaps, kube.Query{Namespace: s.Namespace}, func(o *kube.Object) error {
 		if shard, _ := strconv.Atoi(strings.TrimPrefix(o.Name, shardPrefix)); Name(shard) == o.Name {

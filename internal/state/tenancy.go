@@ -99,11 +99,3 @@ func (s *State) Overflow() string {
 	return fmt.Sprintf("no room for the ExpiryRules of %d namespaces, so a new leader does not notice if one of those was deleted; "+
 		"remove ExpiryRules that are not needed, or split a fleet into shards", s.LeftOut)
 }
-
-func (c *Control) warnOfOverflow(s *State) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.logged.Began("overflow", s.LeftOut > 0) {
-		c.log.Warn("The state is full", "err", s.Overflow())
-	}
-}

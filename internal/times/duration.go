@@ -21,7 +21,6 @@ const (
 
 const maxLength = 64
 
-// ErrTooLong refuses a duration that does not fit.
 var ErrTooLong = errors.New(`it is longer than 292 years; write "forever" to keep for good`)
 
 var (
@@ -29,7 +28,7 @@ var (
 
 	term = regexp.MustCompile(`^(\d+\.?\d*|\.\d+)\s*(\pL*)\s*`)
 
-	units = spellings(map[time.Duration]string{
+	units = map[time.Duration]string{
 		time.Nanosecond:  "ns",
 		time.Microsecond: "us µs μs",
 		time.Millisecond: "ms",
@@ -38,19 +37,9 @@ var (
 		time.Hour:        "h hr hrs hour hours",
 		Day:              "d day days",
 		Week:             "w wk wks week weeks",
-	})
+	}
 	calendarUnit = regexp.MustCompile(`^(y|yrs?|years?|mo|mons?|months?)$`)
 )
-
-func spellings(names map[time.Duration]string) map[string]time.Duration {
-	table := map[string]time.Duration{}
-	for unit, list := range names {
-		for name := range strings.FieldsSeq(list) {
-			table[name] = unit
-		}
-	}
-	return table
-}
 
 // ParseDuration reads Go's durations, with days and weeks, spelt-out units, spaces and any case,
 // and "forever". It rounds up, so a deadline is never earlier than was written.
@@ -94,19 +83,20 @@ func ParseDuration(text string) (time.Duration, error) {
 }
 
 func parseUnit(name string) (time.Duration, error) {
-	lower := strings.ToLower(name)
-	switch unit, known := units[lower]; {
+	switch {
 	case name == "":
 		return 0, errors.New("a number has no unit; add s, m, h, d or w")
 	case name == "M":
 		return 0, errors.New("the unit M could be months or minutes; write m for minutes, or days such as 30d")
-	case calendarUnit.MatchString(lower):
+	case calendarUnit.MatchString(strings.ToLower(name)):
 		return 0, errors.New("months and years have no fixed length; write days, such as 30d or 365d")
-	case !known:
-		return 0, errors.New("it has an unknown unit or trailing text; the units are s, m, h, d and w")
-	default:
-		return unit, nil
 	}
+	for unit, spellings := range units {
+		if strings.Contains(" "+spellings+" ", " "+strings.ToLower(name)+" ") {
+			return unit, nil
+		}
+	}
+	return 0, errors.New("it has an unknown unit or trailing text; the units are s, m, h, d and w")
 }
 
 // FormatDuration writes the shortest text that ParseDuration reads back, such as "1d12h".
@@ -118,13 +108,10 @@ func FormatDuration(d time.Duration) string {
 		return d.String()
 	}
 	var text strings.Builder
-	for _, unit := range []struct {
-		length time.Duration
-		name   string
-	}{{Day, "d"}, {time.Hour, "h"}, {time.Minute, "m"}} {
-		if d >= unit.length {
-			fmt.Fprintf(&text, "%d%s", d/unit.length, unit.name)
-			d %= unit.length
+	for i, unit := range []time.Duration{Day, time.Hour, time.Minute} {
+		if d >= unit {
+			fmt.Fprintf(&text, "%d%c", d/unit, "dhm"[i])
+			d %= unit
 		}
 	}
 	if d > 0 {

@@ -64,7 +64,6 @@ func Resolution(layout string) time.Duration {
 	return sample.Sub(read) + time.Second
 }
 
-// Earliest returns the earliest of the times that are not zero.
 func Earliest(times ...time.Time) time.Time {
 	var first time.Time
 	for _, t := range times {
@@ -75,7 +74,6 @@ func Earliest(times ...time.Time) time.Time {
 	return first
 }
 
-// Latest returns the later of two times.
 func Latest(a, b time.Time) time.Time {
 	if b.After(a) {
 		return b

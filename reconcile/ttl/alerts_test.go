@@ -36,6 +36,7 @@ func (r *running) alerts(want ...string) {
 }
 
 func TestAnObjectHasAnAlertFromItsWarningUntilItGoesOrIsExtended(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.labelled("a", "", "goes", "kept", "renewed")
 		s.labelled("dry", "", "x")
@@ -59,6 +60,7 @@ func TestAnObjectHasAnAlertFromItsWarningUntilItGoesOrIsExtended(t *testing.T) {
 }
 
 func TestAlertsTakeTheObjectsLabelsOrElseTheNamespaces(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		put := func(namespace, name, team string) {
 			r.Put(things, "{metadata: {namespace: %s, name: %s, labels: {team: '%s'}}}", namespace, name, team)
@@ -81,6 +83,7 @@ func TestAlertsTakeTheObjectsLabelsOrElseTheNamespaces(t *testing.T) {
 }
 
 func TestAnAlertGoesOnThroughAGapAndPastTheDeadline(t *testing.T) {
+	t.Parallel()
 	const rule = "name: r, THINGS, after: 10m, notifyBefore: 10m, namespaceSelector: env=dev"
 	withTenants(t, func(s *shared) {
 		s.Put(kube.Namespaces, "{metadata: {name: a, labels: {env: dev}}}")
@@ -111,6 +114,7 @@ func TestAnAlertGoesOnThroughAGapAndPastTheDeadline(t *testing.T) {
 }
 
 func TestAGapInARelatedKindEndsNoAlertAndHidesNoOther(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.claim("idle")
 		r.alerting("name: scratch, apiVersion: v1, kind: PersistentVolumeClaim, selector: scratch, since: creation, after: 1h, notifyBefore: 1h", unusedClaims+", notifyBefore: 1h")
@@ -130,6 +134,7 @@ func TestAGapInARelatedKindEndsNoAlertAndHidesNoOther(t *testing.T) {
 }
 
 func TestANamespacesWarningIsRaisedInItToo(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		o.Put(kube.Namespaces, "{metadata: {name: pr-1}}")
 		o.load("name: r, apiVersion: v1, kind: Namespace, namespaces: [pr-1], keepHolds: false, after: 1h, notifyBefore: 1h")

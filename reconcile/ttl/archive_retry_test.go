@@ -10,6 +10,7 @@ import (
 )
 
 func TestALargeNamespaceThatKeepsFailingIsNotWrittenAtEachRetry(t *testing.T) {
+	t.Parallel()
 	for _, verb := range []string{"get", "delete"} {
 		withArchive(t, func(a archiving) {
 			a.Put(kube.Namespaces, "{metadata: {name: a}}")

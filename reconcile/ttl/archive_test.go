@@ -72,6 +72,7 @@ func (r *running) on(verb string, resource kube.Resource, do func() int) {
 }
 
 func TestTheRecordIsStoredBeforeTheDeleteAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	withArchive(t, func(a archiving) {
 		a.thing("a", "x")
 		a.thing("b", "y")
@@ -96,6 +97,7 @@ func TestTheRecordIsStoredBeforeTheDeleteAndSaysWhy(t *testing.T) {
 }
 
 func TestAnObjectThatChangesAtTheLastMomentHasNoRecordOfItsOldVersion(t *testing.T) {
+	t.Parallel()
 	for _, verb := range []string{"get", "delete"} {
 		withArchive(t, func(a archiving) {
 			a.thing("a", "x")
@@ -119,6 +121,7 @@ func TestAnObjectThatChangesAtTheLastMomentHasNoRecordOfItsOldVersion(t *testing
 }
 
 func TestADeleteThatKeepsFailingLeavesARecordOnlyIfItMayHaveLanded(t *testing.T) {
+	t.Parallel()
 	withArchive(t, func(a archiving) {
 		a.thing("a", "x")
 		a.load("name: r, THINGS, after: 1m")
@@ -136,6 +139,7 @@ func TestADeleteThatKeepsFailingLeavesARecordOnlyIfItMayHaveLanded(t *testing.T)
 }
 
 func TestAnArchiveThatFailsKeepsEverythingAndSaysWhyUntilItWorks(t *testing.T) {
+	t.Parallel()
 	withArchive(t, func(a archiving) {
 		if err := os.WriteFile(a.root, nil, 0o600); err != nil {
 			t.Fatal(err)
@@ -171,6 +175,7 @@ func TestAnArchiveThatFailsKeepsEverythingAndSaysWhyUntilItWorks(t *testing.T) {
 }
 
 func TestANamespaceGoesOnlyOnceAllInItIsStored(t *testing.T) {
+	t.Parallel()
 	withArchive(t, func(a archiving) {
 		a.Put(kube.Namespaces, "{metadata: {name: a}}")
 		a.thing("a", "x")
@@ -195,6 +200,7 @@ func TestANamespaceGoesOnlyOnceAllInItIsStored(t *testing.T) {
 }
 
 func TestAnObjectThatIsKeptWhileItsNamespaceIsArchivedHoldsIt(t *testing.T) {
+	t.Parallel()
 	withArchive(t, func(a archiving) {
 		a.Put(kube.Namespaces, "{metadata: {name: a}}")
 		a.on("get", kube.Namespaces, func() int {

@@ -23,7 +23,7 @@ const skipTime = 20 * time.Second
 
 // skip is a kind that rules for every kind do without.
 type skip struct {
-	rules []*policy.Rule
+	*policy.Policy
 	until time.Time
 }
 
@@ -41,13 +41,14 @@ func (e *Engine) bind(ctx context.Context) {
 	defer e.reportProblems(false)
 
 	e.mu.Lock()
-	maps.DeleteFunc(e.skipped, func(resource schema.GroupResource, _ skip) bool {
-		return a.Policies[resource] == nil || !a.Policies[resource].Optional()
-	})
+	for resource, skip := range e.skipped {
+		if p := a.Policies[resource]; p == nil || !p.Optional() {
+			delete(e.skipped, resource)
+		} else if time.Now().Before(skip.until) {
+			delete(a.Policies, resource)
+		}
+	}
 	e.mu.Unlock()
-	maps.DeleteFunc(a.Policies, func(resource schema.GroupResource, _ *policy.Policy) bool {
-		return time.Now().Before(e.skipped[resource].until)
-	})
 	for resource := range e.kinds {
 		if a.Policies[resource] == nil {
 			e.release(resource)
@@ -99,15 +100,6 @@ func (e *Engine) release(resource schema.GroupResource) {
 	}
 }
 
-func (e *Engine) takeReply(reply discover.Reply) {
-	for _, r := range e.rules {
-		if reply.Err != nil && r.GroupVersion() == reply.GroupVersion {
-			e.countError(r, reasonDiscovery)
-		}
-	}
-	e.lookups.Take(reply)
-}
-
 // worthAskingAgain leaves out the kinds that are being watched.
 func (e *Engine) worthAskingAgain() []config.APIVersion {
 	again := e.lookups.Aged(e.rules)
@@ -119,7 +111,7 @@ func (e *Engine) worthAskingAgain() []config.APIVersion {
 			again = append(again, config.APIVersion(k.Resource.APIVersion()))
 		}
 	})
-	return slices.DeleteFunc(policy.GroupVersions(e.rules), func(groupVersion config.APIVersion) bool { return !slices.Contains(again, groupVersion) })
+	return slices.DeleteFunc(policy.GroupVersions(e.rules), func(asked config.APIVersion) bool { return !slices.Contains(again, asked) })
 }
 
 // skipForbidden sets aside the kinds that only a rule for every kind wants, and that RBAC withholds. It reports whether there are any.
@@ -130,13 +122,13 @@ func (e *Engine) skipForbidden() bool {
 		switch {
 		case !k.Optional() || errors.Is(k.problem, kube.ErrStarting):
 		case apierrors.IsForbidden(k.problem):
-			skipped[resource] = skip{k.ActiveRules(), time.Now().Add(skipTime)}
+			skipped[resource] = skip{k.Policy, time.Now().Add(skipTime)}
 		case slices.ContainsFunc(k.Rules, func(r *policy.Rule) bool { return k.access.denied(r) != nil }):
-			skipped[resource] = skip{rules: k.ActiveRules()}
+			skipped[resource] = skip{Policy: k.Policy}
 		default:
 			delete(skipped, resource)
 		}
-		if skipped[resource].rules != nil && e.skipped[resource].rules == nil {
+		if skipped[resource].Policy != nil && e.skipped[resource].Policy == nil {
 			news = append(news, resource.String())
 		}
 	})

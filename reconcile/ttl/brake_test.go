@@ -36,6 +36,7 @@ func (r *running) after(keys string) {
 func (r *running) halts() []state.HaltStatus { return r.engine.Control.Snapshot().Halts }
 
 func TestARulesOwnLimit(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		what, from, to string
 		left           int
@@ -63,6 +64,7 @@ func TestARulesOwnLimit(t *testing.T) {
 }
 
 func TestAHaltLastsToItsLastObject(t *testing.T) {
+	t.Parallel()
 	hourOld(t, "7d", func(r *running) {
 		r.after("7m, maxNewlyOverdue: 2")
 		r.after("6m, maxNewlyOverdue: 2")
@@ -80,6 +82,7 @@ func TestAHaltLastsToItsLastObject(t *testing.T) {
 }
 
 func TestAHaltEndsHoweverItsObjectsStopBeingOverdue(t *testing.T) {
+	t.Parallel()
 	for what, rescue := range map[string]func(*running){
 		"the namespace is relabelled": func(r *running) { r.tier("tin") },
 		"keepLast spares the last": func(r *running) {
@@ -115,6 +118,7 @@ func TestAHaltEndsHoweverItsObjectsStopBeingOverdue(t *testing.T) {
 }
 
 func TestAnEditOfAnotherRuleDoesNotEndAHaltThatWasPartlyRescued(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		const mistake = "name: a, THINGS, namespaces: [a], after: 1s, maxNewlyOverdue: 2"
 		for i := range 4 {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/cluster"
-	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/test/kubetest"
@@ -34,7 +33,7 @@ func surveyed(t *testing.T, server *kubetest.Server, namespace, rule string) *pl
 	}
 	loaded := parse(t, "ttl: [{name: r, after: 1h, "+rule+"}]")
 	stats := &plan.Statistics{Namespace: namespace, Seen: func() {}}
-	items, err := Plan(t.Context(), PreviewOptions{Cluster: c, Runs: func(*config.Rule) bool { return true }}, loaded, stats)
+	items, err := Plan(t.Context(), PreviewOptions{Cluster: c, Runs: optionsOn(c).Runs, Control: optionsOn(c).Control}, loaded, stats)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -44,6 +43,7 @@ func surveyed(t *testing.T, server *kubetest.Server, namespace, rule string) *pl
 }
 
 func TestAPlanCountsWhatWaitsAndNamesWhatNothingHas(t *testing.T) {
+	t.Parallel()
 	server := twoTeams(t)
 	for rule, want := range map[string]struct {
 		matched, waiting int
@@ -77,6 +77,7 @@ func TestAPlanCountsWhatWaitsAndNamesWhatNothingHas(t *testing.T) {
 }
 
 func TestAPlanOfOneNamespaceReadsNoOther(t *testing.T) {
+	t.Parallel()
 	server := twoTeams(t)
 	server.Hook(func(_ context.Context, r kubetest.Request) int {
 		if r.Verb == "discover" || r.Namespace == "team-a" || r.Verb == "get" && r.Name == "team-a" {

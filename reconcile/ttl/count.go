@@ -2,7 +2,6 @@ package ttl
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -29,7 +28,6 @@ const (
 
 var kindsUnread = deletion.Holdf(deletion.Counting, "its rule is for every kind, and has yet to count them all")
 
-// brakes is the engine's side of the brake. It only counts.
 type brakes struct {
 	// rules is replaced, never changed.
 	rules atomic.Pointer[map[*policy.Rule]*ruleBrake]
@@ -52,6 +50,10 @@ type ruleBrake struct {
 	countedAt time.Time
 	// deafAt is the last time at which a quota could not have asked for the rule's objects.
 	deafAt time.Time
+	// These are of the count under way. starting is true if one of the rule's kinds has yet to answer.
+	status   state.Status
+	tally    brake.Tally
+	starting bool
 }
 
 // gate implements schedule.Hooks.Gate. It takes no lock.
@@ -66,13 +68,12 @@ func (e *Engine) gate(r *policy.Rule, by brake.Origin) *deletion.Hold {
 	return kindsUnread
 }
 
-// statuses says how each rule's brake stands.
-func (b *brakes) statuses(now time.Time) map[*policy.Rule]state.Status {
-	statuses := map[*policy.Rule]state.Status{}
-	for r, one := range *b.rules.Load() {
-		statuses[r] = one.Status(now)
+// status says how a rule's brake stands.
+func (e *Engine) status(r *policy.Rule) state.Status {
+	if b := (*e.brakes.rules.Load())[r]; b != nil {
+		return b.Status(e.Cluster.Now())
 	}
-	return statuses
+	return state.Status{}
 }
 
 // setBrakes gives each rule that has changed a new guard. What was overdue before is excused.
@@ -80,7 +81,10 @@ func (e *Engine) setBrakes(rules []*policy.Rule, described map[string]brake.Rule
 	e.brakes.mu.Lock()
 	defer e.brakes.mu.Unlock()
 	now, old, next := e.Cluster.Now(), *e.brakes.rules.Load(), map[*policy.Rule]*ruleBrake{}
-	statuses := e.brakes.statuses(now)
+	statuses := map[*policy.Rule]state.Status{}
+	for r, b := range old {
+		statuses[r] = b.Status(now)
+	}
 	e.inspect(func(k *kindController) {
 		k.excused = k.Excuse(informer.Everywhere, func(entry *schedule.Entry) bool {
 			s := statuses[entry.Rule.Admin()]
@@ -88,13 +92,10 @@ func (e *Engine) setBrakes(rules []*policy.Rule, described map[string]brake.Rule
 			return open && k.excused[entry] != entry.Rule.Name
 		}, policy.Floor(now))
 	})
-	for _, r := range rules {
-		if b := old[r]; b != nil && b.IsFor(described[r.Name]) {
-			next[r] = b
-		}
-	}
 	for r, b := range old {
-		if next[r] == nil {
+		if slices.Contains(rules, r) && b.IsFor(described[r.Name]) {
+			next[r] = b
+		} else {
 			b.Close()
 		}
 	}
@@ -113,35 +114,17 @@ func (e *Engine) setBrakes(rules []*policy.Rule, described map[string]brake.Rule
 	e.brakes.recountAt = time.Time{}
 }
 
-func (e *Engine) wakeToCount() {
-	if !e.brakes.asked.Swap(true) {
-		e.wake()
-	}
-}
-
 // countable are the namespaces in which the effect of a change can be counted now. The caller holds the lock.
 func (k *kindController) countable() informer.Scope {
-	if k.Uncounted.Empty() || k.problem != nil {
+	// While some objects are undecided, the others wait only for a brake that has to see them all.
+	needsAll := func(r *policy.Rule) bool {
+		s := k.engine.status(r)
+		return r.Active && (!s.Known && !r.OnlyLogs || s.Counting)
+	}
+	if k.Uncounted.Empty() || k.problem != nil || (k.tenants.Awaited() || k.unknown() != nil) && slices.ContainsFunc(k.Rules, needsAll) {
 		return informer.Scope{}
 	}
-	// While some objects are undecided, the others wait only for a brake that has to see them all.
-	if k.tenants.Awaited() || k.unknown() != nil {
-		statuses := k.engine.brakes.statuses(k.engine.Cluster.Now())
-		if slices.ContainsFunc(k.ActiveRules(), func(r *policy.Rule) bool { return !statuses[r].Known && !r.OnlyLogs || statuses[r].Counting }) {
-			return informer.Scope{}
-		}
-	}
 	return k.Countable()
-}
-
-// count is one pass over the kinds.
-type count struct {
-	now      time.Time
-	statuses map[*policy.Rule]state.Status
-	tallies  map[*policy.Rule]*brake.Tally
-	// counted are the namespaces that may go on afterwards, and starting the rules of which a kind has yet to answer.
-	counted  map[*kindController]informer.Scope
-	starting map[*policy.Rule]bool
 }
 
 // count hands each brake its tally, and lets deletions go on where that is done. It returns when to count again.
@@ -166,74 +149,82 @@ func (e *Engine) count() <-chan time.Time {
 // countAll reports whether any brake needs to be counted again.
 func (e *Engine) countAll() (again bool) {
 	brakes, now := *e.brakes.rules.Load(), e.Cluster.Now()
-	c := &count{now, e.brakes.statuses(now), map[*policy.Rule]*brake.Tally{}, map[*kindController]informer.Scope{}, map[*policy.Rule]bool{}}
-	for r := range brakes {
-		c.tallies[r] = &brake.Tally{Partial: e.problems[r] != nil}
-		c.starting[r] = errors.Is(e.problems[r], kube.ErrStarting)
-	}
-	bound := e.inspect(func(k *kindController) { c.add(k, brakes) })
 	for r, b := range brakes {
-		if c.statuses[r].Counts {
-			b.count(*c.tallies[r], c.statuses[r], now)
+		b.status, b.tally, b.starting = b.Status(now), brake.Tally{Partial: e.problems[r] != nil}, errors.Is(e.problems[r], kube.ErrStarting)
+	}
+	// counted are the namespaces that may go on afterwards.
+	counted := map[*kindController]informer.Scope{}
+	begun := e.inspect(func(k *kindController) { counted[k] = k.count(brakes, now) })
+	for _, b := range brakes {
+		if b.status.Counts {
+			b.handIn(now)
 		}
 		s := b.Status(now)
-		c.statuses[r], again = s, again || s.Counts
-		if !s.Counting || !c.starting[r] {
+		if again, begun = again || s.Counts, begun && !b.starting; !s.Counting || !b.starting {
 			b.awaitsKinds.Store(false)
 		}
 	}
-	e.brakes.begun = e.brakes.begun || bound && !slices.Contains(slices.Collect(maps.Values(c.starting)), true)
-	if len(c.counted) > 0 || again {
-		e.update(func(k *kindController, now policy.Instant) { c.release(k, again, now) })
-	}
+	e.brakes.begun = e.brakes.begun || begun
+	e.update(func(k *kindController, now policy.Instant) {
+		if !counted[k].Empty() {
+			k.late = false
+			k.Counted(counted[k], now)
+		}
+		if !again && k.Uncounted.Empty() {
+			k.excused = nil
+		}
+	})
 	return again
 }
 
-// add counts one kind. While a rule is being counted, only the namespaces that a change has touched can have sudden
-// objects. While it is halted, all that was overdue at the halt is counted again.
-func (c *count) add(k *kindController, brakes map[*policy.Rule]*ruleBrake) {
-	scope, wanted := k.countable(), false
-	if !scope.Empty() {
-		c.counted[k] = scope
-	}
+// count adds a kind to the tallies, and returns the namespaces in which that covers a change. While a rule is being counted,
+// only those can have sudden objects. While it is halted, all that was overdue at the halt is counted again.
+func (k *kindController) count(brakes map[*policy.Rule]*ruleBrake, now time.Time) informer.Scope {
+	scope, counting := k.countable(), map[*policy.Rule]*ruleBrake{}
+	unread := !k.Uncounted.Without(scope).Empty() || !k.Outdated.Empty() || !k.Rereading.Empty()
 	for _, r := range k.ActiveRules() {
+		b := brakes[r]
 		if r.Wildcard() && isSkippable(k.problem) {
 			continue
 		}
 		if r.Wildcard() && k.late && !scope.Empty() {
-			brakes[r].Arm(c.now)
-			c.statuses[r] = brakes[r].Status(c.now)
+			b.Arm(now)
+			b.status = b.Status(now)
 		}
-		unread := !k.Uncounted.Without(scope).Empty() || !k.Outdated.Empty() || !k.Rereading.Empty()
-		c.tallies[r].Partial = c.tallies[r].Partial || !k.Complete || k.tenants.Awaited() || k.unknown() != nil || unread
-		c.starting[r] = c.starting[r] || unread && (k.problem == nil || errors.Is(k.problem, kube.ErrStarting))
-		if wanted = wanted || c.statuses[r].Counts; !k.Allows(r, policy.Floor(c.now)) || !k.deleting() {
-			brakes[r].deafAt = c.now
+		b.tally.Partial = b.tally.Partial || !k.Complete || k.tenants.Awaited() || k.unknown() != nil || unread
+		b.starting = b.starting || unread && (k.problem == nil || errors.Is(k.problem, kube.ErrStarting))
+		if !k.Allows(r, policy.Floor(now)) || !k.deleting() {
+			b.deafAt = now
+		}
+		if b.status.Counts {
+			counting[r] = b
 		}
 	}
-	if wanted {
-		c.tally(k, scope)
+	if len(counting) > 0 {
+		k.tally(counting, scope, policy.Floor(now))
 	}
+	return scope
 }
 
-func (c *count) tally(k *kindController, scope informer.Scope) {
+func (k *kindController) tally(brakes map[*policy.Rule]*ruleBrake, scope informer.Scope, now policy.Instant) {
 	for e := range k.All() {
-		if e.Phase < schedule.PhaseSpared || !c.statuses[e.Rule.Admin()].Counts {
+		if e.Phase < schedule.PhaseSpared || brakes[e.Rule.Admin()] == nil {
 			continue
 		}
-		s := c.statuses[e.Rule.Admin()]
-		sudden := e.Sudden(policy.Floor(s.Cutoff), k.excused) && !k.tenants.HaltedBy(e, s.Cutoff)
-		if s.Halt == nil || s.Halt.First() {
+		b := brakes[e.Rule.Admin()]
+		sudden := e.Sudden(policy.Floor(b.status.Cutoff), k.excused) && !k.tenants.HaltedBy(e, b.status.Cutoff)
+		if halt := b.status.Halt; halt == nil || halt.First() {
 			sudden = scope.Has(e.Scope.Key.Namespace) && (sudden || k.Braked(e))
 		} else {
-			sudden = sudden && !s.Halt.Reclaim || k.Demanded(e)
+			sudden = sudden && !halt.Reclaim || k.Demanded(e)
 		}
-		k.Tally(c.tallies[e.Rule.Admin()], e, sudden, policy.Floor(c.now))
+		k.Tally(&b.tally, e, sudden, now)
 	}
 }
 
-// count adds what the same change has come to elsewhere.
-func (b *ruleBrake) count(t brake.Tally, s state.Status, now time.Time) {
+// handIn gives the guard the tally, with what the same change has come to elsewhere.
+func (b *ruleBrake) handIn(now time.Time) {
+	t, s := b.tally, b.status
 	if s.Halt != nil && !s.Halt.First() {
 		t.Partial = t.Partial || s.Halt.Reclaim && t.Sudden == 0 && now.Sub(b.deafAt) < demandsWithin
 		b.sudden = brake.Tally{}
@@ -247,16 +238,5 @@ func (b *ruleBrake) count(t brake.Tally, s state.Status, now time.Time) {
 	b.Count(t, now)
 	if after := b.Status(now); !after.Counting && (b.sudden.Reclaimed == 0 || after.Halt != nil) {
 		b.sudden = brake.Tally{}
-	}
-}
-
-func (c *count) release(k *kindController, again bool, now policy.Instant) {
-	if scope, counted := c.counted[k]; counted {
-		k.late = false
-		k.PassDemands(scope)
-		k.Counted(scope, now)
-	}
-	if !again && k.Uncounted.Empty() {
-		k.excused = nil
 	}
 }

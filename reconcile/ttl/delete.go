@@ -14,7 +14,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
-// attempt is an entry as it was when its request was launched.
 type attempt struct {
 	schedule.Entry
 	live     *schedule.Entry
@@ -25,10 +24,6 @@ type attempt struct {
 	demand *schedule.Demand
 	// why is the reason for its record and its Event.
 	why string
-}
-
-func (a *attempt) identity() schedule.Identity {
-	return schedule.Identity{UID: a.object.UID, ResourceVersion: a.object.ResourceVersion}
 }
 
 // launch sends the request that an entry in flight needs. The caller holds the lock.
@@ -50,10 +45,11 @@ func (k *kindController) launch(e *schedule.Entry, now policy.Instant) {
 	} else if archived {
 		request.Safeguards = append(request.Safeguards, k.engine.Recorder.Safeguard(k.engine.Cluster, object, cause))
 	}
+	id := e.Identity()
 	// The preconditions cover the object itself. This covers its namespace, its keepLast group, the config and the clock.
 	request.StillDue = func() (due bool) {
 		k.inspect(func() {
-			due = k.ctx.Err() == nil && k.deleting() && k.StillDue(e, &a.Entry, a.identity(), policy.Floor(k.engine.Cluster.Now()))
+			due = k.ctx.Err() == nil && k.deleting() && k.StillDue(e, &a.Entry, id, policy.Floor(k.engine.Cluster.Now()))
 		})
 		return due
 	}
@@ -63,16 +59,19 @@ func (k *kindController) launch(e *schedule.Entry, now policy.Instant) {
 func (k *kindController) delete(a *attempt, request deletion.Request) {
 	c := k.engine.Cluster
 	done, err := c.Deleter.Delete(k.ctx, request)
-	r := classify(a, err)
+	r, about := classify(a, err), k.notifier.About(a.Rule, a.object.Resource.Kind, a.object.Key)
+	if about = append(about, "uid", a.object.UID, "deadline", a.Deadline.String()); a.demand != nil {
+		about = append(about, "reclaimed_for", a.demand.Quota)
+	}
 	switch {
 	case done:
 		r = schedule.Done
-		k.logDeletion(a, "Deleted")
+		c.Log.Info("Deleted", about...)
 		cluster, _ := c.Workspaces.Path(a.object.Key.Workspace)
 		k.engine.History.add(Deleted{cluster, a.Rule.Name, a.object.Resource.Kind, a.object.Key, c.Now()})
 	case err == nil:
 		r = schedule.WouldDelete
-		k.logDeletion(a, "Would delete")
+		c.Log.Info("Would delete", about...)
 	}
 	k.update(func(now policy.Instant) {
 		if done {
@@ -159,12 +158,4 @@ func (k *kindController) finish(a *attempt, r schedule.Result, err error, now po
 	if r == schedule.Held || r == schedule.Refused && !apierrors.IsTooManyRequests(err) {
 		k.PassOver(a.live, now)
 	}
-}
-
-func (k *kindController) logDeletion(a *attempt, message string) {
-	attributes := append(k.notifier.About(a.Rule, a.object.Resource.Kind, a.object.Key), "uid", a.object.UID, "deadline", a.Deadline.String())
-	if a.demand != nil {
-		attributes = append(attributes, "reclaimed_for", a.demand.Quota)
-	}
-	k.engine.Cluster.Log.Info(message, attributes...)
 }

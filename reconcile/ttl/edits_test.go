@@ -13,6 +13,7 @@ import (
 const asCreated = "managedFields: [{manager: helm, operation: Update, time: '2026-03-01T00:00:00Z', fieldsV1: {'f:spec': {}}}]"
 
 func TestAnEditThatManagedFieldsDoNotDateGetsItsTTLAllTheSame(t *testing.T) {
+	t.Parallel()
 	for what, c := range map[string]struct {
 		rule, before, after string
 		namespace           bool
@@ -58,6 +59,7 @@ func TestAnEditThatManagedFieldsDoNotDateGetsItsTTLAllTheSame(t *testing.T) {
 }
 
 func TestAChangeOfAnObjectsStateIsNoLateArrival(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		const object = "{metadata: {namespace: a, name: x, labels: {env: dev, build: '%d'}}, spec: {size: %[1]d}}"
 		in.Put(things, object, 1)

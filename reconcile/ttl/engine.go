@@ -32,7 +32,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
 )
 
-// Options say where and which rules run.
 type Options struct {
 	Cluster *cluster.Cluster
 	// Runs reports whether this process runs a rule.
@@ -54,7 +53,6 @@ type Options struct {
 	History *History
 }
 
-// Engine runs the TTL rules on one cluster.
 type Engine struct {
 	Options
 	// rebind has Run go through its loop, since something that it waits for may have come.
@@ -84,7 +82,6 @@ type Engine struct {
 	warnedFor string
 }
 
-// NewEngine returns an engine that does nothing until Run.
 func NewEngine(options Options) *Engine {
 	e := &Engine{
 		Options: options, rebind: make(chan struct{}, 1), lookups: discover.New(options.Cluster), discovering: true,
@@ -128,7 +125,12 @@ func (e *Engine) Run(ctx context.Context, configs <-chan *config.Config) {
 			e.update(func(*kindController, policy.Instant) {})
 			e.revision.Add(1)
 		case reply := <-e.lookups.Replies:
-			e.takeReply(reply)
+			e.lookups.Take(reply)
+			for _, r := range e.rules {
+				if reply.Err != nil && r.GroupVersion() == reply.GroupVersion {
+					e.countError(r, reasonDiscovery)
+				}
+			}
 		case <-tick:
 			outdated = e.skipForbidden()
 			e.lookups.Ask(ctx, e.worthAskingAgain())
@@ -141,7 +143,10 @@ func (e *Engine) configure(c *config.Config) {
 	if c == e.config {
 		return
 	}
-	digest := digestOf(c)
+	digest := fmt.Sprint(c.ProtectedNamespaces, c.Compat, c.Freezes)
+	for _, r := range c.TTL {
+		digest += fmt.Sprint(config.Digest(&r), r.Limits)
+	}
 	if e.config = c; digest == e.digest {
 		return
 	}
@@ -162,15 +167,6 @@ func (e *Engine) configure(c *config.Config) {
 	e.kept.Release()
 	e.setBrakes(rules, c.Brakes())
 	e.setRules(rules, statuses)
-}
-
-// digestOf is equal for two configs that say the same about TTLs.
-func digestOf(c *config.Config) string {
-	var written []string
-	for i := range c.TTL {
-		written = append(written, fmt.Sprint(config.Digest(&c.TTL[i]), c.TTL[i].Limits))
-	}
-	return fmt.Sprint(c.ProtectedNamespaces, c.Compat, c.Freezes, written)
 }
 
 func (e *Engine) setRules(rules []*policy.Rule, statuses map[string]*health.Rule) {
@@ -224,7 +220,6 @@ func (e *Engine) inspect(read func(*kindController)) (bound bool) {
 	return bound
 }
 
-// update is kindController.update for each kind.
 func (e *Engine) update(change func(*kindController, policy.Instant)) {
 	all, _ := e.allKinds()
 	for _, k := range all {
@@ -232,7 +227,6 @@ func (e *Engine) update(change func(*kindController, policy.Instant)) {
 	}
 }
 
-// wake has Run go through its loop.
 func (e *Engine) wake() {
 	select {
 	case e.rebind <- struct{}{}:

@@ -105,6 +105,7 @@ func (r *running) holdLists() (release func()) {
 }
 
 func TestTheEngineDeletesAtTheDeadlineWithOneRequest(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.thing("a", "x")
 		r.load("name: r, THINGS, after: 1h")
@@ -120,6 +121,7 @@ func TestTheEngineDeletesAtTheDeadlineWithOneRequest(t *testing.T) {
 }
 
 func TestAnEditListsOnlyTheKindAndTheNamespacesThatItTouches(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		const pods, rest = "name: pods, preset: pod, after: 1h", "name: rest, THINGS, after: 10s, keepHolds: false"
 		r.thing("a", "x")
@@ -141,6 +143,7 @@ func TestAnEditListsOnlyTheKindAndTheNamespacesThatItTouches(t *testing.T) {
 }
 
 func TestAHaltOutlastsAnEditOfAnotherRule(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		const mistake = "name: a, THINGS, namespaces: [a], after: 1s, maxNewlyOverdue: 1"
 		r.thing("a", "x")
@@ -156,6 +159,7 @@ func TestAHaltOutlastsAnEditOfAnotherRule(t *testing.T) {
 }
 
 func TestAnotherSubscribersListDelaysNoDeletion(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.load("name: r, THINGS, after: 5s, keepHolds: false")
 		defer r.holdLists()()
@@ -167,6 +171,7 @@ func TestAnotherSubscribersListDelaysNoDeletion(t *testing.T) {
 }
 
 func TestAFailedDiscoveryStopsNothingThatWorks(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		// The missing kind keeps the engine asking about the group.
 		r.load("name: r, THINGS, after: 30s", "name: absent, apiVersion: example.org/v1, kind: Absent")
@@ -182,6 +187,7 @@ func TestAFailedDiscoveryStopsNothingThatWorks(t *testing.T) {
 }
 
 func TestUnderManySelectorsARelabelledNamespaceIsReadAgain(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		rules := []string{}
 		for i := range policy.MaxConditional + 1 {
@@ -208,6 +214,7 @@ func TestUnderManySelectorsARelabelledNamespaceIsReadAgain(t *testing.T) {
 }
 
 func TestACheckKeepsAnObjectUntilItPassesAndDelaysNoOther(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.Put(kube.Namespaces, "{metadata: {name: busy}}")
 		r.Put(kube.Namespaces, "{metadata: {name: idle}}")

@@ -26,6 +26,7 @@ func overloaded(r *http.Request, retryAfter int) *http.Response {
 }
 
 func TestTroubleInOneNamespaceDelaysNoNeighbour(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		objects, mostRequests int
 		answer                func(*http.Request) *http.Response
@@ -74,6 +75,7 @@ func TestTroubleInOneNamespaceDelaysNoNeighbour(t *testing.T) {
 }
 
 func TestDeletionsFindTheConcurrencyThatTheServerAllows(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		seats := make(chan struct{}, 3)
 		var rejected atomic.Int64
@@ -101,6 +103,7 @@ func TestDeletionsFindTheConcurrencyThatTheServerAllows(t *testing.T) {
 }
 
 func TestAServerThatRejectsEverythingGetsItsRetryAfter(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		var requests atomic.Int64
 		mended := time.Now().Add(time.Minute)

@@ -43,6 +43,7 @@ func familyRule(name, keys string) string {
 }
 
 func TestKeepHoldsAnObjectsOwnersAndCoversWhatItOwns(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ chain, kept, mark, due, want string }{
 		{"jp", "p", keepLabel, "j", "it owns Pod p"},
 		{"cjpv", "v", keepLabel, "c", "it owns PersistentVolumeClaim v"},
@@ -77,6 +78,7 @@ func TestKeepHoldsAnObjectsOwnersAndCoversWhatItOwns(t *testing.T) {
 }
 
 func TestAKeptDependentHoldsNothingThatLeavesItOrSaysSo(t *testing.T) {
+	t.Parallel()
 	for _, keys := range []string{", propagation: Orphan", ", keepHolds: false"} {
 		withFamilies(t, func(o *observed) {
 			o.family("a", "jp", "p", keepLabel)
@@ -89,6 +91,7 @@ func TestAKeptDependentHoldsNothingThatLeavesItOrSaysSo(t *testing.T) {
 }
 
 func TestAJobCostsOneRequestBesideKeptObjects(t *testing.T) {
+	t.Parallel()
 	withFamilies(t, func(o *observed) {
 		o.family("kept", "cjp", "p", keepLabel)
 		for i := range 50 {
@@ -108,6 +111,7 @@ func TestAJobCostsOneRequestBesideKeptObjects(t *testing.T) {
 }
 
 func TestARelativeThatCannotBeReadHolds(t *testing.T) {
+	t.Parallel()
 	for due, withheld := range map[string]string{"j": "p", "p": "j"} {
 		withFamilies(t, func(o *observed) {
 			o.family("a", "jp", "", "")
@@ -126,6 +130,7 @@ func TestARelativeThatCannotBeReadHolds(t *testing.T) {
 }
 
 func TestACRDStaysForAnObjectThatIsKeptOrProtected(t *testing.T) {
+	t.Parallel()
 	crds := kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions", Kind: "CustomResourceDefinition"}
 	for namespace, mark := range map[string]string{"a": keepAnnotation, "kube-system": ""} {
 		withObserved(t, []kube.Resource{crds}, func(o *observed) {
@@ -146,6 +151,7 @@ func TestACRDStaysForAnObjectThatIsKeptOrProtected(t *testing.T) {
 }
 
 func TestAClusterScopedOwnerStaysForWhatItsNamespacesAndCRDsHold(t *testing.T) {
+	t.Parallel()
 	tenants := kube.Resource{Group: "teams.example.org", Version: "v1", Name: "tenants", Kind: "Tenant"}
 	stages := kube.Resource{Group: tenants.Group, Version: "v1", Name: "stages", Kind: "Stage"}
 	crds := kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions", Kind: "CustomResourceDefinition"}
@@ -181,6 +187,7 @@ func TestAClusterScopedOwnerStaysForWhatItsNamespacesAndCRDsHold(t *testing.T) {
 }
 
 func TestAListWithoutAResourceVersionHoldsNoNamespaceButFeedsNoWatch(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		o.rewrite = func(r *http.Request, response *http.Response) {
 			if strings.HasSuffix(r.URL.Path, "/things") {

@@ -11,6 +11,7 @@ import (
 
 // An API server that has just started does not serve custom kinds yet, and its restart may well change the leader.
 func TestAHaltOutlastsASpellInWhichItsKindIsNotServed(t *testing.T) {
+	t.Parallel()
 	for what, restarts := range map[string]int{"under the same leader": 0, "under a new leader": 1} {
 		t.Run(what, func(t *testing.T) {
 			withInstallation(t, func(in *installation) {

@@ -99,6 +99,7 @@ func (in *installation) halt() {
 }
 
 func TestWhatAHaltOutlasts(t *testing.T) {
+	t.Parallel()
 	for what, happen := range map[string]func(*installation){
 		"a restart":                      func(in *installation) { in.start(limited("r", "7m")) },
 		"a restart with another mistake": func(in *installation) { in.start(limited("r", "6m")) },
@@ -161,6 +162,7 @@ func TestWhatAHaltOutlasts(t *testing.T) {
 }
 
 func TestWhatEndsAHalt(t *testing.T) {
+	t.Parallel()
 	for what, c := range map[string]struct {
 		happen  func(*installation)
 		deletes int
@@ -189,6 +191,7 @@ func TestWhatEndsAHalt(t *testing.T) {
 }
 
 func TestAnApprovalDoesNotCoverTheSameMistakeMadeAgain(t *testing.T) {
+	t.Parallel()
 	withInstallation(t, func(in *installation) {
 		in.halt()
 		stored, _ := in.store.Read(in.t.Context())
@@ -200,6 +203,7 @@ func TestAnApprovalDoesNotCoverTheSameMistakeMadeAgain(t *testing.T) {
 }
 
 func TestAReloadIsCheckedByTheNextLeaderIfThisOneDiesWhileCounting(t *testing.T) {
+	t.Parallel()
 	withInstallation(t, func(in *installation) {
 		in.start(limited("r", "7d"))
 		in.Hook(func(ctx context.Context, r kubetest.Request) int {
@@ -216,6 +220,7 @@ func TestAReloadIsCheckedByTheNextLeaderIfThisOneDiesWhileCounting(t *testing.T)
 }
 
 func TestTheStrictBrake(t *testing.T) {
+	t.Parallel()
 	for what, c := range map[string]struct {
 		happen         func(*installation)
 		deletes, halts int
@@ -261,6 +266,7 @@ func TestTheStrictBrake(t *testing.T) {
 }
 
 func TestAPauseOutlastsARestartAndEndsOnTime(t *testing.T) {
+	t.Parallel()
 	withInstallation(t, func(in *installation) {
 		in.start(limited("r", "2h"))
 		in.edit(func(s *state.State) { s.Pause(state.Pause{Rule: "r", Until: time.Now().Add(3 * time.Hour)}) })
@@ -274,6 +280,7 @@ func TestAPauseOutlastsARestartAndEndsOnTime(t *testing.T) {
 }
 
 func TestWithoutTheRightToTheStateNothingIsDeleted(t *testing.T) {
+	t.Parallel()
 	// A sweep of ConfigMaps brings the right to list them, and no other.
 	for _, allowed := range []string{"", "list"} {
 		withInstallation(t, func(in *installation) {

@@ -10,6 +10,7 @@ import (
 )
 
 func TestTheNextLeaderRemembersWhatItWasLeftAndSinceWhen(t *testing.T) {
+	t.Parallel()
 	for _, deletions := range []int{0, 11, 3000} {
 		old, next, elected := NewHistory(midnight), NewHistory(midnight), midnight.Add(time.Hour)
 		for i := range deletions {

@@ -24,7 +24,6 @@ type History struct {
 	recent           []Deleted // the oldest first
 }
 
-// Deleted is one object that was deleted.
 type Deleted struct {
 	Cluster, Rule, Kind string
 	Key                 kube.Key
@@ -42,14 +41,12 @@ type Report struct {
 	Deleted      []DeletedKind `json:"deleted"`
 }
 
-// DeletedKind is the deletions of one kind.
 type DeletedKind struct {
 	Kind   string    `json:"kind"`
 	Count  uint64    `json:"count"`
 	LastAt time.Time `json:"lastAt"`
 }
 
-// NewHistory returns an empty history that began at start.
 func NewHistory(start time.Time) *History {
 	return &History{started: start.UTC(), changed: start.UTC(), kinds: map[string]DeletedKind{}}
 }
@@ -79,7 +76,6 @@ func (h *History) Recent() []Deleted {
 	return recent
 }
 
-// Report joins the history with what a snapshot tracks.
 func (h *History) Report(snapshot Snapshot) Report {
 	h.mu.Lock()
 	defer h.mu.Unlock()

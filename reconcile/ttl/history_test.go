@@ -7,6 +7,7 @@ import (
 )
 
 func TestTheReportListsFortyKindsAndCountsAll(t *testing.T) {
+	t.Parallel()
 	h := NewHistory(midnight)
 	for i := range 50 {
 		h.add(Deleted{Kind: fmt.Sprintf("Kind%02d", 49-i), At: midnight.Add(time.Duration(i) * time.Second)})

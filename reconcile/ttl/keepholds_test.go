@@ -15,6 +15,7 @@ import (
 const keptThing = "{metadata: {namespace: a, name: x, annotations: {tidemark.dev/keep: 'true'}}}"
 
 func TestKeepHoldsKeepsANamespaceWhileAnObjectInItIsKeptOrMayBe(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		o.Put(kube.Namespaces, "{metadata: {name: a}}")
 		o.Put(things, keptThing)
@@ -40,6 +41,7 @@ func TestKeepHoldsKeepsANamespaceWhileAnObjectInItIsKeptOrMayBe(t *testing.T) {
 }
 
 func TestPlanAndExplainSayWhatANamespaceTakes(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		keepHolds      bool
 		others         int
@@ -84,6 +86,7 @@ func TestPlanAndExplainSayWhatANamespaceTakes(t *testing.T) {
 }
 
 func TestExplainTellsOfWhatTakesAnObjectSooner(t *testing.T) {
+	t.Parallel()
 	jobs := kube.Resource{Group: "batch", Version: "v1", Name: "jobs", Kind: "Job", Namespaced: true}
 	const finished = "status: {conditions: [{type: Complete, status: 'True', lastTransitionTime: '2026-03-01T00:00:00Z'}]}"
 	for _, c := range []struct{ metadata, rest, want string }{
@@ -105,6 +108,7 @@ func TestExplainTellsOfWhatTakesAnObjectSooner(t *testing.T) {
 }
 
 func TestExplainNamesALabelThatLosesToItsAnnotation(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.Put(things, "{metadata: {namespace: a, name: x, labels: {tidemark.dev/ttl: 9d}, annotations: {tidemark.dev/ttl: 2d}}}")
 		c := r.loadConfig("ttl: [{name: r, THINGS}]")

@@ -132,17 +132,16 @@ func (k *kindController) subscribe() {
 // switchTo applies a new policy. The namespaces that it cannot affect go on as they were.
 func (k *kindController) switchTo(p *policy.Policy) {
 	old := k.Policy
-	if old.Resource != p.Resource {
-		k.unsubscribe()
+	if k.subscription != nil && old.Resource != p.Resource {
+		k.subscription.Close()
 	} else if k.subscription != nil {
 		// Both policies must get what they need, whichever is in force when an event comes.
 		k.subscription.SetWant(informer.Want{Content: old.NeedsContent() || p.NeedsContent(), Fresh: old.Ranks() || p.Ranks()})
 		defer k.subscription.SetWant(p.Want(k.engine.Node))
 	}
 	k.update(func(now policy.Instant) {
-		running := p.Running()
 		for _, r := range old.ActiveRules() {
-			if !running[r.Name] {
+			if p.Running(r.Name) == nil {
 				k.reportTo(r, nil)
 			}
 		}
@@ -159,19 +158,15 @@ func (k *kindController) stop() {
 		k.cancel() // Under the lock, so that no request starts after it.
 		k.timer.Stop()
 	})
-	k.unsubscribe()
+	if k.subscription != nil {
+		k.subscription.Close()
+	}
 	k.related.Watch(nil, nil, k.update, nil)
 	k.requests.Wait()
 	k.stamps.Flush(k.ctx, k.inspect)
 	k.notifier.Flush()
 	for _, r := range k.ActiveRules() {
 		k.reportTo(r, nil)
-	}
-}
-
-func (k *kindController) unsubscribe() {
-	if k.subscription != nil {
-		k.subscription.Close()
 	}
 }
 
@@ -224,7 +219,6 @@ func (k *kindController) namespacesChanged(change informer.Change[informer.Names
 	}
 }
 
-// inspect calls read under the lock.
 func (k *kindController) inspect(read func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -256,11 +250,11 @@ func (k *kindController) reconcile(now policy.Instant) {
 			sleep = gap
 		}
 	}
-	if !k.countable().Empty() {
-		k.engine.wakeToCount()
+	if !k.countable().Empty() && !k.engine.brakes.asked.Swap(true) {
+		k.engine.wake()
 	}
 	k.Advance(now)
-	k.dropFaults()
+	k.dropFaults(nil)
 	for k.deleting() {
 		e := k.Take(now)
 		if e == nil {

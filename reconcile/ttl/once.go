@@ -44,8 +44,8 @@ func Once(ctx context.Context, options Options, c *config.Config) error {
 		e.tenants.Flush(ctx)
 	}
 	var errs []error
-	for r, s := range e.brakes.statuses(e.Cluster.Now()) {
-		if hold := e.gate(r, brake.ByRule); s.Halted() && hold != nil {
+	for r := range *e.brakes.rules.Load() {
+		if hold := e.gate(r, brake.ByRule); e.status(r).Halted() && hold != nil {
 			errs = append(errs, fmt.Errorf("rule %s: %w", r.Name, hold))
 		}
 	}

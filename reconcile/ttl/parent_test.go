@@ -12,6 +12,7 @@ import (
 )
 
 func TestAFinishedChildWaitsForTheParentThatWouldRunItAgain(t *testing.T) {
+	t.Parallel()
 	const status = "status: {conditions: [{type: %s, status: '%s', lastTransitionTime: '2026-02-01T00:00:00Z'}]}"
 	kind := func(group, version, name, kind string) kube.Resource {
 		return kube.Resource{Group: group, Version: version, Name: name, Kind: kind, Namespaced: true}
@@ -70,6 +71,7 @@ func (o *observed) refuse(resource kube.Resource, code int) {
 }
 
 func TestAnArgoPodWaitsUntilItsWorkflowHasRecordedIt(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		const pod = "{metadata: {namespace: a, name: p, labels: {workflows.argoproj.io/completed: '%t'}}, " +
 			"status: {phase: Succeeded, conditions: [{type: Ready, lastTransitionTime: '2026-02-01T00:00:00Z'}]}}"

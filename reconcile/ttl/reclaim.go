@@ -6,7 +6,6 @@ import (
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
@@ -15,7 +14,7 @@ func (e *Engine) Reclaimer() deletion.Reclaimer {
 	if len(e.reclaimingRules()) == 0 {
 		return nil
 	}
-	return reclaimer{e}
+	return e
 }
 
 func (e *Engine) reclaimingRules() []*policy.Rule {
@@ -24,16 +23,7 @@ func (e *Engine) reclaimingRules() []*policy.Rule {
 	return slices.DeleteFunc(slices.Clone(e.rules), func(r *policy.Rule) bool { return !r.Reclaims() })
 }
 
-type reclaimer struct{ *Engine }
-
-func (e reclaimer) status(r *policy.Rule) state.Status {
-	if b := (*e.brakes.rules.Load())[r]; b != nil {
-		return b.Status(e.Cluster.Now())
-	}
-	return state.Status{}
-}
-
-func (e reclaimer) ReclaimPolicy() deletion.ReclaimPolicy {
+func (e *Engine) ReclaimPolicy() deletion.ReclaimPolicy {
 	p := deletion.ReclaimPolicy{Above: 100, Known: true, Accepted: true}
 	for _, r := range e.reclaimingRules() {
 		s := e.status(r)
@@ -43,7 +33,7 @@ func (e reclaimer) ReclaimPolicy() deletion.ReclaimPolicy {
 	return p
 }
 
-func (e reclaimer) Offers(ledger kube.Key, workspace string, namespaces []string) (offers []deletion.Offer, complete bool) {
+func (e *Engine) Offers(ledger kube.Key, workspace string, namespaces []string) (offers []deletion.Offer, complete bool) {
 	unseen, now, hearing := e.reclaimingRules(), policy.Floor(e.Cluster.Now()), map[*policy.Rule]bool{}
 	for _, r := range unseen {
 		halt := e.status(r).Halt
@@ -68,13 +58,13 @@ func (e reclaimer) Offers(ledger kube.Key, workspace string, namespaces []string
 	return offers, complete && len(unseen) == 0
 }
 
-func (e reclaimer) Reclaim(asked deletion.Demand) {
+func (e *Engine) Reclaim(asked deletion.Demand) {
 	e.brakes.mu.Lock()
 	defer e.brakes.mu.Unlock()
 	e.update(func(k *kindController, now policy.Instant) {
 		for _, r := range k.ReplaceDemand(asked, now) {
-			b, s := (*e.brakes.rules.Load())[r], e.status(r)
-			if b == nil || s.Counts {
+			b := (*e.brakes.rules.Load())[r]
+			if b == nil || e.status(r).Counts {
 				continue
 			}
 			if b.Arm(now.Time()); now.Time().Sub(b.countedAt) > oneChange {

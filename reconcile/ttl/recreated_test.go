@@ -23,6 +23,7 @@ func (o *observed) replenish(replicas int, during time.Duration, metadata func(s
 }
 
 func TestWhatComesBackExpiredIsDeletedLessAndLessOften(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		replicas    int
 		metadata    func(int) string
@@ -64,6 +65,7 @@ func TestWhatComesBackExpiredIsDeletedLessAndLessOften(t *testing.T) {
 }
 
 func TestAControllersObjectsThatLiveAWhileAreNoLoop(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		o.load("name: r, THINGS, after: 5s")
 		o.replenish(1, time.Minute, func(i int) string { return fmt.Sprintf("name: web-%d, %s", i, controlled) })

@@ -65,6 +65,7 @@ func (r *running) stallWatches(resource kube.Resource) {
 }
 
 func TestAClaimGoesAnHourAfterItsLastUse(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.claim("mounted")
 		r.claim("data-db-7")
@@ -91,6 +92,7 @@ func TestAClaimGoesAnHourAfterItsLastUse(t *testing.T) {
 }
 
 func TestAClaimInUseGoesOnToTheNextRule(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.claim("mounted")
 		r.claim("spare")
@@ -102,6 +104,7 @@ func TestAClaimInUseGoesOnToTheNextRule(t *testing.T) {
 }
 
 func TestNothingIsUnusedWhileAReferringKindCannotBeListed(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.claim("spare")
 		r.refuseAll("list", "cronjobs", http.StatusForbidden)
@@ -119,6 +122,7 @@ func TestNothingIsUnusedWhileAReferringKindCannotBeListed(t *testing.T) {
 }
 
 func TestAReferrerThatCannotBeReadUsesItsWholeNamespace(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.claim("near")
 		r.Put(kinds.Claims, "{metadata: {namespace: b, name: far}}")
@@ -130,6 +134,7 @@ func TestAReferrerThatCannotBeReadUsesItsWholeNamespace(t *testing.T) {
 }
 
 func TestAUseThatTheWatchHasYetToBringHoldsTheClaim(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.claim("spare")
 		r.load(unusedClaims)
@@ -144,6 +149,7 @@ func TestAUseThatTheWatchHasYetToBringHoldsTheClaim(t *testing.T) {
 }
 
 func TestALastLookThatFailsIsAFaultOfTheRule(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.claim("spare")
 		r.load(unusedClaims)
@@ -163,6 +169,7 @@ func TestALastLookThatFailsIsAFaultOfTheRule(t *testing.T) {
 }
 
 func TestABacklogSharesItsLastLooks(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		const claims = 200
 		for i := range claims {
@@ -184,6 +191,7 @@ func TestABacklogSharesItsLastLooks(t *testing.T) {
 }
 
 func TestRelatedKindsAreWatchedOnlyWhileARuleNeedsThem(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.load(unusedClaims)
 		r.load("name: unused, apiVersion: v1, kind: PersistentVolumeClaim, since: matched, after: 1h")
@@ -195,6 +203,7 @@ func TestRelatedKindsAreWatchedOnlyWhileARuleNeedsThem(t *testing.T) {
 }
 
 func TestNoClaimGoesSoonAfterAUseWhileWritesFail(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(5) {
 		withReferrers(t, func(r *running) {
 			random, lastUse, mounts := rand.New(rand.NewPCG(seed, 0)), map[string]time.Time{}, map[string]string{}
@@ -245,6 +254,7 @@ func (r *running) preview(name string) {
 }
 
 func TestANamespaceGoesAfterItsLastActivity(t *testing.T) {
+	t.Parallel()
 	const written = "managedFields: [{manager: kubectl, time: '2026-03-01T01:59:59Z', fieldsV1: {'f:metadata': {'f:annotations': {'f:tidemark.dev/renewed-at': {}}}}}]"
 	renewed := func(at string) string { return "annotations: {tidemark.dev/renewed-at: '" + at + "'}, " + written }
 	// The ReplicaSet is created at 01:00, and gets this metadata at 02:00.
@@ -281,6 +291,7 @@ func TestANamespaceGoesAfterItsLastActivity(t *testing.T) {
 }
 
 func TestActivityOutlastsItsObjectsAndAnEditOfTheRule(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.preview("pr")
 		r.load(idlePreviews)
@@ -297,6 +308,7 @@ func TestActivityOutlastsItsObjectsAndAnEditOfTheRule(t *testing.T) {
 }
 
 func TestANamespaceStaysWhileItsActivityIsNotKnown(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.preview("garbled")
 		r.Put(replicaSets, "{metadata: {namespace: garbled, name: web, annotations: {tidemark.dev/renewed-at: tomorrow}}}")
@@ -323,6 +335,7 @@ func TestANamespaceStaysWhileItsActivityIsNotKnown(t *testing.T) {
 }
 
 func TestTheBrakeWaitsForTheRelatedKinds(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.preview("one")
 		r.preview("two")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestARollbackDeletesNothingWithoutNotice(t *testing.T) {
+	t.Parallel()
 	deployments := kube.Resource{Group: "apps", Version: "v1", Name: "deployments", Kind: "Deployment", Namespaced: true}
 	write := func(manager, template string) string {
 		return fmt.Sprintf("{manager: %s, operation: Update, time: NOW, fieldsV1: {'f:spec': {%s}}}", manager, template)

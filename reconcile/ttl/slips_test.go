@@ -26,6 +26,7 @@ func editedNow(section, key string) string {
 }
 
 func TestAWrongRuleDeletesNothingUntilItIsApproved(t *testing.T) {
+	t.Parallel()
 	dry := strings.Replace(typo, "30m", "30m, dryRun: true", 1)
 	for what, slip := range map[string]func(*installation){
 		"at a first start":               func(in *installation) { in.start(typo) },
@@ -57,6 +58,7 @@ func TestAWrongRuleDeletesNothingUntilItIsApproved(t *testing.T) {
 }
 
 func TestOnceTakesTheBacklogOfARuleThatItHasAccepted(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		in.fill("a", 150)
 		for range 2 {
@@ -70,6 +72,7 @@ func TestOnceTakesTheBacklogOfARuleThatItHasAccepted(t *testing.T) {
 }
 
 func TestAReloadOverThirtyTwoNamespacesHalts(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		const rule = "ttl: [{name: r, apiVersion: v1, kind: Namespace, selector: env=preview, after: %s}]"
 		for i := range 32 {
@@ -88,6 +91,7 @@ func TestAReloadOverThirtyTwoNamespacesHalts(t *testing.T) {
 }
 
 func TestAPauseFollowsARenamedRule(t *testing.T) {
+	t.Parallel()
 	for what, rename := range map[string]func(*installation, string){"a reload": (*installation).reload, "a restart": (*installation).start} {
 		t.Run(what, func(t *testing.T) {
 			withState(t, func(in *installation) {
@@ -105,6 +109,7 @@ func TestAPauseFollowsARenamedRule(t *testing.T) {
 }
 
 func TestOlderNamespacesThatAreLabelledGetTheirTTLAndTheirWarning(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		const rule = "ttl: [{name: r, apiVersion: v1, kind: Namespace, selector: env=preview, after: 3d, notifyBefore: 4h}]"
 		for i := range 12 {
@@ -132,6 +137,7 @@ func TestOlderNamespacesThatAreLabelledGetTheirTTLAndTheirWarning(t *testing.T) 
 }
 
 func TestATTLThatIsPutOnAnOldObjectCountsFromThatEdit(t *testing.T) {
+	t.Parallel()
 	for annotation, lives := range map[string]time.Duration{
 		"tidemark.dev/ttl: 7d": 7 * times.Day, "tidemark.dev/ttl: 31d": times.Day, "tidemark.dev/ttl: 0s": 0, "tidemark.dev/expires: 2026-03-02": 0,
 	} {
@@ -155,6 +161,7 @@ func TestATTLThatIsPutOnAnOldObjectCountsFromThatEdit(t *testing.T) {
 }
 
 func TestTheClocksOfAnUnusedRuleRunOutToAnApproval(t *testing.T) {
+	t.Parallel()
 	const rule = "ttl: [{name: r, apiVersion: v1, kind: PersistentVolumeClaim, unused: true, after: %s}]"
 	for what, slip := range map[string]func(*installation){
 		"a new rule": func(in *installation) { in.start(fmt.Sprintf(rule, "30m")) },
@@ -187,6 +194,7 @@ func TestTheClocksOfAnUnusedRuleRunOutToAnApproval(t *testing.T) {
 const delegated = "ttl: [{name: r, THINGS, after: 1h, delegate: {maxAfter: 30d}}]"
 
 func TestATenantsSlipWaitsForAnApproval(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		in.start(delegated)
 		in.rule("a", "ci", "after: 2d")
@@ -203,6 +211,7 @@ func TestATenantsSlipWaitsForAnApproval(t *testing.T) {
 }
 
 func TestTheNextLeaderKnowsOfAnExpiryRuleThatWasJustDeleted(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		in.start(delegated)
 		in.rule("a", "ci", "after: 30d")
@@ -220,6 +229,7 @@ func TestTheNextLeaderKnowsOfAnExpiryRuleThatWasJustDeleted(t *testing.T) {
 }
 
 func TestWhatAskedToGoNeedsNoApproval(t *testing.T) {
+	t.Parallel()
 	jobs := kube.Resource{Group: "batch", Version: "v1", Name: "jobs", Kind: "Job", Namespaced: true}
 	withState(t, func(in *installation) {
 		const done = "status: {conditions: [{type: Complete, status: 'True', lastTransitionTime: '2026-03-01T00:00:00Z'}]}"
@@ -238,6 +248,7 @@ func TestWhatAskedToGoNeedsNoApproval(t *testing.T) {
 }
 
 func TestARuleForEveryKindDeletesNothingBeforeItHasCountedThemAll(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		for i := range 8 {
 			in.Put(things, "{metadata: {namespace: a, name: t%d, annotations: {tidemark.dev/ttl: 1m}}}", i)
@@ -255,6 +266,7 @@ func TestARuleForEveryKindDeletesNothingBeforeItHasCountedThemAll(t *testing.T) 
 }
 
 func TestRulesThatAreRenamedTogetherKeepTheirOwnPauseAndHalt(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		config := func(number int, after string, dry bool) string {
 			const rules = "ttl: [{name: a%d, THINGS, namespaces: [a], after: 1h}, {name: b%[1]d, THINGS, namespaces: [b], after: %s, dryRun: %t}]"
@@ -278,6 +290,7 @@ func TestRulesThatAreRenamedTogetherKeepTheirOwnPauseAndHalt(t *testing.T) {
 }
 
 func TestTheAdminsDryRunDoesNotEndATenantsHalt(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		in.start(delegated)
 		for _, namespace := range []string{"a", "b", "c"} {
@@ -295,6 +308,7 @@ func TestTheAdminsDryRunDoesNotEndATenantsHalt(t *testing.T) {
 }
 
 func TestAPauseFollowsARuleThatOnlyOnceRuns(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		in.fill("a", 1)
 		if err := in.once(typo, false); err != nil {
@@ -308,6 +322,7 @@ func TestAPauseFollowsARuleThatOnlyOnceRuns(t *testing.T) {
 }
 
 func TestAClusterThatJoinsAFleetIsCounted(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		in.name = "eu"
 		in.start(typo)
@@ -332,6 +347,7 @@ func TestAClusterThatJoinsAFleetIsCounted(t *testing.T) {
 }
 
 func TestAHaltOfOnceOutlastsARescueUntilItIsApproved(t *testing.T) {
+	t.Parallel()
 	withState(t, func(in *installation) {
 		in.fill("a", 20)
 		pass(time.Hour)
@@ -352,6 +368,7 @@ func TestAHaltOfOnceOutlastsARescueUntilItIsApproved(t *testing.T) {
 }
 
 func TestWithoutADaemonOnceKeepsTheHaltsOfExpiryRules(t *testing.T) {
+	t.Parallel()
 	for what, slip := range map[string]func(*installation){
 		"an edit":    func(in *installation) { in.rule("a", "ci", "after: 2h") },
 		"a deletion": func(in *installation) { in.Delete(ExpiryRules, "a", "ci") },

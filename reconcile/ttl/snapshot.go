@@ -16,7 +16,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
-// Count is one rule's figures for one kind.
 type Count struct {
 	state.ID
 	Kind                                   string
@@ -35,7 +34,6 @@ type Count struct {
 	ByNamespace map[string]int
 }
 
-// RuleState is what holds for a rule as a whole.
 type RuleState struct {
 	state.ID
 	Halted, DryRun bool
@@ -66,7 +64,7 @@ func TakeSnapshot(engines []*Engine, byNamespace bool) (s Snapshot) {
 				labels := [3]string{cluster, rule, k.Resource.Kind}
 				if counts[labels] == nil {
 					counts[labels] = &Count{
-						ID: state.ID{Cluster: cluster, Rule: rule}, Kind: k.Resource.Kind, Reclaims: k.ReclaimsBy(rule),
+						ID: state.ID{Cluster: cluster, Rule: rule}, Kind: k.Resource.Kind, Reclaims: k.Running(rule).Reclaim != nil,
 						Held: map[string]int{}, ByNamespace: map[string]int{}, Lateness: histogram.Empty(schedule.LatenessBounds),
 					}
 				}
@@ -74,7 +72,7 @@ func TakeSnapshot(engines []*Engine, byNamespace bool) (s Snapshot) {
 			})
 		})
 	}
-	for count := range maps.Values(counts) {
+	for _, count := range counts {
 		s.Counts = append(s.Counts, *count)
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(states), state.ID.Compare) {
@@ -86,20 +84,16 @@ func TakeSnapshot(engines []*Engine, byNamespace bool) (s Snapshot) {
 }
 
 func (e *Engine) addStates(states map[state.ID]*RuleState) {
-	statuses := e.brakes.statuses(e.Cluster.Now())
 	e.mu.RLock()
 	defer e.mu.RUnlock()
-	for _, r := range e.rules {
-		if !r.Active {
-			continue
-		}
+	for r := range *e.brakes.rules.Load() {
 		key := state.ID{Cluster: e.Cluster.Name, Rule: r.Name}
 		if states[key] == nil {
 			states[key] = &RuleState{ID: key, DryRun: r.OnlyLogs, AnyKind: r.Wildcard()}
 		}
-		states[key].Halted = states[key].Halted || statuses[r].Halted()
+		states[key].Halted = states[key].Halted || e.status(r).Halted()
 		for _, skip := range e.skipped {
-			if slices.ContainsFunc(skip.rules, func(other *policy.Rule) bool { return other.Name == r.Name }) {
+			if skip.Running(r.Name) != nil {
 				states[key].Skipped++
 			}
 		}
@@ -131,7 +125,6 @@ func (c *Count) add(t *schedule.Counters, byNamespace bool) {
 	}
 }
 
-// Expiry is one tracked object.
 type Expiry struct {
 	state.ID
 	Kind     string

@@ -52,6 +52,7 @@ func (r *running) refuseAll(verb, resource string, status int) {
 }
 
 func TestOnlyAStateThatLastsDeletes(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.resize("x", 1)
 		r.load(idle)
@@ -72,6 +73,7 @@ func TestOnlyAStateThatLastsDeletes(t *testing.T) {
 }
 
 func TestAStampThatCannotBeRemovedCountsForNothing(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.resize("x", 0)
 		r.load(idle)
@@ -90,6 +92,7 @@ func TestAStampThatCannotBeRemovedCountsForNothing(t *testing.T) {
 }
 
 func TestAStampThatARestoreOfEtcdBringsBackStartsAnew(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.resize("x", 0)
 		r.resize("y", 0)
@@ -110,6 +113,7 @@ func TestAStampThatARestoreOfEtcdBringsBackStartsAnew(t *testing.T) {
 }
 
 func TestWhichEditsOfARuleRestartItsClocks(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		edits []string
 		sent  string
@@ -139,6 +143,7 @@ func TestWhichEditsOfARuleRestartItsClocks(t *testing.T) {
 }
 
 func TestNothingIsWrittenWithoutADeadlineToCount(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.Put(things, "{metadata: {namespace: dry, name: x}}")
 		r.Put(things, "{metadata: {namespace: kept, name: x, labels: {tidemark.dev/keep: 'true'}}}")
@@ -154,6 +159,7 @@ func TestNothingIsWrittenWithoutADeadlineToCount(t *testing.T) {
 }
 
 func TestARelabelledNamespaceEndsTheMatch(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		label := func(env string) {
 			r.Put(kube.Namespaces, "{metadata: {name: a, labels: {env: %s}}}", env)
@@ -175,6 +181,7 @@ func TestARelabelledNamespaceEndsTheMatch(t *testing.T) {
 }
 
 func TestARestartKeepsTheClock(t *testing.T) {
+	t.Parallel()
 	selecting := []string{idle + ", namespaceSelector: env=dev"}
 	for i := range policy.MaxConditional {
 		selecting = append(selecting, fmt.Sprintf("name: r%d, THINGS, namespaceSelector: env=e%[1]d, after: 1s", i))
@@ -199,6 +206,7 @@ func TestARestartKeepsTheClock(t *testing.T) {
 }
 
 func TestAnExpiryRuleSetsTheTTLOfAMatchAndKeepsItsClock(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.resize("x", 0)
 		s.start(idle + ", delegate: {maxAfter: 1h}")
@@ -212,6 +220,7 @@ func TestAnExpiryRuleSetsTheTTLOfAMatchAndKeepsItsClock(t *testing.T) {
 }
 
 func TestAControllerThatOverwritesTheStampMakesNoLoop(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.resize("x", 0)
 		r.load(idle)

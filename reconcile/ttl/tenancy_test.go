@@ -140,6 +140,7 @@ func (s *shared) says(namespace, name, kind, want string) {
 func (s *shared) until(d time.Duration) { pass(time.Until(midnight.Add(d))) }
 
 func TestWhichDeadlineAnObjectGets(t *testing.T) {
+	t.Parallel()
 	const never = 0
 	for name, test := range map[string]struct {
 		admin, metadata string
@@ -202,6 +203,7 @@ func TestWhichDeadlineAnObjectGets(t *testing.T) {
 }
 
 func TestKeepLastLetsTheDisplacedGo(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.start(delegating)
 		s.rule("a", "ci", "after: 1m, keepLast: {count: 1, groupBy: {label: app}}")
@@ -216,6 +218,7 @@ func TestKeepLastLetsTheDisplacedGo(t *testing.T) {
 }
 
 func TestAnEditListsOneNamespace(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.rule("a", "ci", "after: 2m")
 		s.start(delegating, "name: pods, preset: pod, after: 1m, delegate: {maxAfter: 1d}")
@@ -241,6 +244,7 @@ func mistaken(s *shared) {
 }
 
 func TestAMistakenEditHaltsThatRuleAloneUntilItsOwnerLiftsIt(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		mistaken(s)
 		s.until(11 * time.Minute)
@@ -256,6 +260,7 @@ func TestAMistakenEditHaltsThatRuleAloneUntilItsOwnerLiftsIt(t *testing.T) {
 }
 
 func TestAHaltOutlastsARestartAReloadAndARescue(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		mistaken(s)
 		s.labelled("a", "app: ci, tidemark.dev/keep: 'true'", "a1", "a2")
@@ -271,6 +276,7 @@ func TestAHaltOutlastsARestartAReloadAndARescue(t *testing.T) {
 }
 
 func TestAHaltOutlastsTheRankingOfAReload(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.labelled("a", "app: one", "a1", "a2")
 		s.labelled("a", "app: two", "b1", "b2")
@@ -285,6 +291,7 @@ func TestAHaltOutlastsTheRankingOfAReload(t *testing.T) {
 }
 
 func TestCorrectingAMistakeEndsTheHalt(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		mistaken(s)
 		s.rule("a", "ci", "after: 3m, selector: app=ci, maxNewlyOverdue: 2")
@@ -296,6 +303,7 @@ func TestCorrectingAMistakeEndsTheHalt(t *testing.T) {
 }
 
 func TestAnEditWhileNoLeaderRunsIsChecked(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.labelled("a", "", "a1", "a2")
 		s.labelled("b", "", "b1", "b2")
@@ -312,6 +320,7 @@ func TestAnEditWhileNoLeaderRunsIsChecked(t *testing.T) {
 }
 
 func TestObjectsThatAreHandedBackAreUnderTheTenantsBrake(t *testing.T) {
+	t.Parallel()
 	for name, mistake := range map[string]func(*shared){
 		"a deletion": func(s *shared) { s.Delete(ExpiryRules, "a", "ci") },
 		"an edit":    func(s *shared) { s.rule("a", "ci", "after: 15m, selector: app=typo, maxNewlyOverdue: 1") },
@@ -347,6 +356,7 @@ func TestObjectsThatAreHandedBackAreUnderTheTenantsBrake(t *testing.T) {
 }
 
 func TestTheHaltOfADeletedRuleOutlastsARescueAndARestart(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.labelled("a", "", "a1", "a2")
 		s.start(delegating)
@@ -366,6 +376,7 @@ func TestTheHaltOfADeletedRuleOutlastsARescueAndARestart(t *testing.T) {
 }
 
 func TestTheAdminsEditIsUnderTheAdminsBrake(t *testing.T) {
+	t.Parallel()
 	for name, edit := range map[string]string{"lower bounds": ", delegate: {maxAfter: 1m}", "no more delegation": ""} {
 		t.Run(name, func(t *testing.T) {
 			withTenants(t, func(s *shared) {
@@ -387,6 +398,7 @@ func TestTheAdminsEditIsUnderTheAdminsBrake(t *testing.T) {
 }
 
 func TestNothingIsDeletedWhileTheExpiryRulesAreUnknown(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		refuse := func() {
 			s.Hook(func(_ context.Context, r kubetest.Request) int {
@@ -420,6 +432,7 @@ func TestNothingIsDeletedWhileTheExpiryRulesAreUnknown(t *testing.T) {
 }
 
 func TestWithoutDelegateOrTheCRDNothingChanges(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.start("name: r, THINGS, after: 1h")
 		if n := s.Count("list", ExpiryRules.Name) + s.Count("watch", ExpiryRules.Name); n > 0 {
@@ -437,6 +450,7 @@ func TestWithoutDelegateOrTheCRDNothingChanges(t *testing.T) {
 }
 
 func TestTheStatusSaysWhatTheRuleDoes(t *testing.T) {
+	t.Parallel()
 	const admin = "name: r, THINGS, after: 10h, excludeNamespaces: [c], delegate: {minAfter: 10m, maxAfter: 20h}"
 	withTenants(t, func(s *shared) {
 		for i := range 12 {
@@ -475,6 +489,7 @@ func TestTheStatusSaysWhatTheRuleDoes(t *testing.T) {
 }
 
 func TestStatusesAreWrittenAtABoundedRate(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		for i := range 200 {
 			s.Put(ExpiryRules, "{metadata: {namespace: n%d, name: ci, generation: 1}, spec: {kind: Thing, after: 1h}}", i)
@@ -495,6 +510,7 @@ func TestStatusesAreWrittenAtABoundedRate(t *testing.T) {
 }
 
 func TestOnlyTheOldestRulesOfANamespaceApply(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.labelled("a", "", "x")
 		s.start(delegating)

@@ -13,6 +13,7 @@ import (
 )
 
 func TestADryRunKeepsNothingPastMaxAfterButWhatTheAdminSpares(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.labelled("a", "", "a-old", "b-newest")
 		s.rule("a", "ci", "after: 1m, dryRun: true, keepLast: {count: 9}")
@@ -25,6 +26,7 @@ func TestADryRunKeepsNothingPastMaxAfterButWhatTheAdminSpares(t *testing.T) {
 }
 
 func TestATenantsDryRunIsNotOverdueForTheAdmin(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.labelled("a", "", "x")
 		s.rule("a", "ci", "after: 1m, dryRun: true")
@@ -37,6 +39,7 @@ func TestATenantsDryRunIsNotOverdueForTheAdmin(t *testing.T) {
 }
 
 func TestATenantWhoKeepsEditingDelaysNoOtherStatus(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.start(delegating)
 		s.rule("quiet", "ci", "after: 15m")
@@ -55,6 +58,7 @@ func TestATenantWhoKeepsEditingDelaysNoOtherStatus(t *testing.T) {
 }
 
 func TestAHugeGroupByIsNeitherKeptNorEchoed(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.start(delegating)
 		s.rule("a", "ci", fmt.Sprintf("after: 1m, keepLast: {count: 1, groupBy: %s}", strings.Repeat("x", 100_000)))
@@ -63,6 +67,7 @@ func TestAHugeGroupByIsNeitherKeptNorEchoed(t *testing.T) {
 }
 
 func TestAKindWithoutNamespacesIsNotDelegated(t *testing.T) {
+	t.Parallel()
 	globals := kube.Resource{Group: "example.org", Version: "v1", Name: "globals", Kind: "Global"}
 	withTenants(t, func(s *shared) {
 		s.start("name: r, apiVersion: example.org/v1, kind: Global, delegate: {maxAfter: 20m}")
@@ -72,6 +77,7 @@ func TestAKindWithoutNamespacesIsNotDelegated(t *testing.T) {
 }
 
 func TestADeletedNamespaceLeavesNoEditToCheck(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.Put(kube.Namespaces, "{metadata: {name: a, labels: {env: dev}}}")
 		s.start(delegating + ", namespaceSelector: env=dev")
@@ -89,6 +95,7 @@ func TestADeletedNamespaceLeavesNoEditToCheck(t *testing.T) {
 }
 
 func TestAnExpiryRuleCannotReachAClaimInUse(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.claim("idle")
 		r.claim("used")

@@ -9,6 +9,7 @@ import (
 )
 
 func TestATenantsHaltOutlastsARestartThatWaitsForTheReferrers(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		const admin, tenant = unusedClaims + ", delegate: {maxAfter: 1d}", "kind: PersistentVolumeClaim, maxNewlyOverdue: 1, after: "
 		s.claim("one")
@@ -35,6 +36,7 @@ func TestATenantsHaltOutlastsARestartThatWaitsForTheReferrers(t *testing.T) {
 }
 
 func TestTheAdminsHaltOutlastsARestartThatWaitsForTheExpiryRules(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		const admin = "name: r, THINGS, after: 1h, maxNewlyOverdue: 1, delegate: "
 		s.start(admin + "{maxAfter: 1d}")

@@ -10,6 +10,7 @@ import (
 )
 
 func TestAnEditAfterARestoreCountsAlthoughItsGenerationWasUsedBefore(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.start(delegating)
 		s.labelled("a", "", "x")

@@ -9,6 +9,7 @@ import (
 )
 
 func TestAnExpiryRuleNeitherSkipsNorStretchesTheGraceOfARollback(t *testing.T) {
+	t.Parallel()
 	deployments := kube.Resource{Group: "apps", Version: "v1", Name: "deployments", Kind: "Deployment", Namespaced: true}
 	for _, spec := range []string{"keepLast: {count: 1}", "notifyBefore: 52w"} {
 		t.Run(spec, func(t *testing.T) {

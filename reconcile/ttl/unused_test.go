@@ -65,6 +65,7 @@ func (r *running) explainClaim(name string) Explanation {
 }
 
 func TestAClaimThatACustomResourceNamesIsHeldAndThenGetsItsWholeTTL(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.claim("disk")
 		r.claim("spare")
@@ -89,6 +90,7 @@ func TestAClaimThatACustomResourceNamesIsHeldAndThenGetsItsWholeTTL(t *testing.T
 }
 
 func TestNothingUnusedGoesWhileACustomKindCannotBeSearched(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		r.claim("spare")
 		r.refuseAll("list", things.Name, http.StatusForbidden)
@@ -105,6 +107,7 @@ func TestNothingUnusedGoesWhileACustomKindCannotBeSearched(t *testing.T) {
 }
 
 func TestTheConfigMapsOfAnApplicationAreInUseUnlessTheRulePicksByLabel(t *testing.T) {
+	t.Parallel()
 	for selector, left := range map[string]int{"": 6, ", selector: '!keep'": 6, ", selector: generated": 0} {
 		withCatalog(t, func(r *running, _ func() int) {
 			for i, metadata := range []string{
@@ -140,6 +143,7 @@ func TestTheConfigMapsOfAnApplicationAreInUseUnlessTheRulePicksByLabel(t *testin
 const helmRecord = "{metadata: {namespace: %s, name: sh.helm.release.v1.shop.v1, labels: {owner: helm, name: shop, status: deployed}}}"
 
 func TestAConfigMapIsInUseOnlyWhileItsReleaseOrApplicationIsLive(t *testing.T) {
+	t.Parallel()
 	withCatalog(t, func(r *running, _ func() int) {
 		const release = "annotations: {meta.helm.sh/release-name: shop, meta.helm.sh/release-namespace: %[1]s}"
 		for _, namespace := range []string{"running", "recorded", "uninstalled"} {
@@ -176,6 +180,7 @@ func TestAConfigMapIsInUseOnlyWhileItsReleaseOrApplicationIsLive(t *testing.T) {
 }
 
 func TestANameThatGoesBeforeTheDeadlineLeavesTheObjectItsTTL(t *testing.T) {
+	t.Parallel()
 	for restarts, least := range map[bool]time.Duration{false: 100 * time.Hour, true: 89 * time.Hour} {
 		withTenants(t, func(s *shared) {
 			rule := strings.Replace(unusedClaims, "1h", "100h", 1)
@@ -196,6 +201,7 @@ func TestANameThatGoesBeforeTheDeadlineLeavesTheObjectItsTTL(t *testing.T) {
 }
 
 func TestABacklogOfUnusedObjectsTakesFewLists(t *testing.T) {
+	t.Parallel()
 	for _, namespaces := range []int{100, 1} {
 		withCatalog(t, func(r *running, lists func() int) {
 			for i := range 1000 {
@@ -214,6 +220,7 @@ func TestABacklogOfUnusedObjectsTakesFewLists(t *testing.T) {
 }
 
 func TestASearchDelaysNoPlainRuleForTheSameKind(t *testing.T) {
+	t.Parallel()
 	withCatalog(t, func(r *running, _ func() int) {
 		for i := range 100 {
 			r.Put(kinds.ConfigMaps, "{metadata: {namespace: a, name: map-%d}}", i)
@@ -230,6 +237,7 @@ func TestASearchDelaysNoPlainRuleForTheSameKind(t *testing.T) {
 }
 
 func TestTheRemovalOfAClockWaitsNeitherForNewClocksNorForTheNextProcess(t *testing.T) {
+	t.Parallel()
 	for name, before := range map[string]time.Duration{"a backlog": 3 * time.Second, "a stop": time.Millisecond} {
 		t.Run(name, func(t *testing.T) {
 			withTenants(t, func(s *shared) {
@@ -254,6 +262,7 @@ func TestTheRemovalOfAClockWaitsNeitherForNewClocksNorForTheNextProcess(t *testi
 }
 
 func TestActivityOutlastsItsObjectsAndARestart(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.preview("pr")
 		s.start(idlePreviews)
@@ -271,6 +280,7 @@ func TestActivityOutlastsItsObjectsAndARestart(t *testing.T) {
 }
 
 func TestAStoredActivityIsReadUnlessItIsInTheFuture(t *testing.T) {
+	t.Parallel()
 	withReferrers(t, func(r *running) {
 		const namespace = `{metadata: {name: %s, labels: {env: preview}, annotations: {tidemark.dev/activity: '{"version":1,"time":"%s"}'}}}`
 		r.Put(kube.Namespaces, namespace, "stored", "2026-03-01T01:00:00Z")

@@ -11,6 +11,7 @@ import (
 )
 
 func TestManyInvalidObjectsDelayNoWarningAndFillNoLog(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		for i := range 300 {
 			o.Put(things, "{metadata: {namespace: a, name: bad%d, annotations: {tidemark.dev/ttl: junk}}}", i)
@@ -29,6 +30,7 @@ func TestManyInvalidObjectsDelayNoWarningAndFillNoLog(t *testing.T) {
 }
 
 func TestAnEventThatNoLongerHoldsIsNotRaised(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		mended := time.Now().Add(5 * time.Second)
 		o.Hook(func(_ context.Context, r kubetest.Request) int {

@@ -14,6 +14,7 @@ const mornings = `window: {hours: "09:00-10:00"}`
 func passUntil(sinceMidnight time.Duration) { pass(time.Until(midnight.Add(sinceMidnight))) }
 
 func TestAWindowMovesTheDeadlineForPlanExplainForecastAndDeletion(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.thing("a", "x")
 		c := r.loadConfig("ttl: [{name: r, THINGS, after: 1h, " + mornings + "}]")
@@ -38,6 +39,7 @@ func TestAWindowMovesTheDeadlineForPlanExplainForecastAndDeletion(t *testing.T) 
 }
 
 func TestADeletionWhoseTurnComesAfterTheWindowWaitsForTheNext(t *testing.T) {
+	t.Parallel()
 	withArchive(t, func(a archiving) {
 		a.on("get", things, func() int {
 			time.Sleep(min(time.Until(midnight.Add(10*time.Hour)), 10*time.Second))
@@ -55,6 +57,7 @@ func TestADeletionWhoseTurnComesAfterTheWindowWaitsForTheNext(t *testing.T) {
 }
 
 func TestAFreezeThatIsAddedHoldsAndOneThatIsLiftedHaltsNothing(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		const rules = "ttl: [{name: r, THINGS, after: 1h, maxNewlyOverdue: 0}]"
 		r.thing("a", "x")
@@ -68,6 +71,7 @@ func TestAFreezeThatIsAddedHoldsAndOneThatIsLiftedHaltsNothing(t *testing.T) {
 }
 
 func TestAMistakeThatIsMadeWhileTheWindowIsClosedHalts(t *testing.T) {
+	t.Parallel()
 	withEngine(t, func(r *running) {
 		r.thing("a", "x")
 		r.thing("a", "y")
@@ -80,6 +84,7 @@ func TestAMistakeThatIsMadeWhileTheWindowIsClosedHalts(t *testing.T) {
 }
 
 func TestAWarningNamesTheDeadlineThatTheWindowHasMoved(t *testing.T) {
+	t.Parallel()
 	withObserved(t, nil, func(o *observed) {
 		o.thing("a", "x")
 		o.load("name: r, THINGS, after: 1h, notifyBefore: 30m, " + mornings)
@@ -93,6 +98,7 @@ func TestAWarningNamesTheDeadlineThatTheWindowHasMoved(t *testing.T) {
 }
 
 func TestExpiryRulesKeepToTheWindowAndAreHaltedWhileItIsClosed(t *testing.T) {
+	t.Parallel()
 	withTenants(t, func(s *shared) {
 		s.start("name: r, THINGS, after: 7d, delegate: {maxAfter: 30d}, " + mornings)
 		s.thing("careful", "x")

@@ -17,7 +17,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
-// catalogAge is how old the catalog may get while a rule covers every kind.
 const catalogAge = 5 * time.Second
 
 // Lookups asks discovery in the background, each groupVersion apart, so that a group that hangs delays no other.
@@ -31,7 +30,6 @@ type Lookups struct {
 	asking  sync.WaitGroup
 }
 
-// Reply is an answer that has yet to be taken.
 type Reply struct {
 	GroupVersion config.APIVersion
 	policy.Answer
@@ -42,7 +40,6 @@ func New(c *cluster.Cluster) *Lookups {
 	return &Lookups{Answers: policy.Answers{}, Replies: make(chan Reply), cluster: c, open: map[config.APIVersion]bool{}}
 }
 
-// Once asks about some rules, and waits for the answers.
 func Once(ctx context.Context, c *cluster.Cluster, rules []*policy.Rule) policy.Answers {
 	l := New(c)
 	for l.Ask(ctx, l.Unanswered(rules)); len(l.open) > 0 && ctx.Err() == nil; {
@@ -71,19 +68,13 @@ func (l *Lookups) Ask(ctx context.Context, groupVersions []config.APIVersion) {
 	}
 }
 
-// Wait returns when the lookups have ended with their context.
 func (l *Lookups) Wait() { l.asking.Wait() }
 
 // Unanswered forgets the answers that no rule needs, and returns the groupVersions that have never had one.
 func (l *Lookups) Unanswered(rules []*policy.Rule) []config.APIVersion {
 	needed := policy.GroupVersions(rules)
-	maps.DeleteFunc(l.Answers, func(groupVersion config.APIVersion, _ policy.Answer) bool {
-		return !slices.Contains(needed, groupVersion)
-	})
-	return slices.DeleteFunc(needed, func(groupVersion config.APIVersion) bool {
-		_, answered := l.Answers[groupVersion]
-		return answered
-	})
+	maps.DeleteFunc(l.Answers, func(asked config.APIVersion, _ policy.Answer) bool { return !slices.Contains(needed, asked) })
+	return slices.DeleteFunc(needed, func(asked config.APIVersion) bool { return !l.Answers[asked].At.IsZero() })
 }
 
 // Aged are the answers that may no longer hold, although nothing has failed: the catalog, and those for which

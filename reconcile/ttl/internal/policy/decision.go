@@ -70,10 +70,8 @@ const (
 	Graced
 )
 
-// AfterRollback says why an object is RolledBack.
 const AfterRollback = "a rollback brought back older annotations, which shortened its life"
 
-// Origin says who set the deadline.
 func (v *Decision) Origin() brake.Origin {
 	switch {
 	case v.Source == FromAfter || v.Marks&Capped != 0:
@@ -89,7 +87,6 @@ func (v *Decision) PropagationPolicy() metav1.DeletionPropagation {
 	return metav1.DeletionPropagation(cmp.Or(propagations[v.Propagation], v.Rule.Propagation))
 }
 
-// propagation is an index into propagations.
 type propagation uint8
 
 var propagations = []config.Propagation{"", "Background", "Foreground", "Orphan"}
@@ -115,10 +112,7 @@ func (v *Decision) Reason() string {
 	case Untimed:
 		return "neither the object nor the rule gives a TTL"
 	case Unfinished:
-		if v.AwaitsStamp() {
-			return v.Rule.notStarted()
-		}
-		return "it is waiting for " + v.Rule.ClockName()
+		return v.Rule.awaited()
 	case Immortal:
 		return v.sourceName() + " keeps it for good"
 	case Invalid:
@@ -128,6 +122,19 @@ func (v *Decision) Reason() string {
 	default:
 		return v.whence()
 	}
+}
+
+func (r *Rule) awaited() string {
+	reason := "it matches, but its clock has not started"
+	if !r.Since.Matched {
+		return "it is waiting for " + r.ClockName()
+	} else if r.Unused {
+		reason = "it is unused, but its clock has not started"
+	}
+	if r.Admin().OnlyLogs {
+		reason += ", and a dry run starts none"
+	}
+	return reason
 }
 
 func (v *Decision) whence() string {
@@ -180,17 +187,4 @@ func (v *Decision) ReclaimNote() string {
 		v.ReclaimFrom().Time().Format(time.RFC3339), v.Rule.Reclaim.Above)
 }
 
-// AwaitsStamp reports whether the rule matches, and has yet to start the clock.
 func (v *Decision) AwaitsStamp() bool { return v.State == Unfinished && v.Rule.Since.Matched }
-
-// notStarted is the reason of a verdict that awaits its stamp.
-func (r *Rule) notStarted() string {
-	reason := "it matches, but its clock has not started"
-	if r.Unused {
-		reason = "it is unused, but its clock has not started"
-	}
-	if r.Admin().OnlyLogs {
-		reason += ", and a dry run starts none"
-	}
-	return reason
-}

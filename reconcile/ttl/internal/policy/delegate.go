@@ -30,7 +30,6 @@ func (r *Rule) Admin() *Rule {
 	return r
 }
 
-// TenantName is the name of the ExpiryRule that r was derived for, or "".
 func (r *Rule) TenantName() string {
 	if r == nil || r.Tenant == nil {
 		return ""
@@ -124,7 +123,6 @@ type derivedKey struct {
 	unbounded bool
 }
 
-// Named returns one of the rules, or nil.
 func (t *Delegations) Named(name string) *ExpiryRule {
 	if i := slices.IndexFunc(t.Rules, func(r *ExpiryRule) bool { return r.Name == name }); i >= 0 {
 		return t.Rules[i]

@@ -19,7 +19,6 @@ import (
 	"github.com/tidemark/tidemark/internal/times"
 )
 
-// ExpiryRules is the resource in which tenants set their own TTLs.
 var ExpiryRules = kube.Resource{
 	Group: v1alpha1.GroupVersion.Group, Version: v1alpha1.GroupVersion.Version, Name: "expiryrules", Kind: v1alpha1.KindExpiryRule, Namespaced: true,
 }
@@ -57,7 +56,6 @@ type ExpiryRule struct {
 	problem error
 }
 
-// StoredRule is an ExpiryRule as the cluster has it.
 type StoredRule struct {
 	*ExpiryRule
 	Created         time.Time

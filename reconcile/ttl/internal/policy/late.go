@@ -3,7 +3,6 @@ package policy
 import (
 	"hash/maphash"
 	"slices"
-	"time"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/informer"
@@ -30,7 +29,7 @@ func (v *Decision) Arrive(edited Instant) {
 func (p *Policy) EditedAt(object *kube.Object, v *Decision) (edited Instant) {
 	keys := p.selected
 	if v.Rule.Tenant != nil {
-		keys = withKeys(slices.Clone(keys), v.Rule.Tenant.Selector)
+		keys = WithKeys(slices.Clone(keys), v.Rule.Tenant.Selector)
 	}
 	if len(keys) == 0 && v.Source <= FromField {
 		return 0
@@ -61,13 +60,12 @@ func (p *Policy) Fingerprint(object *kube.Object, choices []Decision) (sum uint6
 	add(object.Labels, p.selected)
 	for _, v := range choices {
 		if v.Rule.Tenant != nil {
-			add(object.Labels, withKeys(nil, v.Rule.Tenant.Selector))
+			add(object.Labels, WithKeys(nil, v.Rule.Tenant.Selector))
 		}
 	}
 	return sum
 }
 
-// Seed is that of this process's fingerprints.
 var Seed = maphash.MakeSeed()
 
 // Undated reports whether a label that the rules go by has changed on a namespace, and managedFields do not say when.
@@ -79,17 +77,8 @@ func (p *Policy) Undated(was, is *informer.Namespace) bool {
 	})
 }
 
-func lastOf(labelledAt map[string]time.Time, keys []string) (last Instant) {
-	for key, at := range labelledAt {
-		if slices.Contains(keys, key) {
-			last = max(last, Floor(at))
-		}
-	}
-	return last
-}
-
-// withKeys adds the labels that a selector, which may be nil, goes by.
-func withKeys(keys []string, selector *config.Selector) []string {
+// WithKeys adds the labels that a selector, which may be nil, goes by.
+func WithKeys(keys []string, selector *config.Selector) []string {
 	if selector == nil {
 		return keys
 	}

@@ -22,7 +22,6 @@ const (
 	RenewedKey = "tidemark.dev/renewed-at"
 )
 
-// Source is where a TTL was written.
 type Source uint8
 
 const (
@@ -81,8 +80,13 @@ func (p *Policy) Lifetime(r *Rule, object *kube.Object, now time.Time) (life Lif
 	if read.err != nil {
 		return life, read.err
 	}
-	if key := renewedAfter(now.Add(times.Day), life.Renewed, others); key != "" && r.MaxAfter != nil {
-		return life, fmt.Errorf("%s is in the future, which would get round maxAfter; write the time of the renewal", key)
+	const ahead = "%s is in the future, which would get round maxAfter; write the time of the renewal"
+	switch limit := now.Add(times.Day); {
+	case r.MaxAfter == nil:
+	case life.Renewed.After(limit):
+		return life, fmt.Errorf(ahead, RenewedKey)
+	case slices.ContainsFunc(others, func(t ttlValue) bool { return t.source == fromTTLController && t.notBefore.After(limit) }):
+		return life, fmt.Errorf(ahead, controllerRefreshKey)
 	}
 	for _, life.values = range [][]ttlValue{expires, ttl, others, field} {
 		if life.values != nil {
@@ -93,17 +97,6 @@ func (p *Policy) Lifetime(r *Rule, object *kube.Object, now time.Time) (life Lif
 		life.values = []ttlValue{{source: FromAfter, length: time.Duration(*r.After)}}
 	}
 	return life, nil
-}
-
-// renewedAfter is the key, if any, that restarts a clock later than limit.
-func renewedAfter(limit, renewed time.Time, others []ttlValue) string {
-	switch {
-	case renewed.After(limit):
-		return RenewedKey
-	case slices.ContainsFunc(others, func(t ttlValue) bool { return t.source == fromTTLController && t.notBefore.After(limit) }):
-		return controllerRefreshKey
-	}
-	return ""
 }
 
 // Settle gives the verdict the latest deadline of the values, within the rule's cap.
@@ -209,9 +202,7 @@ func secondsOrDuration(values []any) (time.Duration, error) {
 const keyPrefix = ownGroup + "/"
 
 // ownKeys are the keys that people write on objects, without their prefix.
-var ownKeys = []string{
-	kube.KeepKey[len(keyPrefix):], TTLKey[len(keyPrefix):], ExpiresKey[len(keyPrefix):], RenewedKey[len(keyPrefix):],
-}
+var ownKeys = []string{"keep", "ttl", "expires", "renewed-at"}
 
 // misspeltKeys fails on one of our keys that is misspelt, or is a label where an annotation is read.
 // Ignoring it would delete by the rule an object that someone meant to keep for longer.

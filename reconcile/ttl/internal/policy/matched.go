@@ -12,10 +12,8 @@ import (
 	"github.com/tidemark/tidemark/internal/times"
 )
 
-// MatchedKey is the annotation that holds an object's stamp.
 const MatchedKey = "tidemark.dev/matched"
 
-// ActivityKey is the annotation that holds a Namespace's last activity.
 const ActivityKey = "tidemark.dev/activity"
 
 const stampVersion = 1

@@ -3,7 +3,6 @@
 package policy
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -31,6 +30,7 @@ type Policy struct {
 	Alerts      bool
 	AlertLabels []config.MetadataKey
 	Brake       config.BrakeMode
+	running     map[string]*Rule
 	// selected and namespaceSelected are the labels that the rules go by.
 	selected, namespaceSelected []string
 }
@@ -39,22 +39,24 @@ type Policy struct {
 // Up to it a relabelled namespace takes no request; beyond it memory would grow with rules times objects.
 const MaxConditional = 3
 
-// New applies some rules of a config to a kind.
 func New(c *config.Config, resource kube.Resource, rules []*Rule) *Policy {
 	p := &Policy{
 		Resource: resource, Rules: rules, Protected: c.ProtectedNamespaces, Brake: c.Brake,
-		compat: c.Compat, freezes: c.Frozen(), sharesName: sharesName(c, resource),
+		compat: c.Compat, freezes: c.Frozen(), sharesName: sharesName(c, resource), running: map[string]*Rule{},
 	}
 	conditional := 0
 	for _, r := range rules {
+		if r.Active {
+			p.running[r.Name] = r
+		}
 		if c.Alertmanager != nil && r.Active && r.Warns() {
 			p.Alerts, p.AlertLabels = true, c.Alertmanager.Labels
 		}
-		if p.selected = withKeys(p.selected, r.Selector); p.Conditional(r) {
-			p.namespaceSelected = withKeys(p.namespaceSelected, r.NamespaceSelector)
+		if p.selected = WithKeys(p.selected, r.Selector); p.Conditional(r) {
+			p.namespaceSelected = WithKeys(p.namespaceSelected, r.NamespaceSelector)
 			conditional++
 		} else {
-			p.selected = withKeys(p.selected, r.NamespaceSelector)
+			p.selected = WithKeys(p.selected, r.NamespaceSelector)
 		}
 	}
 	p.Narrows = conditional > MaxConditional
@@ -77,38 +79,22 @@ func (p *Policy) sameSettings(other *Policy) bool {
 
 // DiffersIn returns the namespaces in which another policy may judge an object differently.
 func (p *Policy) DiffersIn(other *Policy) informer.Scope {
-	shared := func(rules, with []*Rule) (both, own []*Rule) {
-		known := sets.New(with...)
-		for _, r := range rules {
-			if known.Has(r) {
-				both = append(both, r)
-			} else {
-				own = append(own, r)
-			}
-		}
-		return both, own
-	}
-	before, removed := shared(p.Rules, other.Rules)
-	after, added := shared(other.Rules, p.Rules)
+	differing := sets.New(p.Rules...).SymmetricDifference(sets.New(other.Rules...))
+	before, after := slices.DeleteFunc(slices.Clone(p.Rules), differing.Has), slices.DeleteFunc(slices.Clone(other.Rules), differing.Has)
 	if !p.sameSettings(other) || !p.Resource.Namespaced || !slices.Equal(before, after) {
 		return informer.Everywhere
 	}
-	changed := slices.Concat(removed, added)
+	changed := differing.UnsortedList()
 	// A `when` that fails counts against an object without a TTL only if another rule follows; see apply.
 	if was, is := p.Rules[len(p.Rules)-1], other.Rules[len(other.Rules)-1]; was != is {
 		changed = append(changed, slices.DeleteFunc([]*Rule{was, is}, func(r *Rule) bool { return r.When == nil || r.After != nil })...)
 	}
 	var namespaces []string
 	for _, r := range changed {
-		if r.Namespaces == nil {
+		if r.Namespaces == nil || slices.ContainsFunc(r.Namespaces, func(glob config.Glob) bool { return !glob.Literal() }) {
 			return informer.Everywhere
 		}
-		for _, glob := range r.Namespaces {
-			if !glob.Literal() {
-				return informer.Everywhere
-			}
-			namespaces = append(namespaces, string(glob))
-		}
+		namespaces = append(namespaces, r.Namespaces.Texts()...)
 	}
 	return informer.In(namespaces...)
 }
@@ -177,14 +163,17 @@ func (p *Policy) Choose(choices []Decision, namespace *informer.Namespace) Decis
 		case namespace == nil:
 			return v
 		case !p.Conditional(v.Rule) || v.Rule.NamespaceSelector.Selects(namespace.Labels):
-			v.Arrive(lastOf(namespace.LabelledAt, p.namespaceSelected))
+			var labelled time.Time
+			for _, key := range p.namespaceSelected {
+				labelled = times.Latest(labelled, namespace.LabelledAt[key])
+			}
+			v.Arrive(Floor(labelled))
 			return v
 		}
 	}
 	return Decision{}
 }
 
-// Apply returns one rule's verdict, or why the rule does not match.
 func (p *Policy) Apply(r *Rule, object *kube.Object, now time.Time) (v Decision, mismatch string) {
 	if mismatch := p.mismatch(r, object); mismatch != "" {
 		return v, mismatch
@@ -249,22 +238,11 @@ func (p *Policy) mismatch(r *Rule, object *kube.Object) string {
 		return "its labels do not match `selector`"
 	case r.SkipControlled && object.Controller() != nil:
 		return "it has a controller, and the rule skips those"
+	case r.revisions() != nil:
+		if _, mismatch := r.revisions().Of(object); mismatch != "" {
+			return mismatch
+		}
 	}
-	return cmp.Or(r.revisionMismatch(object), p.neverUnused(r, object))
-}
-
-const NamespaceMismatch = "its namespace's labels do not match `namespaceSelector`"
-
-// RelatedKinds lists what the policy's rules read beside their own kind.
-func (p *Policy) RelatedKinds() (kinds []config.RelatedKind) {
-	for _, r := range p.Rules {
-		kinds = r.AddReads(kinds)
-	}
-	return kinds
-}
-
-// neverUnused says why a rule for unused objects cannot match this one, or is empty.
-func (p *Policy) neverUnused(r *Rule, object *kube.Object) string {
 	if !r.Unused {
 		return ""
 	}
@@ -274,18 +252,17 @@ func (p *Policy) neverUnused(r *Rule, object *kube.Object) string {
 	return kinds.Declared(p.Resource.Kind, object)
 }
 
-// Running has the names of the active rules.
-func (p *Policy) Running() map[string]bool {
-	names := map[string]bool{}
-	for _, r := range p.ActiveRules() {
-		names[r.Name] = true
+const NamespaceMismatch = "its namespace's labels do not match `namespaceSelector`"
+
+func (p *Policy) RelatedKinds() (kinds []config.RelatedKind) {
+	for _, r := range p.Rules {
+		kinds = r.AddReads(kinds)
 	}
-	return names
+	return kinds
 }
 
-func (p *Policy) ReclaimsBy(name string) bool {
-	return slices.ContainsFunc(p.Rules, func(r *Rule) bool { return r.Name == name && r.Reclaim != nil })
-}
+// Running returns the active rule of a name, or nil.
+func (p *Policy) Running(name string) *Rule { return p.running[name] }
 
 // Want says what must be read of the kind. A node sees only its own Pods.
 func (p *Policy) Want(node string) informer.Want {
@@ -294,4 +271,30 @@ func (p *Policy) Want(node string) informer.Want {
 		want.FieldSelector = "spec.nodeName=" + node
 	}
 	return want
+}
+
+func (p *Policy) Calendar(r *Rule) times.Calendar {
+	return times.Calendar{Window: r.Window.Weekly(), Freezes: p.freezes}
+}
+
+func (p *Policy) restricts(r *Rule) bool { return r.Window != nil || p.freezes != nil }
+
+func (p *Policy) Allows(r *Rule, now Instant) bool {
+	return !p.restricts(r) || p.Calendar(r).Allows(now.Time())
+}
+
+// AllowedDeadline is a verdict's deadline, moved to a time at which its rule may delete.
+func (p *Policy) AllowedDeadline(v *Decision, now Instant) Instant {
+	if v.State != Scheduled || !p.restricts(v.Rule) {
+		return v.Deadline
+	}
+	return Ceil(p.Calendar(v.Rule).Deadline(v.Deadline.Time(), now.Time()))
+}
+
+// Awaited ends a verdict's reason, if the calendar has moved its deadline to this one.
+func (p *Policy) Awaited(v *Decision, deadline Instant) string {
+	if deadline == v.Deadline {
+		return ""
+	}
+	return ", then " + p.Calendar(v.Rule).Awaited(deadline.Time())
 }

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"unique"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -37,9 +39,7 @@ func Compile(c *config.Config, known []*Rule, runs func(*config.Rule) bool, dryR
 	for i, spec := range c.TTL {
 		digest := config.Digest(&spec)
 		if rules[i] = byDigest[digest]; rules[i] == nil {
-			rules[i] = &Rule{
-				TTLRule: new(spec), Digest: digest, Active: runs(&spec.Rule), OnlyLogs: dryRun || spec.DryRun,
-			}
+			rules[i] = &Rule{TTLRule: new(spec), Digest: digest, Active: runs(&spec.Rule), OnlyLogs: dryRun || spec.DryRun}
 			if spec.Since.Matched || spec.Since.Activity != nil {
 				rules[i].Reads, rules[i].tests = spec.Related(), spec.MatchDigest()
 			}
@@ -50,7 +50,6 @@ func Compile(c *config.Config, known []*Rule, runs func(*config.Rule) bool, dryR
 
 func (r *Rule) Wildcard() bool { return r.Kind == config.AnyKind }
 
-// Scoped reports whether the rule selects by namespace.
 func (r *Rule) Scoped() bool { return r.Namespaces != nil || r.NamespaceSelector != nil }
 
 func (r *Rule) needsContent() bool {
@@ -88,3 +87,64 @@ func (r *Rule) Reclaims() bool { return r.Active && !r.OnlyLogs && r.Reclaim != 
 
 // PicksByLabel reports whether the rule's selector requires a label, so that someone has marked each of its objects.
 func (r *Rule) PicksByLabel() bool { return !r.Selector.Selects(nil) }
+
+// revisions is nil unless the rule's objects are numbered versions, as Helm's and a Deployment's are.
+func (r *Rule) revisions() *kinds.Revisions {
+	if r.Preset == nil {
+		return nil
+	}
+	return r.Preset.Revisions
+}
+
+// KeepsCurrent reports whether the newest of each group is in use, whatever it looks like.
+func (r *Rule) KeepsCurrent() bool {
+	return r.revisions() != nil && r.revisions().NewestIsCurrent
+}
+
+// Spares is how many of each group are spared.
+func (r *Rule) Spares() (count int) {
+	if r.KeepLast != nil {
+		count = r.KeepLast.Count
+	}
+	if r.KeepsCurrent() {
+		count++
+	}
+	return count
+}
+
+// rank gives a readable object its group, if the rule spares any. A revision that is still in use
+// is ranked too, or the one before it would pass for the current one.
+func (r *Rule) rank(v *Decision, object *kube.Object) {
+	switch {
+	case r.Spares() == 0 || object.Terminating:
+	case r.revisions() != nil:
+		revision, _ := r.revisions().Of(object)
+		v.Group, v.Revision = unique.Make(revision.Group), revision.Number
+	case v.Since != 0:
+		v.Group = unique.Make(groupOf(r.KeepLast.GroupBy, object))
+	}
+}
+
+// groupOf is the object's group. Those without the owner or the label form one of their own.
+func groupOf(by config.GroupBy, object *kube.Object) string {
+	if by.Label != "" {
+		return object.Labels[string(by.Label)]
+	}
+	if controller := object.Controller(); controller != nil {
+		return string(controller.UID)
+	}
+	if len(object.Owners) > 0 {
+		return string(object.Owners[0].UID)
+	}
+	return ""
+}
+
+func (r *Rule) Sparing() string {
+	switch {
+	case r.KeepsCurrent() && r.KeepLast == nil:
+		return "it is the current revision"
+	case r.KeepsCurrent():
+		return fmt.Sprintf("keepLast spares the current revision and the %d before it", r.KeepLast.Count)
+	}
+	return fmt.Sprintf("keepLast spares the newest %d of its group", r.KeepLast.Count)
+}

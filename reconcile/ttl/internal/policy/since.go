@@ -30,9 +30,9 @@ func (r *Rule) Clock(object *kube.Object) (outcome kinds.Outcome, at time.Time, 
 	case since.CEL != nil:
 		at, err = celTime(object, since.CEL)
 	case since.Annotation != "":
-		at, err = keyTime(object.Annotations, since.Annotation, since.Layout)
+		at, err = readTime(object.Annotations[string(since.Annotation)], since.Layout)
 	case since.Label != "":
-		at, err = keyTime(object.Labels, since.Label, since.Layout)
+		at, err = readTime(object.Labels[string(since.Label)], since.Layout)
 	default:
 		at, err = times.Plausible(object.Created)
 	}
@@ -73,21 +73,29 @@ func (r *Rule) ClockName() string {
 	}
 }
 
-// conditionTime is the latest transition among the wanted conditions that hold.
-func conditionTime(object *kube.Object, wanted []config.StatusCondition) (latest time.Time, err error) {
+type Condition struct {
+	Type               string `json:"type"`
+	Status             string `json:"status"`
+	LastTransitionTime string `json:"lastTransitionTime"`
+}
+
+func ConditionsOf(object *kube.Object) ([]Condition, error) {
 	var content struct {
 		Status struct {
-			Conditions []struct {
-				Type               string `json:"type"`
-				Status             string `json:"status"`
-				LastTransitionTime string `json:"lastTransitionTime"`
-			} `json:"conditions"`
+			Conditions []Condition `json:"conditions"`
 		} `json:"status"`
 	}
-	if object.Decode(&content) != nil {
+	err := object.Decode(&content)
+	return content.Status.Conditions, err
+}
+
+// conditionTime is the latest transition among the wanted conditions that hold.
+func conditionTime(object *kube.Object, wanted []config.StatusCondition) (latest time.Time, err error) {
+	conditions, err := ConditionsOf(object)
+	if err != nil {
 		return latest, errors.New(".status.conditions is not a list of conditions; use since.field or since.cel")
 	}
-	for _, condition := range content.Status.Conditions {
+	for _, condition := range conditions {
 		for _, want := range wanted {
 			if condition.Type != want.Type || condition.Status != want.Status {
 				continue
@@ -102,7 +110,6 @@ func conditionTime(object *kube.Object, wanted []config.StatusCondition) (latest
 	return latest, nil
 }
 
-// fieldTime is the latest of the times that the path finds.
 func fieldTime(object *kube.Object, since config.Since) (latest time.Time, err error) {
 	values, err := ValuesAt(object, since.Field)
 	for _, value := range values {
@@ -140,10 +147,6 @@ func celTime(object *kube.Object, moment *config.Moment) (time.Time, error) {
 	}
 }
 
-func keyTime(metadata map[string]string, key config.MetadataKey, layout config.Layout) (time.Time, error) {
-	return readTime(metadata[string(key)], layout)
-}
-
 // readTime takes empty text for "not yet". A value in a coarse layout stands for a whole period,
 // such as an hour, and the clock starts at its end.
 func readTime(text string, layout config.Layout) (time.Time, error) {
@@ -164,7 +167,6 @@ func readTime(text string, layout config.Layout) (time.Time, error) {
 	return times.Plausible(at.Add(times.Resolution(string(layout))))
 }
 
-// ValuesAt returns what a path finds in an object.
 func ValuesAt(object *kube.Object, path *config.Path) ([]any, error) {
 	content, err := object.Part(path.Field())
 	if err != nil {

@@ -4,19 +4,23 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/related"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
-// Explanation is what the rules make of one object.
 type Explanation struct {
 	// Passed are the rules for its kind that came first and did not match.
 	Passed []Passed `json:"passed,omitempty"`
@@ -46,10 +50,10 @@ type Explanation struct {
 	// Notes name labels that have no effect, and say what could not be checked for want of a right.
 	Notes []string `json:"notes,omitempty"`
 
-	hold *deletion.Hold
+	hold     *deletion.Hold
+	contents inventory
 }
 
-// Passed is a rule that did not match.
 type Passed struct {
 	Rule   string `json:"rule"`
 	Reason string `json:"reason"`
@@ -63,15 +67,16 @@ func Explain(ctx context.Context, options Options, c *config.Config, kind kube.S
 	} else if err != nil {
 		return x, err
 	}
-	return options.lookAround(ctx, c, kind.Resource, key, x), nil
+	x.contents.read(ctx, options.Cluster)
+	if object, err := options.Cluster.Client.Get(ctx, kind.Resource, key); err == nil {
+		x.Sooner = options.sooner(ctx, c, kind.Resource, object, x)
+	}
+	return x, nil
 }
 
 func explainObject(ctx context.Context, options Options, c *config.Config, served kube.Served, key kube.Key) (Explanation, error) {
 	options.Runs = func(*config.Rule) bool { return true }
-	s := newReading(ctx, options, c)
-	if key.Namespace != "" {
-		s.narrow(ctx, key.Namespace)
-	}
+	s := newReading(ctx, options, c, key.Namespace)
 	for _, p := range s.Policies {
 		if kinds.Stored(p.Resource) == kinds.Stored(served.Resource) {
 			return s.explain(ctx, p, key)
@@ -120,7 +125,7 @@ func (s *reading) explain(ctx context.Context, p *policy.Policy, key kube.Key) (
 		return x, nil
 	}
 	if v.Ranked() {
-		if k, err = s.read(ctx, p, schedule.ScopeOf(key), nil); err != nil {
+		if k, err = s.read(ctx, p, key.Workspace, nil); err != nil {
 			return x, err
 		}
 	}
@@ -150,7 +155,6 @@ func (k *kind) describe(object *kube.Object, v policy.Decision, now time.Time) E
 	return x
 }
 
-// addDeadline adds what the schedule has made of a decision.
 func (s *reading) addDeadline(ctx context.Context, k *kind, e *schedule.Entry, v policy.Decision, x *Explanation) {
 	switch x.Deadline = e.Deadline.Time(); {
 	case e.Phase == schedule.PhaseSpared:
@@ -162,6 +166,10 @@ func (s *reading) addDeadline(ctx context.Context, k *kind, e *schedule.Entry, v
 	}
 	if e.Spared {
 		x.Reclaim = ""
+	}
+	if kinds.IsNamespaces(k.Resource) && !x.Deadline.IsZero() {
+		x.contents = inventory{}
+		x.Contents = x.contents.add(e.Key(), e.Rule.HeldByKeep())
 	}
 	if hold := s.hold(ctx, k, e); plan.Forbidden(hold.Err()) != "" {
 		x.Notes = append(x.Notes, "a check before its deletion may keep it; "+plan.Forbidden(hold))
@@ -178,4 +186,70 @@ func ignoredLabels(object *kube.Object) (notes []string) {
 		}
 	}
 	return notes
+}
+
+// End is something other than an object's own deadline that takes it. Marking it to keep does not stop that.
+type End struct {
+	Reason string `json:"reason"`
+	// At is zero if it is under way, or its time is not known yet.
+	At time.Time `json:"at,omitzero"`
+}
+
+// sooner returns what takes an object before the deadline in its explanation, or although it has none.
+func (o Options) sooner(ctx context.Context, c *config.Config, resource kube.Resource, object *kube.Object, x Explanation) []End {
+	if object.Terminating {
+		return []End{beingDeleted(object)}
+	}
+	ends := slices.Concat(ownTTL(resource, object), o.withNamespace(ctx, c, object))
+	goes := !x.Deadline.IsZero() && !x.DryRun && x.Held == ""
+	return slices.DeleteFunc(ends, func(end End) bool { return goes && !end.At.Before(x.Deadline) })
+}
+
+func beingDeleted(object *kube.Object) End {
+	var held metav1.PartialObjectMetadata
+	if object.Decode(&held) != nil || held.Finalizers == nil {
+		return End{Reason: "it is already being deleted"}
+	}
+	return End{Reason: "it is already being deleted, and waits only for " + strings.Join(held.Finalizers, ", ")}
+}
+
+// ownTTL is the work of Kubernetes' own controller, which knows only Jobs.
+func ownTTL(resource kube.Resource, object *kube.Object) []End {
+	var job struct {
+		Spec struct {
+			TTL *int32 `json:"ttlSecondsAfterFinished"`
+		} `json:"spec"`
+	}
+	if resource.String() != "jobs.batch" || object.Decode(&job) != nil || job.Spec.TTL == nil {
+		return nil
+	}
+	ttl := time.Duration(*job.Spec.TTL) * time.Second
+	end := End{Reason: fmt.Sprintf("Kubernetes deletes it %s after it finishes, by its ttlSecondsAfterFinished", times.FormatDuration(ttl))}
+	if _, finished, err := kinds.PresetNamed("job").Finish(object); err == nil && !finished.IsZero() {
+		end.At = finished.Add(ttl).UTC()
+	}
+	return []End{end}
+}
+
+// withNamespace says nothing to someone who may not read the Namespace.
+func (o Options) withNamespace(ctx context.Context, c *config.Config, object *kube.Object) []End {
+	if object.Namespace == "" {
+		return nil
+	}
+	key := kube.Key{Workspace: object.Workspace, Name: object.Namespace}
+	namespace, err := o.Cluster.Client.GetMeta(ctx, kube.Namespaces, key)
+	if err != nil {
+		return nil
+	}
+	if namespace.Terminating {
+		return []End{{Reason: "its Namespace is being deleted"}}
+	}
+	if !slices.ContainsFunc(c.TTL, func(r config.TTLRule) bool { return r.ForNamespaces() }) {
+		return nil
+	}
+	x, err := explainObject(ctx, o, c, kube.Served{Resource: kube.Namespaces}, key)
+	if err != nil || x.Deadline.IsZero() || x.DryRun || x.hold != nil && x.hold.Fault == nil {
+		return nil
+	}
+	return []End{{Reason: "it goes with its Namespace, by rule " + x.Rule, At: x.Deadline}}
 }

@@ -10,6 +10,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/deletion"
@@ -24,16 +25,13 @@ import (
 // Plan lists each kind once, and returns the objects that have a deadline or an unreadable value.
 // The items are good even with an error.
 func Plan(ctx context.Context, options Options, c *config.Config, stats *plan.Statistics) (items []plan.Item, _ error) {
-	s, counted := newReading(ctx, options, c), newStatistics(stats)
-	if stats.Namespace != "" {
-		s.narrow(ctx, stats.Namespace)
-	}
+	s, counted := newReading(ctx, options, c, stats.Namespace), statistics{stats, sets.New[string](), sets.New[string]()}
 	errs := s.problems()
 	var skipped []string
 	for _, p := range s.Policies {
 		// gitOps has the tool, if any, that would bring back each object.
 		gitOps := map[kube.Key]kube.GitOps{}
-		k, err := s.read(ctx, p, kube.Key{Namespace: s.namespace}, func(object *kube.Object, v policy.Decision) {
+		k, err := s.read(ctx, p, "", func(object *kube.Object, v policy.Decision) {
 			stats.Seen()
 			if _, served := s.Cluster.Workspaces.Path(object.Workspace); served {
 				counted.add(p, object, v)
@@ -42,7 +40,7 @@ func Plan(ctx context.Context, options Options, c *config.Config, stats *plan.St
 				gitOps[object.Key] = tool
 			}
 		})
-		switch {
+		switch counted.lookUpSelectors(p); {
 		case k != nil:
 			items = append(items, s.items(ctx, k, gitOps, stats)...)
 			err = stats.Excuse(err, "rules with a namespaceSelector are left out")
@@ -59,14 +57,13 @@ func Plan(ctx context.Context, options Options, c *config.Config, stats *plan.St
 	} else if slices.Sort(skipped); skipped != nil {
 		stats.Warn("the plan leaves out kinds that you may not read: %s", strings.Join(skipped, ", "))
 	}
-	counted.report()
-	counted.reportNamespaces(ctx, s)
+	counted.lookUpNamespaces(ctx, s)
 	return items, errors.Join(errs...)
 }
 
 // Covered finds the kinds that the rules cover on a cluster. They are good even with an error.
 func Covered(ctx context.Context, options Options, c *config.Config) ([]schema.GroupResource, error) {
-	s := newReading(ctx, options, c)
+	s := newReading(ctx, options, c, "")
 	return slices.Collect(maps.Keys(s.Policies)), errors.Join(s.problems()...)
 }
 

@@ -27,49 +27,48 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
 )
 
-// Options say where to look, and by which rules.
 type Options struct {
 	Cluster *cluster.Cluster
 	// Runs reports whether a rule is to be shown. The others still take the objects that they match.
 	Runs func(*config.Rule) bool
 	// Node narrows Pods to those of one node.
 	Node string
-	// Control, if set, brings the stored pauses and halts.
+	// Control brings the stored pauses and halts.
 	Control *state.Control
 }
 
-// reading is one look at a cluster.
 type reading struct {
 	Options
 	policy.Assignment
 	rules  []*policy.Rule
 	guards map[*policy.Rule]*state.Guard
 	kept   *keep.Finder
-	// readNamespaces makes namespaceOf work, the first time that it is called.
+	// readNamespaces fills namespaces, the first time that it is called.
 	readNamespaces func() error
-	namespaceOf    func(scope kube.Key) *informer.Namespace
+	namespaces     map[kube.Key]*informer.Namespace
 	// expiryRules are those of each namespace, once they have been read.
 	expiryRules map[string][]policy.StoredRule
 	// namespace is the only one to read, if it is set.
 	namespace string
 }
 
-func newReading(ctx context.Context, options Options, c *config.Config) *reading {
-	if options.Control == nil {
-		options.Control = state.NewControl(state.Commands{}, options.Cluster.Log)
-	}
+// newReading asks about one namespace alone if it is given, so that rights in it are enough.
+func newReading(ctx context.Context, options Options, c *config.Config, namespace string) *reading {
 	// The cluster never writes, which is not the dry run that the items are to show.
 	s := &reading{Options: options, rules: policy.Compile(c, nil, options.Runs, false), guards: map[*policy.Rule]*state.Guard{}}
-	s.kept = keep.Snapshot(s.Cluster)
-	s.kept.Wide = true
-	brakes, informers := c.Brakes(), s.Cluster.Informers
+	s.namespaces = map[kube.Key]*informer.Namespace{}
+	s.namespace, s.kept = namespace, keep.Snapshot(s.Cluster)
+	s.kept.Wide = namespace == ""
+	brakes := c.Brakes()
 	for _, r := range s.rules {
 		s.guards[r] = s.Control.Guard(state.ID{Cluster: s.Cluster.Name, Rule: r.Name}, brakes[r.Name], state.Previewed, s.Cluster.Log)
 	}
 	answers := discover.Once(ctx, s.Cluster, s.rules)
 	s.Assignment = policy.Assign(c, s.rules, answers)
 	policy.WarnOfIdleExclusions(s.Cluster.Log, s.rules, answers[policy.Everything].Served)
-	s.readNamespaces, s.namespaceOf = sync.OnceValue(func() error { return informers.Namespaces.Load(ctx).Stale }), informers.NamespaceOf
+	s.readNamespaces = sync.OnceValue(func() error {
+		return s.each(ctx, kube.Namespaces, kube.Query{}, func(o *kube.Object) { s.namespaces[o.Key] = new(informer.ReadNamespace(o)) })
+	})
 	return s
 }
 
@@ -82,18 +81,6 @@ func (s *reading) problems() (errs []error) {
 	return errs
 }
 
-func (s *reading) list(ctx context.Context, resource kube.Resource, query kube.Query, visit func(*kube.Object)) error {
-	_, err := s.Cluster.Client.List(ctx, resource, query, func(object *kube.Object) error {
-		visit(object)
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("cannot list %s: %w", resource, kube.WithHint(err))
-	}
-	return nil
-}
-
-// kind is a schedule with the features that decide.
 type kind struct {
 	*schedule.Schedule
 	related *related.Feature
@@ -101,10 +88,14 @@ type kind struct {
 	checks  *checks.Checks
 }
 
-// newKind reads the ExpiryRules, and some related kinds within a scope. judged is told the decision on each object.
-func (s *reading) newKind(ctx context.Context, p *policy.Policy, reads []config.RelatedKind, scope kube.Key, judged func(*kube.Object, policy.Decision)) (*kind, error) {
+// judge is told the decision on each object.
+type judge func(*kube.Object, policy.Decision)
+
+// newKind reads the ExpiryRules, and some related kinds within a scope.
+func (s *reading) newKind(ctx context.Context, p *policy.Policy, reads []config.RelatedKind, scope kube.Key, judged judge) (*kind, error) {
 	b := schedule.New(p, schedule.Hooks{
-		Namespace: s.namespaceOf, Cluster: s.Cluster.Workspaces.Path, Gate: s.gate, Judged: judged,
+		Namespace: func(scope kube.Key) *informer.Namespace { return s.namespaces[informer.NamespaceOf(scope)] },
+		Cluster:   s.Cluster.Workspaces.Path, Gate: s.gate, Judged: judged,
 		Edits: state.Edits{Control: s.Control, Cluster: s.Cluster.Name, Kind: p.Resource.String()},
 	})
 	k, tenants := &kind{b, related.New(b), stamp.NewTable(b), checks.New(s.Cluster, b, s.kept)}, tenant.NewKind(b)
@@ -132,18 +123,18 @@ func (s *reading) gate(r *policy.Rule, by brake.Origin) *deletion.Hold {
 	return s.guards[r].Hold(by)
 }
 
-// read lists the objects of a kind within a scope. It is nil if they could not be listed.
-func (s *reading) read(ctx context.Context, p *policy.Policy, scope kube.Key, judged func(*kube.Object, policy.Decision)) (*kind, error) {
+// read lists the objects of a kind, in one workspace or in all. It is nil if they could not be listed.
+func (s *reading) read(ctx context.Context, p *policy.Policy, workspace string, judged judge) (*kind, error) {
 	var unlabelled error
 	if p.NeedsNamespaces() {
 		unlabelled = s.readNamespaces()
 	}
-	k, err := s.newKind(ctx, p, p.RelatedKinds(), scope, judged)
+	k, err := s.newKind(ctx, p, p.RelatedKinds(), kube.Key{Workspace: workspace, Namespace: s.namespace}, judged)
 	if err != nil {
 		return nil, err
 	}
 	want := p.Want(s.Node)
-	query := kube.Query{Workspace: scope.Workspace, Content: want.Content, FieldSelector: want.FieldSelector}
+	query := kube.Query{Workspace: workspace, Content: want.Content, FieldSelector: want.FieldSelector}
 	if err := s.each(ctx, p.Resource, query, func(object *kube.Object) { k.Observe(object, s.Cluster.Now()) }); err != nil {
 		return nil, err
 	}
@@ -165,41 +156,32 @@ func (k *kind) named(ctx context.Context, e *schedule.Entry) *deletion.Hold {
 	return nil
 }
 
-// narrow makes the reading ask about one namespace alone, so that rights in it are enough.
-func (s *reading) narrow(ctx context.Context, namespace string) {
-	s.namespace, s.kept.Wide = namespace, false
-	byWorkspace := map[string]*informer.Namespace{}
-	s.readNamespaces = sync.OnceValue(func() error {
-		return s.readOwnNamespace(ctx, kube.Namespaces, func(o *kube.Object) { byWorkspace[o.Workspace] = new(informer.ReadNamespace(o)) })
-	})
-	s.namespaceOf = func(scope kube.Key) *informer.Namespace { return byWorkspace[scope.Workspace] }
-}
-
-// readOwnNamespace visits the Namespace of a narrowed reading. A Role in it can grant a get, but no list.
-func (s *reading) readOwnNamespace(ctx context.Context, resource kube.Resource, visit func(*kube.Object)) error {
-	if s.Cluster.Client.Virtual() {
-		return s.list(ctx, resource, kube.Query{Content: true, FieldSelector: "metadata.name=" + s.namespace}, visit)
-	}
-	object, err := s.Cluster.Client.Get(ctx, resource, kube.Key{Name: s.namespace})
-	switch {
-	case err == nil:
-		visit(object)
-	case !kube.IsGone(err, resource, s.namespace):
-		return fmt.Errorf("cannot read namespace %s: %w", s.namespace, err)
-	}
-	return nil
-}
-
 // each visits the objects of a kind that query selects, within the reading's namespace if it has one.
 func (s *reading) each(ctx context.Context, resource kube.Resource, query kube.Query, visit func(*kube.Object)) error {
 	switch {
-	case s.namespace == "":
-	case kinds.IsNamespaces(resource):
-		return s.readOwnNamespace(ctx, resource, visit)
-	case !resource.Namespaced:
-		return nil
-	default:
+	case s.namespace == "" || resource.Namespaced:
 		query.Namespace = s.namespace
+	case !kinds.IsNamespaces(resource):
+		return nil
+	case s.Cluster.Client.Virtual():
+		query = kube.Query{Content: true, FieldSelector: "metadata.name=" + s.namespace}
+	default: // A Role in a Namespace can grant a get of it, but no list.
+		object, err := s.Cluster.Client.Get(ctx, resource, kube.Key{Name: s.namespace})
+		if err == nil {
+			visit(object)
+		} else if !kube.IsGone(err, resource, s.namespace) {
+			return fmt.Errorf("cannot read namespace %s: %w", s.namespace, err)
+		}
+		return nil
 	}
-	return s.list(ctx, resource, query, visit)
+	_, err := s.Cluster.Client.List(ctx, resource, query, func(object *kube.Object) error {
+		visit(object)
+		return nil
+	})
+	if apierrors.IsNotFound(err) && kinds.IsNamespaces(resource) {
+		return fmt.Errorf("%w; a namespaceSelector needs the APIExport to claim namespaces", err)
+	} else if err != nil {
+		return fmt.Errorf("cannot list %s: %w", resource, kube.WithHint(err))
+	}
+	return nil
 }

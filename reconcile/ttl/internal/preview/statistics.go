@@ -5,110 +5,85 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
-	"github.com/tidemark/tidemark/internal/suggest"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
-
-// maxNames bounds the names that are kept for one rule, to suggest from.
-const maxNames = 2000
 
 // statistics counts for a plan what each rule matches, and finds the names in rules that nothing has.
 // Without it a misspelt rule looks like one with nothing to do.
 type statistics struct {
-	stats *plan.Statistics
-	rules map[*policy.Rule]*ruleStatistics
-	// namespaces are those that were seen to exist.
-	namespaces sets.Set[string]
-	// labels are the keys that were seen on each kind.
-	labels map[*policy.Policy]sets.Set[string]
+	*plan.Statistics
+	// namespaces are those that were seen to exist, and labels the keys that were seen on the kind that is being read.
+	namespaces, labels sets.Set[string]
 }
 
-type ruleStatistics struct {
-	plan.Count
-	// started is true once an object has had what the rule's clock names.
-	started bool
-	// present is what the waiting objects have in its place.
-	present sets.Set[string]
-	// hasTTL is true once an object has had the rule's afterField, and fields is what the others have.
-	hasTTL bool
-	fields sets.Set[string]
-}
-
-func newStatistics(stats *plan.Statistics) *statistics {
-	return &statistics{stats: stats, rules: map[*policy.Rule]*ruleStatistics{}, namespaces: sets.New[string](), labels: map[*policy.Policy]sets.Set[string]{}}
-}
-
-func (c *statistics) add(p *policy.Policy, object *kube.Object, v policy.Decision) {
+func (c statistics) add(p *policy.Policy, object *kube.Object, v policy.Decision) {
 	c.namespaces.Insert(p.NamespaceOf(object))
-	if c.labels[p] == nil {
-		c.labels[p] = sets.New[string]()
-	}
 	for key := range object.Labels {
-		c.labels[p].Insert(key)
+		c.labels.Insert(key)
 	}
-	if v.Rule == nil || !v.Rule.Active {
-		return
-	}
-	if v.State == policy.Undecided && v.Problem != nil {
-		return // The plan says which related kind it could not read.
-	}
-	if v.State == policy.Undecided {
-		c.stats.Warn("rule %s keeps what is in namespace %s, whose labels are not known", v.Rule.Name, object.Namespace)
-		return
-	}
-	r := c.rules[v.Rule.Admin()]
-	if r == nil {
-		r = &ruleStatistics{present: sets.New[string](), fields: sets.New[string]()}
-		c.rules[v.Rule.Admin()] = r
-	}
-	r.Matched++
-	r.started = r.started || v.Since != 0
-	if v.State == policy.Unfinished && !object.Terminating {
-		r.Waiting++
-	}
-	if path := v.Rule.Admin().AfterField; path != nil && !r.hasTTL {
-		values, _ := policy.ValuesAt(object, path)
-		if r.hasTTL = len(values) > 0; !r.hasTTL && len(r.fields) < maxNames {
-			content, _ := object.Content()
-			r.fields.Insert(fieldPaths("", content)...)
-		}
-	}
-	// Conditions are noted even after one has held, since each of several may be misspelt.
-	if (!r.started || v.Rule.Since.Conditions != nil) && len(r.present) < maxNames {
-		r.present.Insert(clockNames(v.Rule.Since, object)...)
+	switch {
+	case v.Rule == nil || !v.Rule.Active:
+	case v.State != policy.Undecided:
+		c.Count(v.Rule.Name, v.State == policy.Unfinished && !object.Terminating)
+		c.lookUpClock(v.Rule.Admin(), object, v.Since != 0)
+	case v.Problem == nil: // Otherwise the plan says which related kind it could not read.
+		c.Warn("rule %s keeps what is in namespace %s, whose labels are not known", v.Rule.Name, object.Namespace)
 	}
 }
 
-// clockNames returns an object's names of the sort that since gives.
-func clockNames(since config.Since, object *kube.Object) (names []string) {
-	switch {
-	case since.Conditions != nil:
-		var content struct {
-			Status struct {
-				Conditions []struct {
-					Type string `json:"type"`
-				} `json:"conditions"`
-			} `json:"status"`
-		}
-		_ = object.Decode(&content) // Its decision already says so if it cannot be read.
-		for _, condition := range content.Status.Conditions {
-			names = append(names, condition.Type)
-		}
-	case since.Field != nil:
-		content, _ := object.Content()
-		names = fieldPaths("", content)
-	case since.Annotation != "":
-		names = slices.Collect(maps.Keys(object.Annotations))
-	case since.Label != "":
-		names = slices.Collect(maps.Keys(object.Labels))
+// lookUpClock looks in an object for what a rule's clock and its afterField name.
+func (c statistics) lookUpClock(r *policy.Rule, object *kube.Object, started bool) {
+	lookUp := func(noun, name string, otherwise plan.Finding, present func() []string) {
+		c.LookUp(plan.Reference{Rule: r.Name, Noun: noun, Name: name}, func() (plan.Finding, []string) {
+			names := present()
+			if slices.Contains(names, name) {
+				return plan.Found, nil
+			}
+			return otherwise, slices.DeleteFunc(names, func(name string) bool {
+				return slices.ContainsFunc(r.Since.Conditions, func(c config.StatusCondition) bool { return c.Type == name })
+			})
+		})
 	}
-	return names
+	for _, path := range []*config.Path{r.AfterField, r.Since.Field} {
+		if path != nil {
+			lookUp("field", path.String(), plan.Missing, func() []string { return fieldsLike(path, object) })
+		}
+	}
+	if key := r.Since.Annotation; key != "" {
+		lookUp("annotation", string(key), plan.Missing, func() []string { return slices.Collect(maps.Keys(object.Annotations)) })
+	}
+	if key := r.Since.Label; key != "" {
+		lookUp("label", string(key), plan.Missing, func() []string { return slices.Collect(maps.Keys(object.Labels)) })
+	}
+	absent := plan.Missing
+	if started {
+		absent = plan.Excused // Of [Complete, Failed] one is often absent, and rightly.
+	}
+	for _, wanted := range r.Since.Conditions {
+		lookUp("condition", wanted.Type, absent, func() (names []string) {
+			conditions, _ := policy.ConditionsOf(object) // Its decision already says so if they cannot be read.
+			for _, condition := range conditions {
+				names = append(names, condition.Type)
+			}
+			return names
+		})
+	}
+}
+
+// fieldsLike returns a path if an object has it, and otherwise all that it has.
+func fieldsLike(path *config.Path, object *kube.Object) []string {
+	if values, _ := policy.ValuesAt(object, path); len(values) > 0 {
+		return []string{path.String()}
+	}
+	content, _ := object.Content()
+	return fieldPaths("", content)
 }
 
 // fieldPaths returns the JSONPath of each string and whole number in value.
@@ -128,93 +103,43 @@ func fieldPaths(path string, value any) (paths []string) {
 	return paths
 }
 
-// report hands the counts, and what the clocks name, to the plan.
-func (c *statistics) report() {
-	c.reportSelectors()
-	for rule, r := range c.rules {
-		c.stats.Add(rule.Name, r.Count)
-		if rule.AfterField != nil {
-			c.stats.LookedUp(plan.Reference{Rule: rule.Name, Noun: "field", Name: rule.AfterField.String()}, r.hasTTL, sets.List(r.fields))
+func (c statistics) lookUpIn(seen sets.Set[string], r plan.Reference, otherwise plan.Finding) {
+	c.LookUp(r, func() (plan.Finding, []string) {
+		if seen.Has(r.Name) {
+			return plan.Found, nil
 		}
-		present := sets.List(r.present)
-		lookUp := func(noun, name string, found bool) {
-			c.stats.LookedUp(plan.Reference{Rule: rule.Name, Noun: noun, Name: name}, found || r.present.Has(name), present)
-		}
-		switch since := rule.Since; {
-		case since.Field != nil:
-			lookUp("field", since.Field.String(), r.started)
-		case since.Annotation != "":
-			lookUp("annotation", string(since.Annotation), r.started)
-		case since.Label != "":
-			lookUp("label", string(since.Label), r.started)
-		}
-		for _, condition := range rule.Since.Conditions {
-			// Of [Complete, Failed] one is often absent, and rightly. It is named only if it is close to another.
-			if !r.started || nearMiss(condition, rule.Since.Conditions, present) {
-				lookUp("condition", condition.Type, false)
-			}
-		}
-	}
+		return otherwise, seen.UnsortedList()
+	})
 }
 
-// reportSelectors names a selector's key that no object has, if some have one like it. Without that it may just be yet to come.
-func (c *statistics) reportSelectors() {
-	for p, seen := range c.labels {
-		present := sets.List(seen)
-		for _, r := range p.ActiveRules() {
-			if r.Selector == nil {
-				continue
-			}
-			tests, _ := r.Selector.Requirements()
-			for _, test := range tests {
-				if key := test.Key(); seen.Has(key) || suggest.Nearest(key, present) != "" {
-					c.stats.LookedUp(plan.Reference{Rule: r.Name, Noun: "label", Name: key}, seen.Has(key), present)
-				}
-			}
+// lookUpSelectors ends the reading of a kind. A key that no object has may just be yet to come.
+func (c statistics) lookUpSelectors(p *policy.Policy) {
+	for _, r := range p.ActiveRules() {
+		for _, key := range policy.WithKeys(nil, r.Selector) {
+			c.lookUpIn(c.labels, plan.Reference{Rule: r.Name, Noun: "label", Name: key}, plan.Excused)
 		}
 	}
+	clear(c.labels)
 }
 
-// reportNamespaces looks up the namespaces that rules name. It lists them only if no object has shown that one exists.
-func (c *statistics) reportNamespaces(ctx context.Context, s *reading) {
+// lookUpNamespaces lists them only if no object has shown that one which a rule names exists. The rules do not need that right.
+func (c statistics) lookUpNamespaces(ctx context.Context, s *reading) {
+	list := sync.OnceValue(func() error {
+		return s.each(ctx, kube.Namespaces, kube.Query{}, func(o *kube.Object) { c.namespaces.Insert(o.Name) })
+	})
 	if s.namespace != "" {
-		c.reportOwnNamespace(ctx, s)
+		// The lists of one that does not exist are just empty.
+		if !c.namespaces.Has(s.namespace) && s.Cluster.Name == "" && list() == nil && !c.namespaces.Has(s.namespace) {
+			c.Warn("there is no namespace %s", s.namespace)
+		}
 		return
 	}
-	listed := false
 	for _, r := range s.rules {
 		for _, glob := range slices.Concat(r.Namespaces, r.ExcludeNamespaces) {
-			if !r.Active || !glob.Literal() {
-				continue // A glob is for namespaces that come and go.
+			// A glob is for namespaces that come and go.
+			if name := string(glob); r.Active && glob.Literal() && (c.namespaces.Has(name) || list() == nil) {
+				c.lookUpIn(c.namespaces, plan.Reference{Rule: r.Name, Noun: "namespace", Name: name}, plan.Missing)
 			}
-			if !c.namespaces.Has(string(glob)) && !listed {
-				if s.list(ctx, kube.Namespaces, kube.Query{}, func(o *kube.Object) { c.namespaces.Insert(o.Name) }) != nil {
-					return // The rules do not need this right.
-				}
-				listed = true
-			}
-			var present []string
-			found := c.namespaces.Has(string(glob))
-			if !found {
-				present = sets.List(c.namespaces)
-			}
-			c.stats.LookedUp(plan.Reference{Rule: r.Name, Noun: "namespace", Name: string(glob)}, found, present)
 		}
 	}
-}
-
-// reportOwnNamespace warns if the one namespace of a plan does not exist, since its lists are just empty.
-func (c *statistics) reportOwnNamespace(ctx context.Context, s *reading) {
-	found := c.namespaces.Has(s.namespace)
-	if !found && s.Cluster.Name == "" && s.readOwnNamespace(ctx, kube.Namespaces, func(*kube.Object) { found = true }) == nil && !found {
-		c.stats.Warn("there is no namespace %s", s.namespace)
-	}
-}
-
-// nearMiss reports whether a condition is close to one that objects have and the rule does not name.
-func nearMiss(condition config.StatusCondition, named []config.StatusCondition, present []string) bool {
-	unnamed := slices.DeleteFunc(slices.Clone(present), func(name string) bool {
-		return slices.ContainsFunc(named, func(c config.StatusCondition) bool { return c.Type == name })
-	})
-	return suggest.Nearest(condition.Type, unnamed) != ""
 }

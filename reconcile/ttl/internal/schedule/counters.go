@@ -24,10 +24,8 @@ type Counters struct {
 	Lateness *histogram.Seconds
 }
 
-// LatenessBounds are the upper bounds of the lateness histogram, in seconds.
 var LatenessBounds = []float64{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600}
 
-// CountDeletion counts an entry's accepted DELETE.
 func (b *Schedule) CountDeletion(e *Entry, reclaimed bool, now policy.Instant) {
 	t := b.counters(e.Rule, e.Scope.Key.Workspace)
 	t.Deleted++
@@ -43,9 +41,8 @@ func (b *Schedule) CountDeletion(e *Entry, reclaimed bool, now policy.Instant) {
 
 // EachCounters visits those of the rules that run, with the label of their cluster.
 func (b *Schedule) EachCounters(visit func(cluster, rule string, t *Counters)) {
-	running := b.Running()
 	for key, t := range b.byRule {
-		if cluster, inScope := b.Cluster(key.workspace); inScope && running[key.rule] {
+		if cluster, inScope := b.Cluster(key.workspace); inScope && b.Running(key.rule) != nil {
 			visit(cluster, key.rule, t)
 		}
 	}
@@ -70,10 +67,9 @@ func (b *Schedule) OpenCounters(workspace string) {
 
 // DropCounters ends the series of rules and workspaces that have left, once their entries have.
 func (b *Schedule) DropCounters() {
-	running := b.Running()
 	maps.DeleteFunc(b.byRule, func(key countersKey, t *Counters) bool {
 		_, inScope := b.Cluster(key.workspace)
-		return t.Entries == [phases]int{} && (!inScope || !running[key.rule])
+		return t.Entries == [phases]int{} && (!inScope || b.Running(key.rule) == nil)
 	})
 }
 

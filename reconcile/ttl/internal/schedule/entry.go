@@ -12,7 +12,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
-// Phase is where an entry is queued.
 type Phase uint8
 
 const (
@@ -84,10 +83,8 @@ type Identity struct {
 
 var noRareFacts rareFacts
 
-// facts returns the rare facts for reading.
 func (e *Entry) facts() *rareFacts { return cmp.Or(e.rare, &noRareFacts) }
 
-// extra returns the rare facts for writing.
 func (e *Entry) extra() *rareFacts {
 	if e.rare == nil {
 		e.rare = &rareFacts{}
@@ -126,7 +123,7 @@ func (e *Entry) wake() policy.Instant {
 	switch {
 	case e.Phase == phaseRetrying || e.Phase == phaseDueAgain:
 		return e.facts().retryAt
-	case e.Phase == PhaseWaiting && e.owesNotice():
+	case e.Phase == PhaseWaiting && !e.Notified && !e.Rule.OnlyLogs:
 		return e.Deadline.Add(-e.NoticePeriod())
 	}
 	return e.Deadline
@@ -136,7 +133,6 @@ func (e *Entry) Key() kube.Key {
 	return kube.Key{Workspace: e.Scope.Key.Workspace, Namespace: e.Scope.Key.Namespace, Name: e.Name}
 }
 
-// Scope is the entries of one namespace.
 type Scope struct {
 	Key kube.Key
 	// listing counts the lists that have covered it.
@@ -145,7 +141,6 @@ type Scope struct {
 	groups  map[groupKey][]*Entry
 }
 
-// ScopeOf is the key of the scope that an object is in.
 func ScopeOf(key kube.Key) kube.Key {
 	key.Name = ""
 	return key

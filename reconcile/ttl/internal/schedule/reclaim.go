@@ -29,7 +29,6 @@ type Demand struct {
 	braked bool
 }
 
-// reclaiming is what a schedule remembers for quotas.
 type reclaiming struct {
 	demands map[*Entry]*Demand
 	// byLedger has the entries that each ledger's last demand named.
@@ -73,14 +72,6 @@ func (r *reclaiming) rotate(now policy.Instant) {
 	if now.Sub(r.rotatedAt) > departedFor {
 		r.departed, r.departedEarlier, r.rotatedAt = map[kube.Key][]deletion.Offer{}, r.departed, now
 	}
-}
-
-// Namespaces returns those that have entries.
-func (b *Schedule) Namespaces() (namespaces []string) {
-	for key := range b.scopes {
-		namespaces = append(namespaces, key.Namespace)
-	}
-	return namespaces
 }
 
 // Offers adds the objects of a scope that may go early or are going, and reports whether that is all of them.
@@ -162,18 +153,6 @@ func (b *Schedule) Demanded(e *Entry) bool {
 
 // Braked reports whether a change has brought that about, and it has yet to be counted.
 func (b *Schedule) Braked(e *Entry) bool { return b.Demanded(e) && b.reclaiming.demands[e].braked }
-
-// PassDemands notes that the demands in some namespaces have been counted.
-func (b *Schedule) PassDemands(namespaces informer.Scope) {
-	for e, d := range b.reclaiming.demands {
-		d.braked = d.braked && !namespaces.Has(e.Scope.Key.Namespace)
-	}
-}
-
-func (r *reclaiming) forget(e *Entry) {
-	delete(r.demands, e)
-	delete(r.passedOver, e)
-}
 
 func (b *Schedule) withdrawDemand(e *Entry, now policy.Instant) {
 	b.dequeue(e)

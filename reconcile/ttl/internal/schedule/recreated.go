@@ -12,7 +12,6 @@ import (
 )
 
 const (
-
 	// An object is created expired if its deadline is within shortLife of its creation, and is looked at only while it is new.
 	shortLife = 2 * time.Second
 	stillNew  = time.Minute
@@ -27,7 +26,6 @@ const (
 // Recreated holds an entry that waits because its like keeps coming back.
 var Recreated = deletion.Holdf("recreated", "it keeps being created again, already expired")
 
-// loops notices objects that come back expired.
 type loops struct {
 	known map[loopKey]loop
 	// rounds has the entries that were created expired.
@@ -56,7 +54,8 @@ type loopRound struct {
 func (b *Schedule) arrive(e *Entry, object *kube.Object, now policy.Instant) {
 	created := policy.Floor(object.Created)
 	// What has to finish first has done some work, and its controller may well create many like it.
-	if e.State != policy.Scheduled || e.Deadline > created.Add(shortLife) || now.Sub(created) > stillNew || e.Rule.Preset != nil || e.Rule.Since.Conditions != nil {
+	finishes := e.Rule != nil && (e.Rule.Preset != nil || e.Rule.Since.Conditions != nil)
+	if e.State != policy.Scheduled || e.Deadline > created.Add(shortLife) || now.Sub(created) > stillNew || finishes {
 		return
 	}
 	key := loopKey{Key: object.Key}

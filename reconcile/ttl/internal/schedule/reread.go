@@ -4,14 +4,18 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/informer"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
 func (b *Schedule) BeginList() {
+	b.BeginReread(informer.Everywhere)
 	b.Complete, b.Outdated, b.Rereading = false, informer.Scope{}, informer.Scope{}
-	b.markUnlisted(informer.Everywhere)
 	b.rollouts.beginList()
 	b.fingerprints.beginList()
 }
@@ -24,7 +28,11 @@ func (b *Schedule) EndList(now policy.Instant) {
 
 func (b *Schedule) BeginReread(namespaces informer.Scope) {
 	b.Outdated, b.Rereading = b.Outdated.Without(namespaces), namespaces
-	b.markUnlisted(namespaces)
+	for key, s := range b.scopes {
+		if namespaces.Has(key.Namespace) {
+			s.listing++
+		}
+	}
 }
 
 func (b *Schedule) EndReread(now policy.Instant) {
@@ -34,15 +42,7 @@ func (b *Schedule) EndReread(now policy.Instant) {
 	b.Unblock(reread, now)
 }
 
-func (b *Schedule) markUnlisted(namespaces informer.Scope) {
-	for key, s := range b.scopes {
-		if namespaces.Has(key.Namespace) {
-			s.listing++
-		}
-	}
-}
-
-// dropUnlisted forgets the objects that neither the list nor the watch has shown since markUnlisted.
+// dropUnlisted forgets the objects that neither the list nor the watch has shown since the list began.
 func (b *Schedule) dropUnlisted(namespaces informer.Scope, now policy.Instant) {
 	for e := range b.In(namespaces) {
 		if e.listing != e.Scope.listing {
@@ -114,15 +114,10 @@ func (b *Schedule) Review(key kube.Key, now policy.Instant) {
 	}
 }
 
-// ReviewAll is review for every scope that has had an object.
+// ReviewAll is Review for every scope that has had an object.
 func (b *Schedule) ReviewAll(now policy.Instant) {
-	for key := range b.scopes {
+	for key := range sets.KeySet(b.scopes).Union(sets.KeySet(b.selected)) {
 		b.Review(key, now)
-	}
-	for key := range b.selected {
-		if b.scopes[key] == nil {
-			b.Review(key, now)
-		}
 	}
 }
 
@@ -155,4 +150,61 @@ func (b *Schedule) DropNamespaces(gone func(scope kube.Key) bool) {
 // Reading reports whether the objects of a namespace have yet to be read again.
 func (b *Schedule) Reading(namespace string) bool {
 	return b.Outdated.Has(namespace) || b.Rereading.Has(namespace)
+}
+
+// Excused are the entries that were overdue before a change, each with the name of its rule. They had their countdown.
+type Excused map[*Entry]string
+
+// Excuse returns the overdue entries of some namespaces, apart from those that a brake has yet to let pass.
+func (b *Schedule) Excuse(namespaces informer.Scope, braked func(*Entry) bool, now policy.Instant) Excused {
+	excused := Excused{}
+	for e := range b.In(namespaces) {
+		if e.Phase >= PhaseWaiting && e.Expiry() <= now && !e.Rule.OnlyLogs && !braked(e) {
+			excused[e] = e.Rule.Name
+		}
+	}
+	return excused
+}
+
+// Sudden reports whether an entry's TTL ended by a cutoff without a countdown. It goes by the expiry,
+// or a mistake that is made while the window is closed would pass.
+func (e *Entry) Sudden(cutoff policy.Instant, excused Excused) bool {
+	return e.Expiry() <= cutoff && !e.Rule.OnlyLogs && e.Origin() != brake.ByFinished && excused[e] != e.Rule.Name
+}
+
+func (b *Schedule) Tally(t *brake.Tally, e *Entry, sudden bool, now policy.Instant) {
+	if t.Covered++; e.Phase < PhaseWaiting {
+		return
+	}
+	if e.Expiry() <= now && e.Origin() == brake.ByRule {
+		t.Waiting++
+	}
+	if !sudden {
+		return
+	}
+	if t.Sudden++; e.Expiry() > now {
+		t.Reclaimed++
+	}
+	if e.Rule.Preset == nil && kinds.HoldsData(b.Resource.Group, b.Resource.Name) {
+		t.Data, t.DataKind = t.Data+1, b.Resource.String()
+	}
+}
+
+func (b *Schedule) Countable() informer.Scope {
+	if b.Uncounted.Empty() || !b.Complete {
+		return informer.Scope{}
+	}
+	unread := b.Outdated.With(b.Rereading)
+	if b.Uncounted.All() && !unread.Empty() {
+		return informer.Scope{}
+	}
+	return b.Uncounted.Without(unread)
+}
+
+func (b *Schedule) Counted(namespaces informer.Scope, now policy.Instant) {
+	for e, d := range b.reclaiming.demands {
+		d.braked = d.braked && !namespaces.Has(e.Scope.Key.Namespace)
+	}
+	b.Uncounted = b.Uncounted.Without(namespaces)
+	b.Unblock(namespaces, now)
 }

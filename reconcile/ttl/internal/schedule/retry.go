@@ -36,9 +36,10 @@ type pace struct {
 	byScope map[kube.Key]int
 }
 
-// Take returns an entry to send a request for, or nil if there is none for now.
 func (b *Schedule) Take(now policy.Instant) *Entry {
-	b.ripenRetries(now)
+	for e := b.retries.ripe(now); e != nil; e = b.retries.ripe(now) {
+		b.requeue(e, now)
+	}
 	for {
 		var e *Entry
 		from := &b.again
@@ -63,12 +64,6 @@ func (b *Schedule) Take(now policy.Instant) *Entry {
 	}
 }
 
-func (b *Schedule) ripenRetries(now policy.Instant) {
-	for e := b.retries.ripe(now); e != nil; e = b.retries.ripe(now) {
-		b.requeue(e, now)
-	}
-}
-
 // pick returns the next entry that may have a request, given a limit on those under way.
 func (p *pace) pick(from *turns, limit int) *Entry {
 	if p.inFlight >= limit+spareRequests {
@@ -78,9 +73,6 @@ func (p *pace) pick(from *turns, limit int) *Entry {
 }
 
 func (p *pace) start(scope kube.Key, retry bool, now policy.Instant) {
-	if p.byScope == nil {
-		p.byScope = map[kube.Key]int{}
-	}
 	p.inFlight++
 	p.byScope[scope]++
 	switch {
@@ -122,7 +114,6 @@ func (b *Schedule) NextWake(deleting bool) policy.Instant {
 	return wake
 }
 
-// Result is how a request ended.
 type Result uint8
 
 const (
@@ -136,16 +127,13 @@ const (
 	Lost       // It failed, and may have landed all the same.
 )
 
-// Finish records the result of a request for e, sent at resourceVersion.
 func (b *Schedule) Finish(e *Entry, resourceVersion string, r Result, now policy.Instant) {
 	b.pace.end(e.Scope.Key)
-	switch r {
-	case Done:
+	if r == Done {
 		b.pace.reset()
 		b.countRound(e, now)
-	case Refused, Lost:
+	} else if r == Refused || r == Lost {
 		b.pace.streak++
-	default:
 	}
 	if b.Get(e.Key()) != e {
 		delete(b.loops.rounds, e)
@@ -172,7 +160,6 @@ func (b *Schedule) Finish(e *Entry, resourceVersion string, r Result, now policy
 		if f.retryAt = 0; r != Conflicted || f.failures > QuickConflicts {
 			f.retryAt = now.Add(kube.Backoff(int(f.failures), MaxRetryPause, nil))
 		}
-	case Withdrawn:
 	}
 	b.requeue(e, now)
 }
@@ -204,10 +191,8 @@ func (b *Schedule) Backlog() Backlog {
 	return backlog
 }
 
-// Streak counts the failures in a row.
 func (b *Schedule) Streak() int { return b.pace.streak }
 
-// Postpone keeps an entry from being tried before some time.
 func (b *Schedule) Postpone(e *Entry, until, now policy.Instant) {
 	b.dequeue(e)
 	f := e.extra()
@@ -215,9 +200,12 @@ func (b *Schedule) Postpone(e *Entry, until, now policy.Instant) {
 	b.enqueue(e, now)
 }
 
-// backingOff returns the entries that wait for a retry.
 func (b *Schedule) backingOff() []*Entry {
-	return slices.AppendSeq(slices.Clone(b.retries), b.again.all())
+	entries := slices.Clone(b.retries)
+	for _, place := range b.again.byScope {
+		entries = append(entries, *place.Value.(*queue)...)
+	}
+	return entries
 }
 
 // ResetBackoff ends all back-offs, once their cause is known to be mended.

@@ -19,8 +19,10 @@ func dueInAYear(t *testing.T, rule string, objects ...string) string {
 		b.Observe(objectOf(t, text), midnight.AddDate(1, 0, 0))
 	}
 	var names []string
-	for e := range b.due.all() {
-		names = append(names, strings.TrimPrefix(e.Name, "sh.helm.release.v1."))
+	for e := range b.All() {
+		if e.Phase == PhaseDue {
+			names = append(names, strings.TrimPrefix(e.Name, "sh.helm.release.v1."))
+		}
 	}
 	slices.Sort(names)
 	return strings.Join(names, " ")

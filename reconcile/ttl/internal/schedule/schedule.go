@@ -96,12 +96,12 @@ type Schedule struct {
 	Revision uint64
 }
 
-// New returns an empty schedule.
 func New(p *policy.Policy, hooks Hooks) *Schedule {
 	return &Schedule{
 		Policy: p, Hooks: hooks, scopes: map[kube.Key]*Scope{}, byRule: map[countersKey]*Counters{},
 		closed: map[gate]bool{}, selected: map[kube.Key][]*policy.Rule{}, edited: map[kube.Key]policy.Instant{},
 		rollouts: memory[kube.Key, rollout]{seen: map[kube.Key]rollout{}}, fingerprints: memory[uint64, uint64]{seen: map[uint64]uint64{}},
+		pace:       pace{byScope: map[kube.Key]int{}},
 		loops:      loops{known: map[loopKey]loop{}, rounds: map[*Entry]loopRound{}},
 		reclaiming: reclaiming{demands: map[*Entry]*Demand{}, passedOver: map[*Entry]policy.Instant{}, byLedger: map[kube.Key][]*Entry{}},
 	}
@@ -110,6 +110,14 @@ func New(p *policy.Policy, hooks Hooks) *Schedule {
 // Has reports whether any object of a scope is remembered, and Empty whether none at all is.
 func (b *Schedule) Has(scope kube.Key) bool { return b.scopes[scope] != nil }
 func (b *Schedule) Empty() bool             { return len(b.scopes) == 0 }
+
+// Namespaces are those that have entries.
+func (b *Schedule) Namespaces() (namespaces []string) {
+	for key := range b.scopes {
+		namespaces = append(namespaces, key.Namespace)
+	}
+	return namespaces
+}
 
 func (b *Schedule) Get(key kube.Key) *Entry {
 	if s := b.scopes[ScopeOf(key)]; s != nil {
@@ -120,7 +128,6 @@ func (b *Schedule) Get(key kube.Key) *Entry {
 
 func (b *Schedule) All() iter.Seq[*Entry] { return b.In(informer.Everywhere) }
 
-// In passes over the entries of some namespaces.
 func (b *Schedule) In(namespaces informer.Scope) iter.Seq[*Entry] {
 	return func(yield func(*Entry) bool) {
 		for key, s := range b.scopes {
@@ -136,7 +143,6 @@ func (b *Schedule) In(namespaces informer.Scope) iter.Seq[*Entry] {
 	}
 }
 
-// Observe takes in an object's latest state.
 func (b *Schedule) Observe(object *kube.Object, at time.Time) {
 	now, e := policy.Floor(at), b.Get(object.Key)
 	if e != nil && e.listing == e.Scope.listing && e.knowsBetter(object) {
@@ -200,7 +206,6 @@ func (e *Entry) knowsBetter(object *kube.Object) bool {
 	return kube.Older(object.ResourceVersion, known.ResourceVersion) || e.Gone && known.UID == object.UID && !object.Terminating
 }
 
-// Forget takes in an object's deletion.
 func (b *Schedule) Forget(object *kube.Object, now policy.Instant) {
 	b.rollouts.swap(object.Key, rollout{})
 	b.fingerprints.swap(idOf(object), 0)
@@ -225,7 +230,8 @@ func (b *Schedule) drop(e *Entry, now policy.Instant) {
 	b.dequeue(e)
 	b.leaveGroup(e, now)
 	b.forgetFacts(e.Key())
-	b.reclaiming.forget(e)
+	delete(b.reclaiming.demands, e)
+	delete(b.reclaiming.passedOver, e)
 	if !e.inFlight { // The watch can show a deletion before its answer comes, which has yet to count the round.
 		delete(b.loops.rounds, e)
 	}
@@ -234,7 +240,6 @@ func (b *Schedule) drop(e *Entry, now policy.Instant) {
 	}
 }
 
-// decide gives an entry the verdict that holds in its namespace.
 func (b *Schedule) decide(e *Entry, choices []policy.Decision, now policy.Instant) {
 	old, v := e.Decision, b.choose(e.Key(), choices, now)
 	for _, f := range b.Features {

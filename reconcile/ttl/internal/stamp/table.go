@@ -22,7 +22,6 @@ type Table struct {
 	states   map[kube.Key]*matchState
 }
 
-// NewTable returns the feature for a schedule.
 func NewTable(b *schedule.Schedule) *Table {
 	return &Table{schedule: b, states: map[kube.Key]*matchState{}}
 }
@@ -44,7 +43,6 @@ type matchState struct {
 	leftAlone bool
 }
 
-// Observe implements schedule.Feature.
 func (t *Table) Observe(object *kube.Object, choices []policy.Decision, _ policy.Instant) bool {
 	b := t.schedule
 	stamped := b.StampedBy(object)
@@ -63,7 +61,6 @@ func (t *Table) Observe(object *kube.Object, choices []policy.Decision, _ policy
 	return true
 }
 
-// Forget implements schedule.Feature.
 func (t *Table) Forget(key kube.Key) { delete(t.states, key) }
 
 // Interrupt notes that a rule does not match an object now.

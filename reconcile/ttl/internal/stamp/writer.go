@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/tidemark/tidemark/internal/cluster"
@@ -21,7 +22,6 @@ import (
 // goes, or a controller that puts its own annotations back, from making a loop.
 const maxPause = 10 * time.Minute
 
-// flushTimeout bounds the writes that are made up for at a stop.
 const flushTimeout = 2 * time.Second
 
 // Writer writes the stamps of one kind, one request at a time. The schedule's lock guards it.
@@ -38,17 +38,16 @@ type Writer struct {
 
 	// queue is nil until there is something to write.
 	queue   workqueue.TypedDelayingInterface[kube.Key]
-	objects map[kube.Key]*history
-	// void are the objects in the queue whose stamp is no longer true. They go first: the next process would believe it.
-	void map[kube.Key]bool
-	// queued counts the objects that wait for their turn, streak the failures in a row, and denied those for which RBAC withholds the verb.
-	queued, streak, denied int
-	swept                  policy.Instant
+	objects map[kube.Key]history
+	// queued wait for their turn, and for denied RBAC withholds the verb. void are those in the queue whose stamp is
+	// no longer true. They go first: the next process would believe it.
+	queued, denied, void sets.Set[kube.Key]
+	// streak counts the failures in a row.
+	streak int
+	swept  policy.Instant
 }
 
-// history is the recent writes to one object.
 type history struct {
-	queued, denied     bool
 	added, failures    int
 	nextAdd, nextRetry policy.Instant
 }
@@ -65,42 +64,20 @@ type write struct {
 // Add queues an object, whose write is worked out when its turn comes.
 func (w *Writer) Add(key kube.Key) {
 	if w.queue == nil {
-		w.queue, w.objects = workqueue.NewTypedDelayingQueue[kube.Key](), map[kube.Key]*history{}
-		w.void = map[kube.Key]bool{}
+		w.queue, w.objects = workqueue.NewTypedDelayingQueue[kube.Key](), map[kube.Key]history{}
+		w.queued, w.denied, w.void = sets.New[kube.Key](), sets.New[kube.Key](), sets.New[kube.Key]()
 		w.Go(w.run)
 	}
 	if m := w.Table.states[key]; m != nil && m.void {
-		w.void[key] = true
+		w.void.Insert(key)
 	}
-	if w.objects[key] == nil {
-		w.objects[key] = &history{}
-	}
-	w.setQueued(w.objects[key], true)
+	w.queued.Insert(key)
 	w.queue.Add(key)
 }
 
-func (w *Writer) setQueued(h *history, queued bool) { w.queued += set(&h.queued, queued) }
-
-// set changes a flag, and returns what that adds to the count of such flags.
-func set(flag *bool, value bool) int {
-	was := *flag
-	switch *flag = value; {
-	case was == value:
-		return 0
-	case value:
-		return 1
-	}
-	return -1
-}
-
 func (w *Writer) run(ctx context.Context) {
-	defer context.AfterFunc(ctx, w.queue.ShutDown)()
-	for {
-		key, stopped := w.queue.Get()
-		if stopped || ctx.Err() != nil {
-			w.queue.ShutDown()
-			return
-		}
+	context.AfterFunc(ctx, w.queue.ShutDown)
+	for key, stopped := w.queue.Get(); !stopped && ctx.Err() == nil; key, stopped = w.queue.Get() {
 		for served := false; !served && ctx.Err() == nil; {
 			served = w.step(ctx, key) == key
 		}
@@ -113,10 +90,9 @@ func (w *Writer) step(ctx context.Context, key kube.Key) kube.Key {
 	var next *write
 	var pause time.Duration
 	w.Update(func(now policy.Instant) {
-		for key = range w.void {
-			break
+		if void, found := w.void.PopAny(); found {
+			key = void
 		}
-		delete(w.void, key)
 		next = w.plan(key, now)
 	})
 	if next != nil {
@@ -136,7 +112,7 @@ func (w *Writer) send(ctx context.Context, key kube.Key, next *write) error {
 func (w *Writer) Flush(ctx context.Context, locked func(func())) {
 	left := map[kube.Key]*write{}
 	locked(func() {
-		for key := range w.objects {
+		for key := range w.queued.Union(sets.KeySet(w.objects)) {
 			if add, remove := w.writes(key, 0); remove != nil {
 				left[key] = remove
 			} else if add != nil && add.annotation == policy.ActivityKey {
@@ -177,35 +153,35 @@ func (w *Writer) writes(key kube.Key, now policy.Instant) (add, remove *write) {
 
 // plan is nil if there is nothing to write for now.
 func (w *Writer) plan(key kube.Key, now policy.Instant) *write {
-	w.sweep(now)
-	h := w.objects[key]
-	if h == nil {
-		return nil
+	if now >= w.swept.Add(maxPause) {
+		w.swept = now
+		maps.DeleteFunc(w.objects, func(_ kube.Key, h history) bool { return max(h.nextAdd, h.nextRetry).Add(maxPause) < now })
 	}
-	add, remove := w.writes(key, now)
-	switch w.setQueued(h, false); {
+	h := w.objects[key]
+	switch add, remove := w.writes(key, now); {
 	case add == nil && remove == nil:
 		h.failures = 0
-		w.setDenied(h, false)
+		w.objects[key] = h
+		w.setDenied(key, false)
 	case now < h.nextRetry:
 		w.queue.AddAfter(key, h.nextRetry.Sub(now))
 	case add != nil && now >= h.nextAdd:
-		w.setQueued(h, true)
 		return add
 	case remove != nil:
-		w.setQueued(h, true)
 		return remove
 	default:
 		w.queue.AddAfter(key, h.nextAdd.Sub(now))
 	}
+	w.queued.Delete(key)
 	return nil
 }
 
 // finish records a write's result, and returns how long to wait before the next.
 func (w *Writer) finish(key kube.Key, sent *write, err error, now policy.Instant) time.Duration {
 	h := w.objects[key]
-	w.setQueued(h, false)
-	w.setDenied(h, apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot patch resource") && !w.Cluster.KCP())
+	defer func() { w.objects[key] = h }()
+	w.queued.Delete(key)
+	w.setDenied(key, apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot patch resource") && !w.Cluster.KCP())
 	if err != nil && !apierrors.IsConflict(err) && !kube.IsGone(err, sent.resource, key.Name) {
 		w.Failed(sent.rule)
 		w.streak++
@@ -232,31 +208,23 @@ func (w *Writer) finish(key kube.Key, sent *write, err error, now policy.Instant
 	return 0
 }
 
-// sweep forgets the objects that have been quiet for a while.
-func (w *Writer) sweep(now policy.Instant) {
-	if now >= w.swept.Add(maxPause) {
-		w.swept = now
-		maps.DeleteFunc(w.objects, func(_ kube.Key, h *history) bool {
-			return !h.queued && !h.denied && max(h.nextAdd, h.nextRetry).Add(maxPause) < now
-		})
+func (w *Writer) setDenied(key kube.Key, denied bool) {
+	before := len(w.denied) > 0
+	if w.denied.Delete(key); denied {
+		w.denied.Insert(key)
 	}
-}
-
-func (w *Writer) setDenied(h *history, denied bool) {
-	before := w.denied > 0
-	if w.denied += set(&h.denied, denied); before != (w.denied > 0) {
+	if before != (len(w.denied) > 0) {
 		w.Changed()
 	}
 }
 
 // Busy reports whether a single pass has writes left to wait for, given how many failures in a row it bears.
-func (w *Writer) Busy(maxStreak int) bool { return w.queued > 0 && w.streak < maxStreak }
+func (w *Writer) Busy(maxStreak int) bool { return len(w.queued) > 0 && w.streak < maxStreak }
 
-// Failure says what a single pass could not write, or is nil.
 func (w *Writer) Failure() error {
-	left := 0
-	for _, h := range w.objects {
-		if h.queued || h.failures > 0 {
+	left := len(w.queued)
+	for key, h := range w.objects {
+		if h.failures > 0 && !w.queued.Has(key) {
 			left++
 		}
 	}
@@ -266,9 +234,8 @@ func (w *Writer) Failure() error {
 	return fmt.Errorf("the clock could not be written on %d of %s; the log says why", left, w.Table.schedule.Resource)
 }
 
-// Problem says why a rule cannot write its stamps, or is nil.
 func (w *Writer) Problem(r *policy.Rule) error {
-	if w.denied == 0 || !r.Stamps() && r.Since.Activity == nil {
+	if len(w.denied) == 0 || !r.Stamps() && r.Since.Activity == nil {
 		return nil
 	}
 	cause := errors.New("RBAC withholds the verb patch, which writes the rule's clocks")

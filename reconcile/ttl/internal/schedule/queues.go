@@ -1,11 +1,48 @@
 package schedule
 
 import (
+	"container/heap"
 	"container/list"
-	"iter"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
+
+// queue is a heap of entries, the earliest wake first.
+type queue []*Entry
+
+func (q queue) Len() int { return len(q) }
+
+func (q queue) Less(i, j int) bool { return q[i].wake() < q[j].wake() }
+
+func (q queue) Swap(i, j int) {
+	q[i], q[j] = q[j], q[i]
+	q[i].index, q[j].index = int32(i), int32(j)
+}
+
+func (q *queue) Push(item any) {
+	e := item.(*Entry)
+	e.index, *q = int32(len(*q)), append(*q, e)
+}
+
+func (q *queue) Pop() any {
+	last := len(*q) - 1
+	e := (*q)[last]
+	(*q)[last], *q = nil, (*q)[:last]
+	return e
+}
+
+func (q *queue) add(e *Entry) { heap.Push(q, e) }
+
+func (q *queue) remove(e *Entry) { heap.Remove(q, int(e.index)) }
+
+// ripe returns the first entry if its time has come.
+func (q queue) ripe(now policy.Instant) *Entry {
+	if len(q) == 0 || q[0].wake() > now {
+		return nil
+	}
+	return q[0]
+}
 
 // turns holds entries that wait for a request. Namespaces take turns, so that one with a backlog
 // keeps no other waiting. The zero value is empty.
@@ -47,21 +84,8 @@ func (t *turns) next(may func(scope kube.Key) bool) *Entry {
 	return nil
 }
 
-// served sends a namespace to the back.
 func (t *turns) served(scope kube.Key) {
 	if place := t.byScope[scope]; place != nil {
 		t.order.MoveToBack(place)
-	}
-}
-
-func (t *turns) all() iter.Seq[*Entry] {
-	return func(yield func(*Entry) bool) {
-		for _, place := range t.byScope {
-			for _, e := range *place.Value.(*queue) {
-				if !yield(e) {
-					return
-				}
-			}
-		}
 	}
 }

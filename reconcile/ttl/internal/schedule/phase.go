@@ -2,14 +2,12 @@ package schedule
 
 import (
 	"cmp"
-	"container/heap"
 
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
-// phaseOf says where an entry belongs.
 func (b *Schedule) phaseOf(e *Entry, now policy.Instant) Phase {
 	_, inScope := b.Cluster(e.Scope.Key.Workspace)
 	switch {
@@ -105,7 +103,6 @@ func (b *Schedule) requeue(e *Entry, now policy.Instant) {
 	b.enqueue(e, now)
 }
 
-// container is a queue, or turns.
 type container interface {
 	add(*Entry)
 	remove(*Entry)
@@ -124,10 +121,6 @@ func (b *Schedule) queueOf(p Phase) container {
 	default:
 		return nil
 	}
-}
-
-func (e *Entry) owesNotice() bool {
-	return e.NoticePeriod() > 0 && !e.Notified && !e.Rule.OnlyLogs
 }
 
 // Advance moves on what the passing of time, or a gate that has opened, has changed.
@@ -163,38 +156,41 @@ func (b *Schedule) Unchanged(e, taken *Entry) bool {
 	return b.Complete && b.Get(e.Key()) == e && e.Scope.listing == taken.listing
 }
 
-// queue is a heap of entries, the earliest wake first.
-type queue []*Entry
+// Expiry is when the entry's TTL ends, which a window or a freeze may put before its deadline.
+func (e *Entry) Expiry() policy.Instant { return cmp.Or(e.facts().expiry, e.Deadline) }
 
-func (q queue) Len() int { return len(q) }
-
-func (q queue) Less(i, j int) bool { return q[i].wake() < q[j].wake() }
-
-func (q queue) Swap(i, j int) {
-	q[i], q[j] = q[j], q[i]
-	q[i].index, q[j].index = int32(i), int32(j)
-}
-
-func (q *queue) Push(item any) {
-	e := item.(*Entry)
-	e.index, *q = int32(len(*q)), append(*q, e)
-}
-
-func (q *queue) Pop() any {
-	last := len(*q) - 1
-	e := (*q)[last]
-	(*q)[last], *q = nil, (*q)[:last]
-	return e
-}
-
-func (q *queue) add(e *Entry) { heap.Push(q, e) }
-
-func (q *queue) remove(e *Entry) { heap.Remove(q, int(e.index)) }
-
-// ripe returns the first entry if its time has come.
-func (q queue) ripe(now policy.Instant) *Entry {
-	if len(q) == 0 || q[0].wake() > now {
-		return nil
+// moveDeadline applies the calendar to the verdict that an idle entry is about to get.
+func (b *Schedule) moveDeadline(e *Entry, v *policy.Decision, now policy.Instant) {
+	if v.State == policy.Undecided {
+		return
 	}
-	return q[0]
+	expiry := v.Deadline
+	v.Deadline = b.AllowedDeadline(v, now)
+	if expiry == e.Expiry() && v.Rule == e.Rule && max(v.Deadline, e.Deadline) <= now {
+		v.Deadline = e.Deadline // It has missed an opening, and is late only since this one.
+	}
+	if e.forgetMove(); v.Deadline != expiry {
+		e.extra().expiry = expiry
+	}
+}
+
+// forgetMove is for an entry that gets a new deadline.
+func (e *Entry) forgetMove() {
+	if e.rare != nil {
+		e.rare.expiry = 0
+	}
+}
+
+// awaitOpening moves an idle entry that has missed its opening on to the next.
+func (b *Schedule) awaitOpening(e *Entry, now policy.Instant) {
+	if deadline := b.AllowedDeadline(&e.Decision, now); deadline > e.Deadline {
+		e.extra().expiry, e.Deadline, e.Notified = e.Expiry(), deadline, false
+	}
+}
+
+// Why says where an entry's deadline came from, or what prevents one.
+func (b *Schedule) Why(e *Entry) string {
+	v := e.Decision
+	v.Deadline = e.Expiry()
+	return v.Reason() + b.Awaited(&v, e.Deadline)
 }
