@@ -45,6 +45,7 @@ func TestAnEditThatManagedFieldsDoNotDateGetsItsTTLAllTheSame(t *testing.T) {
 				in.on("list", state.ConfigMaps, func() int { time.Sleep(5 * time.Second); return 0 })
 				in.start(rules)
 				pass(time.Minute)
+				in.Hook(nil)
 				items, err := Plan(in.t.Context(), in.previewOptions(), parse(in.t, rules), &plan.Statistics{Seen: func() {}})
 				if err != nil || len(items) != 1 || !items[0].Deadline.Equal(deadline) {
 					in.t.Errorf("the plan is %+v, %v", items, err)
