@@ -9,8 +9,12 @@ import (
 	"github.com/tidemark/tidemark/internal/times"
 )
 
-// workers is how many owners are worked on at once, so that a slow one holds up no other.
-const workers = 8
+const (
+	// workers is how many owners are worked on at once, so that a slow one holds up no other.
+	workers = 8
+	// listPause is the least time between two Lists made for watched deletions.
+	listPause = time.Second
+)
 
 // loop is the state of one call to Run, Once or Force. One goroutine owns it:
 // that goroutine lists, judges and schedules, and hands single owners to workers.
@@ -22,44 +26,33 @@ type loop struct {
 	claimedAt time.Time // of that check
 	claiming  backoff
 	recheckAt time.Time // of an unsettled root's claim
-	judged    string    // the claim as the last review left it
+	judged    claim     // the claim as the last review left it
 	judgedAt  time.Time
 	listing   backoff // for watched deletions
 	// haltUnstored is set while the brake has tripped and the marker does not say so.
 	haltUnstored bool
 
-	queue []ownerName
-	// busy has the owners whose outcome is not yet recorded.
-	busy     map[ownerName]bool
+	queue    []ownerName
 	outcomes chan outcome
 
 	// What went wrong in a single pass.
-	unfit        error
-	failures     error
-	failedOwners int
+	unfit    error
+	failures []error
 }
 
-func (r *Runner) drive(ctx context.Context, l *loop) error {
-	r.mu.Lock()
-	if r.active {
-		r.mu.Unlock()
+func (r *Runner) drive(ctx context.Context, once, force bool) error {
+	if r.active.Swap(true) {
 		return errors.New("the runner is already running")
 	}
-	r.active = true
-	r.mu.Unlock()
-
-	l.busy, l.outcomes = map[ownerName]bool{}, make(chan outcome, workers)
+	defer r.active.Store(false)
+	l := &loop{Runner: r, once: once, force: force, outcomes: make(chan outcome, workers)}
 	ctx, cancel := context.WithCancel(ctx)
 	defer func() {
-		cancel()
-		for len(l.busy) > 0 {
+		for cancel(); len(l.busy) > 0; {
 			l.record(ctx, <-l.outcomes)
 		}
-		r.mu.Lock()
-		r.active = false
-		r.mu.Unlock()
 	}()
-	if l.once {
+	if once {
 		return l.runOnce(ctx)
 	}
 	return l.run(ctx)
@@ -72,21 +65,12 @@ func (l *loop) run(ctx context.Context) error {
 	}
 	var rounds backoff
 	for ctx.Err() == nil {
-		l.mu.Lock()
-		approving := l.approving
-		l.mu.Unlock()
-		if approving {
+		if l.approving.Load() {
 			_ = l.review(ctx, l.opts.Every > 0) // A failure shows in the status, and the approval waits for the next turn.
 		}
 		if !roundAt.IsZero() && !time.Now().Before(roundAt) {
-			err := l.round(ctx)
-			roundAt = time.Now().Add(l.opts.Every)
-			if err == nil {
-				rounds = backoff{}
-			} else {
-				rounds.fail(err)
-				roundAt = times.Earliest(roundAt, rounds.at)
-			}
+			rounds.note(l.round(ctx))
+			roundAt = times.Earliest(time.Now().Add(l.opts.Every), rounds.at)
 		}
 		l.wait(ctx, times.Earliest(roundAt, l.advance(ctx)))
 	}
@@ -118,13 +102,17 @@ func (l *loop) runOnce(ctx context.Context) error {
 		}
 		l.wait(ctx, next)
 	}
-	if l.failedOwners > maxProblems {
-		l.failures = errors.Join(l.failures, fmt.Errorf("and %d more", l.failedOwners-maxProblems))
+	if more := len(l.failures) - maxProblems; more > 0 {
+		l.failures = append(l.failures[:maxProblems], fmt.Errorf("and %d more", more))
 	}
-	if l.force {
-		return errors.Join(l.unfit, l.failures, l.liftHalt(ctx))
+	if l.force { // The stored halt has had its answer.
+		c, err := l.readClaim(ctx)
+		if err == nil && c.marker.Cluster == c.identity {
+			err = l.writeMarker(ctx, &c, c.ours())
+		}
+		l.failures = append(l.failures, err)
 	}
-	return errors.Join(l.unfit, l.failures)
+	return errors.Join(l.unfit, errors.Join(l.failures...))
 }
 
 // wait returns when there may be something to do.
@@ -144,33 +132,25 @@ func (l *loop) wait(ctx context.Context, until time.Time) {
 
 // advance starts the work that is due, and returns when more will be: the zero
 // time if only an outcome or a watch can bring any.
-func (l *loop) advance(ctx context.Context) time.Time {
+func (l *loop) advance(ctx context.Context) (next time.Time) {
 	now := time.Now()
-	var next time.Time
 	if len(l.queue) == 0 {
 		var listAt time.Time
 		if next, listAt = l.schedule(now); !listAt.IsZero() {
 			if listAt = times.Latest(listAt, l.listing.at); !listAt.After(now) {
 				l.locate(ctx)
-				listAt = now
 			}
 			next = times.Earliest(next, listAt)
 		} else if l.listing.err != nil {
-			l.listing = backoff{} // nothing waits for that list any more
-			l.heal(stepList)
+			l.listing.note(l.report(ctx, stepList, nil)) // nothing waits for that list any more
 		}
 	}
 
-	halted := l.halted()
-	if l.claimIsStale(halted) {
+	if halted := l.cause != running; l.claimIsStale() {
 		if !now.Before(l.claiming.at) {
-			if err := l.checkClaim(ctx); err != nil {
-				l.claiming.fail(err)
-			} else {
-				l.claiming = backoff{}
-			}
+			l.claiming.note(l.checkClaim(ctx))
 		}
-		if l.claiming.err != nil || l.halted() != halted {
+		if l.claiming.err != nil || halted != (l.cause != running) {
 			l.queue = nil
 			return times.Latest(now, l.claiming.at)
 		}
@@ -180,20 +160,19 @@ func (l *loop) advance(ctx context.Context) time.Time {
 	}
 
 	for len(l.queue) > 0 && len(l.busy) < workers {
-		name := l.queue[0]
+		l.assign(ctx, l.queue[0])
 		if l.queue = l.queue[1:]; len(l.queue) == 0 {
 			next = now // to schedule again
-		}
-		if work := l.assign(name); work != nil {
-			l.busy[name] = true
-			go func() { l.outcomes <- work(ctx) }()
 		}
 	}
 	return next
 }
 
-func (l *loop) claimIsStale(halted bool) bool {
-	if recheck := l.unsettled() && !time.Now().Before(l.recheckAt); recheck || halted {
+// unsettled reports whether the root waits for a person, whose work has to be noticed.
+func (l *loop) unsettled() bool { return l.cause != running || len(l.held) > 0 }
+
+func (l *loop) claimIsStale() bool {
+	if recheck := l.unsettled() && !time.Now().Before(l.recheckAt); recheck || l.cause != running {
 		return recheck
 	}
 	aboutToWork := len(l.queue) > 0 && len(l.busy) < workers
@@ -205,11 +184,10 @@ func (l *loop) claimIsStale(halted bool) bool {
 func (l *loop) schedule(now time.Time) (next, listAt time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.queue = nil
 	consider := func(name ownerName) {
-		switch task, at := l.nextTask(name); {
-		case task == noTask:
-		case task == listTask:
+		switch step, at := l.nextStep(name); {
+		case step == "":
+		case step == stepList && l.finder == nil:
 			listAt = times.Earliest(listAt, at)
 		case at.After(now):
 			next = times.Earliest(next, at)
@@ -218,12 +196,16 @@ func (l *loop) schedule(now time.Time) (next, listAt time.Time) {
 		}
 	}
 	for name, a := range l.absent {
-		_, toLocate := l.locateAt(a)
 		switch {
-		case l.busy[name]:
+		case l.busy[name] != nil:
 		case a.returned != nil && (len(a.uids) == 0 || !a.locatedAt.IsZero()):
-			l.ownerReturned(a, *a.returned)
-		case len(a.items) == 0 && !toLocate:
+			for _, item := range a.items {
+				if !belongs(item, a.returned.UID) {
+					l.hold(item, l.held)
+				}
+			}
+			delete(l.absent, name)
+		case len(a.items) == 0 && l.locateAt(a).IsZero():
 			delete(l.absent, name)
 		default:
 			consider(name)
@@ -237,8 +219,20 @@ func (l *loop) schedule(now time.Time) (next, listAt time.Time) {
 	return next, listAt
 }
 
-func (l *loop) halted() bool {
+// locate lists a provider that is no Finder once for all watched deletions that need it.
+func (l *loop) locate(ctx context.Context) {
+	began := time.Now()
+	items, _, err := l.listItems(ctx)
+	if l.listing.note(l.report(ctx, stepList, err)); err != nil {
+		return
+	}
+	// Under steady churn, listing takes at most a tenth of the time.
+	l.listing.at = time.Now().Add(max(listPause, 9*time.Since(began)))
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.cause != running
+	for name, a := range l.absent {
+		if at := l.locateAt(a); !at.IsZero() && !at.After(began) && l.busy[name] == nil {
+			a.located(items, name, began)
+		}
+	}
 }

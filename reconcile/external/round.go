@@ -1,8 +1,10 @@
 package external
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 )
@@ -38,57 +40,52 @@ func (l *loop) round(ctx context.Context) error {
 
 // review judges the root. Outside a round it takes on no new orphans.
 func (l *loop) review(ctx context.Context, round bool) error {
-	s, step, err := l.survey(ctx)
+	c, err := l.readClaim(ctx)
 	if err != nil {
-		return l.failed(ctx, step, err)
+		return l.report(ctx, stepMarker, err)
 	}
-	l.heal(stepList)
-	brake := Brake{Percent: 100}
-	if l.once || l.opts.Every > 0 {
-		brake = l.limit(ctx, s) // without rounds, only watched owners' items are ever deleted
+	s, err := l.survey(ctx, c)
+	if l.report(ctx, stepList, err) != nil {
+		return err
 	}
+	brake := Brake{Percent: 100} // without rounds, only watched owners' items are ever deleted
 	if l.haltUnstored {
 		brake = Brake{} // as a stored halt would, it holds while any item is ownerless
+	} else if l.once || l.opts.Every > 0 {
+		brake = l.limit(ctx, s)
 	}
-	force := l.takeApproval(s) && s.claim.marker == nil || l.force
-	t := l.tally(s)
-	v := judge(s.claim, t, brake, force, time.Now())
-	if v.cause == braked && v.write && !l.once {
+	force := l.takeApproval(s) && c.unmarked() || l.force
+	d := l.decide(s, brake, force)
+	if d.cause == braked && d.marker != c.marker && !l.once {
 		select {
 		case <-time.After(watchLag):
+			d = l.decide(s, brake, force)
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		t = l.tally(s)
-		v = judge(s.claim, t, brake, force, time.Now())
 	}
-	if v.write {
-		err = l.writeMarker(ctx, v.marker)
+	err = l.writeMarker(ctx, &c, d.marker)
+	l.haltUnstored = d.cause == braked && d.marker != c.marker
+	if err == nil || d.cause != running {
+		l.setHalt(d)
 	}
-	l.haltUnstored = v.cause == braked && v.write && (err != nil || l.opts.DryRun)
-	if err == nil || v.cause != running {
-		l.setHalt(v, l.explain(v, s.claim, t))
+	if l.report(ctx, stepMarker, err) != nil {
+		return err
 	}
-	if err != nil {
-		return l.failed(ctx, stepMarker, err)
-	}
-	l.heal(stepMarker)
-	if v.write && s.claim.marker == nil && !l.opts.DryRun {
-		l.opts.Log.Info("Adopted the root", "marker", l.markers.MarkerLocation(), "items", t.items())
-	}
-	l.meet(s.claim.identity)
-	judged := s.claim
-	if v.write && !l.opts.DryRun {
-		judged.marker = &v.marker
-	}
-	l.judged, l.judgedAt, l.claiming = judged.String(), time.Now(), backoff{}
-	l.recheckAt = l.judgedAt.Add(markerRecheck)
+	l.meet(c.identity)
+	l.judged, l.judgedAt, l.claiming = c, time.Now(), backoff{}
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.status.Items = t.items()
+	l.listed = s.listed
 	l.recordKept(s)
-	l.recordReturns(s)
+	// The watch may have missed that an owner is back.
+	for _, owner := range s.back {
+		if a := l.absent[nameOf(owner)]; a != nil && a.since.Before(s.ownersAt) {
+			a.returned = &owner
+			l.overtake(nameOf(owner))
+		}
+	}
 	if round {
 		l.recordOrphans(s)
 		l.recordOwners(s)
@@ -96,25 +93,17 @@ func (l *loop) review(ctx context.Context, round bool) error {
 	return nil
 }
 
-// limit is the brake for what a survey has found.
-func (r *Runner) limit(ctx context.Context, s *survey) Brake {
-	if r.opts.Final != nil && r.tally(s).ownerless > 0 && r.opts.Final(ctx) {
-		return Brake{}
-	}
-	return *r.opts.Brake
-}
-
 // takeApproval has the orphans of a survey pass the brake, if Approve has been called, and reports that.
-func (l *loop) takeApproval(s *survey) (approving bool) {
+func (l *loop) takeApproval(s *survey) bool {
+	approving, approved := l.approving.Swap(false), map[Item]bool{}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	approved := map[Item]bool{}
 	for _, item := range s.orphans {
-		if l.approving || l.approved[item] {
+		if approving || l.approved[item] {
 			approved[item] = true
 		}
 	}
-	approving, l.approving, l.approved = l.approving, false, approved
+	l.approved = approved
 	return approving
 }
 
@@ -123,52 +112,26 @@ func (l *loop) takeApproval(s *survey) (approving bool) {
 func (l *loop) checkClaim(ctx context.Context) error {
 	c, err := l.readClaim(ctx)
 	if err != nil {
-		return l.failed(ctx, stepMarker, err)
+		return l.report(ctx, stepMarker, err)
 	}
-	plain := c.marker != nil && c.marker.Cluster == c.identity && c.marker.Halted == nil && !l.halted()
+	plain := c.marker == c.ours() && l.cause == running
 	overdue := l.opts.Every == 0 && !l.once && l.unsettled() && time.Since(l.judgedAt) >= reviewPause
-	if overdue || !plain && c.String() != l.judged {
+	if overdue || !plain && c != l.judged {
 		if err := l.review(ctx, false); err != nil {
 			return err
 		}
 	}
-	l.heal(stepMarker)
 	l.meet(c.identity)
 	l.claimedAt = time.Now()
-	l.recheckAt = l.claimedAt.Add(markerRecheck)
-	return nil
+	return l.report(ctx, stepMarker, nil)
 }
 
-// unsettled reports whether the root waits for a person, whose work has to be noticed.
-func (l *loop) unsettled() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.cause != running || len(l.held) > 0
-}
-
-// meet notes which cluster answered.
+// meet notes which cluster has just answered.
 func (l *loop) meet(identity string) {
 	if l.identity != "" && l.identity != identity {
 		l.Reset() // what is known of absent owners was true of another cluster
 	}
-	l.identity = identity
-}
-
-// liftHalt ends a forced pass.
-func (l *loop) liftHalt(ctx context.Context) error {
-	c, err := l.readClaim(ctx)
-	if err != nil || c.marker == nil || c.marker.Cluster != c.identity || c.marker.Halted == nil {
-		return err
-	}
-	c.marker.Halted = nil
-	return l.writeMarker(ctx, *c.marker)
-}
-
-func (l *loop) failed(ctx context.Context, step step, err error) error {
-	if ctx.Err() == nil {
-		l.fault(step, err)
-	}
-	return err
+	l.identity, l.recheckAt = identity, time.Now().Add(markerRecheck)
 }
 
 func (l *loop) recordKept(s *survey) {
@@ -187,21 +150,11 @@ func (l *loop) recordKept(s *survey) {
 	l.refused = s.refused
 }
 
-// recordReturns ends the grace period of owners whose return the watch has missed.
-func (l *loop) recordReturns(s *survey) {
-	for _, owner := range s.back {
-		if a := l.absent[nameOf(owner)]; a != nil && a.since.Before(s.ownersAt) {
-			a.returned = &owner
-			l.overtake(nameOf(owner))
-		}
-	}
-}
-
 func (l *loop) recordOrphans(s *survey) {
 	now := time.Now()
 	for name, a := range l.absent {
 		// A watched deletion ends by itself, when its items are looked up.
-		if _, items := itemsOf(s.orphans, name); len(items) == 0 && len(a.uids) == 0 && !l.busy[name] {
+		if _, items := itemsOf(s.orphans, name); len(items) == 0 && len(a.uids) == 0 && l.busy[name] == nil {
 			delete(l.absent, name)
 		}
 	}
@@ -209,14 +162,11 @@ func (l *loop) recordOrphans(s *survey) {
 		name := nameOf(rest[0].Owner)
 		_, items := itemsOf(rest, name)
 		rest = rest[len(items):]
-		if l.busy[name] {
+		if l.busy[name] != nil {
 			continue // the listing may be older than the deletion
 		}
-		a := l.absent[name]
-		if a == nil {
-			a = &absence{}
-			l.absent[name] = a
-		}
+		a := cmp.Or(l.absent[name], &absence{})
+		l.absent[name] = a
 		// Each item gets the whole grace period, also one that joins late.
 		if slices.ContainsFunc(items, func(item Item) bool { return !a.watched(item) && !slices.Contains(a.items, item) }) {
 			a.since, a.announced = now, false
@@ -226,22 +176,14 @@ func (l *loop) recordOrphans(s *survey) {
 }
 
 func (l *loop) recordOwners(s *survey) {
-	for name := range l.ensured {
-		if _, live := s.owners[name]; !live {
-			delete(l.ensured, name)
-		}
-	}
-	for name, w := range l.wanted {
-		if _, live := s.owners[name]; !live && w.since.Before(s.ownersAt) {
-			delete(l.wanted, name)
-		}
-	}
+	maps.DeleteFunc(l.ensured, func(name ownerName, _ string) bool { return !s.owners[name].live })
+	maps.DeleteFunc(l.wanted, func(name ownerName, w *want) bool { return !s.owners[name].live && w.since.Before(s.ownersAt) })
 	for name, o := range s.owners {
-		if a := l.absent[name]; l.busy[name] || a != nil && a.returned == nil && !a.since.Before(s.ownersAt) {
+		if a := l.absent[name]; l.busy[name] != nil || a != nil && a.returned == nil && !a.since.Before(s.ownersAt) {
 			continue
 		}
 		if uid, done := l.ensured[name]; !done || uid != o.uid || !o.hasItem {
-			l.want(Owner{name.namespace, name.name, o.uid})
+			l.want(name.with(o.uid))
 		}
 	}
 }

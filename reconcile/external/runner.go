@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,26 +15,31 @@ import (
 type Runner struct {
 	provider Provider
 	markers  Marker
+	finder   Finder  // nil when the provider is none
 	ensurer  Ensurer // nil when there is nothing to ensure
 	cluster  Cluster
 	opts     Options
 	wake     chan struct{}
+	// approving is set from a call of Approve to the review that it brings.
+	active, approving atomic.Bool
 
 	mu      sync.Mutex
-	active  bool
 	absent  map[ownerName]*absence
 	wanted  map[ownerName]*want
 	ensured map[ownerName]string // the UID
-	held    map[string]Item      // by ID
-	// underWay has a way to stop each deletion that has begun.
-	underWay map[ownerName]context.CancelCauseFunc
+	// Only the loop writes the rest, so it alone may read that without the lock.
+
+	held     map[string]Item // by ID
+	approved map[Item]bool
 	refused  []Problem
-	// approving is set from a call of Approve to the review that it brings, and approved are the orphans that this found.
-	approving bool
-	approved  map[Item]bool
-	cause     haltCause
-	faults    map[step]error // of stepList and stepMarker, which stop the whole root
-	status    Status
+	// listed are the fingerprints of the last survey, less what was deleted since.
+	listed map[uint64]struct{}
+	// busy has the owners whose outcome is not yet recorded, each with a way to stop its deletion.
+	busy  map[ownerName]context.CancelCauseFunc
+	cause haltCause
+	// faults are those of stepList and stepMarker, which stop the whole root.
+	faults map[string]error
+	status Status
 }
 
 // absence is an owner's name that no object has.
@@ -55,6 +61,14 @@ func (a *absence) watched(item Item) bool {
 	return slices.ContainsFunc(a.uids, func(uid string) bool { return belongs(item, uid) })
 }
 
+// located takes the watched objects' items from a listing. Those of other objects of that
+// name are the business of the rounds, where the brake counts them.
+func (a *absence) located(listing []Item, name ownerName, at time.Time) {
+	_, found := itemsOf(listing, name)
+	found = slices.DeleteFunc(slices.Clone(found), func(item Item) bool { return !a.watched(item) })
+	a.items, a.locatedAt = append(slices.DeleteFunc(slices.Clone(a.items), a.watched), found...), at
+}
+
 // want is a live owner that is yet to be ensured.
 type want struct {
 	owner Owner
@@ -72,19 +86,11 @@ func NewRunner(provider Provider, cluster Cluster, opts Options) (*Runner, error
 		return nil, err
 	}
 	r := &Runner{
-		provider: provider,
-		markers:  &memoryMarker{},
-		cluster:  cluster,
-		opts:     opts,
-		wake:     make(chan struct{}, 1),
-		absent:   map[ownerName]*absence{},
-		wanted:   map[ownerName]*want{},
-		ensured:  map[ownerName]string{},
-		held:     map[string]Item{},
-		underWay: map[ownerName]context.CancelCauseFunc{},
-		faults:   map[step]error{},
-		status:   Status{Errors: map[string]uint64{}},
+		provider: provider, markers: &memoryMarker{}, cluster: cluster, opts: opts, wake: make(chan struct{}, 1),
+		absent: map[ownerName]*absence{}, wanted: map[ownerName]*want{}, ensured: map[ownerName]string{}, held: map[string]Item{},
+		busy: map[ownerName]context.CancelCauseFunc{}, faults: map[string]error{}, status: Status{Errors: map[string]uint64{}},
 	}
+	r.finder, _ = provider.(Finder)
 	if m, ok := provider.(Marker); ok {
 		r.markers = m
 	}
@@ -96,27 +102,23 @@ func NewRunner(provider Provider, cluster Cluster, opts Options) (*Runner, error
 
 // Run works until ctx ends, and returns its error. Failures are retried, and
 // show in [Runner.Status].
-func (r *Runner) Run(ctx context.Context) error { return r.drive(ctx, &loop{Runner: r}) }
+func (r *Runner) Run(ctx context.Context) error { return r.drive(ctx, false, false) }
 
 // Once makes one round, waits out the grace period if it found orphans, and
 // tries each of them once. A halt is an error that wraps [ErrHalted].
-func (r *Runner) Once(ctx context.Context) error {
-	return r.drive(ctx, &loop{Runner: r, once: true})
-}
+func (r *Runner) Once(ctx context.Context) error { return r.drive(ctx, true, false) }
 
 // Force is Once on a person's word that the orphans are real. It passes the
 // brake, lifts a stored halt and adopts an unmarked root. The grace period and
 // the live reads still apply, and another cluster's marker still halts.
-func (r *Runner) Force(ctx context.Context) error {
-	return r.drive(ctx, &loop{Runner: r, once: true, force: true})
-}
+func (r *Runner) Force(ctx context.Context) error { return r.drive(ctx, true, true) }
 
 // Approve tells a running Runner that a person has found the present orphans real. It ends a halt of
 // the brake and adopts an unmarked root, as Force does for a single pass. It does not block.
 func (r *Runner) Approve() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.approving = r.cause == braked || r.cause == unmarkedRoot
+	r.approving.Store(r.cause == braked || r.cause == unmarkedRoot)
 	r.signal()
 }
 
@@ -185,7 +187,7 @@ func (r *Runner) Reset() {
 // overtake stops a deletion that has begun. A large item takes minutes, in which
 // it would also take what a new owner of that name writes. It needs r.mu.
 func (r *Runner) overtake(name ownerName) {
-	if stop := r.underWay[name]; stop != nil {
+	if stop := r.busy[name]; stop != nil {
 		stop(errOvertaken)
 	}
 }
@@ -211,8 +213,13 @@ type backoff struct {
 	err      error
 }
 
-func (b *backoff) fail(err error) {
-	b.at = time.Now().Add(min(time.Second<<min(b.failures, 9), 5*time.Minute))
-	b.failures++
-	b.err = err
+// note takes the result of an attempt, and reports whether that is a new failure.
+func (b *backoff) note(err error) (news bool) {
+	if err == nil {
+		*b = backoff{}
+		return false
+	}
+	news = b.err == nil || b.err.Error() != err.Error()
+	*b = backoff{b.failures + 1, time.Now().Add(min(time.Second<<min(b.failures, 9), 5*time.Minute)), err}
+	return news
 }

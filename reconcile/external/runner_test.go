@@ -55,6 +55,22 @@ func TestARoundFindsWhatWasMissedWithNoReadOfALiveOwner(t *testing.T) {
 	})
 }
 
+func TestItemsThatNoListingHadAreNotTakenOffItsCount(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world, p external.Provider) {
+		w.owned("a", "b", "c")
+		opts := defaults()
+		opts.Grace, opts.Every = time.Second, time.Hour
+		w.start(p, opts)
+		w.after(delay)
+		w.owned("brief-1", "brief-2")
+		w.remove("brief-1", "brief-2")
+		w.after(time.Minute)
+		if w.expect("a", "b", "c"); w.status().Items != 3 {
+			t.Errorf("it counts %d items", w.status().Items)
+		}
+	})
+}
+
 func TestAnOwnerCreatedBetweenTheTwoListsLeavesNoOrphan(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world, p external.Provider) {
 		w.hook("list items", func() error { w.owned("between"); return nil })

@@ -2,6 +2,7 @@ package external
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -46,14 +47,12 @@ type Wait struct {
 	Until time.Time
 }
 
-// step is a key of Status.Errors.
-type step string
-
+// The keys of Status.Errors.
 const (
-	stepList   step = "list"
-	stepMarker step = "marker"
-	stepDelete step = "delete"
-	stepEnsure step = "ensure"
+	stepList   = "list"
+	stepMarker = "marker"
+	stepDelete = "delete"
+	stepEnsure = "ensure"
 )
 
 // Problem is an item that needs a person. The ID is empty when an owner could
@@ -73,7 +72,7 @@ func (r *Runner) Status() Status {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.status
-	s.Errors = maps.Clone(s.Errors)
+	s.Items, s.Errors = len(r.listed), maps.Clone(s.Errors)
 	s.Err = cmp.Or(r.faults[stepMarker], r.faults[stepList])
 	problems := slices.Clone(r.refused)
 	for name, a := range r.absent {
@@ -87,7 +86,7 @@ func (r *Runner) Status() Status {
 			problems = append(problems, Problem{item, a.retry.err.Error()})
 		}
 		if len(a.items) == 0 {
-			problems = append(problems, Problem{Item{Owner: Owner{Namespace: name.namespace, Name: name.name}}, a.retry.err.Error()})
+			problems = append(problems, Problem{Item{Owner: name.with("")}, a.retry.err.Error()})
 		}
 	}
 	for _, w := range r.wanted {
@@ -106,44 +105,38 @@ func (r *Runner) Status() Status {
 	return s
 }
 
-// fault records a failure that stops the whole root, and logs it when it is news.
-func (r *Runner) fault(step step, err error) {
-	r.mu.Lock()
-	last := r.faults[step]
-	r.faults[step] = err
-	r.status.Errors[string(step)]++
-	r.mu.Unlock()
-	if last == nil || last.Error() != err.Error() {
-		r.opts.Log.Error("Cannot compare outside data with its owners", "err", err)
+// report records how a step ended that the whole root depends on, and returns that. It logs a failure when it is news.
+func (r *Runner) report(ctx context.Context, step string, err error) error {
+	if ctx.Err() != nil {
+		return err
 	}
-}
-
-func (r *Runner) heal(step step) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.faults, step)
+	if last := r.faults[step]; err != nil {
+		if r.status.Errors[step]++; last == nil || last.Error() != err.Error() {
+			r.opts.Log.Error("Cannot compare outside data with its owners", "err", err)
+		}
+	}
+	r.faults[step] = err
+	return err
 }
 
-func (r *Runner) setHalt(v verdict, explanation string) {
+func (r *Runner) setHalt(d decision) {
 	r.mu.Lock()
-	last, cause := r.cause, v.cause
-	r.cause, r.status.Halted, r.status.Foreign = cause, explanation, cause == foreignRoot
+	defer r.mu.Unlock()
 	switch {
-	case cause == running:
+	case d.cause == r.cause:
+	case d.cause == running:
 		r.status.HaltedSince = time.Time{}
-	case cause == braked:
-		r.status.HaltedSince = v.marker.Halted.At
-	case cause != last:
-		r.status.HaltedSince = time.Now()
-	}
-	r.mu.Unlock()
-	switch cause {
-	case last:
-	case running:
 		r.opts.Log.Info("The halt is lifted")
 	default:
-		r.opts.Log.Error("Halted, and deleting nothing", "reason", explanation)
+		r.status.HaltedSince = time.Now()
+		r.opts.Log.Error("Halted, and deleting nothing", "reason", d.explanation)
 	}
+	if d.cause == braked {
+		r.status.HaltedSince = d.marker.Halted.At
+	}
+	r.cause, r.status.Halted, r.status.Foreign = d.cause, d.explanation, d.cause == foreignRoot
 }
 
 // hold needs r.mu.
@@ -152,14 +145,4 @@ func (r *Runner) hold(item Item, known map[string]Item) {
 		r.opts.Log.Warn("Keeping outside data", "item", item.ID, "owner", item.Owner.String(), "reason", heldReason)
 	}
 	r.held[item.ID] = item
-}
-
-// ownerReturned ends an absence. It needs r.mu.
-func (r *Runner) ownerReturned(a *absence, owner Owner) {
-	for _, item := range a.items {
-		if !belongs(item, owner.UID) {
-			r.hold(item, r.held)
-		}
-	}
-	delete(r.absent, nameOf(owner))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"slices"
 	"strings"
 	"time"
@@ -20,10 +21,17 @@ func (n ownerName) compare(m ownerName) int {
 	return cmp.Or(strings.Compare(n.namespace, m.namespace), strings.Compare(n.name, m.name))
 }
 
-func (n ownerName) String() string { return Owner{Namespace: n.namespace, Name: n.name}.String() }
+func (n ownerName) with(uid string) Owner { return Owner{n.namespace, n.name, uid} }
+
+func (n ownerName) String() string { return n.with("").String() }
 
 // belongs reports whether an item is the data of the namesake with this UID.
 func belongs(item Item, uid string) bool { return item.Owner.UID == "" || item.Owner.UID == uid }
+
+var fingerprintSeed = maphash.MakeSeed()
+
+// fingerprint stands for an item where the items themselves would take too much memory.
+func fingerprint(item Item) uint64 { return maphash.String(fingerprintSeed, item.ID) }
 
 // survey is one look at both sides.
 type survey struct {
@@ -34,6 +42,8 @@ type survey struct {
 	held     []Item
 	orphans  []Item
 	refused  []Problem
+	// listed has the fingerprints of the live and held items, and of the orphans.
+	listed map[uint64]struct{}
 	// back are live owners that had been absent.
 	back []Owner
 	// owners has every live owner, for an Ensurer only.
@@ -41,29 +51,20 @@ type survey struct {
 }
 
 type liveOwner struct {
-	uid     string
-	hasItem bool
+	uid           string
+	live, hasItem bool
 }
 
 // survey lists the outside first. The other way round, an owner created
 // between the two lists would leave an item that looks ownerless.
-func (r *Runner) survey(ctx context.Context) (*survey, step, error) {
-	var s survey
-	var err error
-	if s.claim, err = r.readClaim(ctx); err != nil {
-		return nil, stepMarker, err
+func (r *Runner) survey(ctx context.Context, c claim) (*survey, error) {
+	items, refused, err := r.listItems(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var items []Item
-	if items, s.refused, err = r.listItems(ctx); err != nil {
-		return nil, stepList, err
-	}
-
-	if r.ensurer != nil {
-		s.owners = map[ownerName]liveOwner{}
-	}
+	s := &survey{claim: c, ownersAt: time.Now(), refused: refused, listed: map[uint64]struct{}{}, owners: map[ownerName]liveOwner{}}
 	named, owned := make([]bool, len(items)), make([]bool, len(items))
 	var sample Owner
-	s.ownersAt = time.Now()
 	err = r.cluster.List(ctx, func(o Owner) {
 		sample = o
 		hasItem := false
@@ -72,21 +73,21 @@ func (r *Runner) survey(ctx context.Context) (*survey, step, error) {
 			named[first+i], owned[first+i] = true, belongs(item, o.UID)
 			hasItem = hasItem || owned[first+i]
 		}
-		if r.isAbsent(nameOf(o)) {
+		if _, absent := r.knownOrphans(o); absent {
 			s.back = append(s.back, o)
 		}
-		if s.owners != nil && !r.opts.Ignore(o) {
-			s.owners[nameOf(o)] = liveOwner{o.UID, hasItem}
+		if r.ensurer != nil && !r.opts.Ignore(o) {
+			s.owners[nameOf(o)] = liveOwner{o.UID, true, hasItem}
 		}
 	})
 	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return nil, stepList, fmt.Errorf("list the owners: %w", err)
+		return nil, fmt.Errorf("list the owners: %w", err)
 	}
 
 	for i, item := range items {
 		switch {
 		case owned[i]:
-			s.live++
+			s.live, s.listed[fingerprint(item)] = s.live+1, struct{}{}
 		case named[i]:
 			s.held = append(s.held, item)
 		case sample.Name != "" && (sample.Namespace == "") != (item.Owner.Namespace == ""):
@@ -95,35 +96,32 @@ func (r *Runner) survey(ctx context.Context) (*survey, step, error) {
 			s.orphans = append(s.orphans, item)
 		}
 	}
-	if m := s.claim.marker; m == nil || m.Cluster == s.claim.identity {
+	if r.finder != nil && !c.foreign() {
 		s.orphans = r.withoutPhantoms(ctx, s.orphans)
 	}
-	return &s, stepList, ctx.Err()
+	for _, item := range slices.Concat(s.held, s.orphans) {
+		s.listed[fingerprint(item)] = struct{}{}
+	}
+	return s, ctx.Err()
 }
 
-func (r *Runner) isAbsent(name ownerName) bool {
+// knownOrphans returns the items of an owner that is absent, and whether it is.
+func (r *Runner) knownOrphans(owner Owner) ([]Item, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.absent[name] != nil
+	a, absent := r.absent[nameOf(owner)]
+	return cmp.Or(a, &absence{}).items, absent
 }
 
-// withoutPhantoms asks a Finder about each new orphan. Some stores go on listing
+// withoutPhantoms asks the Finder about each new orphan. Some stores go on listing
 // a prefix that has been emptied, and those would add up until they tripped the brake.
 func (r *Runner) withoutPhantoms(ctx context.Context, orphans []Item) []Item {
-	finder, ok := r.provider.(Finder)
-	if !ok {
-		return orphans
-	}
 	var group errgroup.Group
 	group.SetLimit(workers)
 	for i, item := range orphans {
-		r.mu.Lock()
-		a := r.absent[nameOf(item.Owner)]
-		known := a != nil && slices.Contains(a.items, item)
-		r.mu.Unlock()
-		if !known && ctx.Err() == nil {
+		if known, _ := r.knownOrphans(item.Owner); !slices.Contains(known, item) && ctx.Err() == nil {
 			group.Go(func() error {
-				if found, err := finder.Find(ctx, item.Owner); err == nil && !slices.Contains(found, item) {
+				if found, err := r.finder.Find(ctx, item.Owner); err == nil && !slices.Contains(found, item) {
 					orphans[i] = Item{}
 				}
 				return nil
@@ -215,29 +213,17 @@ type Plan struct {
 
 // Plan looks at both sides and changes nothing.
 func (r *Runner) Plan(ctx context.Context) (Plan, error) {
-	s, _, err := r.survey(ctx)
+	c, err := r.readClaim(ctx)
 	if err != nil {
 		return Plan{}, err
 	}
-	t := r.tally(s)
-	p := Plan{Items: t.items(), Orphans: s.orphans, Kept: s.refused}
-	p.Halted = r.explain(judge(s.claim, t, r.limit(ctx, s), false, time.Now()), s.claim, t)
+	s, err := r.survey(ctx, c)
+	if err != nil {
+		return Plan{}, err
+	}
+	p := Plan{Items: len(s.listed), Orphans: s.orphans, Kept: s.refused, Halted: r.decide(s, r.limit(ctx, s), false).explanation}
 	for _, item := range s.held {
 		p.Kept = append(p.Kept, Problem{item, heldReason})
 	}
 	return p, nil
-}
-
-func (r *Runner) tally(s *survey) tally {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	t := tally{live: s.live, held: len(s.held), refused: len(s.refused)}
-	for _, item := range s.orphans {
-		if a := r.absent[nameOf(item.Owner)]; a != nil && a.watched(item) || r.approved[item] {
-			t.watched++
-		} else {
-			t.ownerless++
-		}
-	}
-	return t
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,14 +34,19 @@ const healthInterval = time.Second
 
 // Rule runs one external on a cluster.
 type Rule struct {
-	spec      *config.External
-	cluster   *cluster.Cluster
-	owners    owners
-	runner    *external.Runner
-	provider  external.Provider
+	spec    *config.External
+	cluster *cluster.Cluster
+	// node is the one whose disk this process cleans, or empty.
+	node   string
+	dryRun bool
+	log    *slog.Logger
+	runner *external.Runner
+	// directory and bucket are the provider, if it is such a one.
+	directory *directory.Provider
+	bucket    *s3.Provider
 	removal   removal
-	undo      time.Duration
-	restored  restored
+	// restored has the UID that each restored owner had, or "" once its item has been looked for.
+	restored  sync.Map
 	control   *state.Control
 	described brake.Rule
 	calendar  times.Calendar
@@ -49,31 +55,43 @@ type Rule struct {
 	health *health.Rule
 }
 
-// New makes no request. node is the one whose disk this process cleans, or empty.
-func New(c *cluster.Cluster, spec *config.External, from *config.Config, described brake.Rule, control *state.Control, node string) (*Rule, error) {
-	log, protected := c.Log.With("rule", spec.Name), from.ProtectedNamespaces
+// New makes no request.
+func New(
+	c *cluster.Cluster, spec *config.External, from *config.Config, described brake.Rule, control *state.Control, node string,
+) (r *Rule, err error) {
+	protected, undo := from.ProtectedNamespaces, from.UndoOf(spec.Undo)
 	if namespace := spec.Owner.Namespace; namespace != "" && protected.Match(namespace) {
-		return nil, fmt.Errorf("owner.namespace %s is protected, so the rule could never delete anything; see protectedNamespaces and --namespace", namespace)
+		return nil, fmt.Errorf("owner.namespace %s is protected, so the rule could never delete anything; "+
+			"see protectedNamespaces and --namespace", namespace)
 	}
-	provider, err := newProvider(spec, log)
+	r = &Rule{
+		spec: spec, cluster: c, node: node, dryRun: spec.DryRun || c.DryRun, log: c.Log.With("rule", spec.Name),
+		control: control, described: described, calendar: times.Calendar{Freezes: from.Frozen()},
+	}
+	var provider external.Provider
+	switch d, b := spec.Directory, spec.S3; {
+	case d != nil:
+		r.directory = &directory.Provider{Root: d.Root, Layout: spec.Layout, Undo: undo, Log: r.log}
+		provider = r.directory
+	case b != nil:
+		r.bucket, err = s3.New(location.BucketConfig{Endpoint: b.Endpoint, Region: b.Region, Bucket: b.Bucket, Prefix: b.Prefix}, spec.Layout)
+		provider = r.bucket
+	default:
+		provider = exec.New(spec.Exec, spec.Owner.Namespace)
+	}
 	if err != nil {
 		return nil, err
 	}
-	r := &Rule{
-		spec: spec, cluster: c, owners: owners{c, spec, node}, provider: provider,
-		control: control, described: described, calendar: times.Calendar{Freezes: from.Frozen()},
-		undo: from.UndoOf(spec.Undo), restored: restored{owners: map[external.Owner]string{}, wake: make(chan struct{}, 1)},
-	}
-	if trash := r.trash(); trash != nil {
-		trash.Undo = r.undo
-	}
-	r.runner, err = external.NewRunner(provider, r.owners, external.Options{
+	r.runner, err = external.NewRunner(provider, owners{r}, external.Options{
 		Grace:        time.Duration(spec.Grace),
 		Every:        time.Duration(spec.Every),
 		StartupDelay: time.Duration(spec.StartupDelay),
 		Brake:        runnerBrake(spec.Limits),
-		Final:        r.isFinal,
-		DryRun:       spec.DryRun || c.DryRun,
+		DryRun:       r.dryRun,
+		// A limit of the rule's own, or no undo, is a person's word that items may go for good.
+		Final: func(ctx context.Context) bool {
+			return undo > 0 && !spec.DryRun && spec.Limits.Strict && r.directory == nil && (r.bucket == nil || !r.bucket.Versioned(ctx))
+		},
 		Ignore: func(o external.Owner) bool {
 			return protected.Match(o.Namespace) || spec.Owner.Namespace != "" && o.Namespace != spec.Owner.Namespace
 		},
@@ -83,29 +101,15 @@ func New(c *cluster.Cluster, spec *config.External, from *config.Config, describ
 		},
 		Paused:    func() bool { return r.gate() != nil },
 		ForceHint: fmt.Sprintf("check `%s`, then approve the rule or run `%s`", control.Plan(), control.Force(spec.Name)),
-		Log:       log,
+		Log:       r.log,
 	})
 	return r, err
-}
-
-func newProvider(spec *config.External, log *slog.Logger) (external.Provider, error) {
-	switch d, b, e := spec.Directory, spec.S3, spec.Exec; {
-	case d != nil:
-		return directory.New(d.Root, spec.Layout, log)
-	case b != nil:
-		return s3.New(location.BucketConfig{Endpoint: b.Endpoint, Region: b.Region, Bucket: b.Bucket, Prefix: b.Prefix}, spec.Layout)
-	default:
-		return exec.New(exec.Config{
-			List: e.List, Delete: e.Delete, Ensure: e.Ensure, ReadMarker: e.ReadMarker, WriteMarker: e.WriteMarker,
-			Timeout: time.Duration(e.Timeout), OutputLimit: int64(e.OutputLimit), Namespace: spec.Owner.Namespace,
-		}), nil
-	}
 }
 
 // Run follows the owners and makes rounds until ctx ends. Ending it deletes
 // nothing, whether the cause is a reload, a lost Lease or a cluster that has left.
 func (r *Rule) Run(ctx context.Context, board *health.Board) {
-	r.health = board.Add(r.spec.Name, r.spec.DryRun || r.cluster.DryRun, "list", "marker", "delete", "ensure")
+	r.health = board.Add(r.spec.Name, r.dryRun, "list", "marker", "delete", "ensure")
 	defer r.health.Remove()
 	r.health.Report("owners", kube.ErrStarting)
 	defer r.openGate(false).Close()
@@ -116,7 +120,10 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 	wg.Go(func() { _ = r.runner.Run(ctx) }) // It only returns the context's error.
 	wg.Go(func() { r.keepTrash(ctx) })
 
-	want := informer.Want{FieldSelector: r.owners.watchSelector()}
+	want := informer.Want{FieldSelector: r.nodeSelector()}
+	if namespace := r.spec.Owner.Namespace; namespace != "" {
+		want.FieldSelector = strings.TrimPrefix(want.FieldSelector+",metadata.namespace="+namespace, ",")
+	}
 	following := r.cluster.Informers.Follow(string(r.spec.Owner.APIVersion), r.spec.Owner.Kind, want, r.handle)
 	defer following.Close()
 
@@ -139,13 +146,11 @@ func (r *Rule) handle(event informer.Event) {
 	if r.removal.proves(event, r.cluster.Now()) {
 		r.runner.Reset()
 	}
-	if r.trash() != nil {
-		r.restored.handle(event)
-	}
 	switch event.Type {
 	case informer.Changed:
-		r.runner.OwnerSeen(ownerOf(event.Object))
+		r.runner.OwnerSeen(r.seen(event.Object))
 	case informer.Deleted:
+		r.restored.Delete(ownerOf(event.Object))
 		r.runner.OwnerDeleted(ownerOf(event.Object))
 	case informer.Synced, informer.Resumed:
 		r.health.Report("owners", nil)
@@ -156,14 +161,12 @@ func (r *Rule) handle(event informer.Event) {
 
 // trouble is why a rule is not ready, or nil.
 func trouble(s external.Status) error {
-	switch {
-	case s.Halted != "":
+	if s.Halted != "" {
 		return logged("halted: " + s.Halted)
-	case s.Err != nil:
+	} else if s.Err != nil {
 		return logged(s.Err.Error())
-	default:
-		return nil
 	}
+	return nil
 }
 
 // logged is a problem that the runner has already put in the log, so the board need not.
@@ -175,7 +178,7 @@ func (logged) Is(target error) bool { return errors.Is(target, kube.ErrStarting)
 // Once makes one pass, waiting out the grace period. force passes the brake.
 func (r *Rule) Once(ctx context.Context, force bool) error {
 	if hold := deletion.InFreeze(r.calendar, r.cluster.Now()); hold != nil {
-		r.cluster.Log.Info("Leaving outside data alone, since "+hold.Message, "rule", r.spec.Name)
+		r.log.Info("Leaving outside data alone, since " + hold.Message)
 		return nil
 	}
 	guard := r.openGate(force)
@@ -190,9 +193,7 @@ func (r *Rule) Once(ctx context.Context, force bool) error {
 	if errors.Is(err, external.ErrPaused) {
 		err = cmp.Or(r.gate().Err(), err)
 	}
-	if err == nil {
-		err = r.emptyTrash(ctx)
-	}
+	err = errors.Join(err, r.tendTrash(ctx, err == nil))
 	if skipped := r.skipped(); len(skipped) > 0 {
 		return errors.Join(err, fmt.Errorf("%d directories could not be searched; the first: %s", len(skipped), skipped[0].Reason))
 	}
@@ -201,8 +202,8 @@ func (r *Rule) Once(ctx context.Context, force bool) error {
 
 // skipped are the places whose items the runner has never heard of.
 func (r *Rule) skipped() []external.Problem {
-	if d, ok := r.provider.(*directory.Provider); ok {
-		return d.Skipped()
+	if r.directory != nil {
+		return r.directory.Skipped()
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ func runnerBrake(limits brake.Limits) *external.Brake {
 func (r *Rule) id() state.ID { return state.ID{Cluster: r.cluster.Name, Rule: r.spec.Name} }
 
 func (r *Rule) openGate(force bool) *state.Guard {
-	guard := r.control.Guard(r.id(), r.described, state.ModeOf(r.spec.DryRun || r.cluster.DryRun, force), r.cluster.Log)
+	guard := r.control.Guard(r.id(), r.described, state.ModeOf(r.dryRun, force), r.cluster.Log)
 	r.guard.Store(guard)
 	return guard
 }
@@ -44,7 +44,8 @@ func (r *Rule) follow(s external.Status) {
 	if s.Halted != "" {
 		// The rest names the marker's place, which is not for all who can read the state.
 		cause, _, _ := strings.Cut(s.Halted, ". ")
-		halt = &state.Halt{Halt: brake.Halt{Since: s.HaltedSince.UTC(), Objects: s.Orphans, Limit: "too many items"}, Cause: cause, Final: s.Foreign}
+		halt = &state.Halt{Cause: cause, Final: s.Foreign}
+		halt.Halt = brake.Halt{Since: s.HaltedSince.UTC(), Objects: s.Orphans, Limit: "too many items"}
 	}
 	// Before the first look at the root, a stored halt may still stand. One approval is to be enough, so none is asked for until then.
 	looked := s.Rounds > 0 || r.spec.Every == 0

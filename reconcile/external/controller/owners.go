@@ -4,36 +4,26 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 
-	"github.com/tidemark/tidemark/internal/cluster"
-	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/external"
 )
 
-// owners is an external.Cluster on a cluster.
-type owners struct {
-	cluster *cluster.Cluster
-	spec    *config.External
-	node    string
-}
+// owners is a rule's external.Cluster.
+type owners struct{ *Rule }
 
 // nodeSelector spares each Pod of a DaemonSet the Pods of all other nodes. The live read has no such limit.
-func (o owners) nodeSelector() string {
+func (r *Rule) nodeSelector() string {
 	pods := kube.Served{Resource: kube.Pods, ShortNames: []string{"po"}}
-	if o.node == "" || o.spec.Owner.APIVersion != "v1" || !pods.Named(o.spec.Owner.Kind) {
+	if r.node == "" || r.spec.Owner.APIVersion != "v1" || !pods.Named(r.spec.Owner.Kind) {
 		return ""
 	}
-	return fields.OneTermEqualSelector("spec.nodeName", o.node).String()
-}
-
-func (o owners) watchSelector() string {
-	if o.spec.Owner.Namespace == "" {
-		return o.nodeSelector()
-	}
-	return strings.TrimPrefix(o.nodeSelector()+",metadata.namespace="+o.spec.Owner.Namespace, ",")
+	return fields.OneTermEqualSelector("spec.nodeName", r.node).String()
 }
 
 func (o owners) Identity(ctx context.Context) (string, error) {
@@ -67,7 +57,7 @@ func (o owners) List(ctx context.Context, found func(external.Owner)) error {
 	}
 	query := kube.Query{Namespace: o.spec.Owner.Namespace, FieldSelector: o.nodeSelector()}
 	_, err = o.cluster.Client.List(ctx, resource, query, func(object *kube.Object) error {
-		found(ownerOf(object))
+		found(o.seen(object))
 		return nil
 	})
 	return kube.WithHint(err)
@@ -75,23 +65,56 @@ func (o owners) List(ctx context.Context, found func(external.Owner)) error {
 
 func (o owners) Get(ctx context.Context, namespace, name string) (external.Owner, bool, error) {
 	resource, err := o.resolve(ctx)
+	if err == nil && resource.Namespaced != (namespace != "") {
+		err = fmt.Errorf("the listing must give a namespace exactly when the kind has one, and gave %q for a %s", namespace, resource.Kind)
+	}
 	if err != nil {
 		return external.Owner{}, false, err
 	}
-	if resource.Namespaced != (namespace != "") {
-		return external.Owner{}, false, fmt.Errorf("the listing must give a namespace exactly when the kind has one, and gave %q for a %s", namespace, resource.Kind)
-	}
 	object, err := o.cluster.Client.GetMeta(ctx, resource, kube.Key{Namespace: namespace, Name: name})
-	switch {
-	case err == nil:
-		return ownerOf(object), true, nil
-	case kube.IsGone(err, resource, name):
+	if kube.IsGone(err, resource, name) {
 		return external.Owner{}, false, nil
-	default:
+	} else if err != nil {
 		return external.Owner{}, false, kube.WithHint(err)
 	}
+	return ownerOf(object), true, nil
 }
 
 func ownerOf(o *kube.Object) external.Owner {
 	return external.Owner{Namespace: o.Namespace, Name: o.Name, UID: string(o.UID)}
+}
+
+// stampSlack covers a creationTimestamp's missing fraction, and our clock's lead over the server's.
+const stampSlack = 3 * time.Second
+
+// removal tells from an informer's events that the owners' CRD was removed. That
+// deletes every owner in sight of the watch, though nobody asked to lose their data.
+type removal struct {
+	// deletedAt is when the last deletion was watched. survivor is whether the
+	// latest list had an object that is older.
+	deletedAt time.Time
+	survivor  bool
+}
+
+// proves reports whether the deletions watched so far should be put down to a removal.
+func (r *removal) proves(event informer.Event, now time.Time) bool {
+	switch event.Type {
+	case informer.Broken:
+		return kube.IsKindMissing(event.Err) || apierrors.IsNotFound(event.Err)
+	case informer.Deleted:
+		r.deletedAt = now
+	case informer.Listing:
+		r.survivor = false
+	case informer.Changed:
+		r.survivor = r.survivor || event.Object.Created.Add(stampSlack).Before(r.deletedAt)
+	case informer.Synced:
+		// A CRD that is replaced at once is never seen missing. It shows as a watch
+		// that cannot go on, and a list with nothing from before. Its group has a dot.
+		replaced := !r.deletedAt.IsZero() && !r.survivor && strings.Contains(event.Resource.Group, ".")
+		if replaced {
+			r.deletedAt = time.Time{}
+		}
+		return replaced
+	}
+	return false
 }

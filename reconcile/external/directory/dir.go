@@ -1,6 +1,7 @@
 package directory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ func isAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.
 // so swapping a path for a symlink halfway leads nowhere.
 type dir struct {
 	root  *os.Root
+	file  *os.File
 	path  string
 	mount uint64
 	depth int
@@ -40,40 +42,31 @@ func openRoot(path string) (*dir, error) {
 	if top, err := os.Stat("/"); err == nil && os.SameFile(info, top) {
 		return nil, fmt.Errorf("the root %s is the whole file system; name a directory that holds only this data", path)
 	}
-	root, err := os.OpenRoot(path)
-	if err != nil {
-		return nil, err
-	}
-	return verified(root, path, info)
+	return open(os.OpenRoot, path, path, info)
 }
 
-// verified makes sure that what was opened is what Lstat saw.
-func verified(root *os.Root, path string, seen fs.FileInfo) (d *dir, err error) {
-	d = &dir{root: root, path: path}
-	defer func() {
-		if err != nil {
-			_ = root.Close()
-		}
-	}()
-	f, err := root.Open(".")
+// open makes sure that the directory which it opens is the one that Lstat saw.
+func open(opener func(string) (*os.Root, error), name, path string, seen fs.FileInfo) (*dir, error) {
+	root, err := opener(name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	defer f.Close()
-	opened, err := f.Stat()
+	d := &dir{root: root, path: path}
+	if d.file, err = root.Open("."); err != nil {
+		err = fmt.Errorf("%s: %w", path, err)
+	} else if opened, unread := d.file.Stat(); unread != nil || !os.SameFile(seen, opened) {
+		err = cmp.Or(unread, fmt.Errorf("%s was replaced while it was being opened", path))
+	} else if d.mount, err = mountID(d.file); err != nil {
+		err = fmt.Errorf("cannot tell whether %s is a mount point: %w", path, err)
+	}
 	if err != nil {
+		d.close()
 		return nil, err
-	}
-	if !os.SameFile(seen, opened) {
-		return nil, fmt.Errorf("%s was replaced while it was being opened", path)
-	}
-	if d.mount, err = mountID(f); err != nil {
-		return nil, fmt.Errorf("cannot tell whether %s is a mount point: %w", path, err)
 	}
 	return d, nil
 }
 
-func (d *dir) close() { _ = d.root.Close() }
+func (d *dir) close() { _, _ = d.file.Close(), d.root.Close() }
 
 // enter opens a subdirectory that is neither a symlink nor a mount point.
 func (d *dir) enter(name string) (*dir, error) {
@@ -87,11 +80,7 @@ func (d *dir) enter(name string) (*dir, error) {
 	case d.depth >= maxDepth:
 		return nil, fmt.Errorf("directories are nested more than %d deep; remove them yourself", maxDepth)
 	}
-	root, err := d.root.OpenRoot(name)
-	if err != nil {
-		return nil, fmt.Errorf("in %s: %w", d.path, err)
-	}
-	child, err := verified(root, path, info)
+	child, err := open(d.root.OpenRoot, name, path, info)
 	if err != nil {
 		return nil, err
 	}
@@ -103,15 +92,10 @@ func (d *dir) enter(name string) (*dir, error) {
 	return child, nil
 }
 
-// each reads the entries a batch at a time.
+// each reads the entries, a batch at a time. It can be called once.
 func (d *dir) each(ctx context.Context, do func(fs.DirEntry) error) error {
-	f, err := d.root.Open(".")
-	if err != nil {
-		return fmt.Errorf("%s: %w", d.path, err)
-	}
-	defer f.Close()
 	for ctx.Err() == nil {
-		entries, err := f.ReadDir(512)
+		entries, err := d.file.ReadDir(512)
 		if errors.Is(err, io.EOF) || errors.Is(err, fs.ErrNotExist) && d.depth > 0 {
 			return nil // the second is a directory that was removed meanwhile
 		} else if err != nil {
@@ -179,14 +163,9 @@ func (d *dir) remove(name string) error {
 
 // makeWritable gives the directory's owner the right to remove its entries. Only the owner can.
 func (d *dir) makeWritable() error {
-	f, err := d.root.Open(".")
+	info, err := d.file.Stat()
 	if err != nil {
 		return err
 	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	return f.Chmod(info.Mode() | 0o200)
+	return d.file.Chmod(info.Mode() | 0o200)
 }

@@ -50,9 +50,7 @@ func expect(t *testing.T, root string, want ...string) {
 func provider(t *testing.T, root, text string) *Provider {
 	l, err := location.ParseLayout(text, "")
 	must(t, err)
-	p, err := New(root, l, slog.New(slog.DiscardHandler))
-	must(t, err)
-	return p
+	return &Provider{Root: root, Layout: l, Log: slog.New(slog.DiscardHandler)}
 }
 
 func expectItems(t *testing.T, p *Provider, want ...string) {

@@ -22,14 +22,14 @@ var errHung = errors.New("the file system does not answer; check its mount")
 
 // hangs lets a caller go on when the file system hangs, which nothing can interrupt. The zero value is ready for use.
 type hangs struct {
-	mu sync.Mutex
-	// hung are the paths whose work was given up and has yet to return.
-	hung map[string]bool
+	// paths are those whose work was given up and has yet to return.
+	paths sync.Map
+	count atomic.Int32
 }
 
 type progressKey struct{}
 
-// advance reports progress to bounded, and returns an error if the work is to stop.
+// advance reports progress to run, and returns an error if the work is to stop.
 func advance(ctx context.Context) error {
 	if progressed, ok := ctx.Value(progressKey{}).(*atomic.Bool); ok {
 		progressed.Store(true)
@@ -37,62 +37,35 @@ func advance(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// bounded does work on a path, for as long as that makes progress. Work that it gives up finds its context ended.
-func bounded[T any](ctx context.Context, h *hangs, path string, work func(context.Context) (T, error)) (none T, _ error) {
-	if h.blocks(path) {
-		return none, fmt.Errorf("%s: %w", path, errHung)
+// run does work on a path, for as long as that makes progress. Work that it gives up finds its context ended,
+// and may still write its results: so read those only after a success.
+func (h *hangs) run(ctx context.Context, path string, work func(context.Context) error) error {
+	if _, hung := h.paths.Load(path); hung || h.count.Load() >= maxHung {
+		return fmt.Errorf("%s: %w", path, errHung)
 	}
-	var (
-		progressed atomic.Bool
-		result     T
-		err        error
-	)
+	var progressed atomic.Bool
 	ctx, cancel := context.WithCancel(context.WithValue(ctx, progressKey{}, &progressed))
 	defer cancel()
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		result, err = work(ctx)
-	}()
+	done := make(chan error, 1)
+	go func() { done <- work(ctx) }()
 	for stopping, wait := ctx.Done(), stallTimeout; ; {
 		select {
-		case <-done:
-			return result, err
+		case err := <-done:
+			return err
 		case <-stopping:
 			stopping, wait = nil, stopTimeout
 		case <-time.After(wait):
-			if !progressed.Swap(false) {
-				h.until(done, path)
-				return none, fmt.Errorf("%s: %w", path, errHung)
+			if progressed.Swap(false) {
+				continue
 			}
+			h.paths.Store(path, true)
+			h.count.Add(1)
+			go func() {
+				<-done
+				h.paths.Delete(path)
+				h.count.Add(-1)
+			}()
+			return fmt.Errorf("%s: %w", path, errHung)
 		}
 	}
-}
-
-func (h *hangs) blocks(path string) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.hung[path] || len(h.hung) >= maxHung
-}
-
-// until counts a path as hung until done is closed.
-func (h *hangs) until(done <-chan struct{}, path string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.hung == nil {
-		h.hung = map[string]bool{}
-	}
-	h.hung[path] = true
-	go func() {
-		<-done
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		delete(h.hung, path)
-	}()
-}
-
-// run is bounded for work that has no result.
-func (h *hangs) run(ctx context.Context, path string, work func(context.Context) error) error {
-	_, err := bounded(ctx, h, path, func(ctx context.Context) (struct{}, error) { return struct{}{}, work(ctx) })
-	return err
 }

@@ -57,16 +57,4 @@ func TestAMountIsNeverEnteredNotEvenABindMountOfTheSameDisk(t *testing.T) {
 	must(t, p.Delete(t.Context(), item("a", "plain")))
 	expect(t, root, "a/holds/own", "a/holds/sub/volume/x/precious", "a/is/x/precious", "parent/x/precious")
 	expectItems(t, provider(t, filepath.Join(root, "parent"), "{name}"), "x")
-
-	ids := map[uint64]bool{}
-	for _, path := range []string{"a", "a/holds", "a/is"} {
-		f, err := os.Open(filepath.Join(root, path))
-		must(t, err)
-		id, err := mountIDFromProc(f)
-		must(t, errors.Join(err, f.Close()))
-		ids[id] = true
-	}
-	if len(ids) != 2 {
-		t.Errorf("the way for old kernels sees the mounts %v, want two", ids)
-	}
 }

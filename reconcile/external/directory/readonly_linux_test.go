@@ -7,8 +7,6 @@ import (
 	"runtime"
 	"syscall"
 	"testing"
-
-	"github.com/tidemark/tidemark/reconcile/external"
 )
 
 // obeyPermissions makes a test that runs as root use files as their owner would. Its thread ends with it.
@@ -30,11 +28,20 @@ func TestAnItemsOwnReadOnlyDirectoriesGoButAReadOnlyParentIsRespected(t *testing
 		must(t, os.Chmod(filepath.Join(root, path), 0o555))
 		defer func() { _ = os.Chmod(filepath.Join(root, path), 0o755) }()
 	}
-	p := provider(t, root, "{namespace}/{name}")
-	if err := p.delete(t.Context(), external.Item{ID: "a/run", Owner: external.Owner{Namespace: "a", Name: "run"}}); err != nil {
+	// Delete itself works on another thread, which has root's rights.
+	remove := func(namespace string) error {
+		top, err := openRoot(root)
+		must(t, err)
+		defer top.close()
+		parent, err := top.enter(namespace)
+		must(t, err)
+		defer parent.close()
+		return provider(t, root, "{namespace}/{name}").remove(t.Context(), []*dir{top, parent}, []string{namespace, "run"})
+	}
+	if err := remove("a"); err != nil {
 		t.Error(err)
 	}
-	if p.delete(t.Context(), external.Item{ID: "b/run", Owner: external.Owner{Namespace: "b", Name: "run"}}) == nil {
+	if remove("b") == nil {
 		t.Error("an item went from a read-only parent")
 	}
 	expect(t, root, "b/run")

@@ -17,10 +17,7 @@ import (
 
 // The trash's stored format: a folder is named after the time until which it stays, and the format's version.
 // In it, each item has the path that it had below the root.
-const (
-	folderLayout  = "until-20060102T150405Z"
-	folderVersion = ".v1"
-)
+const folderLayout, folderVersion = "until-20060102T150405Z", ".v1"
 
 // ErrTaken means that an item stays in the trash, since other data has its place.
 var ErrTaken = errors.New("other data has its place")
@@ -53,16 +50,15 @@ func (p *Provider) moveToTrash(root *dir, id string) error {
 }
 
 // move renames an item from one base below d to another, and makes its missing parents like those that it has.
-func (d *dir) move(fromBase, fromID, toBase, toID string) error {
-	from, to := fromBase, toBase
-	fromNames, toNames := strings.Split(fromID, "/"), strings.Split(toID, "/")
-	for i := range fromNames {
-		from, to = path.Join(from, fromNames[i]), path.Join(to, toNames[i])
+func (d *dir) move(from, fromID, to, toID string) error {
+	for {
+		fromName, fromRest, isParent := strings.Cut(fromID, "/")
+		toName, toRest, _ := strings.Cut(toID, "/")
+		from, fromID, to, toID = path.Join(from, fromName), fromRest, path.Join(to, toName), toRest
 		info, err := d.root.Lstat(from)
 		if err != nil {
 			return err
-		}
-		if i == len(fromNames)-1 {
+		} else if !isParent {
 			return d.rename(from, to, info)
 		}
 		if err = d.root.Mkdir(to, 0o700); err == nil {
@@ -74,7 +70,6 @@ func (d *dir) move(fromBase, fromID, toBase, toID string) error {
 			return err
 		}
 	}
-	return nil
 }
 
 // rename also moves a read-only directory, which takes the right to write to it.
@@ -89,84 +84,63 @@ func (d *dir) rename(from, to string, info fs.FileInfo) error {
 	return err
 }
 
-// folder is one of the trash.
-type folder struct {
-	name  string
-	until time.Time
-}
-
-// inTrash calls do with the trash's folders, the latest first, if there is a trash. It leaves out any other name.
-func (p *Provider) inTrash(ctx context.Context, do func(ctx context.Context, root, trash *dir, folders []folder) error) error {
-	return p.hangs.run(ctx, filepath.Join(p.root, location.TrashName), func(ctx context.Context) error {
-		root, err := openRoot(p.root)
-		if err != nil {
-			return nil //nolint:nilerr // The rounds report a root that cannot be opened.
+// eachInTrash calls do with each folder of the trash, if there is one, and when that may go. It leaves out any other name.
+func eachInTrash(ctx context.Context, root *dir, do func(trash *dir, folder string, until time.Time)) error {
+	trash, err := root.enter(location.TrashName)
+	if isAbsent(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer trash.close()
+	return trash.each(ctx, func(e fs.DirEntry) error {
+		text, known := strings.CutSuffix(e.Name(), folderVersion)
+		if until, foreign := time.Parse(folderLayout, text); known && foreign == nil && e.IsDir() {
+			do(trash, e.Name(), until)
 		}
-		defer root.close()
-		trash, err := root.enter(location.TrashName)
-		if isAbsent(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		defer trash.close()
-		var folders []folder
-		if err := trash.each(ctx, func(e fs.DirEntry) error {
-			text, known := strings.CutSuffix(e.Name(), folderVersion)
-			if until, foreign := time.Parse(folderLayout, text); known && foreign == nil && e.IsDir() {
-				folders = append(folders, folder{e.Name(), until})
-			}
-			return nil
-		}); err != nil {
-			return err
-		}
-		slices.SortFunc(folders, func(a, b folder) int { return b.until.Compare(a.until) })
-		return do(ctx, root, trash, folders)
+		return nil
 	})
 }
 
 // EmptyTrash removes what has had its time, each folder by way of gate.
 func (p *Provider) EmptyTrash(ctx context.Context, now time.Time, gate func(context.Context, func(context.Context) error) error) error {
-	return p.inTrash(ctx, func(ctx context.Context, _, trash *dir, folders []folder) (err error) {
-		for _, f := range folders {
-			if !now.Before(f.until) {
-				err = errors.Join(err, gate(ctx, func(ctx context.Context) error { return trash.removeAll(ctx, f.name) }))
+	return p.inRoot(ctx, location.TrashName, func(ctx context.Context, root *dir) (failures error) {
+		err := eachInTrash(ctx, root, func(trash *dir, folder string, until time.Time) {
+			if !now.Before(until) {
+				failures = errors.Join(failures, gate(ctx, func(ctx context.Context) error { return trash.removeAll(ctx, folder) }))
 			}
-		}
-		return err
+		})
+		return errors.Join(err, failures)
 	})
 }
 
-// MoveBack gives a restored owner the item that it last had, under the UID deleted, if that is in the trash.
-// It returns the item's path, or "" if there is none. It replaces nothing but an empty directory.
-func (p *Provider) MoveBack(ctx context.Context, owner external.Owner, deleted string) (string, error) {
-	to, _, fits := p.layout.Path(location.Owner(owner))
+// MoveBack gives a restored owner the item that it last had, under the UID deleted: from the trash or, within its
+// grace period, from under that UID. It replaces nothing but an empty directory.
+func (p *Provider) MoveBack(ctx context.Context, owner external.Owner, deleted string) error {
+	to, _, fits := p.Layout.Path(location.Owner(owner))
 	owner.UID = deleted
-	from, _, fitted := p.layout.Path(location.Owner(owner))
+	from, _, fitted := p.Layout.Path(location.Owner(owner))
 	if !fits || !fitted {
-		return "", nil
+		return nil
 	}
-	moved := make(chan string, 1) // Work that is given up may still end later.
-	err := p.inTrash(ctx, func(_ context.Context, root, trash *dir, folders []folder) error {
-		i := slices.IndexFunc(folders, func(f folder) bool {
-			info, err := trash.root.Lstat(path.Join(f.name, from))
-			return err == nil && p.isItem(info.Mode())
-		})
-		if i < 0 {
-			return nil
+	return p.inRoot(ctx, location.TrashName, func(ctx context.Context, root *dir) error {
+		var bases []string
+		err := eachInTrash(ctx, root, func(_ *dir, folder string, _ time.Time) { bases = append(bases, path.Join(location.TrashName, folder)) })
+		if slices.Sort(bases); from != to {
+			bases = append(bases, "")
 		}
-		base := path.Join(location.TrashName, folders[i].name)
-		if present, err := root.root.Lstat(to); err == nil && (!present.IsDir() || root.root.Remove(to) != nil) {
-			return fmt.Errorf("%s: %w", filepath.Join(p.root, base, from), ErrTaken)
-		}
-		err := root.move(base, from, "", to)
-		if err == nil {
-			moved <- to
+		for _, base := range slices.Backward(bases) {
+			if info, absent := root.root.Lstat(path.Join(base, from)); absent != nil || !p.isItem(info.Mode()) {
+				continue
+			}
+			if present, absent := root.root.Lstat(to); absent == nil && (!present.IsDir() || root.root.Remove(to) != nil) {
+				return fmt.Errorf("%s: %w", filepath.Join(p.Root, base, from), ErrTaken)
+			}
+			if err = root.move(base, from, "", to); err == nil {
+				p.Log.Info("Moved outside data back to its restored owner", "item", to, "from", path.Join(base, from))
+			}
+			break
 		}
 		return err
 	})
-	if err != nil || len(moved) == 0 {
-		return "", err
-	}
-	return <-moved, nil
 }

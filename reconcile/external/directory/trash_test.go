@@ -43,13 +43,18 @@ func TestTheLatestItemMovesBackUnderItsOwnersNewUIDAndReplacesNoData(t *testing.
 	)
 	root := tree(t, earlier+"a/"+old+"/stale", later+"a/"+old+"/data")
 	p, owner := provider(t, root, "{name}/{uid}"), external.Owner{Name: "a", UID: restored}
-	if item, err := p.MoveBack(t.Context(), owner, old); err != nil || item != "a/"+restored {
-		t.Fatal(item, err)
-	}
-	if _, err := p.MoveBack(t.Context(), owner, old); !errors.Is(err, ErrTaken) {
+	must(t, p.MoveBack(t.Context(), owner, old))
+	if err := p.MoveBack(t.Context(), owner, old); !errors.Is(err, ErrTaken) {
 		t.Errorf("the second time gives %v", err)
 	}
 	expect(t, root, "a/"+restored+"/data", earlier+"a/"+old+"/stale", later+"a")
+}
+
+func TestAnOwnerThatIsRestoredWithinItsGracePeriodGetsItsItemUnderItsNewUID(t *testing.T) {
+	const old, restored = "00000000-0000-0000-0000-000000000001", "00000000-0000-0000-0000-000000000002"
+	root := tree(t, "a/"+old+"/data")
+	must(t, provider(t, root, "{name}/{uid}").MoveBack(t.Context(), external.Owner{Name: "a", UID: restored}, old))
+	expect(t, root, "a/"+restored+"/data")
 }
 
 func TestATrashThatIsASymlinkIsNotUsed(t *testing.T) {

@@ -10,62 +10,52 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
+	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/reconcile/external"
 )
 
-// Config has each command as a program and its arguments.
-type Config struct {
-	List, Delete []string
-	// Ensure is optional. So are ReadMarker and WriteMarker, as a pair.
-	Ensure, ReadMarker, WriteMarker []string
-	// Timeout and OutputLimit, in bytes of stdout, apply to each run.
-	Timeout     time.Duration
-	OutputLimit int64
-	// Namespace is given to listed owners that have none.
-	Namespace string
-}
-
 // New returns a provider that is also an Ensurer or a Marker if it has the commands for that.
-func New(c Config) external.Provider {
-	p := provider{c}
-	e, m := ensurer{c}, marker{c}
-	switch ensures, marks := len(c.Ensure) > 0, len(c.ReadMarker) > 0; {
+// The namespace is given to listed owners that have none.
+func New(c *config.Exec, namespace string) external.Provider {
+	switch p, ensures, marks := (provider{c, namespace}), len(c.Ensure) > 0, len(c.ReadMarker) > 0; {
 	case ensures && marks:
-		return struct {
-			provider
-			ensurer
-			marker
-		}{p, e, m}
+		return both{p, ensurer{p}, marker{p}}
 	case ensures:
-		return struct {
-			provider
-			ensurer
-		}{p, e}
+		return ensurer{p}
 	case marks:
-		return struct {
-			provider
-			marker
-		}{p, m}
+		return marker{p}
 	default:
 		return p
 	}
 }
 
-type provider struct{ config Config }
+type (
+	provider struct {
+		config    *config.Exec
+		namespace string
+	}
+	ensurer struct{ provider }
+	marker  struct{ provider }
+	both    struct {
+		provider
+		ensurer
+		marker
+	}
+)
 
 func (p provider) List(ctx context.Context, found func(external.Item)) error {
-	out, err := p.config.run(ctx, p.config.List, struct{}{})
+	out, err := p.run(ctx, p.config.List, struct{}{})
 	if err != nil {
 		return err
 	}
 	items, err := decodeItems(out)
 	if err != nil {
-		return fmt.Errorf(`%s must print one object such as {"items":[{"id":"a","owner":{"namespace":"b","name":"c"}}]}: %w`, p.config.List[0], err)
+		const example = `{"items":[{"id":"a","owner":{"namespace":"b","name":"c"}}]}`
+		return fmt.Errorf("%s must print one object such as %s: %w", p.config.List[0], example, err)
 	}
 	for _, item := range items {
-		item.Owner.Namespace = cmp.Or(item.Owner.Namespace, p.config.Namespace)
+		item.Owner.Namespace = cmp.Or(item.Owner.Namespace, p.namespace)
 		found(item)
 	}
 	return nil
@@ -95,23 +85,17 @@ func decodeItems(out []byte) ([]external.Item, error) {
 }
 
 func (p provider) Delete(ctx context.Context, item external.Item) error {
-	_, err := p.config.run(ctx, p.config.Delete, item)
+	_, err := p.run(ctx, p.config.Delete, item)
 	return err
 }
-
-type ensurer struct{ config Config }
 
 func (e ensurer) Ensure(ctx context.Context, owner external.Owner) error {
-	_, err := e.config.run(ctx, e.config.Ensure, struct {
-		Owner external.Owner `json:"owner"`
-	}{owner})
+	_, err := e.run(ctx, e.config.Ensure, map[string]external.Owner{"owner": owner})
 	return err
 }
 
-type marker struct{ config Config }
-
 func (m marker) ReadMarker(ctx context.Context) ([]byte, error) {
-	out, err := m.config.run(ctx, m.config.ReadMarker, struct{}{})
+	out, err := m.run(ctx, m.config.ReadMarker, struct{}{})
 	if out = bytes.TrimSpace(out); err != nil || len(out) == 0 {
 		return nil, err
 	}
@@ -119,7 +103,7 @@ func (m marker) ReadMarker(ctx context.Context) ([]byte, error) {
 }
 
 func (m marker) WriteMarker(ctx context.Context, data []byte) error {
-	_, err := m.config.run(ctx, m.config.WriteMarker, json.RawMessage(data))
+	_, err := m.run(ctx, m.config.WriteMarker, json.RawMessage(data))
 	return err
 }
 

@@ -8,16 +8,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/reconcile/external"
 )
 
-func list(t *testing.T, c Config) (items []external.Item, err error) {
-	err = New(c).List(t.Context(), func(item external.Item) { items = append(items, item) })
+func list(t *testing.T, c config.Exec) (items []external.Item, err error) {
+	err = New(&c, "fixed").List(t.Context(), func(item external.Item) { items = append(items, item) })
 	return items, err
 }
 
-func listing(argv ...string) Config {
-	return Config{List: argv, Timeout: time.Minute, OutputLimit: 1024, Namespace: "fixed"}
+func listing(argv ...string) config.Exec {
+	return config.Exec{List: argv, Timeout: config.Duration(time.Minute), OutputLimit: 1024}
 }
 
 func TestArgumentsReachTheProgramWithNoShellBetween(t *testing.T) {
@@ -52,7 +53,7 @@ func TestAListThatIsNotWholeAndExactIsAnError(t *testing.T) {
 func TestATimeoutEndsTheCommandAndItsChildren(t *testing.T) {
 	late := filepath.Join(t.TempDir(), "late")
 	c := listing("sh", "-c", `(sleep 3; touch "$0") & wait`, late)
-	c.Timeout = 200 * time.Millisecond
+	c.Timeout = config.Duration(200 * time.Millisecond)
 	// A child that lived on would hold the pipe open, and so finish before List returns.
 	if _, err := list(t, c); err == nil || !strings.Contains(err.Error(), "no answer within 200ms") {
 		t.Errorf("got %v", err)
@@ -67,7 +68,7 @@ func TestEachCommandGetsOneLineOfJSON(t *testing.T) {
 	c := listing()
 	c.Delete, c.Ensure, c.WriteMarker = []string{"tee", "-a", log}, []string{"tee", "-a", log}, []string{"tee", "-a", log}
 	c.ReadMarker = []string{"echo"}
-	p, owner := New(c), external.Owner{Namespace: "n", Name: "a", UID: "u"}
+	p, owner := New(&c, "fixed"), external.Owner{Namespace: "n", Name: "a", UID: "u"}
 	data, err := p.(external.Marker).ReadMarker(t.Context())
 	for _, err := range []error{
 		err,
@@ -89,9 +90,9 @@ func TestEachCommandGetsOneLineOfJSON(t *testing.T) {
 }
 
 func TestAProviderOffersOnlyWhatItHasCommandsFor(t *testing.T) {
-	for _, c := range []Config{{}, {Ensure: []string{"true"}}, {ReadMarker: []string{"true"}}} {
-		_, ensures := New(c).(external.Ensurer)
-		_, marks := New(c).(external.Marker)
+	for _, c := range []config.Exec{{}, {Ensure: []string{"true"}}, {ReadMarker: []string{"true"}}} {
+		_, ensures := New(&c, "fixed").(external.Ensurer)
+		_, marks := New(&c, "fixed").(external.Marker)
 		if ensures != (c.Ensure != nil) || marks != (c.ReadMarker != nil) {
 			t.Errorf("%+v: ensures is %t, marks is %t", c, ensures, marks)
 		}

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -18,27 +19,25 @@ const (
 )
 
 // run gives a command one line of JSON, and returns its stdout if it succeeds.
-func (c Config) run(ctx context.Context, argv []string, request any) ([]byte, error) {
+func (p provider) run(ctx context.Context, argv []string, request any) ([]byte, error) {
 	input, err := json.Marshal(request)
 	if err != nil {
 		return nil, err
 	}
-	ctx, stop := context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("no answer within %s; raise the timeout if it needs longer", c.Timeout))
+	timeout := time.Duration(p.config.Timeout)
+	ctx, stop := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no answer within %s; raise the timeout if it needs longer", timeout))
 	defer stop()
 	ctx, abort := context.WithCancelCause(ctx)
 	defer abort(nil)
 
-	stdout, stderr := &limited{limit: c.OutputLimit, abort: abort}, &tail{}
+	stdout, stderr := &limited{limit: int64(p.config.OutputLimit), abort: abort}, &tail{}
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(append(input, '\n')), stdout, stderr
 	cmd.WaitDelay = pipeDelay
 	killGroupOnCancel(cmd)
 
 	err = cmd.Run()
-	if ctx.Err() != nil {
-		err = context.Cause(ctx)
-	}
-	if err == nil {
+	if err = cmp.Or(context.Cause(ctx), err); err == nil {
 		return stdout.data, nil
 	}
 	if said := strings.TrimSpace(strings.ToValidUTF8(string(stderr.data), "")); said != "" {
@@ -69,8 +68,6 @@ type tail struct{ data []byte }
 
 func (t *tail) Write(p []byte) (int, error) {
 	t.data = append(t.data, p...)
-	if over := len(t.data) - stderrLimit; over > 0 {
-		t.data = append(t.data[:0], t.data[over:]...)
-	}
+	t.data = t.data[max(0, len(t.data)-stderrLimit):]
 	return len(p), nil
 }

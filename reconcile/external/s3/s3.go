@@ -2,8 +2,13 @@
 package s3
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,18 +32,12 @@ type Provider struct {
 	layout *location.Layout
 }
 
-var (
-	_ external.Finder = (*Provider)(nil)
-	_ external.Marker = (*Provider)(nil)
-)
+var errStop = errors.New("seen enough")
 
 // New makes no request.
 func New(c location.BucketConfig, l *location.Layout) (*Provider, error) {
 	b, err := location.NewBucket(c)
-	if err != nil {
-		return nil, err
-	}
-	return &Provider{b, l}, nil
+	return &Provider{b, l}, err
 }
 
 // List descends one level of the layout at a time, so it never reads the keys inside an item.
@@ -67,8 +66,8 @@ func (p *Provider) list(ctx context.Context, parent string, depth int, found fun
 
 // Find looks at the one path that an owner can have.
 func (p *Provider) Find(ctx context.Context, owner external.Owner) ([]external.Item, error) {
-	path, named, ok := p.layout.Path(location.Owner(owner))
-	item := external.Item{ID: path, Owner: external.Owner(named)}
+	id, named, ok := p.layout.Path(location.Owner(owner))
+	item := external.Item{ID: id, Owner: external.Owner(named)}
 	if !ok {
 		return nil, nil
 	}
@@ -79,6 +78,98 @@ func (p *Provider) Find(ctx context.Context, owner external.Owner) ([]external.I
 		return nil, err
 	}
 	return []external.Item{item}, nil
+}
+
+// Delete removes every key of an item, a thousand at a time. A key that is refused does not stop the others, and fails the item.
+func (p *Provider) Delete(ctx context.Context, item external.Item) error {
+	ctx, cancel := context.WithTimeout(ctx, longTimeout)
+	defer cancel()
+	if err := p.layout.Check(item.ID, location.Owner(item.Owner)); err != nil {
+		return err
+	}
+	if err := p.refuseMarkerAbove(ctx, item); err != nil {
+		return err
+	}
+	var (
+		refusal, unlisted error
+		refused           int
+	)
+	refuse := func(key string, err error) {
+		refused, refusal = refused+1, cmp.Or(refusal, fmt.Errorf("%s: %w", p.bucket.URL(key), err))
+	}
+	results, err := p.bucket.Client.RemoveObjectsWithIter(ctx, p.bucket.Name, func(yield func(minio.ObjectInfo) bool) {
+		if unlisted = p.keys(ctx, item, 0, func(key string) error {
+			switch {
+			case strings.HasSuffix(key, "/"+location.MarkerName): // A marker sorts before the items beside it, so this is in time for them.
+				return fmt.Errorf("%s %w", p.bucket.URL(key), location.ErrNestedRoot)
+			case slices.Contains(strings.Split(key, "/"), ".."): // A server that is backed by files could resolve it to another item's.
+				refuse(key, errors.New(`a key with ".." in its path is never deleted; delete it yourself`))
+			case !yield(minio.ObjectInfo{Key: key}):
+				return errStop
+			}
+			return nil
+		}); unlisted != nil {
+			cancel() // The keys that are not yet sent stay.
+		}
+	}, minio.RemoveObjectsOptions{})
+	if err != nil {
+		return err
+	}
+	for result := range results {
+		if result.Err != nil {
+			refuse(result.ObjectName, result.Err)
+		}
+	}
+	if unlisted != nil && !errors.Is(unlisted, errStop) {
+		return unlisted
+	} else if refused > 0 {
+		return fmt.Errorf("%d keys were refused; the first was %w", refused, refusal)
+	}
+	// The client hides some refusals, and a writer may still be at work.
+	key, err := p.anyKey(ctx, item)
+	if key != "" {
+		return fmt.Errorf("%s is still there after its deletion", p.bucket.URL(key))
+	}
+	return err
+}
+
+// refuseMarkerAbove refuses an item that lies in another root, below this one.
+func (p *Provider) refuseMarkerAbove(ctx context.Context, item external.Item) error {
+	for parent := path.Dir(item.ID); parent != "."; parent = path.Dir(parent) {
+		key := p.bucket.Root + parent + "/" + location.MarkerName
+		_, err := p.bucket.Client.StatObject(ctx, p.bucket.Name, key, minio.StatObjectOptions{})
+		if !location.IsNoSuchKey(err) {
+			return fmt.Errorf("%s %w", p.bucket.URL(key), cmp.Or(err, location.ErrNestedRoot))
+		}
+	}
+	return nil
+}
+
+// keys visits an item's keys. The slash after the ID keeps run-1 from taking run-10.
+func (p *Provider) keys(ctx context.Context, item external.Item, pageSize int, do func(key string) error) error {
+	key := p.bucket.Root + item.ID
+	if p.layout.TakesFiles() {
+		_, err := p.bucket.Client.StatObject(ctx, p.bucket.Name, key, minio.StatObjectOptions{})
+		if err == nil {
+			err = do(key)
+		}
+		if err != nil && !location.IsNoSuchKey(err) {
+			return fmt.Errorf("%s: %w", p.bucket.URL(key), err)
+		}
+	}
+	return p.bucket.Each(ctx, minio.ListObjectsOptions{Prefix: key + "/", Recursive: true, MaxKeys: pageSize}, do)
+}
+
+// anyKey returns one key of an item, or "" if it has none.
+func (p *Provider) anyKey(ctx context.Context, item external.Item) (found string, err error) {
+	err = p.keys(ctx, item, 1, func(key string) error {
+		found = key
+		return errStop
+	})
+	if found != "" {
+		return found, nil
+	}
+	return "", err
 }
 
 // MarkerLocation is the marker's URL.

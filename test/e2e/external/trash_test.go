@@ -39,6 +39,22 @@ func TestADirectoryComesBackWithItsRestoredOwnerAndLeavesTheTrashOnlyWithoutAPau
 	rig.Eventually(t, "only the old folder to go", func() bool { return left() == before-1 })
 }
 
+func TestOnceMovesARestoredOwnersDirectoryBackBeforeItEmptiesTheTrash(t *testing.T) {
+	c, disk := newDisk(t)
+	disk.own("a", "b")
+	disk.fill("orphan")
+	trash := filepath.Join(disk.root, ".tidemark-trash")
+	overdue := filepath.Join(trash, "until-20200101T000000Z.v1", disk.namespace)
+	rig.WriteFile(t, overdue+"/restored/data", "precious")
+	rig.WriteFile(t, overdue+"/forgotten/data", "")
+	c.Annotate(c.Create(rig.ConfigMap(disk.namespace, "restored")), "tidemark.dev/restored-from", "its-old-uid")
+	c.Tidemark(disk.config(rounds), "once").OK()
+	disk.expect("restored")
+	if left, _ := filepath.Glob(trash + "/*/*/*"); len(left) != 1 || filepath.Base(left[0]) != "orphan" {
+		t.Errorf("the trash has %q", left)
+	}
+}
+
 func TestOneMissedOrphanOfACommandNeedsAnApprovalUnlessUndoIsOff(t *testing.T) {
 	c, disk := newDisk(t)
 	disk.own("a", "b")
