@@ -44,5 +44,5 @@ externals:
 		}
 	}})
 	b.atMost("reads of live owners", r.worst(tidemark, "reads of live owners"), 0)
-	b.atMost("peak MiB", r.worst(tidemark, "peak MiB"), 100)
+	b.atMost("peak MiB", r.worst(tidemark, "peak MiB"), 70)
 }

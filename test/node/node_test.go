@@ -6,9 +6,12 @@ package node
 import (
 	"errors"
 	"fmt"
+	"html"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -37,6 +40,7 @@ ttl:
 - {name: annotated, apiVersion: v1, kind: ConfigMap}
 - {name: jobs, preset: job, after: 1s, window: {days: [Mon-Sun], timeZone: Europe/Berlin}} # The image has no zone files.
 - {name: pods, preset: pod, after: 1s, skipControlled: true}
+- {name: previews, apiVersion: v1, kind: Namespace}
 `
 )
 
@@ -64,9 +68,11 @@ func TestAnInstallationFromFirstPushToUninstall(t *testing.T) {
 	}{
 		{"install " + from + ", and upgrade from it", func() { in.upgradeFrom(old) }},
 		{"the first try in the docs", in.firstTry},
+		{"the page through the API server's service proxy", in.serviceProxy},
 		{"commands in the Pod", in.commandsInThePod},
 		{"a bad config fails the upgrade", in.badConfig},
 		{"a reload, and real Jobs and Pods expire", in.reload},
+		{"an expired Namespace comes back with its password and its file", in.undo},
 		{"a rolling restart under creates", in.rollingRestart},
 		{"a Job of high priority preempts no replica", in.preemption},
 		{"the DaemonSet", in.daemonSet},
@@ -200,6 +206,67 @@ func (in installation) firstTry() {
 		in.t.Errorf("the docs' port-forward gives %v and %.100q", err, body)
 	}
 	in.WaitGone(rig.ConfigMap("default", "hello"))
+}
+
+// The proxy serves the page below a path of its own, and rewrites its links.
+func (in installation) serviceProxy() {
+	base, err := url.Parse("/api/v1/namespaces/" + own + "/services/tidemark-metrics:http/proxy/")
+	rig.Must(in.t, err)
+	get := func(link string) string {
+		target, err := base.Parse(link)
+		if rig.Must(in.t, err); !strings.HasPrefix(target.Path, base.Path) {
+			in.t.Fatalf("the link %s leads out of the proxy", link)
+		}
+		return in.Kubectl("get", "--raw", target.RequestURI()).OK()
+	}
+	page, followed := get(""), 0
+	for _, match := range regexp.MustCompile(`(?:href|src|action)="([^"#:]+|/[^"]*)"`).FindAllStringSubmatch(page, -1) {
+		get(html.UnescapeString(match[1]))
+		followed++
+	}
+	if !strings.Contains(page, "configmaps") || followed == 0 {
+		in.t.Errorf("the page lacks its rules or its links:\n%s", page)
+	}
+	if filtered := get("?q=no-such-team"); !strings.Contains(filtered, `value="no-such-team"`) {
+		in.t.Errorf("the filter did not reach the page:\n%s", filtered)
+	}
+}
+
+func (in installation) undo() {
+	const ns = "pr-7"
+	disk, err := os.MkdirTemp("/tmp", "tidemark-volume-") //nolint:usetesting // The controller manager deletes host paths only there.
+	rig.Must(in.t, err)
+	defer os.RemoveAll(disk)
+	rig.Must(in.t, os.Chmod(disk, 0o777))
+	namespace := in.Create(rig.Ref("v1", "Namespace", "", ns))
+	volume := in.Apply(`{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {storageClassName: local,
+		capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], persistentVolumeReclaimPolicy: Delete, hostPath: {path: %q}}}`, disk)
+	in.Apply("{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: %s}, stringData: {password: hunter2}}", ns)
+	set := in.Apply(`{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, namespace: %s}, spec: {selector: {matchLabels: {app: db}},
+		template: {metadata: {labels: {app: db}}, spec: %s}, volumeClaimTemplates: [{metadata: {name: data},
+		spec: {storageClassName: local, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]}}`,
+		ns, podSpec("", "envFrom: [{secretRef: {name: db}}], volumeMounts: [{name: data, mountPath: /data}]"))
+	inDatabase := func(script string) string {
+		in.WaitFor(set, "to run", func(o *rig.Object) bool { return rig.Field(o, "status", "readyReplicas") == "1" })
+		return in.Kubectl("exec", "-n", ns, "db-0", "--", "sh", "-c", script).OK()
+	}
+	volumeIs := func(want string) {
+		in.WaitFor(volume, "to be "+want, func(o *rig.Object) bool {
+			return rig.Field(o, "status", "phase")+" "+rig.Field(o, "spec", "persistentVolumeReclaimPolicy") == want
+		})
+	}
+	inDatabase("echo precious >/data/file")
+
+	in.Annotate(namespace, "tidemark.dev/ttl", "0s")
+	in.WaitGone(namespace)
+	volumeIs("Released Retain")
+	in.t.Log(in.Tidemark("", "restore", "namespace/"+ns).OK())
+	if got := inDatabase(`echo "$password $(busybox cat /data/file)"`); strings.TrimSpace(got) != "hunter2 precious" {
+		in.t.Errorf("the restored Pod has %q", got)
+	}
+	volumeIs("Bound Delete")
+	in.Delete(namespace)
+	in.WaitGone(namespace, volume)
 }
 
 func (in installation) commandsInThePod() {
