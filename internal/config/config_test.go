@@ -174,7 +174,7 @@ func TestDigestIgnoresLayoutButNotContent(t *testing.T) {
 }
 
 func TestDigestTellsEveryKeyAndIsTheSameInEveryProcess(t *testing.T) {
-	const base = "ttl: [{name: a, apiVersion: v1, kind: Pod, after: 1h, %s}]"
+	const base = "ttl: [{name: a, apiVersion: v1, kind: Service, after: 1h, %s}]"
 	seen := map[string]string{}
 	for _, keys := range []string{
 		"dryRun: true", "namespaces: [a]", "namespaces: [a, b]", "excludeNamespaces: [a]", "selector: a=b", "selector: a=c", "namespaceSelector: a=b",

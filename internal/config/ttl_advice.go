@@ -44,8 +44,7 @@ func (r *TTLRule) byAge() bool { return r.Preset == nil && !r.at.has("since") &&
 // adviseOnAge is for a rule that deletes by age alone what is likely to be in use.
 func (r *TTLRule) adviseOnAge() {
 	for _, name := range kinds.PresetNames() {
-		// A Pod is often meant to go while it runs.
-		if p := kinds.PresetNamed(name); name != "pod" && p.Revisions == nil && r.isFor(APIVersion(p.APIVersion).Group(), p.Kind) {
+		if p := kinds.PresetNamed(name); p.Revisions == nil && r.isFor(APIVersion(p.APIVersion).Group(), p.Kind) {
 			r.at.risk("after", "it counts from creation, so a %s that still runs is deleted too; "+
 				"use `preset: %s`, or write `since: creation`", p.Kind, name)
 		}

@@ -45,6 +45,8 @@ func TestRulesThatLikelyDeleteTooMuchAreRefusedUnlessTheySayItIsMeant(t *testing
 		"apiVersion: v1, kind: Service, after: 3d, selector: env!=prod":     "every Service without that label",
 		"preset: job, after: 3d, selector: env!=prod":                       "",
 
+		"apiVersion: v1, kind: Pod, after: 14d":                  "a Pod that still runs is deleted too; use `preset: pod`",
+		"apiVersion: v1, kind: Pod, after: 14d, since: creation": "",
 		"apiVersion: v1, kind: pvc, after: 14d":                  "a claim that is in use is deleted too",
 		"apiVersion: v1, kind: pvc, after: 14d, since: creation": "",
 

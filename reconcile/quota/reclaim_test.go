@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	reclaimPods = "apiVersion: v1, kind: Pod, after: 7d, reclaim: {after: 30m}"
+	reclaimPods = "apiVersion: v1, kind: Pod, since: creation, after: 7d, reclaim: {after: 30m}"
 	sizeOfPods  = "sources: [{kind: Pod, path: .size}]"
 )
 
@@ -241,7 +241,7 @@ func TestSimulatedGroupsStayWithinTheirLimitsAndLoseNoMoreThanNeeded(t *testing.
 		at    time.Time
 	}
 	for seed := range uint64(2) {
-		withRule(t, "apiVersion: v1, kind: Pod, after: 7d, reclaim: {after: 1m}", func(l *leading, _ *ttl.Engine) {
+		withRule(t, "apiVersion: v1, kind: Pod, since: creation, after: 7d, reclaim: {after: 1m}", func(l *leading, _ *ttl.Engine) {
 			dice, pods, used := rand.New(rand.NewPCG(seed, 0)), map[string]stored{}, map[string]int{}
 			for _, namespace := range []string{"a1", "a2", "b1"} {
 				l.team(namespace, namespace[:1])

@@ -13,7 +13,7 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
-const expirePods = "apiVersion: v1, kind: Pod, after: 1h"
+const expirePods = "apiVersion: v1, kind: Pod, since: creation, after: 1h"
 
 // state returns what a snapshot has of a quota, a few seconds on.
 func (l *leading) state(name string) Status {

@@ -83,7 +83,7 @@ x-rule: &all {after: 0s, namespaces: [%s]}
 ttl:
   - {<<: *all, name: secrets, apiVersion: v1, kind: Secret}
   - {<<: *all, name: roles, apiVersion: rbac.authorization.k8s.io/v1, kind: Role}
-  - {<<: *all, name: pods, apiVersion: v1, kind: Pod}`, root, ns)
+  - {<<: *all, name: pods, apiVersion: v1, kind: Pod, since: creation}`, root, ns)
 	// This leaves a copy of the data in an annotation.
 	c.Kubectl("apply", "-n", ns, "-f", rig.WriteFile(t, filepath.Join(t.TempDir(), "db.yaml"),
 		"{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: hunter2}}")).OK()

@@ -17,7 +17,7 @@ func TestEachNodeAndTheDeploymentDoOnlyTheirOwnWork(t *testing.T) {
 	ns, disk := c.Namespace(), t.TempDir()
 	config := fmt.Sprintf(`
 ttl:
-  - {name: node-pods, runOn: node, apiVersion: v1, kind: Pod, namespaces: [%[1]s], after: 0s, selector: done}
+  - {name: node-pods, runOn: node, apiVersion: v1, kind: Pod, since: creation, namespaces: [%[1]s], after: 0s, selector: done}
   - {name: cluster-maps, apiVersion: v1, kind: ConfigMap, namespaces: [%[1]s], after: 0s}
 externals:
   - {name: node-disk, runOn: node, owner: {apiVersion: v1, kind: Pod},

@@ -275,8 +275,8 @@ func TestTheDaemonSetCleansItsOwnNode(t *testing.T) {
 	// The first rule is the Deployment's, but the node must know which Pods it holds.
 	r := install(t, "{daemonSet: {enabled: true}, quotas: {enabled: false}}", setConfig(t, `
 ttl:
-  - {name: archived, apiVersion: v1, kind: Pod, namespaceSelector: archive=yes, after: 7d}
-  - {name: pods, runOn: node, apiVersion: v1, kind: Pod, namespaces: [`+ns+`], after: 0s}
+  - {name: archived, apiVersion: v1, kind: Pod, since: creation, namespaceSelector: archive=yes, after: 7d}
+  - {name: pods, runOn: node, apiVersion: v1, kind: Pod, since: creation, namespaces: [`+ns+`], after: 0s}
 externals:
   - name: scratch
     runOn: node

@@ -14,7 +14,7 @@ brake: none
 ttl:
   - {name: failed-jobs, preset: job, outcome: failed, after: 7d}
   - {name: jobs, preset: job, after: 1d}
-  - {name: notebooks, apiVersion: v1, kind: Pod, selector: app=notebook, after: 8h}
+  - {name: notebooks, apiVersion: v1, kind: Pod, since: creation, selector: app=notebook, after: 8h}
   - {name: previews, apiVersion: v1, kind: Namespace, selector: env=preview, after: 3d, dryRun: true}
 sweeps:
   - {name: flyte, preset: flyteworkflow, after: 3d, every: 1h}
