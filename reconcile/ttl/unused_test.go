@@ -236,6 +236,23 @@ func TestASearchDelaysNoPlainRuleForTheSameKind(t *testing.T) {
 	})
 }
 
+func TestABacklogOfUnusedObjectsDelaysNoPlainRuleInItsNamespace(t *testing.T) {
+	withCatalog(t, func(r *running, _ func() int) {
+		for i := range 300 {
+			r.Put(kinds.ConfigMaps, "{metadata: {namespace: a, name: map-%d}}", i)
+		}
+		r.Put(kinds.ConfigMaps, "{metadata: {namespace: a, name: plain, labels: {plain: a}}}")
+		r.load("name: plain, apiVersion: v1, kind: ConfigMap, selector: plain, after: 61s", strings.Replace(unusedMaps, "1h", "1m", 1))
+		const usual = 200 * time.Millisecond
+		r.slow(map[string]time.Duration{"delete": usual})
+		pass(time.Until(midnight.Add(61*time.Second + 2*usual)))
+		left := r.Objects(kinds.ConfigMaps)
+		if len(left) == 0 || len(left) > 250 || left[len(left)-1].GetName() == "plain" {
+			t.Errorf("%d are left; want the plain one gone, in the midst of the backlog", len(left))
+		}
+	})
+}
+
 func TestTheRemovalOfAClockWaitsNeitherForNewClocksNorForTheNextProcess(t *testing.T) {
 	t.Parallel()
 	for name, before := range map[string]time.Duration{"a backlog": 3 * time.Second, "a stop": time.Millisecond} {

@@ -69,9 +69,15 @@ func watchDepartures(t rig.T, c *rig.Cluster, namespace string, n int) (wait fun
 
 // watchDeparturesOf is watchDepartures for any kind.
 func watchDeparturesOf(t rig.T, client metadata.ResourceInterface, n int) (wait func() map[string]departure) {
+	return watchSelectedDepartures(t, client, "", n)
+}
+
+func watchSelectedDepartures(t rig.T, client metadata.ResourceInterface, selector string, n int) (wait func() map[string]departure) {
 	list, err := client.List(t.Context(), metav1.ListOptions{Limit: 1})
 	rig.Must(t, err)
-	events, err := client.Watch(t.Context(), metav1.ListOptions{ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(120))})
+	events, err := client.Watch(t.Context(), metav1.ListOptions{
+		LabelSelector: selector, ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(120)),
+	})
 	rig.Must(t, err)
 
 	departures, left, done := map[string]departure{}, n, make(chan struct{})

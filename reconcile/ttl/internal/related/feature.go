@@ -57,13 +57,11 @@ func (f *Feature) Observe(object *kube.Object, choices []policy.Decision, now po
 	return remember
 }
 
-// Forget implements schedule.Feature.
 func (f *Feature) Forget(key kube.Key) {
 	delete(f.clocks, key)
 	delete(f.applications, key)
 }
 
-// Resolve implements schedule.Feature.
 func (f *Feature) Resolve(key kube.Key, choices []policy.Decision, now policy.Instant) (resolved []policy.Decision) {
 	if !slices.ContainsFunc(choices, func(v policy.Decision) bool { return v.Rule.Reads != nil }) {
 		return choices

@@ -14,6 +14,8 @@ import (
 const (
 	// searchGap is the least time between two searches, so that objects which fall due together share one.
 	searchGap = 5 * time.Second
+	// releaseGap is the time between two objects that a search lets go, so that other rules find no backlog ahead of them.
+	releaseGap = 10 * time.Millisecond
 	// goodFor is how long after a search a deletion may be started on its word.
 	goodFor = 15 * time.Second
 	// namedFor is the longest that an object goes without a search, while its clock runs or its name holds it.
@@ -60,7 +62,6 @@ func NewUses(c *cluster.Cluster, b *schedule.Schedule) *Uses {
 	return &Uses{cluster: c, schedule: b, findings: map[kube.Key]finding{}, waiting: map[kube.Key]bool{}}
 }
 
-// Forget implements schedule.Feature.
 func (u *Uses) Forget(key kube.Key) { delete(u.findings, key) }
 
 // Hold implements schedule.Feature. A request that has been started keeps its finding while it waits for its turn.
@@ -139,11 +140,15 @@ func (u *Uses) run(ctx context.Context) {
 		began := time.Now()
 		findings := u.search(ctx, of, due)
 		u.next = time.Now().Add(max(searchGap, time.Since(began)))
-		u.Update(func(now policy.Instant) {
-			for _, e := range due {
-				u.take(e.Key(), findings[e.Key()], now)
+		for _, e := range due {
+			f := findings[e.Key()]
+			if policy.Floor(u.cluster.Now()) >= f.until {
+				continue // The search has grown old, so it waits for the next.
 			}
-		})
+			if u.Update(func(now policy.Instant) { u.take(e.Key(), f, now) }); f.hold == nil && e.Phase == schedule.PhaseBlocked {
+				kube.Sleep(ctx, releaseGap)
+			}
+		}
 	}
 }
 
