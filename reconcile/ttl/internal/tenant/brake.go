@@ -1,7 +1,6 @@
 package tenant
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -36,6 +35,7 @@ var (
 // change has handed to another rule, so a tenant's mistake never halts the admin's.
 type guard struct {
 	*brake.Brake
+	in   *namespace
 	rule *policy.ExpiryRule
 	hold *deletion.Hold
 	// handsBack is true if an earlier form of the rule may have decided for objects that this one does not.
@@ -44,22 +44,28 @@ type guard struct {
 	frozen bool
 }
 
-// Halt is the news that an ExpiryRule has been halted.
-type Halt struct {
-	brake.Halt
-	Namespace string
-	Rule      *policy.ExpiryRule
-	// Deleted is true if the rule is gone, and its objects have gone back to other rules.
-	Deleted bool
+// haltedAt is zero unless the guard has passed a limit.
+func (g *guard) haltedAt() time.Time { return g.Cutoff(time.Time{}) }
+
+func (g *guard) halted() bool { return !g.haltedAt().IsZero() }
+
+// deleted is true if the rule is gone, and its objects have gone back to other rules.
+func (g *guard) deleted() bool { return g.in.Named(g.rule.Name) == nil }
+
+// predates reports whether the guard halted before an object was created, and so cannot have handed that back.
+// A halt is dated up to two seconds late.
+func (g *guard) predates(created time.Time) bool {
+	return g.halted() && !created.Before(g.haltedAt().Add(-2*time.Second))
 }
 
-// stored is the halt as the state has it.
-func (h Halt) stored(cluster string) state.Halt {
-	return state.Halt{ID: state.ID{Cluster: cluster, Rule: h.Namespace + "/" + h.Rule.Name}, Digest: h.Rule.Digest, Halt: h.Halt}
+// stored is the guard's halt as the state has it.
+func (g *guard) stored(cluster string) (_ state.Halt, stands bool) {
+	halt, stands := g.Halt()
+	return state.Halt{ID: state.ID{Cluster: cluster, Rule: g.in.name + "/" + g.rule.Name}, Digest: g.rule.Digest, Halt: halt}, stands
 }
 
 // addGuard starts the brake of a rule that has changed.
-func (k *Kind) addGuard(name string, r *policy.ExpiryRule, past brake.Past, handsBack bool) *guard {
+func (k *Kind) addGuard(n *namespace, r *policy.ExpiryRule, past brake.Past, handsBack bool) *guard {
 	limits := k.schedule.Brake.Limits()
 	if r.MaxNewlyOverdue != nil {
 		limits = brake.Limits{Objects: int(*r.MaxNewlyOverdue)}
@@ -67,11 +73,10 @@ func (k *Kind) addGuard(name string, r *policy.ExpiryRule, past brake.Past, hand
 	risky := slices.ContainsFunc(k.schedule.Rules, func(parent *policy.Rule) bool { return parent.Delegates() && parent.NeedsApproval() })
 	past.Approved = past.Approved || r.DryRun || !risky
 	g := &guard{
-		Brake: brake.New(limits, past), rule: r, handsBack: handsBack, frozen: r.DryRun && !past.Halt.First(),
+		Brake: brake.New(limits, past), in: n, rule: r, handsBack: handsBack, frozen: r.DryRun && !past.Halt.First(),
 		hold: deletion.Holdf(deletion.OfTenant, "ExpiryRule %s is halted; `tidemark status`, or its own status, says how to go on", r.Name),
 	}
-	k.open(name).guards[r.Name], k.counting = g, true
-	k.braked.Insert(name)
+	n.guards[r.Name], k.braked[n.name], k.counting = g, n, true
 	return g
 }
 
@@ -92,27 +97,26 @@ func storedHalt(r policy.StoredRule) (halt brake.Halt, counted bool) {
 
 // restore takes in the rules that a namespace had when the schedule began. Their statuses say which are
 // halted, and which have changed since a leader last looked.
-func (k *Kind) restore(name string, rules []policy.StoredRule) {
-	k.open(name).Set(rules)
+func (k *Kind) restore(n *namespace, rules []policy.StoredRule) {
+	n.Set(rules)
 	for _, r := range rules {
 		if halt, counted := storedHalt(r); !counted || !halt.Since.IsZero() {
-			k.addGuard(name, r.ExpiryRule, brake.Past{Halt: halt}, r.Generation > 1)
+			k.addGuard(n, r.ExpiryRule, brake.Past{Halt: halt}, r.Generation > 1)
 		}
 	}
 }
 
 // applyEdit puts a namespace's new rules in force, and has its objects read again.
-func (k *Kind) applyEdit(name string, rules []policy.StoredRule, now policy.Instant) {
-	n := k.open(name)
+func (k *Kind) applyEdit(n *namespace, rules []policy.StoredRule, now policy.Instant) {
 	if !n.counting() {
-		n.excused = k.schedule.Excuse(informer.In(name), func(e *schedule.Entry) bool { return n.guardOf(e) != nil }, now)
+		n.excused = k.schedule.Excuse(informer.In(n.name), func(e *schedule.Entry) bool { return n.guardOf(e) != nil }, now)
 	}
 	old, oldGuards := policy.Delegations{Rules: n.Rules}, maps.Clone(n.guards)
 	n.Set(rules)
 	maps.DeleteFunc(n.deleted, func(rule string, _ []v1alpha1.Deletion) bool { return n.Named(rule) == nil })
 	for _, r := range old.Rules {
 		if n.Named(r.Name) == nil {
-			k.addGuard(name, r, brake.Past{Approved: true}, true)
+			k.addGuard(n, r, brake.Past{Approved: true}, true)
 		}
 	}
 	for i, r := range n.Rules {
@@ -124,28 +128,13 @@ func (k *Kind) applyEdit(name string, rules []policy.StoredRule, now policy.Inst
 		past.Halt, _ = storedHalt(rules[i])
 		// Neither a dry run nor a rename corrects anything.
 		for _, g := range oldGuards {
-			if halt := standing(g); !halt.First() && g.rule.Digest == r.Digest {
-				past.Halt = halt
+			if g.halted() && g.rule.Digest == r.Digest {
+				past.Halt, _ = g.Halt()
 			}
 		}
-		k.addGuard(name, r, past, last != nil || old.Named(r.Name) != nil || r.Generation > 1)
+		k.addGuard(n, r, past, last != nil || old.Named(r.Name) != nil || r.Generation > 1)
 	}
-	k.schedule.Outdate(informer.In(name))
-}
-
-// standing is the halt of a guard that has passed a limit, or zero.
-func standing(g *guard) brake.Halt {
-	if halt, _ := g.Halt(); !halt.First() {
-		return halt
-	}
-	return brake.Halt{}
-}
-
-// predates reports whether the guard halted before an object was created, and so cannot have handed that back.
-// A halt is dated up to two seconds late.
-func (g *guard) predates(created time.Time) bool {
-	halt := standing(g)
-	return !halt.First() && !created.Before(halt.Since.Add(-2*time.Second))
+	k.schedule.Outdate(informer.In(n.name))
 }
 
 func (n *namespace) counting() bool {
@@ -159,18 +148,16 @@ func (n *namespace) counting() bool {
 
 // guardOf returns the guard that counts an overdue entry, if one does: its own rule's, or else one that may have handed it back.
 func (n *namespace) guardOf(e *schedule.Entry) (found *guard) {
-	if e.Rule.Delegate == nil {
+	if n == nil || e.Rule.Delegate == nil {
 		return nil
 	}
 	for name, g := range n.guards {
 		cutoff := policy.Instant(math.MaxInt64)
-		if halt := standing(g); !halt.First() {
-			cutoff = policy.Floor(halt.Since)
-		} else if !g.Counting() {
-			continue
+		if g.halted() {
+			cutoff = policy.Floor(g.haltedAt())
 		}
 		switch {
-		case !e.Sudden(cutoff, n.excused):
+		case !g.halted() && !g.Counting() || !e.Sudden(cutoff, n.excused):
 		case name == e.Rule.TenantName():
 			return g
 		case g.handsBack && !g.predates(n.created[e.Name]) && (found == nil || name < found.rule.Name):
@@ -180,9 +167,9 @@ func (n *namespace) guardOf(e *schedule.Entry) (found *guard) {
 	return found
 }
 
-// Hold implements schedule.Feature.
 func (k *Kind) Hold(e *schedule.Entry) *deletion.Hold {
 	name := e.Scope.Key.Namespace
+	n := k.braked[name]
 	switch {
 	case !k.on || e.Rule.Delegate == nil:
 		return nil
@@ -190,10 +177,9 @@ func (k *Kind) Hold(e *schedule.Entry) *deletion.Hold {
 		return unsettled
 	case e.DryRunLogged && e.Rule.OnlyLogs && !e.Rule.Admin().OnlyLogs:
 		return inDryRun
-	case !k.braked.Has(name):
+	case n == nil:
 		return nil
 	}
-	n := k.namespaces[name]
 	if g := n.guards[e.Rule.TenantName()]; g != nil && g.Holds(e.Origin()) {
 		return g.hold
 	}
@@ -205,78 +191,81 @@ func (k *Kind) Hold(e *schedule.Entry) *deletion.Hold {
 
 // HaltedBy reports whether an ExpiryRule's halt from no later than a cutoff keeps an entry, so that the admin's brake need not.
 func (k *Kind) HaltedBy(e *schedule.Entry, cutoff time.Time) bool {
-	if name := e.Scope.Key.Namespace; k.braked.Has(name) {
-		if g := k.namespaces[name].guardOf(e); g != nil {
-			halt := standing(g)
-			return !halt.First() && !halt.Since.After(cutoff.Add(time.Second))
-		}
-	}
-	return false
+	g := k.braked[e.Scope.Key.Namespace].guardOf(e)
+	return g != nil && g.halted() && !g.haltedAt().After(cutoff.Add(time.Second))
 }
 
 // Recounts reports whether Count has to be called again within recountGap.
 func (k *Kind) Recounts() (gap time.Duration, wanted bool) { return recountGap, len(k.braked) > 0 }
 
-// Count applies the edits that wait, and counts their effect where the objects have been read again. current is false while objects
-// may be undecided. It returns the new halts, and reports whether any brake has changed.
-func (k *Kind) Count(current bool, approved func(Halt) bool, now policy.Instant) (halts []Halt, changed bool) {
+// Count applies the edits that wait, and counts their effect where the objects have been read again.
+// current is false while objects may be undecided. The caller holds the schedule's lock.
+func (w *Watch) Count(k *Kind, current bool, now policy.Instant) {
 	b := k.schedule
+	if k.known && !k.recalled && w.Control.Unknown() == nil {
+		if all, stale := w.All(); stale == nil {
+			k.recall(w.Control.Tenancies(w.Cluster.Name), all, now)
+			w.outdateNotes()
+		}
+	}
 	for name, rules := range k.waiting {
 		// The admin's edit is counted first, so that neither is taken for the other and no tenant can put it off.
 		if !b.Uncounted.Has(name) {
 			delete(k.waiting, name)
-			k.applyEdit(name, rules, now)
+			k.applyEdit(k.open(name), rules, now)
 		}
 	}
-	recount := now >= k.recountAt
-	if !current || !k.counting && !recount {
-		return nil, false
-	}
-	if k.counting = false; recount {
-		k.recountAt = now.Add(recountGap)
-	}
-	for name := range k.braked {
-		n := k.namespaces[name]
-		// A namespace that is gone never gets labels, and has no objects to decide.
-		if scope := (kube.Key{Namespace: name}); b.Reading(name) || b.NeedsNamespaces() && b.Namespace(scope) == nil && b.Has(scope) {
-			k.counting = k.counting || n.counting()
-		} else if recount || n.counting() {
-			news, moved := k.countNamespace(name, approved, now)
-			halts, changed = append(halts, news...), changed || moved
+	if recount := now >= k.recountAt; current && (k.counting || recount) {
+		if k.counting = false; recount {
+			k.recountAt = now.Add(recountGap)
 		}
-	}
-	return halts, changed
-}
-
-func (k *Kind) countNamespace(name string, approved func(Halt) bool, now policy.Instant) (halts []Halt, changed bool) {
-	b, n, tallies := k.schedule, k.namespaces[name], map[*guard]*brake.Tally{}
-	for _, g := range n.guards {
-		tallies[g] = &brake.Tally{}
-	}
-	for e := range b.In(informer.In(name)) {
-		var counting *guard
-		if e.Phase >= schedule.PhaseWaiting {
-			// A halt goes by its own time, so that a clock which is set back does not end it.
-			if g := n.guardOf(e); g != nil && (e.Expiry() <= now || !standing(g).First()) {
-				counting = g
+		for name, n := range k.braked {
+			// A namespace that is gone never gets labels, and has no objects to decide.
+			if scope := (kube.Key{Namespace: name}); b.Reading(name) || b.NeedsNamespaces() && b.Namespace(scope) == nil && b.Has(scope) {
+				k.counting = k.counting || n.counting()
+			} else if recount || n.counting() {
+				w.countNamespace(k, n, now)
 			}
 		}
-		if g := cmp.Or(counting, n.guards[e.Rule.TenantName()]); g != nil && e.Phase >= schedule.PhaseSpared {
-			b.Tally(tallies[g], e, counting != nil, now)
-		}
 	}
+	for name := range k.touched {
+		w.Review(statusGap, name)
+	}
+	clear(k.touched)
+}
+
+func (n *namespace) tally(b *schedule.Schedule, now policy.Instant) map[*guard]*brake.Tally {
 	// Under the admin's dry run nothing is overdue, which corrects nothing.
 	rehearsed := slices.ContainsFunc(b.Rules, func(r *policy.Rule) bool { return r.Delegates() && r.OnlyLogs })
-	for g, tally := range tallies {
+	tallies := map[*guard]*brake.Tally{}
+	for _, g := range n.guards {
+		tallies[g] = &brake.Tally{Partial: g.frozen || rehearsed && g.halted()}
+	}
+	for e := range b.In(informer.In(n.name)) {
+		if e.Phase < schedule.PhaseSpared {
+			continue
+		}
+		// A halt goes by its own time, so that a clock which is set back does not end it.
+		if g := n.guardOf(e); g != nil && e.Phase >= schedule.PhaseWaiting && (e.Expiry() <= now || g.halted()) {
+			b.Tally(tallies[g], e, true, now)
+		} else if own := n.guards[e.Rule.TenantName()]; own != nil {
+			b.Tally(tallies[own], e, false, now)
+		}
+	}
+	return tallies
+}
+
+func (w *Watch) countNamespace(k *Kind, n *namespace, now policy.Instant) {
+	changed := false
+	for g, tally := range n.tally(k.schedule, now) {
 		before := *g.Brake
-		last, _ := g.Halt()
-		tally.Partial = g.frozen || rehearsed && !standing(g).First()
+		last, stood := g.Halt()
 		// A status keeps whole seconds, so a halt begins at the end of one.
 		g.Count(*tally, now.Time().Truncate(time.Second).Add(time.Second))
-		if halt, stands := k.haltOf(name, g); stands && approved(halt) {
+		if halt, stands := g.stored(w.Cluster.Name); stands && (w.Force || w.Control.Approved(halt)) {
 			g.Approve()
-		} else if stands && (last.Since.IsZero() || last.Limit != halt.Limit) {
-			halts = append(halts, halt)
+		} else if stands && (!stood || last.Limit != halt.Limit) {
+			w.announce(g)
 		}
 		if changed = changed || *g.Brake != before || g.Passed(); g.Passed() {
 			delete(n.guards, g.rule.Name)
@@ -285,18 +274,25 @@ func (k *Kind) countNamespace(name string, approved func(Halt) bool, now policy.
 	if len(n.guards) == 0 {
 		n.excused = nil
 		clear(n.created)
-		if k.braked.Delete(name); len(n.Rules) == 0 {
-			delete(k.namespaces, name)
+		if delete(k.braked, n.name); len(n.Rules) == 0 {
+			delete(k.namespaces, n.name)
 		}
 	}
 	if changed {
-		k.touched.Insert(name)
-		b.Unblock(informer.In(name), now)
+		k.touched.Insert(n.name)
+		k.schedule.Unblock(informer.In(n.name), now)
+		w.outdateNotes()
 	}
-	return halts, changed
 }
 
-func (k *Kind) haltOf(name string, g *guard) (_ Halt, stands bool) {
-	halt, stands := g.Halt()
-	return Halt{halt, name, g.rule, k.namespaces[name].Named(g.rule.Name) == nil}, stands
+func (w *Watch) announce(g *guard) {
+	halt, name := g.condition(), g.in.name
+	w.Cluster.Log.Warn("Halted an ExpiryRule", "namespace", name, "expiry_rule", g.rule.Name, "reason", halt.Message)
+	event := kube.Event{Resource: policy.ExpiryRules, Key: kube.Key{Namespace: name, Name: g.rule.Name}, UID: g.rule.UID}
+	if g.rule.Name == deletedRules {
+		event = kube.Event{Resource: kube.Namespaces, Key: kube.Key{Name: name}, Namespace: name}
+	}
+	event.Reason, event.Message = halt.Reason, halt.Message
+	w.Cluster.Events.Raise(event)
+	w.Review(0, name)
 }

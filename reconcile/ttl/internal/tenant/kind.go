@@ -36,7 +36,7 @@ type Kind struct {
 	// waiting has the rules that a namespace is to get.
 	waiting map[string][]policy.StoredRule
 	// braked are the namespaces that have a brake. counting is true if one may await its first count, and recountAt is when all are next counted.
-	braked    sets.Set[string]
+	braked    map[string]*namespace
 	counting  bool
 	recountAt policy.Instant
 	// touched are the namespaces whose statuses may have changed.
@@ -45,6 +45,7 @@ type Kind struct {
 
 // namespace is the ExpiryRules of one namespace and kind.
 type namespace struct {
+	name string
 	policy.Delegations
 	// guards and deleted go by the name of an ExpiryRule. A guard can outlast its rule.
 	guards  map[string]*guard
@@ -64,15 +65,17 @@ func (k *Kind) Prepare(judged bool) {
 		*k = Kind{schedule: b}
 	case !k.on:
 		*k = Kind{
-			schedule: b, on: true, predate: !judged, stale: kube.ErrStarting,
-			namespaces: map[string]*namespace{}, waiting: map[string][]policy.StoredRule{}, braked: sets.New[string](), touched: sets.New[string](),
+			schedule: b, on: true, predate: !judged, stale: kube.ErrStarting, touched: sets.New[string](),
+			namespaces: map[string]*namespace{}, waiting: map[string][]policy.StoredRule{}, braked: map[string]*namespace{},
 		}
 	}
 }
 
 func (k *Kind) open(name string) *namespace {
 	if k.namespaces[name] == nil {
-		k.namespaces[name] = &namespace{guards: map[string]*guard{}, deleted: map[string][]v1alpha1.Deletion{}, created: map[string]time.Time{}}
+		k.namespaces[name] = &namespace{
+			name: name, guards: map[string]*guard{}, deleted: map[string][]v1alpha1.Deletion{}, created: map[string]time.Time{},
+		}
 	}
 	return k.namespaces[name]
 }
@@ -92,14 +95,12 @@ func (k *Kind) Observe(object *kube.Object, choices []policy.Decision, now polic
 	return false
 }
 
-// Forget implements schedule.Feature.
 func (k *Kind) Forget(key kube.Key) {
 	if n := k.namespaces[key.Namespace]; n != nil {
 		delete(n.created, key.Name)
 	}
 }
 
-// Queued implements schedule.Feature.
 func (k *Kind) Queued(e *schedule.Entry, _ bool) {
 	if name := e.Scope.Key.Namespace; k.namespaces[name] != nil {
 		k.touched.Insert(name)
@@ -122,7 +123,7 @@ func (k *Kind) Offer(all map[string][]policy.StoredRule, stale error, judged boo
 	}
 	if restoring {
 		for name, rules := range k.waiting {
-			k.restore(name, rules)
+			k.restore(k.open(name), rules)
 		}
 		if judged {
 			k.schedule.Outdate(informer.In(slices.Collect(maps.Keys(k.waiting))...))
@@ -168,7 +169,7 @@ func (k *Kind) Awaited() bool { return k.predate && !k.known }
 // unsettled reports whether a change of a namespace's rules has yet to be counted.
 func (k *Kind) unsettled(name string) bool {
 	_, waits := k.waiting[name]
-	return waits || k.braked.Has(name) && k.namespaces[name].counting()
+	return waits || k.braked[name] != nil && k.braked[name].counting()
 }
 
 // Deleted remembers a deletion for the status of the ExpiryRule that timed it, if one did.
@@ -182,14 +183,13 @@ func (k *Kind) Deleted(e *schedule.Entry, now policy.Instant) {
 func (k *Kind) Load(all map[string][]policy.StoredRule, notes map[string]state.Tenancy) {
 	k.Prepare(false)
 	k.Offer(all, nil, false, 0)
-	k.Recall(notes, all, 0)
-	for _, n := range k.namespaces {
-		maps.DeleteFunc(n.guards, func(_ string, g *guard) bool {
-			_, stands := g.Halt()
-			return !stands
-		})
-		for _, g := range n.guards {
-			g.Count(brake.Tally{Partial: !standing(g).First()}, time.Time{})
+	k.recall(notes, all, 0)
+	for _, n := range k.braked {
+		for name, g := range n.guards {
+			if _, stands := g.Halt(); !stands {
+				delete(n.guards, name)
+			}
+			g.Count(brake.Tally{Partial: g.halted()}, time.Time{})
 		}
 	}
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/informer"
@@ -44,8 +43,8 @@ func noteOf(rules []policy.StoredRule) (note state.Tenancy) {
 	return note
 }
 
-// Recall has the namespaces counted in which a rule has been deleted since it was noted, or whose deletion is halted.
-func (k *Kind) Recall(notes map[string]state.Tenancy, all map[string][]policy.StoredRule, now policy.Instant) {
+// recall has the namespaces counted in which a rule has been deleted since it was noted, or whose deletion is halted.
+func (k *Kind) recall(notes map[string]state.Tenancy, all map[string][]policy.StoredRule, now policy.Instant) {
 	for name, was := range notes {
 		present := strings.Fields(noteOf(all[name]).Rules)
 		deleted := slices.ContainsFunc(strings.Fields(was.Rules), func(mark string) bool { return !slices.Contains(present, mark) })
@@ -59,16 +58,13 @@ func (k *Kind) Recall(notes map[string]state.Tenancy, all map[string][]policy.St
 		if !was.Halted.IsZero() {
 			past.Halt = brake.Halt{Since: was.Halted, Limit: someLimit}
 		}
-		if g := k.addGuard(name, gone, past, true); deleted && now != 0 {
+		if g := k.addGuard(k.open(name), gone, past, true); deleted && now != 0 {
 			g.Arm(now.Time())
 		}
 	}
 	k.recalled = true
 	k.schedule.Unblock(informer.Everywhere, now)
 }
-
-// Recalls reports whether Recall has yet to be called, and can be.
-func (k *Kind) Recalls() bool { return k.known && !k.recalled }
 
 // amend adds a kind's halts to what the state is to have. Where it has yet to count a change, the old note stays.
 func (k *Kind) amend(next *state.Tenants, old map[string]state.Tenancy, cluster string) {
@@ -79,13 +75,13 @@ func (k *Kind) amend(next *state.Tenants, old map[string]state.Tenancy, cluster 
 			next.Notes[name] = was
 		}
 	}
-	for _, name := range sets.List(k.braked) {
-		for _, g := range k.namespaces[name].guards {
-			halt, stands := k.haltOf(name, g)
+	for _, name := range slices.Sorted(maps.Keys(k.braked)) {
+		for _, g := range k.braked[name].guards {
+			halt, stands := g.stored(cluster)
 			if stands && len(next.Halts) < maxMirrored {
-				next.Halts = append(next.Halts, halt.stored(cluster))
+				next.Halts = append(next.Halts, halt)
 			}
-			if note := next.Notes[name]; stands && halt.Deleted {
+			if note := next.Notes[name]; stands && g.deleted() {
 				note.Halted = times.Latest(note.Halted, halt.Since)
 				next.Notes[name] = note
 			}
@@ -93,12 +89,26 @@ func (k *Kind) amend(next *state.Tenants, old map[string]state.Tenancy, cluster 
 	}
 }
 
+func (w *Watch) outdateNotes() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	select {
+	case w.outdatedNotes <- struct{}{}:
+	default:
+	}
+}
+
 // keepNotes keeps the state current until ctx ends.
-func (w *Watch) keepNotes(ctx context.Context) {
+func (w *Watch) keepNotes(ctx context.Context, outdated <-chan struct{}) {
 	defer w.Control.Remember(w.Cluster.Name, nil)
-	for kube.Sleep(ctx, noteGap) {
-		if w.outdatedNotes.Swap(false) && !w.note(ctx) {
-			w.outdatedNotes.Store(true)
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-outdated:
+		}
+		if kube.Sleep(ctx, noteGap) && !w.note(ctx) {
+			w.outdateNotes()
 		}
 	}
 }

@@ -57,23 +57,22 @@ func (w *Watch) writeStatus(ctx context.Context, namespace string, r policy.Stor
 	return err
 }
 
-// Review has the statuses of some namespaces looked at, after a wait.
-func (w *Watch) Review(wait time.Duration, namespaces ...string) {
+// Review has the statuses of a namespace looked at, after a wait.
+func (w *Watch) Review(wait time.Duration, namespace string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, name := range namespaces {
-		if _, counted := w.counts[name]; w.queue != nil && (counted || w.byNamespace[name] != nil || wait == 0) {
-			w.queue.AddAfter(name, wait)
-		}
+	if _, counted := w.counts[namespace]; w.queue != nil && (counted || w.byNamespace[namespace] != nil || wait == 0) {
+		w.queue.AddAfter(namespace, wait)
 	}
 }
 
 // ReviewAll has every status looked at again.
 func (w *Watch) ReviewAll() {
 	w.mu.Lock()
-	names := sets.KeySet(w.byNamespace).Union(sets.KeySet(w.counts))
-	w.mu.Unlock()
-	w.Review(0, sets.List(names)...)
+	defer w.mu.Unlock()
+	for _, name := range sets.List(sets.KeySet(w.byNamespace).Union(sets.KeySet(w.counts))) {
+		w.queue.Add(name)
+	}
 }
 
 // Total is false while nothing is watched.

@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/informer"
@@ -49,12 +48,11 @@ type kindReport struct {
 	changesAt policy.Instant
 }
 
+// ruleReport has the figures of a rule's status, and its condition Halted.
 type ruleReport struct {
-	*policy.ExpiryRule
-	tracked, overdue int32
-	next, recent     []v1alpha1.Deletion
-	// halt is nil unless the rule is halted.
-	halt *Halt
+	rule *policy.ExpiryRule
+	v1alpha1.ExpiryRuleStatus
+	halted metav1.Condition
 }
 
 func deletionAt(name string, at policy.Instant) v1alpha1.Deletion {
@@ -90,13 +88,11 @@ func (k *Kind) reportOn(namespace string, problem error, now policy.Instant) kin
 		return report
 	}
 	for _, r := range t.Rules {
-		report.rules[r.Name] = &ruleReport{ExpiryRule: r, recent: t.deleted[r.Name]}
+		report.rules[r.Name] = &ruleReport{r, v1alpha1.ExpiryRuleStatus{Recent: t.deleted[r.Name]}, t.guards[r.Name].condition()}
 	}
-	for name, g := range t.guards {
-		if halt, stands := k.haltOf(namespace, g); stands && halt.Deleted {
+	for _, g := range t.guards {
+		if _, stands := g.Halt(); stands && g.deleted() {
 			report.handedBack++
-		} else if stands {
-			report.rules[name].halt = &halt
 		}
 	}
 	for e := range b.In(informer.In(namespace)) {
@@ -120,12 +116,12 @@ func shownDeadline(e *schedule.Entry) policy.Instant {
 }
 
 func (r *ruleReport) add(name string, deadline, now policy.Instant) {
-	if r.tracked++; deadline <= now {
-		r.overdue++
+	if r.Tracked++; deadline <= now {
+		r.Overdue++
 	}
 	deletion := deletionAt(name, deadline)
-	if i, _ := slices.BinarySearchFunc(r.next, deletion, earliestFirst); i < maxListed {
-		r.next = slices.Insert(r.next[:min(len(r.next), maxListed-1)], i, deletion)
+	if i, _ := slices.BinarySearchFunc(r.Next, deletion, earliestFirst); i < maxListed {
+		r.Next = slices.Insert(r.Next[:min(len(r.Next), maxListed-1)], i, deletion)
 	}
 }
 
@@ -133,64 +129,56 @@ func (r *ruleReport) add(name string, deadline, now policy.Instant) {
 func statusOf(r policy.StoredRule, position int, reports []kindReport, now time.Time) (_ v1alpha1.ExpiryRuleStatus, known bool) {
 	// The condition Halted stays as it is unless the rule has been counted: after a restart it is all that remembers.
 	status := v1alpha1.ExpiryRuleStatus{ObservedGeneration: r.Generation, Recent: r.Status.Recent, Conditions: slices.Clone(r.Status.Conditions)}
-	set := func(kind string, holds bool, reason, message string) {
-		condition := metav1.Condition{
-			Type: kind, Status: metav1.ConditionFalse, Reason: reason, Message: message,
-			ObservedGeneration: r.Generation, LastTransitionTime: metav1.NewTime(now.Truncate(time.Second)),
-		}
-		if holds {
-			condition.Status = metav1.ConditionTrue
-		}
-		meta.SetStatusCondition(&status.Conditions, condition)
+	set := func(c metav1.Condition) {
+		c.ObservedGeneration = r.Generation
+		c.LastTransitionTime = cmp.Or(c.LastTransitionTime, metav1.NewTime(now.Truncate(time.Second)))
+		meta.SetStatusCondition(&status.Conditions, c)
 	}
-	i := slices.IndexFunc(reports, func(k kindReport) bool { return r.IsFor(k.policy) })
-	switch {
+	switch i := slices.IndexFunc(reports, func(k kindReport) bool { return r.IsFor(k.policy) }); {
 	case position >= policy.MaxExpiryRules:
-		set(v1alpha1.ConditionReady, false, reasonTooMany,
-			fmt.Sprintf("Only the oldest %d ExpiryRules of a namespace apply; delete another one.", policy.MaxExpiryRules))
+		set(notReady(reasonTooMany, "Only the oldest %d ExpiryRules of a namespace apply; delete another one.", policy.MaxExpiryRules))
 	case i >= 0 && errors.Is(reports[i].problem, kube.ErrStarting):
 		return status, false
 	case i >= 0 && reports[i].problem != nil:
-		set(v1alpha1.ConditionReady, false, reasonUnavailable, "Tidemark cannot read the cluster now, and deletes nothing by this rule; tell the administrator.")
+		set(notReady(reasonUnavailable, "Tidemark cannot read the cluster now, and deletes nothing by this rule; tell the administrator."))
 	case i < 0 || len(reports[i].parents) == 0:
-		set(v1alpha1.ConditionReady, false, reasonNotDelegated, notDelegated(r.Kind, reports))
+		set(notReady(reasonNotDelegated, "The administrator does not delegate %s in this namespace. Delegated here: %s.", r.Kind, delegated(reports)))
 	default:
 		report := reports[i].rules[r.Name]
-		if report == nil || !report.Same(r.ExpiryRule) {
+		if report == nil || !report.rule.Same(r.ExpiryRule) {
 			return status, false
 		}
-		status.Tracked, status.Overdue, status.Next, status.Recent = report.tracked, report.overdue, report.next, latest(r.Status.Recent, report.recent)
-		ready, reason, message := readiness(r.ExpiryRule, reports[i].parents)
-		set(v1alpha1.ConditionReady, ready, reason, message)
-		if halt := report.halt; halt != nil {
-			set(v1alpha1.ConditionHalted, true, halt.reason(), halt.message())
-			// storedHalt reads this back.
-			meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionHalted).LastTransitionTime = metav1.NewTime(halt.Since.Add(-time.Second))
-		} else {
-			set(v1alpha1.ConditionHalted, false, reasonNotHalted, "")
+		status.Tracked, status.Overdue, status.Next, status.Recent = report.Tracked, report.Overdue, report.Next, latest(status.Recent, report.Recent)
+		if set(readiness(r.ExpiryRule, reports[i].parents)); report.halted.Status == metav1.ConditionTrue {
+			meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionHalted) // It would keep its old time.
 		}
+		set(report.halted)
 	}
 	return status, true
 }
 
-func notDelegated(kind string, reports []kindReport) string {
-	var delegated []string
-	for _, k := range reports {
-		if len(k.parents) > 0 {
-			delegated = append(delegated, schema.GroupKind{Group: k.policy.Resource.Group, Kind: k.policy.Resource.Kind}.String())
-		}
-	}
-	slices.Sort(delegated)
-	return fmt.Sprintf("The administrator does not delegate %s in this namespace. Delegated here: %s.", kind, cmp.Or(strings.Join(delegated, ", "), "nothing"))
+func notReady(reason, format string, args ...any) metav1.Condition {
+	return metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse, Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-func readiness(r *policy.ExpiryRule, parents []*policy.Rule) (ready bool, reason, message string) {
-	reason = reasonActive
+func delegated(reports []kindReport) string {
+	var kinds []string
+	for _, k := range reports {
+		if len(k.parents) > 0 {
+			kinds = append(kinds, strings.TrimSuffix(k.policy.Resource.Kind+"."+k.policy.Resource.Group, "."))
+		}
+	}
+	slices.Sort(kinds)
+	return cmp.Or(strings.Join(kinds, ", "), "nothing")
+}
+
+func readiness(r *policy.ExpiryRule, parents []*policy.Rule) metav1.Condition {
+	reason := reasonActive
 	var sentences []string
 	for _, parent := range parents {
 		bounds := parent.Delegate
 		if err := r.ProblemUnder(parent); err != nil {
-			return false, v1alpha1.ReasonInvalidSpec, fmt.Sprintf("%.500s. Until then it keeps what it selects, up to the maxAfter of %s.", err, bounds.MaxAfter)
+			return notReady(v1alpha1.ReasonInvalidSpec, "%.500s. Until then it keeps what it selects, up to the maxAfter of %s.", err, bounds.MaxAfter)
 		}
 		sentence := fmt.Sprintf("Rule %s allows %s to %s, counted from %s", parent.Name, bounds.MinAfter, bounds.MaxAfter, parent.ClockName())
 		if applied := bounds.Clamp(r.After); applied != r.After {
@@ -204,24 +192,31 @@ func readiness(r *policy.ExpiryRule, parents []*policy.Rule) (ready bool, reason
 	if r.DryRun {
 		reason = reasonDryRun
 	}
-	return true, reason, strings.Join(sentences, " ")
+	return metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: reason, Message: strings.Join(sentences, " ")}
 }
 
-func (h Halt) reason() string {
-	if h.First() {
-		return reasonFirst
+// condition is Halted for the guard of a rule, or for nil. storedHalt reads it back.
+func (g *guard) condition() metav1.Condition {
+	c := metav1.Condition{Type: v1alpha1.ConditionHalted, Status: metav1.ConditionFalse, Reason: reasonNotHalted}
+	if g == nil {
+		return c
 	}
-	return reasonHalted
-}
-
-func (h Halt) message() string {
-	patch := fmt.Sprintf(`kubectl -n %s patch expiryrule %s --type=merge -p '{"spec":{"maxNewlyOverdue":%d}}'`, h.Namespace, h.Rule.Name, 2*h.Objects)
+	halt, stands := g.Halt()
+	if !stands {
+		return c
+	}
+	c.Status, c.Reason, c.LastTransitionTime = metav1.ConditionTrue, reasonHalted, metav1.NewTime(halt.Since.Add(-time.Second))
+	patch := fmt.Sprintf(`kubectl -n %s patch expiryrule %s --type=merge -p '{"spec":{"maxNewlyOverdue":%d}}'`, g.in.name, g.rule.Name, 2*halt.Objects)
 	switch {
-	case h.Deleted:
-		return fmt.Sprintf("Deleting an ExpiryRule made %d objects overdue at once, so Tidemark keeps them. "+
-			"Create the rule again; or, if they should go, delete them yourself or ask the administrator to approve.", h.Objects)
-	case h.First():
-		return "This rule is new or now deletes sooner, and its objects are hard to get back, so it waits. Look at status.next; if that is right, run: " + patch
+	case g.deleted():
+		c.Message = fmt.Sprintf("Deleting an ExpiryRule made %d objects overdue at once, so Tidemark keeps them. "+
+			"Create the rule again; or, if they should go, delete them yourself or ask the administrator to approve.", halt.Objects)
+	case halt.First():
+		c.Reason, c.Message = reasonFirst, "This rule is new or now deletes sooner, and its objects are hard to get back, so it waits. "+
+			"Look at status.next; if that is right, run: "+patch
+	default:
+		c.Message = fmt.Sprintf("A change of this rule made %d objects overdue at once, so it deletes nothing. "+
+			"Correct it; or, if they should go, run: %s", halt.Objects, patch)
 	}
-	return fmt.Sprintf("A change of this rule made %d objects overdue at once, so it deletes nothing. Correct it; or, if they should go, run: %s", h.Objects, patch)
+	return c
 }

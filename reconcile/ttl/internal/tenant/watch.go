@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"k8s.io/client-go/util/workqueue"
 
@@ -31,8 +30,7 @@ type Watch struct {
 	Changed func(namespace string)
 
 	// stop is nil while nothing is watched. It belongs to whoever calls Run.
-	stop          func()
-	outdatedNotes atomic.Bool
+	stop func()
 
 	mu sync.Mutex
 	// byNamespace has the rules oldest first. Its lists are replaced, never changed.
@@ -41,6 +39,8 @@ type Watch struct {
 	// queue has the namespaces whose statuses may be out of date. It and counts are nil while nothing is watched.
 	queue  workqueue.TypedDelayingInterface[string]
 	counts map[string]Counts
+	// outdatedNotes wakes keepNotes.
+	outdatedNotes chan struct{}
 }
 
 // ByNamespace groups rules, the oldest first.
@@ -106,15 +106,15 @@ func (w *Watch) Run(ctx context.Context, wanted bool) {
 	if !wanted || w.stop != nil {
 		return
 	}
-	queue := workqueue.NewTypedDelayingQueue[string]()
+	queue, outdated := workqueue.NewTypedDelayingQueue[string](), make(chan struct{}, 1)
 	w.mu.Lock()
-	w.queue, w.counts = queue, map[string]Counts{}
+	w.queue, w.counts, w.outdatedNotes = queue, map[string]Counts{}, outdated
 	w.mu.Unlock()
 	stopCache := informer.NewCache(w.Cluster.Informers, policy.ExpiryRules, kube.Query{Content: true}, policy.ReadExpiryRule).Watch(w.follow)
 	ctx, cancel := context.WithCancel(ctx)
 	var work sync.WaitGroup
 	if work.Go(func() { w.publish(ctx, queue) }); w.Writes {
-		work.Go(func() { w.keepNotes(ctx) })
+		work.Go(func() { w.keepNotes(ctx, outdated) })
 	}
 	w.stop = func() {
 		cancel()
@@ -130,41 +130,9 @@ func (w *Watch) follow(change informer.Change[policy.StoredRule]) {
 		return
 	}
 	w.Changed(change.Key.Namespace)
-	if w.outdatedNotes.Store(true); change.All != nil {
+	if w.outdateNotes(); change.All != nil {
 		w.ReviewAll()
 	} else {
 		w.Review(0, change.Key.Namespace)
-	}
-}
-
-// Count is Kind.Count with all that follows from it. The caller holds the schedule's lock.
-func (w *Watch) Count(k *Kind, current bool, now policy.Instant) {
-	c := w.Cluster
-	if k.Recalls() && w.Control.Unknown() == nil {
-		if all, stale := w.All(); stale == nil {
-			k.Recall(w.Control.Tenancies(c.Name), all, now)
-			w.outdatedNotes.Store(true)
-		}
-	}
-	halts, changed := k.Count(current, func(h Halt) bool { return w.Force || w.Control.Approved(h.stored(c.Name)) }, now)
-	for _, halt := range halts {
-		message := halt.message()
-		c.Log.Warn("Halted an ExpiryRule", "namespace", halt.Namespace, "expiry_rule", halt.Rule.Name, "reason", message)
-		event := kube.Event{
-			Resource: policy.ExpiryRules, Key: kube.Key{Namespace: halt.Namespace, Name: halt.Rule.Name}, UID: halt.Rule.UID,
-			Reason: halt.reason(), Message: message,
-		}
-		if halt.Rule.Name == deletedRules {
-			event.Resource, event.Key, event.Namespace = kube.Namespaces, kube.Key{Name: halt.Namespace}, halt.Namespace
-		}
-		c.Events.Raise(event)
-		w.Review(0, halt.Namespace)
-	}
-	if changed {
-		w.outdatedNotes.Store(true)
-	}
-	if len(k.touched) > 0 {
-		w.Review(statusGap, k.touched.UnsortedList()...)
-		clear(k.touched)
 	}
 }
