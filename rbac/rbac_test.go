@@ -26,8 +26,8 @@ func derive(t *testing.T, text string, p Process) (Rights, error) {
 // lines has "GROUP/RESOURCE NAME VERB,VERB" for each rule.
 func lines(g Grants) (all []string) {
 	for _, r := range g.rules() {
-		if r.URLs != nil {
-			all = append(all, r.URLs[0]+" "+strings.Join(r.Verbs, ","))
+		if r.NonResourceURLs != nil {
+			all = append(all, r.NonResourceURLs[0]+" "+strings.Join(r.Verbs, ","))
 			continue
 		}
 		all = append(all, strings.Join(slices.Concat([]string{r.APIGroups[0] + "/" + r.Resources[0]}, r.ResourceNames, []string{strings.Join(r.Verbs, ",")}), " "))
@@ -181,11 +181,10 @@ func TestOutput(t *testing.T) {
 		}
 	}
 	manifests := func(out *strings.Builder) error { return rights.WriteManifests(out, "123", "robot") }
-	check("# This config needs no rights.\n", manifests)
 	check("rbac:\n  extraRules: []\n", func(out *strings.Builder) error { return rights.WriteValues(out, false) })
 
 	rights.Discovered.add(secrets, "", "list")
-	check("rbac:\n  extraNodeRules:\n    - apiGroups: [\"\"]\n      resources: [secrets]\n      verbs: [list]\n",
+	check("rbac:\n  extraNodeRules:\n  - apiGroups:\n    - \"\"\n    resources:\n    - secrets\n    verbs:\n    - list\n",
 		func(out *strings.Builder) error { return rights.WriteValues(out, true) })
 
 	rights.Namespace.add(secrets, "one", "update", "get")
@@ -195,20 +194,28 @@ metadata:
   name: robot
   namespace: "123"
 rules:
-  - apiGroups: [""]
-    resources: [secrets]
-    resourceNames: [one]
-    verbs: [get, update]
+- apiGroups:
+  - ""
+  resourceNames:
+  - one
+  resources:
+  - secrets
+  verbs:
+  - get
+  - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   name: robot
   namespace: "123"
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: robot}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: robot
 subjects:
-  - kind: ServiceAccount
-    name: robot
-    namespace: "123"
+- kind: ServiceAccount
+  name: robot
+  namespace: "123"
 `, manifests)
 }

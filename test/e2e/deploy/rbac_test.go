@@ -12,7 +12,7 @@ import (
 )
 
 // defaultQuota counts the kinds in the chart's quotas.kinds.
-const defaultQuota = "{apiVersion: tidemark.dev/v1alpha1, kind: CustomQuota, spec: {sources: [{kind: Pod}, {kind: PersistentVolumeClaim}]}}"
+const defaultQuota = "{apiVersion: tidemark.dev/v1alpha1, kind: CustomQuota, metadata: {name: q}, spec: {sources: [{kind: Pod}, {kind: PersistentVolumeClaim}]}}"
 
 // wantSameRights runs `tidemark rbac` with each workload's own arguments and config.
 func wantSameRights(t *testing.T, all objects) {
