@@ -1,12 +1,13 @@
 package kinds
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/internal/kube"
@@ -66,65 +67,51 @@ func SearchedBuiltIn() (resources []schema.GroupResource) {
 // know of: in custom resources, annotations, arguments and the like. Its memory follows the names, not what it reads.
 type Mentions struct {
 	of kube.Resource
-	// wanted has, by name, the namespaces in which an object of that name has yet to be found.
-	wanted map[string]map[kube.Key]bool
+	// places has each wanted object, and under its name alone what cluster-scoped objects say.
 	places map[kube.Key]string
 }
 
 // NewMentions looks for objects of one kind.
 func NewMentions(of kube.Resource, keys []kube.Key) *Mentions {
-	m := &Mentions{of: of, wanted: map[string]map[kube.Key]bool{}, places: map[kube.Key]string{}}
+	m := &Mentions{of: of, places: map[kube.Key]string{}}
 	for _, key := range keys {
-		if m.wanted[key.Name] == nil {
-			m.wanted[key.Name] = map[kube.Key]bool{}
-		}
-		m.wanted[key.Name][key] = true
+		m.places[key], m.places[anywhere(key)] = "", ""
 	}
 	return m
 }
 
-// Place is the first in which an object's name was found, or "".
-func (m *Mentions) Place(key kube.Key) string { return m.places[key] }
+func anywhere(key kube.Key) kube.Key { return kube.Key{Workspace: key.Workspace, Name: key.Name} }
+
+// Place is one in which an object's name was found, or "".
+func (m *Mentions) Place(key kube.Key) string { return cmp.Or(m.places[key], m.places[anywhere(key)]) }
 
 // Read searches an object of a resource that is Searched.
 func (m *Mentions) Read(r kube.Resource, o *kube.Object) error {
 	if m.ignores(r, o) {
 		return nil
 	}
-	found := map[string]string{}
+	found := map[kube.Key]string{}
 	err := o.Texts(func(path []string, text string, isKey bool) {
 		eachWord(text, func(word string) {
-			if len(m.wanted[word]) > 0 && found[word] == "" && mayName(r, path, isKey) {
-				found[word] = fmt.Sprintf("%s %s, at %.160q", r.Kind, o.Name, strings.Join(path, "."))
+			key := kube.Key{Workspace: o.Workspace, Namespace: o.Namespace, Name: word}
+			if place, wanted := m.places[key]; wanted && place == "" && found[key] == "" && mayName(r, path, isKey) {
+				found[key] = fmt.Sprintf("%s %s, at %.160q", r.Kind, o.Name, strings.Join(path, "."))
 			}
 		})
 	})
-	var status report
-	if len(found) == 0 || o.Decode(&status) == nil && status.ended(r) {
-		return err
+	// An object does not need itself, nor does what it owns, such as a report about it.
+	if r.GroupResource() == m.of.GroupResource() {
+		delete(found, o.Key)
 	}
-	for name, place := range found {
-		if r.Namespaced {
-			m.note(r, o, kube.Key{Workspace: o.Workspace, Namespace: o.Namespace, Name: name}, place)
-			continue
+	for _, owner := range o.Owners {
+		if owner.Kind == m.of.Kind {
+			delete(found, kube.Key{Workspace: o.Workspace, Namespace: o.Namespace, Name: owner.Name})
 		}
-		for key := range m.wanted[name] {
-			m.note(r, o, key, place)
-		}
+	}
+	if status := new(report); len(found) > 0 && (o.Decode(status) != nil || !status.ended(r)) {
+		maps.Copy(m.places, found)
 	}
 	return err
-}
-
-// note passes over the object itself, and over what it owns, such as a report about it.
-func (m *Mentions) note(r kube.Resource, o *kube.Object, key kube.Key, place string) {
-	itself := r.GroupResource() == m.of.GroupResource() && o.Key == key
-	owned := slices.ContainsFunc(o.Owners, func(owner metav1.OwnerReference) bool {
-		return owner.Kind == m.of.Kind && owner.Name == key.Name
-	})
-	if m.wanted[key.Name][key] && key.Workspace == o.Workspace && !itself && !owned {
-		m.places[key] = place
-		delete(m.wanted[key.Name], key)
-	}
 }
 
 // ignores is true for records, which name objects without needing them, and for a claim's volume.

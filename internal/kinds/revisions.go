@@ -52,12 +52,7 @@ func helmRevision(o *kube.Object) (Revision, string) {
 // helmRetired is when the label status was last written. Helm's own label modifiedAt can be as old as the
 // revision's deploy, so it decides only where the server keeps no managedFields.
 func helmRetired(o *kube.Object) (time.Time, error) {
-	at := o.Created
-	for _, write := range o.Writes() {
-		if write.HasLabel("status") {
-			at = times.Latest(at, write.Time)
-		}
-	}
+	at := lastWrite(o, func(w *kube.Write) bool { return w.HasLabel("status") })
 	text, labelled := o.Labels["modifiedAt"]
 	if !labelled {
 		return at, nil
@@ -69,11 +64,13 @@ func helmRetired(o *kube.Object) (time.Time, error) {
 	return times.Latest(at, time.Unix(seconds, 0)), nil
 }
 
+const revisionKey = "deployment.kubernetes.io/revision"
+
 var replicaSet = &Revisions{Clock: "its last change at 0 replicas", NewestIsCurrent: true, Of: replicaSetRevision, retired: replicaSetRetired}
 
 func replicaSetRevision(o *kube.Object) (Revision, string) {
 	owner := o.Controller()
-	number, err := strconv.ParseInt(o.Annotations["deployment.kubernetes.io/revision"], 10, 32)
+	number, err := strconv.ParseInt(o.Annotations[revisionKey], 10, 32)
 	if owner == nil || owner.Kind != "Deployment" || !strings.HasPrefix(owner.APIVersion, "apps/") || err != nil {
 		return Revision{}, "it is not a revision of a Deployment"
 	}
@@ -98,28 +95,21 @@ func replicaSetRetired(o *kube.Object) (time.Time, error) {
 	if set.Spec.Replicas == nil || *set.Spec.Replicas != 0 || set.Status.Replicas != 0 || set.Status.ObservedGeneration < o.Generation {
 		return time.Time{}, nil
 	}
-	at := o.Created
-	for _, write := range o.Writes() {
-		at = times.Latest(at, write.Time)
-	}
-	return at, nil
-}
-
-func (r *Revisions) finish(o *kube.Object) (Outcome, time.Time, error) {
-	at, err := r.retired(o)
-	if err != nil || at.IsZero() {
-		return "", time.Time{}, err
-	}
-	at, err = times.Plausible(at)
-	return Succeeded, at, err
+	return lastWrite(o, func(*kube.Write) bool { return true }), nil
 }
 
 // DeployedAt is when an object was created, or for an old revision that a later deploy has reused, no earlier than that deploy.
 func DeployedAt(o *kube.Object) time.Time {
-	at, reused := o.Created, o.Annotations["deployment.kubernetes.io/revision-history"] != ""
+	reused := o.Annotations["deployment.kubernetes.io/revision-history"] != ""
+	// A ReplicaSet has its number in an annotation, and a ControllerRevision in a field.
+	return lastWrite(o, func(w *kube.Write) bool { return reused && w.HasAnnotation(revisionKey) || w.Fields.Revision != nil })
+}
+
+// lastWrite is no earlier than the object's creation.
+func lastWrite(o *kube.Object, counts func(*kube.Write) bool) time.Time {
+	at := o.Created
 	for _, write := range o.Writes() {
-		// A ReplicaSet has its number in an annotation, and a ControllerRevision in a field.
-		if reused && write.HasAnnotation("deployment.kubernetes.io/revision") || write.Fields.Revision != nil {
+		if counts(&write) {
 			at = times.Latest(at, write.Time)
 		}
 	}

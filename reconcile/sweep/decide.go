@@ -3,10 +3,8 @@ package sweep
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
-
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/hourlabel"
@@ -131,27 +129,15 @@ func (p policy) selector(g group, values []string, now time.Time) (string, bool)
 	label := p.Labels[g.label]
 	// An hour without a date stops being old when it comes round again.
 	values = slices.DeleteFunc(slices.Clone(values), func(v string) bool { return !label.Layout.Due(v, p.retention(), now) })
-
-	selector, valid := labels.NewSelector(), true
-	if p.Selector != nil {
-		own, _ := p.Selector.Requirements()
-		selector = selector.Add(own...)
-	}
-	require := func(key string, op selection.Operator, values ...string) {
-		if r, err := labels.NewRequirement(key, op, values); err == nil {
-			selector = selector.Add(*r)
-		} else {
-			valid = false
-		}
-	}
-	require(string(label.Label), selection.In, values...)
-	for _, stronger := range p.Labels[:g.label] {
-		require(string(stronger.Label), selection.DoesNotExist)
-	}
+	terms := []string{fmt.Sprintf("%s in (%s)", label.Label, strings.Join(values, ",")), "!" + kube.KeepKey}
 	if g.keepFalse {
-		require(kube.KeepKey, selection.Equals, "false")
-	} else {
-		require(kube.KeepKey, selection.DoesNotExist)
+		terms[1] = kube.KeepKey + "=false"
 	}
-	return selector.String(), valid
+	for _, stronger := range p.Labels[:g.label] {
+		terms = append(terms, "!"+string(stronger.Label))
+	}
+	if p.Selector != nil {
+		terms = append(terms, p.Selector.String())
+	}
+	return strings.Join(terms, ","), len(values) > 0
 }

@@ -48,7 +48,6 @@ func New(c *cluster.Cluster, b *schedule.Schedule, finder *keep.Finder) *Checks 
 	}
 }
 
-// Observe implements schedule.Feature.
 func (c *Checks) Observe(object *kube.Object, _ []policy.Decision, _ policy.Instant) bool {
 	c.Forget(object.Key)
 	if parent, found := kinds.ParentOf(c.schedule.Resource, object); found {
@@ -60,7 +59,6 @@ func (c *Checks) Observe(object *kube.Object, _ []policy.Decision, _ policy.Inst
 	return false
 }
 
-// Forget implements schedule.Feature.
 func (c *Checks) Forget(key kube.Key) {
 	delete(c.parents, key)
 	delete(c.owners, key)

@@ -22,36 +22,22 @@ import (
 // Beyond it their Namespace's labels count, so that no tenant can use up the cluster's alerts.
 const maxLabelSets = 5
 
-// pick returns the copied labels, each from the first set that has it.
-func (n *Notifier) pick(sets ...map[string]string) labels.Set {
+var noLabels = unique.Make("")
+
+// pick returns the copied labels as "KEY=VALUE,...", each from the first set that has it.
+func (n *Notifier) pick(first, second map[string]string) string {
 	picked := labels.Set{}
 	for _, key := range n.schedule.AlertLabels {
-		for _, set := range slices.Backward(sets) {
-			if value := set[string(key)]; value != "" {
-				picked[string(key)] = value
-			}
+		if value := cmp.Or(first[string(key)], second[string(key)]); value != "" {
+			picked[string(key)] = value
 		}
 	}
-	return picked
+	return picked.String()
 }
 
-// soonGroup is the entries of one alertmanager.Group.
-type soonGroup struct {
-	count int
-	first []*schedule.Entry
-}
-
-func (g soonGroup) with(count int, entries ...*schedule.Entry) soonGroup {
-	g.count += count
-	for _, e := range entries {
-		i, _ := slices.BinarySearchFunc(g.first, e, func(a, b *schedule.Entry) int {
-			return cmp.Or(cmp.Compare(a.Deadline, b.Deadline), cmp.Compare(a.Name, b.Name))
-		})
-		if i < alertmanager.MaxNamed {
-			g.first = slices.Insert(g.first[:min(len(g.first), alertmanager.MaxNamed-1)], i, e)
-		}
-	}
-	return g
+func parseLabels(text string) labels.Set {
+	set, _ := labels.ConvertSelectorToLabelsMap(text) // The API server has checked them.
+	return set
 }
 
 // soonKey is a namespace, which for a Namespace is itself, and a rule.
@@ -61,102 +47,88 @@ type soonKey struct {
 }
 
 // soon groups the entries that have an alert, and then by their own labels.
-func (n *Notifier) soon(now policy.Instant) map[soonKey]map[unique.Handle[string]]soonGroup {
-	groups := map[soonKey]map[unique.Handle[string]]soonGroup{}
+func (n *Notifier) soon(now policy.Instant) map[soonKey]map[string][]*schedule.Entry {
+	groups := map[soonKey]map[string][]*schedule.Entry{}
 	for e := range n.warned {
-		if !n.alertsOn(e, now) {
+		// A backlog that is merely on its way out has no alert.
+		if e.Failures() > 0 || e.Held() != nil || e.Phase == schedule.PhaseBlocked && !n.schedule.Waits(e.Scope.Key.Namespace) {
+			e.Notified = true
+		}
+		if !e.Notified || e.Deadline.Add(-e.NoticePeriod()) > now {
 			continue
 		}
-		key, own := soonKey{e.Scope.Key, e.Rule.Name}, n.labels[e.Key()]
+		key, own := soonKey{e.Scope.Key, e.Rule.Name}, cmp.Or(n.labels[e.Key()], noLabels).Value()
 		if kinds.IsNamespaces(n.schedule.Resource) {
 			key.namespace.Namespace = e.Name
 		}
 		if groups[key] == nil {
-			groups[key] = map[unique.Handle[string]]soonGroup{}
+			groups[key] = map[string][]*schedule.Entry{}
 		}
-		groups[key][own] = groups[key][own].with(1, e)
+		groups[key][own] = append(groups[key][own], e)
 	}
 	return groups
 }
 
-// groups returns what goes soon. namespaceLabels are those of a scope's Namespace, as last seen.
-func (n *Notifier) groups(now policy.Instant, node string, namespaceLabels func(kube.Key) map[string]string) (groups []alertmanager.Group) {
-	for key, byOwn := range n.soon(now) {
-		merged, sets := map[string]soonGroup{}, map[string]labels.Set{}
-		for own, g := range byOwn {
-			var ownLabels labels.Set
-			if own != (unique.Handle[string]{}) && len(byOwn) <= maxLabelSets {
-				ownLabels, _ = labels.ConvertSelectorToLabelsMap(own.Value()) // The API server has checked them.
-			}
-			set := n.pick(ownLabels, namespaceLabels(key.namespace))
-			merged[set.String()], sets[set.String()] = merged[set.String()].with(g.count, g.first...), set
+// groups returns what goes soon in one namespace by one rule.
+func (n *Notifier) groups(key soonKey, byOwn map[string][]*schedule.Entry, node string) (groups []alertmanager.Group) {
+	namespace, _ := n.cluster.Informers.Namespaces.Get(informer.NamespaceOf(key.namespace))
+	merged := map[string][]*schedule.Entry{}
+	for own, entries := range byOwn {
+		if len(byOwn) > maxLabelSets {
+			own = ""
 		}
-		cluster, _ := n.schedule.Cluster(key.namespace.Workspace)
-		for _, text := range slices.Sorted(maps.Keys(merged)) {
-			group := alertmanager.Group{
-				Cluster: cluster, Node: node, Namespace: key.namespace.Namespace, Rule: key.rule, Kind: n.schedule.Resource.Kind,
-				Labels: map[string]string{}, Count: merged[text].count,
-			}
-			for name, value := range sets[text] {
-				group.Labels[config.MetadataKey(name).AlertLabel()] = value
-			}
-			for _, e := range merged[text].first {
-				advice := n.advise(e)
-				group.First = append(group.First, alertmanager.Object{Name: e.Name, Deadline: e.Deadline.Time(), Advice: advice.lead, Command: advice.command})
-			}
-			groups = append(groups, group)
+		copied := n.pick(parseLabels(own), namespace.Labels)
+		merged[copied] = append(merged[copied], entries...)
+	}
+	cluster, _ := n.schedule.Cluster(key.namespace.Workspace)
+	for _, copied := range slices.Sorted(maps.Keys(merged)) {
+		group := alertmanager.Group{
+			Cluster: cluster, Node: node, Namespace: key.namespace.Namespace, Rule: key.rule, Kind: n.schedule.Resource.Kind,
+			Labels: map[string]string{}, Count: len(merged[copied]),
 		}
+		for name, value := range parseLabels(copied) {
+			group.Labels[config.MetadataKey(name).AlertLabel()] = value
+		}
+		for _, e := range earliest(merged[copied]) {
+			lead, command := n.advise(e)
+			group.First = append(group.First, alertmanager.Object{Name: e.Name, Deadline: e.Deadline.Time(), Advice: lead, Command: command})
+		}
+		groups = append(groups, group)
 	}
 	return groups
 }
 
-// withMissing adds the old groups of each namespace and rule that has none now.
-func withMissing(groups, old []alertmanager.Group) []alertmanager.Group {
-	present := map[[3]string]bool{}
-	for _, g := range groups {
-		present[[3]string{g.Cluster, g.Namespace, g.Rule}] = true
+// earliest returns the entries that an alert can name, without sorting a whole backlog under the lock.
+func earliest(entries []*schedule.Entry) (first []*schedule.Entry) {
+	for _, e := range entries {
+		i, _ := slices.BinarySearchFunc(first, e, func(a, b *schedule.Entry) int {
+			return cmp.Or(cmp.Compare(a.Deadline, b.Deadline), cmp.Compare(a.Name, b.Name))
+		})
+		first = slices.Insert(first, i, e)[:min(len(first)+1, alertmanager.MaxNamed)]
 	}
-	for _, g := range old {
-		if !present[[3]string{g.Cluster, g.Namespace, g.Rule}] {
-			groups = append(groups, g)
-		}
-	}
-	return groups
+	return first
 }
 
 // AlertGroups returns the objects that are within their notifyBefore. It ends no alert while the view has a gap, since one
 // that ends and starts again is two messages: gap says that objects may be undecided.
 func (n *Notifier) AlertGroups(node string, gap bool) []alertmanager.Group {
-	b, namespaces := n.schedule, n.cluster.Informers.Namespaces
-	if !b.Alerts {
-		n.alerted = nil
-		return nil
-	}
+	b := n.schedule
 	var unlabelled error
 	if b.CopiesNamespaceLabels() {
-		unlabelled = namespaces.Stale()
+		unlabelled = n.cluster.Informers.Namespaces.Stale()
 	}
-	if !b.Complete || errors.Is(unlabelled, kube.ErrStarting) {
-		return n.alerted
+	if !b.Alerts {
+		clear(n.alerted)
+	} else if b.Complete && !errors.Is(unlabelled, kube.ErrStarting) {
+		if !gap {
+			clear(n.alerted)
+		}
+		for key, byOwn := range n.soon(policy.Floor(n.cluster.Now())) {
+			n.alerted[key] = n.groups(key, byOwn, node)
+		}
+		if n.logged.Began("unlabelled", unlabelled != nil && len(n.alerted) > 0) && !kube.IsUnreachable(unlabelled) {
+			n.cluster.Log.Warn("Cannot read Namespaces, so alerts may lack their labels", "kind", b.Resource.Kind, "err", kube.WithHint(unlabelled))
+		}
 	}
-	last := n.alerted
-	n.alerted = n.groups(policy.Floor(n.cluster.Now()), node, func(scope kube.Key) map[string]string {
-		namespace, _ := namespaces.Get(informer.NamespaceOf(scope))
-		return namespace.Labels
-	})
-	if gap {
-		n.alerted = withMissing(n.alerted, last)
-	}
-	if n.logged.Began("unlabelled", unlabelled != nil && n.alerted != nil) && !kube.IsUnreachable(unlabelled) {
-		n.cluster.Log.Warn("Cannot read Namespaces, so alerts may lack their labels", "kind", b.Resource.Kind, "err", kube.WithHint(unlabelled))
-	}
-	return n.alerted
-}
-
-// alertsOn reports whether a warned entry has an alert now. A backlog that is merely on its way out has none.
-func (n *Notifier) alertsOn(e *schedule.Entry, now policy.Instant) bool {
-	if e.Failures() > 0 || e.Held() != nil || e.Phase == schedule.PhaseBlocked && !n.schedule.Waits(e.Scope.Key.Namespace) {
-		e.Notified = true
-	}
-	return e.Notified && e.Deadline.Add(-e.NoticePeriod()) <= now
+	return slices.Concat(slices.Collect(maps.Values(n.alerted))...)
 }

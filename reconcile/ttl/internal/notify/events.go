@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
@@ -32,7 +34,7 @@ func (n *Notifier) Invalid(e *schedule.Entry) {
 }
 
 func (n *Notifier) Soon(e *schedule.Entry) {
-	fix := fmt.Sprintf("To keep it, label it %s=true", kube.KeepKey)
+	fix := "To keep it, label it " + keepIt
 	if e.Renewable() {
 		fix += "; to start its TTL again, set the annotation " + policy.RenewedKey + " to the current time"
 	}
@@ -45,7 +47,14 @@ func (n *Notifier) Soon(e *schedule.Entry) {
 		Deadline: deadline.Time(), Holds: n.whether(e, func() bool { return e.Deadline == deadline }),
 	}
 	n.raise(e, event)
-	n.warnTenants(e, event)
+	// That of a Namespace is in "default", where its tenants may not look.
+	if kinds.IsNamespaces(n.schedule.Resource) {
+		lead, command := n.advise(e)
+		event.Namespace = e.Name
+		event.Message = fmt.Sprintf("Tidemark will delete this namespace, with everything in it, at %s (rule %s). %s: %s",
+			deadline, e.Rule.Name, lead, command)
+		n.raise(e, event)
+	}
 }
 
 // whether returns a test, for other goroutines, that an entry is still in the schedule and meets a condition.
@@ -81,7 +90,8 @@ func (n *Notifier) Recreated(e *schedule.Entry, object *kube.Object) {
 		event.Key.Name = owner.Name
 		what, fix = "a "+n.schedule.Resource.Kind+" of this "+owner.Kind, "Take the TTL out of the template, and put it on the object that you created"
 	}
-	event.Message = fmt.Sprintf("Each time Tidemark deletes %s (rule %s), it is created again, already expired. Tidemark now waits longer each time. %s.", what, e.Rule.Name, fix)
+	event.Message = fmt.Sprintf("Each time Tidemark deletes %s (rule %s), it is created again, already expired. "+
+		"Tidemark now waits longer each time. %s.", what, e.Rule.Name, fix)
 	n.LogSome(slog.LevelWarn, e.Rule, e.Key(), "A deleted object keeps coming back, already expired; backing off", "fix", fix)
 	n.raise(e, event)
 }
@@ -94,4 +104,48 @@ func (n *Notifier) Deleted(e *schedule.Entry, object deletion.Object, why string
 			Message: fmt.Sprintf("Tidemark has deleted this object (rule %s): %s.", e.Rule.Name, why),
 		})
 	}
+}
+
+const (
+	keepIt = kube.KeepKey + "=true"
+	// renewNow is left to the shell, so that a command renews from when it is run.
+	renewNow = policy.RenewedKey + `="$(date -u +%FT%TZ)"`
+)
+
+func kubectl(namespace string, words ...string) string {
+	if namespace != "" {
+		words = append([]string{"-n", namespace}, words...)
+	}
+	return "kubectl " + state.ShellWords(words...)
+}
+
+// advise tells someone with rights in an entry's namespace how to put off its deletion. lead is as in "To keep it, run".
+func (n *Notifier) advise(e *schedule.Entry) (lead, command string) {
+	namespace, object := e.Scope.Key.Namespace, n.schedule.Resource.String()+"/"+e.Name
+	aim, command := "To keep it", kubectl(namespace, "label", "--overwrite", object, keepIt)
+	if e.Renewable() {
+		aim, command = "To start its TTL again", kubectl(namespace, "annotate", "--overwrite", object)+" "+renewNow
+	}
+	if !kinds.IsNamespaces(n.schedule.Resource) {
+		return aim + ", run", command
+	}
+	// The admins of a Namespace may not edit it, but only what is in it. Kubernetes lets them only read ControllerRevisions.
+	var editable []string
+	rollouts := false
+	for _, kind := range e.Rule.Since.Activity {
+		if kind.Kind != "ControllerRevision" {
+			editable = append(editable, kind.String())
+		}
+		rollouts = rollouts || kind.Kind == "ControllerRevision" || kind.Kind == "ReplicaSet"
+	}
+	switch {
+	case editable != nil && e.Renewable():
+		return "To start its TTL again, create or annotate any " + strings.Join(editable, " or ") + " in it",
+			kubectl(e.Name, "annotate", "--overwrite", "--all", strings.Join(editable, ",")) + " " + renewNow
+	case rollouts && !e.Source.NamesTime():
+		return "To start its TTL again, deploy to it, or run", kubectl(e.Name, "rollout", "restart", "deployments,statefulsets,daemonsets")
+	case e.Rule.HeldByKeep():
+		return "To keep it, mark any object in it", kubectl(e.Name, "label", "--overwrite", "serviceaccount/default", keepIt)
+	}
+	return aim + ", ask a cluster administrator to run", command
 }

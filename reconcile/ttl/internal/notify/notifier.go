@@ -29,25 +29,26 @@ type Notifier struct {
 	labels map[kube.Key]unique.Handle[string]
 	// warned are the entries that may have an alert, and alerted is the last answer of AlertGroups.
 	warned  map[*schedule.Entry]bool
-	alerted []alertmanager.Group
+	alerted map[soonKey][]alertmanager.Group
 }
 
 // New returns the feature for a schedule.
 func New(c *cluster.Cluster, b *schedule.Schedule) *Notifier {
-	return &Notifier{cluster: c, schedule: b, labels: map[kube.Key]unique.Handle[string]{}, warned: map[*schedule.Entry]bool{}}
+	return &Notifier{
+		cluster: c, schedule: b,
+		labels: map[kube.Key]unique.Handle[string]{}, warned: map[*schedule.Entry]bool{}, alerted: map[soonKey][]alertmanager.Group{},
+	}
 }
 
-// Observe implements schedule.Feature.
 func (n *Notifier) Observe(object *kube.Object, _ []policy.Decision, _ policy.Instant) bool {
 	if n.Forget(object.Key); n.schedule.AlertLabels != nil {
-		if own := n.pick(object.Labels); len(own) > 0 {
-			n.labels[object.Key] = unique.Make(own.String())
+		if own := n.pick(object.Labels, nil); own != "" {
+			n.labels[object.Key] = unique.Make(own)
 		}
 	}
 	return false
 }
 
-// Forget implements schedule.Feature.
 func (n *Notifier) Forget(key kube.Key) { delete(n.labels, key) }
 
 // Queued implements schedule.Feature. A new leader has raised no Event for an entry that is kept past

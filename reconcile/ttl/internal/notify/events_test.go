@@ -27,7 +27,8 @@ func adviceOn(t *testing.T, resource kube.Resource, rule, metadata string) strin
 	}
 	p := policy.New(c, resource, policy.Compile(c, nil, func(*config.Rule) bool { return true }, false))
 	e := &schedule.Entry{Scope: &schedule.Scope{Key: schedule.ScopeOf(object.Key)}, Name: object.Name, Decision: p.Judge(p.Rules, object, object.Created)[0]}
-	return New(nil, schedule.New(p, schedule.Hooks{})).advise(e).String()
+	lead, command := New(nil, schedule.New(p, schedule.Hooks{})).advise(e)
+	return lead + ": " + command
 }
 
 func TestTheAdviceIsACommandThatMovesTheDeadline(t *testing.T) {
