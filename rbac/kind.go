@@ -59,7 +59,12 @@ func ReadQuotaKinds(path string) (kinds []Kind, _ error) {
 		if m.GroupVersionKind().Group != v1alpha1.GroupVersion.Group {
 			continue
 		}
-		var quota v1alpha1.CustomQuota
+		// The limit is left out, since a quantity would parse any exponent.
+		var quota struct {
+			Spec struct {
+				Sources []v1alpha1.Source `json:"sources"`
+			} `json:"spec"`
+		}
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(m.Object, &quota); err != nil {
 			return nil, m.Errorf("%s %s cannot be read: %v; see `tidemark check`", m.GetKind(), m.GetName(), err)
 		}

@@ -3,7 +3,9 @@
 package config
 
 import (
+	"cmp"
 	"regexp"
+	"time"
 
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/times"
@@ -18,7 +20,7 @@ type Config struct {
 	Compat    []Tool     `yaml:"compat"`
 	Brake     BrakeMode  `yaml:"brake"`
 	Archive   *Archive   `yaml:"archive"`
-	Undo      Undo       `yaml:"undo"`
+	Undo      Duration   `yaml:"undo"`
 	BinSize   Bytes      `yaml:"binSize"`
 	Freezes   []Freeze   `yaml:"freezes"`
 	TTL       []TTLRule  `yaml:"ttl"`
@@ -41,7 +43,7 @@ type Config struct {
 }
 
 func (c *Config) setDefaults() {
-	c.Brake, c.Undo, c.BinSize = StrictBrake, Undo{Duration(4 * times.Day)}, 32<<20
+	c.Brake, c.Undo, c.BinSize = StrictBrake, Duration(4*times.Day), 32<<20
 }
 
 func (c *Config) validate(v validator) {
@@ -58,6 +60,7 @@ func (c *Config) validate(v validator) {
 	if len(lines) == 0 {
 		v.warn("", "the config has no rules, so nothing will be deleted")
 	}
+	checkUndo(v, &c.Undo)
 	c.protect(v)
 	checkTTLVersions(c.TTL)
 	adviseOnTTL(c.TTL)
@@ -65,6 +68,23 @@ func (c *Config) validate(v validator) {
 	c.checkClusters(v)
 	c.checkArchive()
 	c.checkRoots()
+}
+
+func checkUndo(v validator, undo *Duration) {
+	if undo != nil {
+		v.finite("undo", *undo, "write a duration such as 4d, or 0s for no undo")
+	}
+}
+
+// UndoOf is a rule's own `undo`, or else the config's.
+func (c *Config) UndoOf(own *Duration) time.Duration { return time.Duration(*cmp.Or(own, &c.Undo)) }
+
+// UndoOfTTL is 0 also for what has finished, and on nodes and kcp, which have no bin.
+func (c *Config) UndoOfTTL(r *TTLRule) time.Duration {
+	if r.Preset != nil || r.RunOn == OnNode || c.Clusters != nil && c.Clusters.KCP != nil {
+		return 0
+	}
+	return c.UndoOf(r.Undo)
 }
 
 // Rules is what the rules of all sections have in common.

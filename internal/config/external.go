@@ -21,11 +21,11 @@ type External struct {
 	S3        *S3        `yaml:"s3"`
 	Exec      *Exec      `yaml:"exec"`
 
-	Every        Duration `yaml:"every"`
-	StartupDelay Duration `yaml:"startupDelay"`
-	Grace        Duration `yaml:"grace"`
-	Brake        Brake    `yaml:"brake"`
-	Undo         *Undo    `yaml:"undo"`
+	Every        Duration  `yaml:"every"`
+	StartupDelay Duration  `yaml:"startupDelay"`
+	Grace        Duration  `yaml:"grace"`
+	Brake        Brake     `yaml:"brake"`
+	Undo         *Duration `yaml:"undo"`
 
 	// Layout is that of the directory or the bucket, and nil for exec.
 	Layout *location.Layout
@@ -46,9 +46,9 @@ func (e *External) validate(v validator) {
 	case len(given) > 1:
 		v.fail(given[1], "cannot go with %s; write a rule for each", given[0])
 	case e.Directory != nil:
-		e.Layout, _ = location.ParseLayout(string(e.Directory.Layout), e.Owner.Namespace)
+		e.Layout, _ = location.ParseLayout(e.Directory.Layout, e.Owner.Namespace)
 	case e.S3 != nil:
-		e.Layout, _ = location.ParseLayout(string(e.S3.Layout), e.Owner.Namespace)
+		e.Layout, _ = location.ParseLayout(e.S3.Layout, e.Owner.Namespace)
 	}
 	if e.RunOn == OnNode && e.Directory == nil {
 		v.fail("runOn", "only a directory is on a node; remove it")
@@ -56,6 +56,7 @@ func (e *External) validate(v validator) {
 	if e.Grace == 0 {
 		v.fail("grace", "must be more than 0s: it is what protects an owner that is being replaced")
 	}
+	checkUndo(v, e.Undo)
 	const toTurnOff = "`every: 0s` turns the rounds off, and `dryRun: true` the deletions"
 	v.finite("every", e.Every, toTurnOff)
 	v.finite("startupDelay", e.StartupDelay, toTurnOff)

@@ -11,13 +11,13 @@ import (
 
 // Directory is outside data on a disk.
 type Directory struct {
-	Root   string     `yaml:"root"`
-	Layout PathLayout `yaml:"layout"`
+	Root   string `yaml:"root"`
+	Layout string `yaml:"layout"`
 }
 
 func (d *Directory) validate(v validator) {
 	checkGiven(v, "root", location.CheckRoot(d.Root))
-	checkGiven(v, "layout", nil)
+	checkLayout(v, d.Layout)
 }
 
 // BucketPrefix is a place in an S3 bucket.
@@ -39,12 +39,17 @@ func (s *BucketPrefix) validate(v validator) {
 // S3 is outside data in a bucket.
 type S3 struct {
 	BucketPrefix
-	Layout PathLayout `yaml:"layout"`
+	Layout string `yaml:"layout"`
 }
 
 func (s *S3) validate(v validator) {
 	s.BucketPrefix.validate(v)
-	checkGiven(v, "layout", nil)
+	checkLayout(v, s.Layout)
+}
+
+func checkLayout(v validator, layout string) {
+	_, flaw := location.ParseLayout(layout, "")
+	checkGiven(v, "layout", flaw)
 }
 
 // checkGiven refuses a key that is missing, or whose value has the given flaw.
@@ -52,15 +57,6 @@ func checkGiven(v validator, key string, flaw error) {
 	if v.need(key, "it has no default, since it decides what is deleted") && flaw != nil {
 		v.fail(key, "%v", flaw)
 	}
-}
-
-// PathLayout says how the path of an item names its owner.
-type PathLayout string
-
-func (l *PathLayout) UnmarshalText(text []byte) error {
-	*l = PathLayout(text)
-	_, err := location.ParseLayout(string(text), "")
-	return err
 }
 
 // Exec is outside data that programs list and delete. Each command is a program and its arguments.

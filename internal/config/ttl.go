@@ -50,9 +50,9 @@ type TTLRule struct {
 	// KeepHolds is nil unless it is written; see HeldByKeep.
 	KeepHolds *bool `yaml:"keepHolds"`
 	// Archive is nil unless it is false; see Archived.
-	Archive  *bool `yaml:"archive"`
-	Undo     *Undo `yaml:"undo"`
-	Announce bool  `yaml:"announce"`
+	Archive  *bool     `yaml:"archive"`
+	Undo     *Duration `yaml:"undo"`
+	Announce bool      `yaml:"announce"`
 }
 
 func (r *TTLRule) setDefaults() {
@@ -152,6 +152,7 @@ func (r *TTLRule) checkNodeRule(v validator) {
 }
 
 func (r *TTLRule) checkTimes(v validator) {
+	checkUndo(v, r.Undo)
 	v.finite("notifyBefore", r.NotifyBefore, "write a duration such as 1d")
 	if r.After != nil && r.MaxAfter != nil && *r.After > *r.MaxAfter {
 		v.fail("maxAfter", "%s is shorter than after (%s); raise it", r.MaxAfter, r.After)

@@ -68,6 +68,8 @@ func notYAML(text []byte, err error) error {
 	fix := "check the indentation, quote a value that holds a colon or starts with * ! { [ or &, and render a template first"
 	if strings.Contains(reason, "UTF-8") {
 		fix = "save the file as UTF-8"
+	} else if bytes.HasPrefix(text, []byte("```")) {
+		fix = "remove the lines with Markdown's ```"
 	}
 	// These are invisible, and YAML may notice them a line early or late. Further off, they are likely to be data.
 	number := 0
@@ -135,7 +137,7 @@ func (e *expander) merge(entries []*yaml.Node) (own []*yaml.Node, _ error) {
 		if source.Kind != yaml.MappingNode {
 			return nil, &Error{source.Line, "<< takes a mapping, or a list of mappings"}
 		}
-		if e.left.Aliased -= len(source.Content); e.left.Aliased < 0 { // Each level of merging copies them again.
+		if e.left.Aliased -= valueBytes * len(source.Content) / 2; e.left.Aliased < 0 { // Each level of merging copies them again.
 			return nil, &Error{e.line, e.left.Excess}
 		}
 		for pair := range slices.Chunk(source.Content, 2) {

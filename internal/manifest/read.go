@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 const (
@@ -101,6 +102,8 @@ func Parse(name string, data []byte) (manifests []*Manifest, _ error) {
 		switch {
 		case m.GetKind() == "" || m.GroupVersionKind().Version == "":
 			return fmt.Errorf("%d: %s is not a Kubernetes object: it needs apiVersion and kind", line, what)
+		case len(validation.IsDNS1035Label(strings.ToLower(m.GetKind()))) > 0:
+			return fmt.Errorf("%d: %s has the kind %.80q, which no cluster can serve; write one such as Job", line, what, m.GetKind())
 		case m.GroupVersionKind().Group == "kustomize.config.k8s.io":
 			return nil // It lies among manifests, but never reaches a cluster.
 		case m.GetName() == "" && m.GetGenerateName() == "":

@@ -59,6 +59,8 @@ func TestABrokenFileIsNamedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		yamlB + "---\nkind: Pod\n  name: x\n":                "f:6: not YAML",
 		yamlB + "kind: Job\n":                                "f:4: not YAML: mapping key \"kind\" already defined",
+		strings.Replace(yamlB, "Pod", "Pod.", 1):             `f:1: this has the kind "Pod."`,
+		"```yaml\n" + yamlB + "```\n":                        "remove the lines with Markdown",
 		yamlB + "---\nreplicas: 3\n":                         "f:5: this is not a Kubernetes object",
 		yamlB + "---\njust words\n":                          "f:5: this is not a Kubernetes object",
 		"apiVersion: v1\nkind: Pod\n":                        "f:1: this is a Pod without a name",

@@ -7,7 +7,7 @@ import "strings"
 func Nearest(word string, known []string) string {
 	best, bestDistance := "", max(2, len(word)/3)+1
 	for _, candidate := range known {
-		if abs(len(candidate)-len(word)) >= bestDistance {
+		if max(len(candidate)-len(word), len(word)-len(candidate)) >= bestDistance {
 			continue
 		}
 		if d := distance(strings.ToLower(word), strings.ToLower(candidate)); d < bestDistance && 2*d <= len(candidate) {
@@ -17,7 +17,7 @@ func Nearest(word string, known []string) string {
 	return best
 }
 
-// Kind is the cure for a name that is none of a cluster's kinds.
+// Kind is the fix for a name that is none of a cluster's kinds.
 func Kind(name string, kinds []string) string {
 	if nearest := Nearest(name, kinds); nearest != "" {
 		return "did you mean " + nearest + "?"
@@ -25,7 +25,7 @@ func Kind(name string, kinds []string) string {
 	return "see `kubectl api-resources`"
 }
 
-// Among is the cure for a word that is not one of known: the nearest, or else all of them.
+// Among is the fix for a word that is not one of known: the nearest, or else all of them.
 func Among(word string, known []string) string {
 	if nearest := Nearest(word, known); nearest != "" {
 		return `did you mean "` + nearest + `"?`
@@ -55,5 +55,3 @@ func distance(a, b string) int {
 	}
 	return last[len(b)]
 }
-
-func abs(n int) int { return max(n, -n) }
