@@ -41,9 +41,8 @@ func TestOnlyARuleThatReadsANamespacesContentsMayListEverything(t *testing.T) {
 func TestTheArchivesDirectoryGetsAVolume(t *testing.T) {
 	t.Parallel()
 	const config = "config: {archive: {directory: /records}, ttl: [{name: a, preset: job}]}\n"
-	all := render(t, config+"archive: {size: 5Gi, accessMode: ReadWriteOnce}\ndeployment: {replicas: 1}")
+	all := render(t, config+"archive: {size: 5Gi, accessMode: ReadWriteOnce}\ndeployment: {replicas: 1}", "--namespace="+rig.Shared(t).Namespace())
 	claim, deployment := all.one(t, "PersistentVolumeClaim"), all.one(t, "Deployment")
-	rig.Shared(t).Apply("{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", rig.SystemNamespace)
 	rig.Must(t, tryDry(t, claim))
 	rig.Must(t, tryDry(t, deployment))
 	spec := podTemplate(t, deployment).Spec

@@ -38,12 +38,12 @@ func TestPodsPassTheRestrictedLevelUnlessTheyNeedTheHostsDisk(t *testing.T) {
 		o.Object["spec"] = workload.Object["spec"].(map[string]any)["template"].(map[string]any)["spec"]
 		return tryDry(t, o)
 	}
-	all := render(t, "{daemonSet: {enabled: true}, quotas: {certManager: {enabled: true}, clientCASecret: ca}}", setConfig(t, nodePods))
+	all := render(t, "{daemonSet: {enabled: true}, quotas: {certManager: {enabled: true}, clientCASecret: ca}}", setConfig(t, nodePods), "--namespace="+ns)
 	rig.Shared(t).ApplyObject(all.one(t, "PriorityClass"))
 	rig.Must(t, admit(all.one(t, "Deployment")))
 	rig.Must(t, admit(all.one(t, "DaemonSet")))
 
-	all = render(t, "daemonSet: {enabled: true}", setConfig(t, nodeDisk))
+	all = render(t, "daemonSet: {enabled: true}", setConfig(t, nodeDisk), "--namespace="+ns)
 	rig.Must(t, admit(all.one(t, "Deployment")))
 	if err := admit(all.one(t, "DaemonSet")); err == nil || !strings.Contains(err.Error(), "hostPath") {
 		t.Errorf("the level is not enforced: %v", err)
@@ -143,7 +143,7 @@ type alerts struct {
 }
 
 func TestTheOptionalObjectsInstallAndPointAtTheDaemon(t *testing.T) {
-	t.Parallel() // No other parallel test may turn quotas on.
+	parallelBut(t, &quotas)
 	c := rig.Shared(t)
 	installKinds(t, "monitoring.coreos.com/v1", "ServiceMonitor", "PodMonitor", "PrometheusRule")
 	r := install(t, `

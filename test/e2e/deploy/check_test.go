@@ -80,6 +80,7 @@ func TestTheCheckPodHasTheWorkloadsSecurityContexts(t *testing.T) {
 }
 
 func TestTheCheckPodHasAPriorityClassOnceThatIsInUse(t *testing.T) {
+	parallelBut(t, &quotas)
 	r := install(t, "quotas: {enabled: false}")
 	defer r.uninstall()
 	// Helm stores the hooks that it is told not to run.
@@ -89,7 +90,7 @@ func TestTheCheckPodHasAPriorityClassOnceThatIsInUse(t *testing.T) {
 		{"deployment: {priorityClassName: mine}", ""},
 		{"deployment: {priorityClassName: mine}", "mine"},
 	} {
-		r.upgrade(step[0], setConfig(t, jobRules))
+		r.apply(step[0], setConfig(t, jobRules)).OK()
 		hooks := objects(rig.ParseAll(t, r.helm("get", "hooks", r.name).OK()))
 		if have := as[corev1.Pod](t, hooks.one(t, "Pod")).Spec.PriorityClassName; have != step[1] {
 			t.Errorf("%q gives the class %q, want %q", step[0], have, step[1])

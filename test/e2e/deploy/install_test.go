@@ -61,6 +61,7 @@ func defaultKinds(t *testing.T, namespace, name string) objects {
 }
 
 func TestADefaultInstallFromFirstUseToUninstall(t *testing.T) {
+	parallelBut(t, &quotas, &annotations)
 	r := install(t, "image: {tag: v1}")
 	defer r.uninstall()
 	c, p := r.c, r.run("Deployment")
@@ -123,6 +124,7 @@ func TestADefaultInstallFromFirstUseToUninstall(t *testing.T) {
 }
 
 func TestTwoReplicasDoEveryJobWithTheChartsRights(t *testing.T) {
+	parallelBut(t, &quotas)
 	c := rig.Shared(t)
 	ns, tenant := c.Namespace("cleaned=yes"), c.Namespace()
 	r := install(t, `
@@ -196,6 +198,7 @@ func wantDataToFollowItsOwner(t *testing.T, p *pod, root string, owner *rig.Obje
 }
 
 func TestExtraRulesCoverAQuotaMadeLater(t *testing.T) {
+	parallelBut(t, &quotas, &annotations)
 	r := install(t, "")
 	defer r.uninstall()
 	c, tenant := r.c, r.c.Namespace()
@@ -216,6 +219,7 @@ func TestExtraRulesCoverAQuotaMadeLater(t *testing.T) {
 }
 
 func TestTheWebhookServesTheCertificateThatTheChartAsksFor(t *testing.T) {
+	parallelBut(t, &quotas)
 	c := rig.Shared(t)
 	installKinds(t, "cert-manager.io/v1", "Issuer", "Certificate")
 	// Without undo, nothing but a certificate of its own would need the right to create Secrets.
@@ -250,6 +254,7 @@ func TestTheWebhookServesTheCertificateThatTheChartAsksFor(t *testing.T) {
 }
 
 func TestASecondInstallationMayNotShareTheLeaseOrTheQuotas(t *testing.T) {
+	parallelBut(t, &quotas)
 	first := install(t, "")
 	defer first.uninstall()
 	elsewhere := first.c.Namespace()

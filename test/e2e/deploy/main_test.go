@@ -1,19 +1,30 @@
 // Package deploy_test installs the chart and the manifests on a real API server, and runs the
 // daemon as their Pods would.
-//
-// Quotas and the default config cover the whole cluster, so the tests that run them are not parallel.
 package deploy_test
 
 import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"sync"
 	"testing"
 
 	"github.com/tidemark/tidemark/test/rig"
 )
 
 var services *network
+
+// What covers the whole cluster is for one test at a time: the quotas, and the annotated objects that the default config deletes.
+var quotas, annotations sync.Mutex
+
+// parallelBut is t.Parallel for a test that needs some of those to itself. Name quotas first.
+func parallelBut(t *testing.T, exclusive ...*sync.Mutex) {
+	t.Parallel()
+	for _, lock := range exclusive {
+		lock.Lock()
+		t.Cleanup(lock.Unlock)
+	}
+}
 
 // suite closes the network before rig.Main exits.
 type suite struct{ *testing.M }

@@ -168,6 +168,7 @@ externals:
 }
 
 func TestTheCommandWarnsOfQuotasThatItLeavesOut(t *testing.T) {
+	parallelBut(t, &quotas)
 	c := rig.Shared(t)
 	c.ApplyFiles("deploy/crds/*.yaml")
 	defer c.Delete(countQuota(c, c.Namespace(), "Secret"))
@@ -206,6 +207,7 @@ func TestTheCommandPrintsNothingUnlessItKnowsEverything(t *testing.T) {
 }
 
 func TestTenantsReadTheirQuotasAndWriteNothing(t *testing.T) {
+	parallelBut(t, &quotas)
 	c := rig.Shared(t)
 	c.ControllerManager("clusterrole-aggregation-controller")
 	own, other, tenant := c.Namespace(), c.Namespace(), rig.UniqueName("tenant")

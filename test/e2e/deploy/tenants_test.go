@@ -64,8 +64,8 @@ func expect(t *testing.T, text string, parts ...string) {
 }
 
 func TestATenantSetsHerOwnRetention(t *testing.T) {
+	t.Parallel()
 	c := rig.Shared(t)
-	c.ApplyFiles("deploy/crds/*.yaml")
 	c.ControllerManager("clusterrole-aggregation-controller")
 	label := "teams=" + rig.UniqueName("x")
 	ann, bob := newTeam(t, c, label), newTeam(t, c, label)

@@ -66,6 +66,7 @@ func (m *team) shell(command string) rig.Result {
 }
 
 func TestWarningsReachATenantWhoCanActOnThem(t *testing.T) {
+	parallelBut(t, &annotations)
 	am, slack := routed(t)
 	c := rig.Shared(t)
 	c.ControllerManager("clusterrole-aggregation-controller")
