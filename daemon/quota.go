@@ -45,6 +45,7 @@ func checkQuotaFlags(options Options, clusters *config.Clusters) error {
 			return fmt.Errorf("--webhook.exempt-namespace %q is not a namespace's name or a glob; repeat the flag for each", name)
 		}
 	}
+	options.Quota.Webhook.Namespace = options.Namespace // A Service is in that one by default.
 	if err := options.Quota.Webhook.Validate(); err != nil || options.Quota.Webhook.ListenAddress == "" {
 		return err
 	}
