@@ -35,29 +35,31 @@ type Options struct {
 type Daemon struct {
 	options   Options
 	log       *slog.Logger
-	configs   *configs
 	connector *setup.Connector
 	election  election
 	control   *state.Control
 	fleet     fleet.Fleet
 	quotas    quotas
-	members   registry[*member]
-	runners   registry[setup.Runner]
-	logged    logonce.States
+	// joined has each *member as a key.
+	joined sync.Map
+	logged logonce.States
 	// reading times a reading of the state for the liveness probe.
 	reading watchdog
+
+	// configs is the one in force, and tried the file as it was last loaded.
+	configs                     latest[*config.Config]
+	tried                       configFile
+	configProblem, pruneProblem latest[string]
 
 	history       *ttl.History
 	notifications alertmanager.Counters
 	recorder      *archive.Recorder
-	// pruneProblem is why the archive could not be pruned the last time.
-	pruneProblem latest[string]
 }
 
 // New loads the config. It contacts no cluster.
 func New(options Options, log *slog.Logger) (d *Daemon, err error) {
 	d = &Daemon{options: options, log: log, control: state.NewControl(options.Commands(), log), history: ttl.NewHistory(time.Now())}
-	if d.configs, err = loadConfigs(options.Options, d.control, log); err != nil {
+	if err = d.load(d.readConfig()); err != nil {
 		return nil, err
 	}
 	d.recorder = archive.NewRecorder(func() *config.Archive { return d.configs.current().Archive })
@@ -85,7 +87,6 @@ func (d *Daemon) Run(ctx context.Context, reload <-chan os.Signal) error {
 		return err
 	}
 	defer server.Close()
-	d.options.LogSkipped(d.configs.current(), d.log)
 	defer d.connector.FollowState(d.control)()
 
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
@@ -94,7 +95,7 @@ func (d *Daemon) Run(ctx context.Context, reload <-chan os.Signal) error {
 	defer stopServing()
 	background.Go(func() { d.fleet.Run(serving, d.serve) })
 
-	work.Go(func() { d.configs.watch(working, reload) })
+	work.Go(func() { d.followConfig(working, reload) })
 	work.Go(func() { d.election.run(working) })
 	if !d.options.DryRun && d.options.Node == "" {
 		work.Go(func() { d.election.during(working, leading, d.control.Record) })

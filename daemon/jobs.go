@@ -3,66 +3,91 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
+	"time"
 
+	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/setup"
 )
 
-// started is a sweep or an external that runs.
-type started struct {
+// job is a sweep or an external that has been started.
+type job struct {
 	key string
 	// runner is nil if it could not be opened.
 	runner setup.Runner
-	cancel func()
-	work   sync.WaitGroup
+	stop   func()
 }
 
 // runJobs restarts only the rules that a reload changes, so the others keep their counters, schedules and grace periods.
 func (d *Daemon) runJobs(ctx context.Context, m *member) {
-	running := map[string]*started{}
-	// stopOthers stops all but some jobs at the same time.
-	stopOthers := func(kept map[string]*started) {
-		for name, s := range running {
-			if kept[name] == nil {
-				s.cancel()
-				defer s.work.Wait()
-			}
-		}
-	}
-	defer stopOthers(nil)
+	defer m.setJobs(ctx, nil)
 	for c := range d.configs.follow(ctx) {
-		jobs := slices.DeleteFunc(d.options.Jobs(c, m.Cluster, d.control), func(j setup.Job) bool { return !j.RunsOn(d.options.Node) })
-		next := map[string]*started{}
-		for _, j := range jobs {
-			if s := running[j.Name]; s != nil && s.key == j.Key {
-				next[j.Name] = s
+		wanted := map[string]setup.Job{}
+		for _, j := range d.options.Jobs(c, m.Cluster, d.control) {
+			if j.RunsOn(d.options.Node) {
+				wanted[j.Name] = j
 			}
 		}
-		stopOthers(next)
-		for _, j := range jobs {
-			if next[j.Name] == nil {
-				next[j.Name] = d.start(ctx, m, j, cmp.Or(running[j.Name], &started{}).runner)
-			}
-		}
-		running = next
+		m.setJobs(ctx, wanted)
 	}
 }
 
-func (d *Daemon) start(ctx context.Context, m *member, j setup.Job, last setup.Runner) *started {
-	s := &started{key: j.Key}
-	runner, err := j.Open(last)
-	if err != nil {
-		status := m.health.Add(j.Name, j.DryRun || m.DryRun)
-		status.Report("store", err)
-		s.cancel = status.Remove
-		return s
+func (m *member) setJobs(ctx context.Context, wanted map[string]setup.Job) {
+	running, next := m.jobs.current(), map[string]*job{}
+	var stopping sync.WaitGroup
+	for name, j := range running {
+		if wanted[name].Key != j.key {
+			stopping.Go(j.stop)
+		}
 	}
-	s.runner = runner
-	ctx, s.cancel = context.WithCancel(ctx)
-	s.work.Go(func() {
-		defer d.runners.add(runner)()
-		runner.Run(ctx, m.health)
-	})
-	return s
+	stopping.Wait()
+	for name, spec := range wanted {
+		if next[name] = cmp.Or(running[name], &job{}); next[name].key != spec.Key {
+			next[name] = m.start(ctx, spec, next[name].runner)
+		}
+	}
+	m.jobs.set(next)
+}
+
+func (m *member) start(ctx context.Context, spec setup.Job, last setup.Runner) *job {
+	runner, err := spec.Open(last)
+	if err != nil {
+		status := m.health.Add(spec.Name, spec.DryRun || m.DryRun)
+		status.Report("store", err)
+		return &job{key: spec.Key, stop: status.Remove}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var work sync.WaitGroup
+	work.Go(func() { runner.Run(ctx, m.health) })
+	return &job{spec.Key, runner, func() { cancel(); work.Wait() }}
+}
+
+// prune removes old records from whichever archive the config has, until ctx ends.
+func (d *Daemon) prune(ctx context.Context) {
+	pruner := &setup.Pruner{Options: d.options.Options, Control: d.control, Fence: d.election.fence, Log: d.log}
+	changed := make(chan struct{}, 1)
+	defer pruner.Close()
+	defer d.pruneProblem.set("")
+	defer d.control.Notify(changed)()
+	var next <-chan time.Time
+	for configs := d.configs.follow(ctx); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-configs:
+		case <-next:
+		case <-changed:
+			if !pruner.Reopened() {
+				continue
+			}
+		}
+		again, err := pruner.Prune(ctx, d.configs.current())
+		if again > 0 {
+			next = time.After(again)
+		}
+		// A halt has its own line.
+		if d.pruneProblem.set(errorText(err)); d.logged.Began("prune", err != nil && deletion.HoldIn(err) == nil) && ctx.Err() == nil {
+			d.log.Error("Cannot remove old records from the archive, which keeps growing. Tidemark must be allowed to list and delete there", "err", err)
+		}
+	}
 }

@@ -2,6 +2,8 @@ package daemon
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -32,6 +34,17 @@ type member struct {
 	quotas *quota.Service
 	// engine is nil unless the TTL rules run.
 	engine atomic.Pointer[ttl.Engine]
+	// jobs are the sweeps and externals that run, by name.
+	jobs latest[map[string]*job]
+}
+
+// members are sorted by name.
+func (d *Daemon) members() (all []*member) {
+	for m := range d.joined.Range {
+		all = append(all, m.(*member))
+	}
+	slices.SortFunc(all, func(a, b *member) int { return strings.Compare(a.Name, b.Name) })
+	return all
 }
 
 // serve does all the work on a cluster, and returns when ctx has ended and nothing of it is left.
@@ -44,7 +57,8 @@ func (d *Daemon) serve(ctx context.Context, c *cluster.Cluster) {
 	m.undo = undo.New(c, undo.Options{
 		Namespace: d.options.Namespace, Config: d.configs.current, Control: d.control, Recorder: d.recorder, Fence: d.election.fence,
 	})
-	defer d.members.add(m)()
+	d.joined.Store(m, nil)
+	defer d.joined.Delete(m)
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { c.Run(ctx) })
@@ -103,7 +117,7 @@ func (m *member) Reclaimer() deletion.Reclaimer {
 // stranded describes each external that no cluster is there for. It has no series to say so: they end with a cluster.
 func (d *Daemon) stranded() []string {
 	var names []string
-	for _, m := range d.members.all() {
+	for _, m := range d.members() {
 		names = append(names, m.Name)
 	}
 	return d.options.Stranded(d.configs.current(), names, func(*config.Rule) bool { return true })

@@ -88,23 +88,18 @@ func (d *Daemon) listenForReviews() (err error) {
 
 // admits says why this replica cannot admit requests.
 func (d *Daemon) admits() error {
-	switch server := d.quotas.server; {
-	case server == nil:
+	q, members, fleet := &d.quotas, d.members(), d.configs.current().Clusters
+	if q.server == nil {
 		return nil
-	case server.Problem() == nil && !d.hasListed():
-		return errors.New("it has not listed the quotas yet; if that lasts, the log says why")
-	default:
-		return server.Problem()
 	}
-}
-
-func (d *Daemon) hasListed() bool {
-	members, fleet := d.members.all(), d.configs.current().Clusters
 	all := len(members) > 0 && !slices.ContainsFunc(members, func(m *member) bool { return !m.quotas.Catalog.Listed() })
-	if all || fleet != nil && fleet.KCP == nil && time.Since(d.quotas.started) > fleetListWithin {
-		d.quotas.listed.Store(true)
+	if all || fleet != nil && fleet.KCP == nil && time.Since(q.started) > fleetListWithin {
+		q.listed.Store(true)
 	}
-	return d.quotas.listed.Load()
+	if err := q.server.Problem(); err != nil || q.listed.Load() {
+		return err
+	}
+	return errors.New("it has not listed the quotas yet; if that lasts, the log says why")
 }
 
 // quotasOf returns the service for a cluster that joins, or nil if quotas are off.
@@ -138,7 +133,7 @@ func (d *Daemon) serveQuotas(ctx context.Context, m *member) {
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { m.quotas.Run(ctx) })
-	defer d.quotas.server.Mount(m.webhook(), m.storage.Route(m.quotas))()
+	defer d.quotas.server.Mount(webhook.Cluster{Name: m.Name, Client: m.Client, Log: m.Log}, m.storage.Route(m.quotas))()
 	for c := range d.configs.follow(ctx) {
 		m.quotas.Catalog.SetExempt(d.options.ExemptUnder(c))
 	}
@@ -148,14 +143,10 @@ func (d *Daemon) leadQuotas(ctx context.Context, m *member) {
 	if !m.storesQuotas() {
 		return
 	}
-	registrar := d.quotas.server.Registrar(m.webhook())
+	registrar := d.quotas.server.Registrar(webhook.Cluster{Name: m.Name, Client: m.Client, Log: m.Log})
 	defer m.storage.Register(registrar.SetExtra)()
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { registrar.Run(ctx) })
 	m.quotas.Lead(ctx, registrar)
-}
-
-func (m *member) webhook() webhook.Cluster {
-	return webhook.Cluster{Name: m.Name, Client: m.Client, Log: m.Log}
 }

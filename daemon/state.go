@@ -1,17 +1,22 @@
 package daemon
 
 import (
-	"cmp"
+	"context"
+	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	versioncollector "github.com/prometheus/client_golang/prometheus/collectors/version"
 	"github.com/prometheus/common/version"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidemark/tidemark/collector"
 	"github.com/tidemark/tidemark/internal/health"
+	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/quota"
@@ -42,7 +47,7 @@ func (d *Daemon) state() collector.State {
 			Sweeps: []sweep.Status{}, Externals: []controller.Status{}, Quotas: []quota.Status{},
 		},
 		Now: time.Now(), Version: version.Version, Node: d.options.Node, Lease: d.options.Namespace + "/" + lease.Name(d.options.Shard.Index),
-		ConfigProblem: errorText(d.configs.refused.current()), WebhookProblem: errorText(d.admits()), PruneProblem: d.pruneProblem.current(),
+		ConfigProblem: d.configProblem.current(), WebhookProblem: errorText(d.admits()), PruneProblem: d.pruneProblem.current(),
 		Interim: role == interim, Stranded: d.stranded(), Skew: map[string]time.Duration{},
 		TTL: ttl.TakeSnapshot(d.engines(), d.options.ByNamespace), Archive: d.recorder.Writes(),
 		Notifications: d.notifications.Read(), NotificationFailedAt: d.notifications.FailedAt(),
@@ -57,20 +62,10 @@ func (d *Daemon) state() collector.State {
 	if d.quotas.server != nil {
 		s.Certificate, _ = d.quotas.server.CertificateExpiry()
 	}
-	for _, m := range slices.SortedFunc(slices.Values(d.members.all()), func(a, b *member) int { return cmp.Compare(a.Name, b.Name) }) {
+	for _, m := range d.members() {
 		m.describe(&s)
 	}
 	s.Rules, s.History = health.Merge(s.Rules), d.history.Report(s.TTL)
-	for _, runner := range d.runners.all() {
-		switch runner := runner.(type) {
-		case *sweep.Sweeper:
-			s.Sweeps = append(s.Sweeps, runner.Status())
-		case *controller.Rule:
-			s.Externals = append(s.Externals, runner.Status())
-		}
-	}
-	slices.SortFunc(s.Sweeps, func(a, b sweep.Status) int { return a.Compare(b.ID) })
-	slices.SortFunc(s.Externals, func(a, b controller.Status) int { return a.Compare(b.ID) })
 	return s
 }
 
@@ -78,6 +73,15 @@ func (m *member) describe(s *collector.State) {
 	s.Rules = append(s.Rules, m.health.Snapshot(m.Name)...)
 	if status, watching := m.storage.Status(); watching {
 		s.Storage = append(s.Storage, status)
+	}
+	jobs := m.jobs.current()
+	for _, name := range slices.Sorted(maps.Keys(jobs)) {
+		switch runner := jobs[name].runner.(type) {
+		case *sweep.Sweeper:
+			s.Sweeps = append(s.Sweeps, runner.Status())
+		case *controller.Rule:
+			s.Externals = append(s.Externals, runner.Status())
+		}
 	}
 	if m.storesQuotas() {
 		snapshot := m.quotas.Snapshot()
@@ -101,10 +105,42 @@ func errorText(err error) string {
 }
 
 func (d *Daemon) engines() (engines []*ttl.Engine) {
-	for _, m := range d.members.all() {
+	for _, m := range d.members() {
 		if engine := m.engine.Load(); engine != nil {
 			engines = append(engines, engine)
 		}
 	}
 	return engines
+}
+
+// Upcoming implements page.Objects.
+func (d *Daemon) Upcoming(visit func(ttl.Expiry)) {
+	for _, engine := range d.engines() {
+		engine.Upcoming(visit)
+	}
+}
+
+// Deleted implements page.Objects.
+func (d *Daemon) Deleted() []ttl.Deleted { return d.history.Recent() }
+
+// Namespaces implements page.Objects. It asks the servers, as plan does, since namespaces are watched only if a rule selects them.
+func (d *Daemon) Namespaces(ctx context.Context, selector labels.Selector) (map[[2]string]bool, error) {
+	var mu sync.Mutex
+	lists, selected := &errgroup.Group{}, map[[2]string]bool{}
+	for _, m := range d.members() {
+		if !m.ServesObjects() {
+			continue
+		}
+		lists.Go(func() error {
+			_, err := m.Client.List(ctx, kube.Namespaces, kube.Query{LabelSelector: selector.String()}, func(o *kube.Object) error {
+				path, served := m.Workspaces.Path(o.Workspace)
+				mu.Lock()
+				defer mu.Unlock()
+				selected[[2]string{path, o.Name}] = served
+				return nil
+			})
+			return err
+		})
+	}
+	return selected, lists.Wait()
 }

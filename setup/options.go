@@ -79,13 +79,8 @@ func (o Options) Adopt(loaded *config.Config, log *slog.Logger) *config.Config {
 // LogSkipped names the rules that are another process's to run.
 func (o Options) LogSkipped(c *config.Config, log *slog.Logger) {
 	for _, rule := range c.Rules() {
-		if rule.RunsOn(o.Node) {
-			continue
+		if !rule.RunsOn(o.Node) {
+			log.Info("Skipping a rule", "rule", rule.Name, "reason", "a process with --node runs the rules with runOn: node, and no other does")
 		}
-		reason := "it has runOn: node, and this process has no --node"
-		if o.Node != "" {
-			reason = "a process with --node runs only rules with runOn: node"
-		}
-		log.Info("Skipping a rule", "rule", rule.Name, "reason", reason)
 	}
 }

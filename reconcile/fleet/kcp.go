@@ -69,13 +69,13 @@ func (k *KCP) Run(ctx context.Context, serve Serve) {
 		default:
 		}
 	})()
-	m := monitor{log: k.options.Log, connect: k.connect}
+	m := monitor{log: k.options.Log, connect: func(url string, _ *rest.Config) (*cluster.Cluster, error) { return k.connect(url) }}
 	m.serve = func(ctx context.Context, url string, c *cluster.Cluster) { k.serveVirtual(ctx, url, c, serve) }
 	m.members = func() map[string]*rest.Config {
 		last := configs
 		configs = map[string]*rest.Config{}
 		for _, url := range k.onSlices() {
-			configs[url] = cmp.Or(last[url], k.configFor(url))
+			configs[url] = cmp.Or(last[url], &rest.Config{Host: url})
 		}
 		return configs
 	}
@@ -88,7 +88,7 @@ func (k *KCP) Open(ctx context.Context) ([]*cluster.Cluster, error) {
 	k.slices.Load(ctx)
 	clusters := []*cluster.Cluster{k.provider}
 	for _, url := range k.onSlices() {
-		c, err := k.connect(url, k.configFor(url))
+		c, err := k.connect(url)
 		if err != nil {
 			return clusters, err
 		}
@@ -103,13 +103,9 @@ func (k *KCP) Open(ctx context.Context) ([]*cluster.Cluster, error) {
 	return clusters, errors.Join(k.gaps()...)
 }
 
-func (k *KCP) configFor(url string) *rest.Config {
+func (k *KCP) connect(url string) (*cluster.Cluster, error) {
 	config := rest.CopyConfig(k.config)
 	config.Host = url
-	return config
-}
-
-func (k *KCP) connect(_ string, config *rest.Config) (*cluster.Cluster, error) {
 	return k.options.Connect(config, k.provider.Name, k.provider)
 }
 
@@ -124,24 +120,22 @@ func (k *KCP) onSlices() (urls []string) {
 func (k *KCP) serveVirtual(ctx context.Context, url string, c *cluster.Cluster, serve Serve) {
 	t := k.track(url, c)
 	paths, terminating := t.caches()
-	stopPaths := paths.Watch(listener(k, t, t.onBinding))
-	stopTerminating := terminating.Watch(listener(k, t, t.onLogicalCluster))
-	serve(ctx, c)
-	stopTerminating()
-	stopPaths()
-	k.update(nil, func() []string {
+	defer k.update(nil, func() []string {
 		delete(k.tenants, url)
 		if urls, _ := virtualWorkspaces(k.slices, k.exports); slices.Contains(urls, url) {
 			return nil // It is the daemon that stops; the workspaces have not left.
 		}
 		return slices.Collect(maps.Keys(t.paths))
 	})
+	defer paths.Watch(listener(k, t, t.onBinding))()
+	defer terminating.Watch(listener(k, t, t.onLogicalCluster))()
+	serve(ctx, c)
 }
 
 func (k *KCP) track(url string, c *cluster.Cluster) *tenants {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.tenants[url] = newTenants(c)
+	k.tenants[url] = &tenants{cluster: c, paths: map[string]map[string]string{}, stale: kube.ErrStarting, terminating: map[string]bool{}}
 	return k.tenants[url]
 }
 
@@ -182,14 +176,12 @@ func (k *KCP) publish(to *cluster.Workspaces, workspace string, sources ...*tena
 		seen, boundHere := t.path(workspace)
 		path, bound, terminating = cmp.Or(path, seen), bound || boundHere, terminating || t.terminating[workspace]
 	}
-	if bound && (terminating || path != "" && !k.inScope(path)) {
+	if bound && (terminating || path != "" && (!k.selects(path) || !k.options.Shard.Owns(path))) {
 		to.Exclude(workspace)
 	} else {
 		to.Set(workspace, path)
 	}
 }
-
-func (k *KCP) inScope(path string) bool { return k.selects(path) && k.options.Shard.Owns(path) }
 
 // gaps are the reasons why some workspaces may be unknown.
 func (k *KCP) gaps() []error {

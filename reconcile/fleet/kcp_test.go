@@ -27,7 +27,7 @@ func newTestKCP(t *testing.T) (*KCP, [2]*tenants) {
 	k.slices.Load(t.Context())
 	var all [2]*tenants
 	for i, url := range k.onSlices() {
-		c, err := k.connect(url, k.configFor(url))
+		c, err := k.connect(url)
 		rig.Must(t, err)
 		all[i] = k.track(url, c)
 	}

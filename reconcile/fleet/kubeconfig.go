@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
@@ -56,16 +57,13 @@ func (k *kubeconfig) reload(path string) {
 	}
 }
 
-func digestOf(content []byte, references []string) (digest [sha256.Size]byte) {
-	hash := sha256.New()
-	hash.Write(content)
+func digestOf(content []byte, references []string) [sha256.Size]byte {
 	for _, path := range references {
 		// An unreadable file changes the digest, and parsing then reports it.
 		referenced, _ := readSmallFile(path)
-		hash.Write(referenced)
+		content = append(content, referenced...)
 	}
-	hash.Sum(digest[:0])
-	return digest
+	return sha256.Sum256(content)
 }
 
 func readSmallFile(path string) ([]byte, error) {
@@ -96,10 +94,7 @@ func parseKubeconfig(path string, content []byte) (*rest.Config, error) {
 		return nil, err
 	}
 	dir, err := filepath.Abs(filepath.Dir(path))
-	if err == nil {
-		err = clientcmd.ResolveConfigPaths(file, dir)
-	}
-	if err != nil {
+	if err = cmp.Or(err, clientcmd.ResolveConfigPaths(file, dir)); err != nil {
 		return nil, err
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()

@@ -33,10 +33,6 @@ type tenants struct {
 	terminating map[string]bool
 }
 
-func newTenants(c *cluster.Cluster) *tenants {
-	return &tenants{cluster: c, paths: map[string]map[string]string{}, stale: kube.ErrStarting, terminating: map[string]bool{}}
-}
-
 // caches returns those that feed onBinding and onLogicalCluster. Without a permission claim the
 // second has no objects, and the bindings alone decide.
 func (t *tenants) caches() (paths *informer.Cache[string], terminating *informer.Cache[bool]) {

@@ -26,8 +26,8 @@ type round struct {
 	*Sweeper
 	health   *health.Rule
 	resource kube.Resource
-	// listed is whether any list succeeded.
-	listed bool
+	// listed is whether any list succeeded, and swept whether any namespace was swept.
+	listed, swept bool
 	// broken has the scopes whose list failed.
 	broken map[string]bool
 	// brake is how that stood when the round began, and hold is what has kept the round from deleting.
@@ -113,6 +113,8 @@ func (r *round) sweepAll(ctx context.Context) {
 			return
 		case err != nil:
 			r.fail(ctx, health.ReasonDelete, namespace, err)
+		default:
+			r.swept = true
 		}
 	}
 }
@@ -234,6 +236,9 @@ func (r *round) finish(began time.Time) {
 	s.Due, s.Kept, s.Invalid, s.Upcoming, s.Failures = r.found.Due, r.found.Kept, r.found.Invalid, r.found.Upcoming, nil
 	for namespace, b := range r.backlog {
 		s.Upcoming[Batch{namespace, s.LastRound}] += b.objects
+	}
+	if s.Hold = nil; errors.Is(r.unready, errNotAllowed) && !r.swept {
+		s.Hold = deletion.Holdf("forbidden", "Tidemark may not delete them")
 	}
 	for _, err := range r.failures {
 		s.Failures = append(s.Failures, err.Error())

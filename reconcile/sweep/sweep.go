@@ -3,6 +3,7 @@
 package sweep
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -99,7 +100,7 @@ func (s *Sweeper) Status() Status {
 	defer s.mu.Unlock()
 	status := s.status
 	if s.guard != nil {
-		status.Hold = s.guard.Hold(brake.ByRule)
+		status.Hold = cmp.Or(s.guard.Hold(brake.ByRule), status.Hold)
 	}
 	return status
 }

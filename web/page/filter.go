@@ -26,7 +26,7 @@ var listing sync.Mutex
 type filter struct {
 	Text string
 	// team is set if the text selects namespaces by their labels, and problem says why it may lack some.
-	team    map[Namespace]bool
+	team    map[[2]string]bool
 	problem string
 	// names is true if a part of an object's name may match. Otherwise only all of it does, so that none can be guessed.
 	names bool
@@ -58,7 +58,7 @@ func (f filter) has(texts ...string) bool {
 }
 
 func (f filter) namespace(cluster, name string) bool {
-	return name != "" && (name == f.Text || f.team[Namespace{cluster, name}]) || f.names && f.has(name)
+	return name != "" && (name == f.Text || f.team[[2]string{cluster, name}]) || f.names && f.has(name)
 }
 
 func (f filter) object(id state.ID, kind string, key kube.Key) bool {

@@ -6,8 +6,6 @@ import (
 	"time"
 )
 
-const day = 24 * time.Hour
-
 // number groups the digits of a count in threes.
 func number(n int) string {
 	if n < 1000 {

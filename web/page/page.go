@@ -29,12 +29,9 @@ type Objects interface {
 	// Upcoming is as ttl.Engine.Upcoming, and Deleted as ttl.History.Recent.
 	Upcoming(visit func(ttl.Expiry))
 	Deleted() []ttl.Deleted
-	// Namespaces lists those with some labels. They are good even with an error.
-	Namespaces(context.Context, labels.Selector) (map[Namespace]bool, error)
+	// Namespaces lists those with some labels, each as its cluster and name. They are good even with an error.
+	Namespaces(context.Context, labels.Selector) (map[[2]string]bool, error)
 }
-
-// Namespace is one of some cluster.
-type Namespace struct{ Cluster, Name string }
 
 var (
 	//go:embed page.html

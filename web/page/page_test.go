@@ -56,13 +56,13 @@ func (s scene) Upcoming(visit func(ttl.Expiry)) {
 
 func (s scene) Deleted() []ttl.Deleted { return slices.Clone(s.recent) }
 
-func (s scene) Namespaces(_ context.Context, selector labels.Selector) (map[Namespace]bool, error) {
+func (s scene) Namespaces(_ context.Context, selector labels.Selector) (map[[2]string]bool, error) {
 	if s.teams == nil {
 		return nil, errors.New("namespaces is forbidden")
 	}
-	selected := map[Namespace]bool{}
+	selected := map[[2]string]bool{}
 	for name, team := range s.teams {
-		selected[Namespace{Name: name}] = selector.Matches(labels.Set{"team": team})
+		selected[[2]string{"", name}] = selector.Matches(labels.Set{"team": team})
 	}
 	return selected, nil
 }

@@ -21,16 +21,18 @@ const (
 
 // shares are the percentages of its limit that a quota has used and allocated, rounded down.
 // They are -1 with no count. A limit of 0 has no share, and is all allocated.
-func shares(q quota.Status) (used, allocated float64) {
-	switch limit := quota.Float(q.Limit); {
+type shares struct{ used, allocated float64 }
+
+func sharesOf(q quota.Status) shares {
+	limit := quota.Float(q.Limit)
+	switch {
 	case q.Usage == nil:
-		return -1, -1
+		return shares{-1, -1}
 	case limit == 0:
-		return -1, 100
-	default:
-		// The addend keeps 0.29 of 1 from being 28%.
-		return math.Floor(100*quota.Float(q.Used)/limit + 1e-9), math.Floor(100*quota.Float(q.Allocated)/limit + 1e-9)
+		return shares{-1, 100}
 	}
+	// The addend keeps 0.29 of 1 from being 28%.
+	return shares{math.Floor(100*quota.Float(q.Used)/limit + 1e-9), math.Floor(100*quota.Float(q.Allocated)/limit + 1e-9)}
 }
 
 func (f filter) quota(q quota.Status) bool {
@@ -42,16 +44,11 @@ func (f filter) quota(q quota.Status) bool {
 // quotaRows puts the fullest first.
 func (v *view) quotaRows() (rows []row) {
 	fullest := -1.0
-	for _, q := range slices.SortedStableFunc(slices.Values(v.Quotas), func(a, b quota.Status) int {
-		_, ofA := shares(a)
-		_, ofB := shares(b)
-		return cmp.Compare(ofB, ofA)
-	}) {
-		if !v.Filter.quota(q) {
-			continue
-		}
+	quotas := slices.DeleteFunc(slices.Clone(v.Quotas), func(q quota.Status) bool { return !v.Filter.quota(q) })
+	slices.SortStableFunc(quotas, func(a, b quota.Status) int { return cmp.Compare(sharesOf(b).allocated, sharesOf(a).allocated) })
+	for _, q := range quotas {
 		rows = append(rows, quotaRow(v.Now, q))
-		if used, _ := shares(q); used > fullest {
+		if used := sharesOf(q).used; used > fullest {
 			fullest, v.Fullest = used, new(rows[len(rows)-1])
 		}
 	}
@@ -65,9 +62,9 @@ func quotaRow(now time.Time, q quota.Status) row {
 	}
 	r.note(q.Namespace == "", "global")
 	share, used, reserved, rejected := "", "unknown", "", ""
-	usedShare, allocatedShare := shares(q)
-	if usedShare >= 0 {
-		share = fmt.Sprintf("%.0f%%", usedShare)
+	full := sharesOf(q)
+	if full.used >= 0 {
+		share = fmt.Sprintf("%.0f%%", full.used)
 	}
 	if q.Usage != nil {
 		used, reserved = q.Text(q.Used), q.Text(q.Reserved)
@@ -85,9 +82,9 @@ func quotaRow(now time.Time, q quota.Status) row {
 		cause, exceeded = cmp.Or(cause, "It rejects nothing."), warning
 		r.note(true, strings.ToLower(string(q.Enforcement))+" only")
 	}
-	r.flag(usedShare >= nearlyFull, warning, "Nearly full", cause)
-	r.flag(usedShare >= 100, warning, "Full", cause)
-	r.flag(usedShare < 100 && allocatedShare >= 100 && !q.Limit.IsZero(), warning, "Full of reservations",
+	r.flag(full.used >= nearlyFull, warning, "Nearly full", cause)
+	r.flag(full.used >= 100, warning, "Full", cause)
+	r.flag(full.used < 100 && full.allocated >= 100 && !q.Limit.IsZero(), warning, "Full of reservations",
 		"Room is reserved for requests whose objects have not appeared. If that lasts, a later admission step is rejecting them.")
 	r.flag(q.Exceeded, exceeded, "Exceeded", cause)
 	r.flag(!q.Ready, bad, "Not ready", q.Cause)

@@ -39,7 +39,7 @@ func TestAQuotasLabelAndBar(t *testing.T) {
 	} {
 		q := counted("q", test.used, test.reserved, test.limit)
 		row := quotaRow(now, q)
-		share, _ := shares(q)
+		share := sharesOf(q).used
 		if got := [4]float64{share, row.Bar.Used, row.Bar.Allocated, row.Bar.Limit}; row.Label != test.label || got != test.want {
 			t.Errorf("%v: got %s, %v", test, row.Label, got)
 		}

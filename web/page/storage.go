@@ -1,10 +1,6 @@
 package page
 
-import (
-	"strings"
-
-	"github.com/tidemark/tidemark/reconcile/storage"
-)
+import "github.com/tidemark/tidemark/reconcile/storage"
 
 // storageKinds is how many of the largest kinds a row names.
 const storageKinds = 5
@@ -19,11 +15,9 @@ func (v *view) storageRows() (rows []row) {
 			r.Bar = newBar(float64(s.Size), float64(s.Size), float64(s.Limit))
 		}
 		for _, k := range s.Kinds[:min(len(s.Kinds), storageKinds)] {
-			figures := []string{number(int(k.Objects)) + " objects"}
-			if k.Bytes > 0 {
-				figures = append(figures, storage.Bytes(k.Bytes))
+			if r.Items = append(r.Items, cell{k.Resource, number(int(k.Objects)) + " objects"}); k.Bytes > 0 {
+				r.Items[len(r.Items)-1].Text += ", " + storage.Bytes(k.Bytes)
 			}
-			r.Items = append(r.Items, cell{k.Resource, strings.Join(figures, ", ")})
 		}
 		r.flag(s.Limit == 0, muted, "No limit", "For a forecast, set storage.limit in the config to etcd's quota.")
 		// Without a limit nobody relies on the figures, and some providers hide them.

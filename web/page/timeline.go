@@ -11,6 +11,8 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
+const day = 24 * time.Hour
+
 // spans widen as they go, so that the next minutes and the next month fit in one picture.
 // Each reaches from the end of the one before; the last has no end.
 var spans = []column{

@@ -101,7 +101,7 @@ func newView(in Input, f filter, all bool) *view {
 	return v
 }
 
-// arrange puts the rows that need attention first, and makes findings of them. A cause is told once,
+// arrange puts the rows that need attention first, and makes findings of them. A cause is one finding,
 // however many rows suffer from it, and so is a cluster that is down.
 func (v *view) arrange(s *section) {
 	slices.SortStableFunc(s.Rows, gravestFirst)
@@ -112,8 +112,9 @@ func (v *view) arrange(s *section) {
 		case v.down[r.Cluster] && s != &v.Notices:
 			r.Cause, r.Fix = "", ""
 		case first != nil && r.Cause != "":
-			first.Alike++
-			r.Cause, r.Fix = "The same cause as "+first.Name+".", ""
+			if first.Alike++; r.Tone >= bad {
+				r.Cause, r.Fix = "The same cause as "+first.Name+".", ""
+			}
 		default:
 			v.byCause[r.Cause+r.Fix] = &finding{row: *r, Section: s.ID}
 			v.Findings = append(v.Findings, v.byCause[r.Cause+r.Fix])

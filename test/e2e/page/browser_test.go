@@ -139,6 +139,15 @@ func (b *browser) open(url, scheme string, width int) {
 	}
 }
 
+// follow runs a script that leads to another page, and waits for that.
+func (b *browser) follow(script string) {
+	b.t.Helper()
+	b.loaded = false
+	for b.eval(script); !b.loaded; {
+		b.read()
+	}
+}
+
 // eval returns the value of some JavaScript as text.
 func (b *browser) eval(script string) string {
 	b.t.Helper()

@@ -34,12 +34,17 @@ func TestThePage(t *testing.T) {
 	}{
 		{"TheLeaderShowsTheTrueFigures", trueFigures},
 		{"LightAndDarkAreLegible", lightAndDark},
-		{"ThePageIsNoWiderThanAPhone", onAPhone},
+		{"ThePageFitsAPhone", onAPhone},
 		{"AStandbySaysSo", standby},
 		{"AReplicaThatCannotWorkIsNotGreen", withoutRights},
 		{"LinksAndRefreshWorkUnderAPrefixAndAFragment", underAPrefix},
 		{"ObjectsAreNamedOnlyBehindTheFlag", names},
+		{"AllOfItWorksWithoutJavaScript", withoutScript},
 		{"TextFromOutsideStaysText", hostileText},
+		{"ThePageAndThePlanAgree", agreesWithPlan},
+		{"ARuleWithoutTheRightToDeleteHasNothingGoing", withoutTheRightToDelete},
+		{"ARejectionByTheStandbyComesFirstAndAnOverrideHasBothLimits", rejections},
+		{"ADeletionCanBeLookedUpUnderTheNextLeader", nextLeader},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			b.t, s.t, s.Cluster = t, t, s.For(t)
@@ -51,8 +56,13 @@ func TestThePage(t *testing.T) {
 // shows reloads a page until each selector's text matches its pattern, and checks that it then needs nothing else.
 func (b *browser) shows(d *rig.Daemon, patterns map[string]string) {
 	b.t.Helper()
+	b.showsAt(d.URL+"/", patterns)
+}
+
+func (b *browser) showsAt(address string, patterns map[string]string) {
+	b.t.Helper()
 	rig.Until(b.t, func() error {
-		b.open(d.URL+"/", "light", desktop)
+		b.open(address, "light", desktop)
 		for selector, pattern := range patterns {
 			if text := b.text(selector); !regexp.MustCompile(pattern).MatchString(text) {
 				return fmt.Errorf("%s does not match %q:\n%s", selector, pattern, text)
@@ -61,7 +71,7 @@ func (b *browser) shows(d *rig.Daemon, patterns map[string]string) {
 		return nil
 	})
 	for _, url := range b.requested {
-		if url != d.URL+"/" && url != "data:," {
+		if url != address && url != "data:," {
 			b.t.Errorf("the page asked for %s", url)
 		}
 	}
@@ -80,11 +90,11 @@ func trueFigures(t *testing.T, b *browser, s scene) {
 	b.shows(s.leader, map[string]string{
 		"header .pill":   "^Leader$",
 		"#verdict":       "^One thing needs attention research-gpus Nearly full$",
-		".figures dd":    "^74\n117\n57\n93% research-gpus$",
+		".figures dd":    "^74\n119\n57\n93% research-gpus$",
 		".timeline text": "^0\n2\n4\n21\n47\n12\\+8\n24\n1\n0$",
 		"#expiries tr":   `When\nJob etl/export-1 jobs in \d+ min\nJob etl/export-2 jobs in \d+ min\nPod vision/explore notebooks in \d+ min\n`,
-		"#rules tr":      `\nfailed-jobs Ready Job 36 0 0 0 0 0 not yet\njobs Ready Job 69 0 0 0 0 17 .* ago\nnotebooks Ready Pod 4 .*\npreviews dry run Ready Namespace 8 `,
-		"#quotas tr":     `\nresearch-gpus global Nearly full Expiry frees 4 in \d+ min, and 15 in all 93% 15 0 16 0\nvision/memory warn only Has room .* 40% 104Gi 48Gi 256Gi 0\netl/jobs Has room .* 52% 105 0 200 0$`,
+		"#rules tr":      `\nfailed-jobs Ready Job 36 0 0 0 0 0 none in .*\njobs Ready Job 69 0 0 0 0 17 .* ago\nnotebooks Ready Pod 4 .*\npreviews dry run Ready Namespace 8 `,
+		"#quotas tr":     `\nresearch-gpus global Nearly full Expiry frees 4 in \d+ min, and 15 in all 93% 15 0 16\nvision/memory warn only Has room .* 40% 104Gi 48Gi 256Gi\netl/jobs Has room .* 52% 105 0 200$`,
 		"#sweeps tr":     `\nflyte Ready FlyteWorkflow \d+ 0 0 40 `,
 		"#externals tr":  `\nscratch Ready ConfigMap 14 2 0 0 0 `,
 		"#clusters li":   "^Up This cluster$",
@@ -136,6 +146,12 @@ func onAPhone(t *testing.T, b *browser, s scene) {
 	const hidden = `[...document.querySelectorAll("td")].filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.innerText)`
 	if cells := b.eval(hidden); cells != "[]" {
 		t.Errorf("off the screen: %s", cells)
+	}
+	const tiny = `[...document.body.querySelectorAll("*")].filter(e => e.getClientRects().length && (
+		[...e.childNodes].some(n => n.nodeType == Node.TEXT_NODE && n.data.trim()) && parseFloat(getComputedStyle(e).fontSize) < 13 ||
+		e.matches("a, input, button") && e.getBoundingClientRect().height < 40)).map(e => e.outerHTML)`
+	if elements := b.eval(tiny); elements != "[]" {
+		t.Errorf("too small to read or to touch: %s", elements)
 	}
 	b.save("phone")
 }
@@ -199,12 +215,26 @@ func underAPrefix(t *testing.T, b *browser, s scene) {
 	b.open(s.leader.URL+"/", "light", desktop)
 }
 
+func withoutScript(t *testing.T, b *browser, s scene) {
+	b.call("Emulation.setScriptExecutionDisabled", object{"value": true}, nil)
+	defer b.call("Emulation.setScriptExecutionDisabled", object{"value": false}, nil)
+	b.shows(s.leader, map[string]string{"noscript": "^Without JavaScript", "#expiries td.empty": "^and 112 more"})
+	b.follow(`document.querySelector("#expiries a").click()`)
+	if rows := strings.Count(b.text("#expiries tr"), "\n"); rows != 119 {
+		t.Errorf("the whole list has %d rows", rows)
+	}
+	b.follow(`document.querySelector("input").value = "vision"; document.querySelector("button").click()`)
+	if got := b.eval("location.search") + " " + b.text("#tracked, #rules b, #quotas b"); got != "?q=vision 4\nnotebooks\nresearch-gpus\nmemory" {
+		t.Errorf("the filter gives %q", got)
+	}
+}
+
 func names(t *testing.T, b *browser, s scene) {
 	d := s.Daemon(rig.DaemonOptions{Config: s.config, Args: []string{"--dry-run"}})
 	b.shows(d, map[string]string{
 		".banner":      "^This is a dry run",
-		".figures dd":  "^0\n117\n0$",
-		"#expiries tr": `When\nJob first of 69 jobs dry run in \d+ min\nPod first of 4 notebooks dry run in \d+ min\nOutside data 2 without an owner scratch dry run in \d+ min\nJob first of 36 failed-jobs dry run in \d+ h\nNamespace first of 8 previews dry run in \d+ days$`,
+		".figures dd":  "^0\n119\n0$",
+		"#expiries tr": `When\nJob first of 69 jobs dry run in \d+ min\nPod first of 4 notebooks dry run in \d+ min\nData of ConfigMap first of 2 scratch dry run in \d+ min\nJob first of 36 failed-jobs dry run in \d+ h\nNamespace first of 8 previews dry run in \d+ days\ntidemark plan names them all$`,
 	})
 	if name := regexp.MustCompile(`export-|hourly-|explore|preview-|run-\d|vision`).FindString(b.eval("document.documentElement.outerHTML")); name != "" {
 		t.Errorf("the page has %q", name)
@@ -231,7 +261,7 @@ ttl:
 	literal := regexp.QuoteMeta(markup)
 	b.shows(d, map[string]string{
 		"#expiries code": literal, "#rules .cause": `<script>alert\(1\)</script>` + literal, "#notices": literal,
-		"#clusters li": "^Down us .*\nUp eu$", "#verdict": "^4 things need attention us Down Fleet Incomplete eu · secrets Not ready State Unavailable$",
+		"#clusters li": "^Down us\nUp eu$", "#verdict": "^4 things need attention us Down Fleet Incomplete eu · secrets Not ready State Unavailable$",
 	})
 	if count, title := b.eval(`document.querySelectorAll("img, main script").length`), b.eval("document.title"); count != "0" || !strings.HasSuffix(title, "Tidemark") {
 		t.Errorf("the page has %s elements from outside, and the title %q", count, title)

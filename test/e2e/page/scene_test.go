@@ -33,7 +33,7 @@ const quotas = `
 ---
 {apiVersion: tidemark.dev/v1alpha1, kind: CustomQuota, metadata: {namespace: vision, name: memory}, spec: {limit: 256Gi, enforcement: Warn, sources: [{kind: Pod, path: '.spec.containers[*].resources.limits.memory'}]}}`
 
-// scene is a leader and a standby on a cluster in everyday use. The leader shows names.
+// scene is a leader and a standby on a cluster in everyday use. The leader shows names, and the standby gets every review.
 type scene struct {
 	*rig.Cluster
 	t               *testing.T
@@ -58,12 +58,17 @@ func newScene(t *testing.T) scene {
 	s.Apply(quotas)
 
 	s.config = fmt.Sprintf(config, root)
+	service := rig.StartBalancer(t)
+	replica := func(address string, args ...string) *rig.Daemon {
+		return s.Daemon(rig.DaemonOptions{Config: s.config, Args: append(args, "--leader-elect", "--quota.reservation-ttl=1h",
+			"--webhook.drain=0s", "--webhook.listen-address="+address, "--webhook.url=https://"+service.Address)})
+	}
+	s.leader = replica(rig.Address(t), "--web.show-object-names")
+	s.leader.WaitMetric(1, "tidemark_leader")
 	address := rig.Address(t)
-	s.leader = s.Daemon(rig.DaemonOptions{Config: s.config, Args: []string{
-		"--leader-elect", "--web.show-object-names", "--webhook.listen-address=" + address, "--webhook.url=https://" + address, "--quota.reservation-ttl=1h",
-	}})
+	s.standby = replica(address)
+	service.Add(address)
 	s.leader.WaitMetric(3, "tidemark_quota_ready")
-	s.standby = s.Daemon(rig.DaemonOptions{Config: s.config, Args: []string{"--leader-elect"}})
 
 	// A name that is taken passes admission and then fails, which leaves what it would have added reserved.
 	if _, err := s.TryCreate(notebook(t, "explore", 0, "80Gi")); err == nil {

@@ -7,7 +7,7 @@ import (
 )
 
 // latest is a value that is replaced from time to time.
-type latest[T comparable] struct {
+type latest[T any] struct {
 	mu        sync.Mutex
 	value     T
 	followers []chan T
@@ -47,27 +47,4 @@ func (l *latest[T]) follow(ctx context.Context) <-chan T {
 		close(follower)
 	})
 	return follower
-}
-
-// registry is what is running now, for snapshots to go through.
-type registry[T comparable] struct {
-	mu   sync.Mutex
-	list []T
-}
-
-func (r *registry[T]) add(member T) (remove func()) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.list = append(r.list, member)
-	return func() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.list = slices.DeleteFunc(r.list, func(other T) bool { return other == member })
-	}
-}
-
-func (r *registry[T]) all() []T {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Clone(r.list)
 }
