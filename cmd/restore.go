@@ -65,12 +65,11 @@ func (p *program) restore(ctx context.Context, flags *restoreFlags) error {
 	case !printOnly:
 		return errors.New("no cluster to restore to: give --kubeconfig or set KUBECONFIG; --print does without")
 	}
-	report := restore.NewReport(p.stdout, p.stderr, printOnly, flags.Name != "")
 	restorer := restore.Restorer{
-		Archive: a, Identities: identities, Cluster: c, PrepareOnly: printOnly, NoKeep: flags.noKeep, Report: report, Skipped: p.warnOfSkipped,
+		Archive: a, Identities: identities, Cluster: c, PrepareOnly: printOnly, NoKeep: flags.noKeep, Named: flags.Name != "",
+		Stdout: p.stdout, Stderr: p.stderr, Skipped: p.warnOfSkipped,
 	}
-	restorer.Run(ctx, entries)
-	return errors.Join(report.Finish(), ctx.Err())
+	return errors.Join(restorer.Run(ctx, entries), ctx.Err())
 }
 
 func readIdentities(path string) ([]age.Identity, error) {

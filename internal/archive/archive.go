@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"filippo.io/age"
+	"github.com/minio/minio-go/v7"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/location"
@@ -18,13 +21,13 @@ import (
 
 // reader has files by key: a path with slashes, below its root.
 type reader interface {
-	open(ctx context.Context, key string) (io.ReadCloser, error)
+	Open(ctx context.Context, key string) (io.ReadCloser, error)
 	// top lists the names of the root's files and folders.
 	top(ctx context.Context) ([]string, error)
 	// walk visits every file below a folder.
 	walk(ctx context.Context, folder string, visit func(key string) error) error
-	// locate names a key for a person.
-	locate(key string) string
+	// Locate names a key for a person.
+	Locate(key string) string
 }
 
 type writer interface {
@@ -54,7 +57,7 @@ func Open(c *config.Archive) (a *Archive, err error) {
 		if err != nil {
 			return nil, err
 		}
-		a.reader, a.writer = s3{b}, s3{b}
+		a.reader, a.writer = bucket{b}, bucket{b}
 	}
 	a.recipients, err = c.PublicKeys()
 	return a, err
@@ -66,9 +69,9 @@ type tree struct {
 	root  string
 }
 
-func (t tree) locate(key string) string { return filepath.Join(t.root, key) }
+func (t tree) Locate(key string) string { return filepath.Join(t.root, key) }
 
-func (t tree) open(_ context.Context, key string) (io.ReadCloser, error) {
+func (t tree) Open(_ context.Context, key string) (io.ReadCloser, error) {
 	// Opening a pipe would wait for good.
 	if info, err := fs.Stat(t.files, key); err == nil && !info.Mode().IsRegular() {
 		return nil, errForeign
@@ -101,4 +104,39 @@ func (t tree) walk(_ context.Context, folder string, visit func(key string) erro
 		return nil
 	})
 	return cmp.Or(err, unread)
+}
+
+// bucket has the files below a prefix.
+type bucket struct{ *location.Bucket }
+
+func (b bucket) put(ctx context.Context, key string, data []byte) error {
+	if err := b.Put(ctx, key, data); err != nil {
+		return fmt.Errorf("%s: %w; check archive.s3 and the credentials", b.Locate(""), err)
+	}
+	return nil
+}
+
+func (b bucket) remove(ctx context.Context, key string) error {
+	ctx, cancel := context.WithTimeout(ctx, location.RequestTimeout)
+	defer cancel()
+	return b.Client.RemoveObject(ctx, b.Name, b.Root+key, minio.RemoveObjectOptions{})
+}
+
+func (b bucket) top(ctx context.Context) (names []string, err error) {
+	err = b.Each(ctx, minio.ListObjectsOptions{}, func(key string) error {
+		if key != "" {
+			names = append(names, strings.TrimSuffix(key, "/"))
+		}
+		return nil
+	})
+	return names, err
+}
+
+func (b bucket) walk(ctx context.Context, folder string, visit func(key string) error) error {
+	return b.Each(ctx, minio.ListObjectsOptions{Prefix: folder + "/", Recursive: true}, func(key string) error {
+		if strings.HasSuffix(key, "/") { // Some servers list folders.
+			return nil
+		}
+		return visit(key)
+	})
 }

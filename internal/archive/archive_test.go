@@ -76,7 +76,7 @@ func TestASecretsDataIsWrittenOnlyEncrypted(t *testing.T) {
 		a := newArchive(t)
 		a.recipients = recipients
 		key, stored := storeSecret(t, a, "db", noon)
-		if file, _ := os.ReadFile(a.locate(key)); bytes.Contains(file, []byte("hunter2")) {
+		if file, _ := os.ReadFile(a.Locate(key)); bytes.Contains(file, []byte("hunter2")) {
 			t.Errorf("the file has the data: %s", file)
 		}
 		entries, _ := find(t, a, Filter{})
@@ -137,10 +137,10 @@ func TestABadFileIsNamedAndSkipped(t *testing.T) {
 		a := newArchive(t)
 		storeSecret(t, a, "good", noon)
 		key, _ := storeSecret(t, a, "bad", noon)
-		file, _ := os.ReadFile(a.locate(key))
-		must(t, os.WriteFile(a.locate(key), []byte(damage(string(file))), 0o600))
+		file, _ := os.ReadFile(a.Locate(key))
+		must(t, os.WriteFile(a.Locate(key), []byte(damage(string(file))), 0o600))
 		entries, skipped := find(t, a, Filter{})
-		if len(entries) != 1 || entries[0].Name != "good" || !strings.HasPrefix(skipped, a.locate(key)) || !strings.Contains(skipped, want) {
+		if len(entries) != 1 || entries[0].Name != "good" || !strings.HasPrefix(skipped, a.Locate(key)) || !strings.Contains(skipped, want) {
 			t.Errorf("%s: found %+v, and skipped %s", want, entries, skipped)
 		}
 	}
@@ -172,7 +172,7 @@ func TestPruneTakesOnlyOldRecords(t *testing.T) {
 	if len(entries) != 1 || entries[0].Name != "young" || strings.Count(skipped, "not a record") != len(foreign) {
 		t.Errorf("found %+v, and skipped %s", entries, skipped)
 	}
-	if _, err := os.Stat(a.locate("2026-02-20")); err == nil {
+	if _, err := os.Stat(a.Locate("2026-02-20")); err == nil {
 		t.Error("an empty folder stays")
 	}
 	a.keep = times.Forever

@@ -137,7 +137,6 @@ func (b *Bin) about(err error) error {
 func (b *Bin) Look(ctx context.Context) (until time.Time, err error) {
 	b.storing.Lock()
 	defer b.storing.Unlock()
-	b.indexedAt = time.Time{}
 	err = b.refresh(ctx)
 	for _, file := range b.index {
 		until = times.Latest(until, file.Until)

@@ -15,7 +15,7 @@ func TestAWriteThatIsCutOffLeavesNoFile(t *testing.T) {
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: limit.Max}))
 	err := a.put(t.Context(), "day/record.json", make([]byte, 2<<20))
 	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
-	if left, _ := os.ReadDir(a.locate("day")); err == nil || len(left) > 0 {
+	if left, _ := os.ReadDir(a.Locate("day")); err == nil || len(left) > 0 {
 		t.Errorf("got %v, and the files %v", err, left)
 	}
 }

@@ -26,16 +26,14 @@ func (a *Archive) Prune(ctx context.Context, deleter *deletion.Deleter, guard *s
 	if status.Counts {
 		// What has fallen due since the last two turns had its countdown.
 		tally, sudden := brake.Tally{DataKind: "records"}, status.Cutoff.Add(-a.keep).Add(-2*a.PruneInterval())
-		err := a.olderThan(ctx, now.Add(-a.keep), func(_ string, at time.Time) error {
+		if err := a.olderThan(ctx, now.Add(-a.keep), func(_ string, at time.Time) error {
 			if tally.Waiting++; at.Before(sudden) {
-				tally.Sudden++
+				tally.Sudden, tally.Data = tally.Sudden+1, tally.Data+1
 			}
 			return nil
-		})
-		if err != nil {
+		}); err != nil {
 			return 0, err
 		}
-		tally.Data = tally.Sudden
 		guard.Count(tally, now)
 	}
 	gate := func() *deletion.Hold { return guard.Hold(brake.ByRule) }
@@ -51,7 +49,7 @@ func (a *Archive) Prune(ctx context.Context, deleter *deletion.Deleter, guard *s
 		case errors.Is(err, deletion.ErrWithdrawn):
 			return err
 		case err != nil && failure == nil:
-			failure = fmt.Errorf("%s: %w", a.locate(key), err)
+			failure = fmt.Errorf("%s: %w", a.Locate(key), err)
 		}
 		return nil
 	})

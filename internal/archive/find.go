@@ -20,6 +20,49 @@ import (
 // maxReads is how many records are read at once.
 const maxReads = 16
 
+// Filter selects records. A field that is empty selects all.
+type Filter struct {
+	// Kind is as kubectl takes it, with an optional ".group".
+	Kind, Name string
+	// Namespace selects the objects in it, and the Namespace itself.
+	Namespace     string
+	Rule, Cluster string
+	Since         time.Time
+}
+
+// shortNames are those of the built-in kinds. There may be no cluster to ask for others.
+var shortNames = map[string]string{
+	"cj": "cronjobs", "cm": "configmaps", "crd": "customresourcedefinitions", "deploy": "deployments", "ds": "daemonsets",
+	"hpa": "horizontalpodautoscalers", "ing": "ingresses", "netpol": "networkpolicies", "no": "nodes", "ns": "namespaces",
+	"pdb": "poddisruptionbudgets", "po": "pods", "pv": "persistentvolumes", "pvc": "persistentvolumeclaims",
+	"rs": "replicasets", "sa": "serviceaccounts", "sts": "statefulsets", "svc": "services",
+}
+
+func (f Filter) matches(h *Header) bool {
+	either := func(want, got string) bool { return want == "" || want == got }
+	// As with kubectl, a namespace means nothing for a named object that is in none.
+	inNamespace := either(f.Namespace, h.Namespace) || h.Namespace == "" && (f.Name != "" || h.IsNamespace() && h.Name == f.Namespace)
+	sameCause := either(f.Rule, h.Rule) && either(f.Cluster, h.Cluster) && !h.Time.Before(f.Since)
+	return inNamespace && sameCause && f.matchesKind(h) && either(f.Name, h.Name)
+}
+
+func (f Filter) matchesKind(h *Header) bool {
+	name, group, qualified := strings.Cut(strings.ToLower(f.Kind), ".")
+	named := name == "" || name == strings.ToLower(h.Kind) || name == h.Resource || shortNames[name] == h.Resource
+	return named && (!qualified || group == h.GroupKind().Group)
+}
+
+// mayMatch saves reading a record whose path rules it out.
+func (f Filter) mayMatch(key string, info keyInfo) bool {
+	if info.content && f.Name == "" && f.Namespace == "" || info.time.Add(time.Second).Before(f.Since) {
+		return false
+	}
+	if f.Name != "" {
+		return strings.Contains(key, "_"+part(f.Name)+"_")
+	}
+	return strings.Contains(key, part(f.Namespace))
+}
+
 // Entry is a record that was found.
 type Entry struct {
 	Header
@@ -37,10 +80,10 @@ type Entry struct {
 func (a *Archive) Find(ctx context.Context, f Filter, skipped func(error)) ([]Entry, error) {
 	names, err := a.top(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no archive at %s; if the daemon has written one, run this where that is mounted", a.locate(""))
+		return nil, fmt.Errorf("there is no archive at %s; if the daemon has written one, run this where that is mounted", a.Locate(""))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the archive at %s: %w", a.locate(""), err)
+		return nil, fmt.Errorf("cannot read the archive at %s: %w", a.Locate(""), err)
 	}
 	var keys []string
 	folders := map[string]bool{}
@@ -105,10 +148,8 @@ func (a *Archive) Object(ctx context.Context, e Entry, identities []age.Identity
 }
 
 func (a *Archive) readAll(ctx context.Context, keys []string, wanted func(*Header) bool, skipped func(error)) (entries []Entry) {
-	var (
-		mu    sync.Mutex
-		reads errgroup.Group
-	)
+	var mu sync.Mutex
+	var reads errgroup.Group
 	reads.SetLimit(maxReads)
 	for _, key := range keys {
 		if ctx.Err() != nil {
@@ -121,7 +162,7 @@ func (a *Archive) readAll(ctx context.Context, keys []string, wanted func(*Heade
 			if err != nil {
 				skipped(a.about(key, err))
 			} else if wanted(&r.Header) {
-				entries = append(entries, Entry{r.Header, isContent(key), a.locate(key), key})
+				entries = append(entries, Entry{r.Header, isContent(key), a.Locate(key), key})
 			}
 			return nil
 		})
@@ -134,7 +175,7 @@ func (a *Archive) readAll(ctx context.Context, keys []string, wanted func(*Heade
 }
 
 func (a *Archive) read(ctx context.Context, key string) (*record, error) {
-	file, err := a.open(ctx, key)
+	file, err := a.Open(ctx, key)
 	if err != nil {
 		return nil, err
 	}
@@ -155,5 +196,5 @@ func (a *Archive) about(key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s: %w", a.locate(key), err)
+	return fmt.Errorf("%s: %w", a.Locate(key), err)
 }

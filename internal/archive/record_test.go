@@ -51,7 +51,7 @@ func TestOversizedFilesAreRefusedUnread(t *testing.T) {
 	a := newArchive(t)
 	for i := range 20 {
 		key, _ := storeSecret(t, a, fmt.Sprint("large", i), noon)
-		must(t, os.Truncate(a.locate(key), 2*maxRecordBytes))
+		must(t, os.Truncate(a.Locate(key), 2*maxRecordBytes))
 	}
 	var skipped string
 	if used := allocated(func() { _, skipped = find(t, a, Filter{}) }); used > 8<<20 || strings.Count(skipped, "larger than") != 20 {

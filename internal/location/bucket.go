@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -24,7 +25,10 @@ type BucketConfig struct {
 	Credentials *credentials.Credentials
 }
 
-// Bucket is a connection. The keys that its methods take are whole: they begin with Root.
+// RequestTimeout bounds a request for one object, so that a server which hangs shows as a failure.
+const RequestTimeout = time.Minute
+
+// Bucket is a connection. The keys of its methods are those below Root.
 type Bucket struct {
 	Client *minio.Client
 	Name   string
@@ -62,15 +66,16 @@ func NewBucket(c BucketConfig) (*Bucket, error) {
 
 // Each visits the keys of a listing, or returns why it could not see them all.
 func (b *Bucket) Each(ctx context.Context, opts minio.ListObjectsOptions, do func(key string) error) error {
-	opts.FetchOwner = new(false)
+	listed := b.Locate(opts.Prefix)
+	opts.Prefix, opts.FetchOwner = b.Root+opts.Prefix, new(false)
 	for object := range b.Client.ListObjectsIter(ctx, b.Name, opts) {
 		if object.Err != nil {
-			return fmt.Errorf("list %s: %w", b.URL(opts.Prefix), object.Err)
+			return fmt.Errorf("list %s: %w", listed, object.Err)
 		}
 		if !strings.HasPrefix(object.Key, opts.Prefix) {
-			return fmt.Errorf("list %s: the server answered with %q, which is outside it", b.URL(opts.Prefix), object.Key)
+			return fmt.Errorf("list %s: the server answered with %q, which is outside it", listed, object.Key)
 		}
-		if err := do(object.Key); err != nil {
+		if err := do(object.Key[len(b.Root):]); err != nil {
 			return err
 		}
 	}
@@ -79,22 +84,19 @@ func (b *Bucket) Each(ctx context.Context, opts minio.ListObjectsOptions, do fun
 
 // Open starts to read an object.
 func (b *Bucket) Open(ctx context.Context, key string) (io.ReadCloser, error) {
-	body, _, _, err := minio.Core{Client: b.Client}.GetObject(ctx, b.Name, key, minio.GetObjectOptions{})
+	body, _, _, err := minio.Core{Client: b.Client}.GetObject(ctx, b.Name, b.Root+key, minio.GetObjectOptions{})
 	return body, err
 }
 
 // Put stores a JSON document.
 func (b *Bucket) Put(ctx context.Context, key string, document []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
+	defer cancel()
 	// A bucket with object lock takes no upload without a digest.
 	opts := minio.PutObjectOptions{ContentType: "application/json", SendContentMd5: true}
-	_, err := b.Client.PutObject(ctx, b.Name, key, bytes.NewReader(document), int64(len(document)), opts)
+	_, err := b.Client.PutObject(ctx, b.Name, b.Root+key, bytes.NewReader(document), int64(len(document)), opts)
 	return err
 }
 
-// URL names a key in a message.
-func (b *Bucket) URL(key string) string { return "s3://" + b.Name + "/" + key }
-
-// IsNoSuchKey reports whether the bucket exists and the object does not.
-func IsNoSuchKey(err error) bool {
-	return err != nil && minio.ToErrorResponse(err).Code == minio.NoSuchKey
-}
+// Locate names a key for a person.
+func (b *Bucket) Locate(key string) string { return "s3://" + b.Name + "/" + b.Root + key }

@@ -73,7 +73,8 @@ func ParseLayout(text, defaultNamespace string) (*Layout, error) {
 	if i, j := strings.Index(text, namespace), strings.Index(text, name); i >= 0 {
 		between := text[min(i+len(namespace), j+len(name)):max(i, j)]
 		if !separator.MatchString(strings.ReplaceAll(between, uid, "")) {
-			return nil, errors.New(`the layout could be read two ways, since a namespace and a name may both hold letters, digits and "-"; put "/" or "_" between them`)
+			return nil, errors.New(`the layout could be read two ways, since a namespace and a name may both hold letters, digits and "-"; ` +
+				`put "/" or "_" between them`)
 		}
 	}
 	return l, nil
@@ -81,7 +82,8 @@ func ParseLayout(text, defaultNamespace string) (*Layout, error) {
 
 func compile(segment string) (*regexp.Regexp, error) {
 	if segment == "" || segment == "." || segment == ".." {
-		return nil, errors.New(`a layout is a path below the root, such as "{namespace}/{name}", with no "/" at either end and no empty, "." or ".." element`)
+		return nil, errors.New(`a layout is a path below the root, such as "{namespace}/{name}", ` +
+			`with no "/" at either end and no empty, "." or ".." element`)
 	}
 	var pattern strings.Builder
 	for _, t := range token.FindAllString(segment, -1) {
@@ -124,25 +126,18 @@ type Owner struct{ Namespace, Name, UID string }
 
 // Owner reads a path. It reports false for one that does not fit.
 func (l *Layout) Owner(path string) (Owner, bool) {
-	owner := Owner{Namespace: l.namespace}
-	elements := strings.Split(path, "/")
+	elements, owner := strings.Split(path, "/"), Owner{Namespace: l.namespace}
 	if len(elements) != len(l.segments) || isReserved(path) {
 		return Owner{}, false
 	}
+	fields := map[string]*string{"namespace": &owner.Namespace, "name": &owner.Name, "uid": &owner.UID}
 	for depth, re := range l.segments {
 		match := re.FindStringSubmatch(elements[depth])
 		if match == nil {
 			return Owner{}, false
 		}
-		for i, group := range re.SubexpNames() {
-			switch group {
-			case "namespace":
-				owner.Namespace = match[i]
-			case "name":
-				owner.Name = match[i]
-			case "uid":
-				owner.UID = match[i]
-			}
+		for i, group := range re.SubexpNames()[1:] {
+			*fields[group] = match[i+1]
 		}
 	}
 	return owner, len(owner.Name) <= 253

@@ -33,7 +33,8 @@ func CheckRoot(root string) error {
 // CheckEndpoint accepts the URL of a server, or nothing.
 func CheckEndpoint(endpoint string) error {
 	u, err := url.Parse(cmp.Or(endpoint, DefaultEndpoint))
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" {
+	isServer := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != ""
+	if !isServer || u.User != nil || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" {
 		return errors.New("the endpoint must be a URL with only a scheme and a host, such as https://minio.example.org:9000")
 	}
 	return nil
@@ -66,7 +67,8 @@ func CheckPrefix(prefix string) error {
 	}
 	for element := range strings.SplitSeq(strings.TrimSuffix(prefix, "/"), "/") {
 		if strings.TrimSpace(element) == "" || element == "." || element == ".." {
-			return fmt.Errorf(`the prefix %q must be a path such as "runs" or "data/runs": not empty, with no "/" in front and no "." or ".." element`, prefix)
+			return fmt.Errorf(`the prefix %q must be a path such as "runs" or "data/runs": `+
+				`not empty, with no "/" in front and no "." or ".." element`, prefix)
 		}
 	}
 	return nil

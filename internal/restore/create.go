@@ -128,7 +128,7 @@ func (r *Restorer) meet(ctx context.Context, t *task) (taken bool, _ error) {
 	}
 	settled, _ := isSettled(ctx)
 	if !settled && t.IsNamespace() {
-		r.Report.say("Waiting until the old %s is gone", t.Subject())
+		r.say("Waiting until the old %s is gone", t.Subject())
 		settled = wait.PollUntilContextTimeout(ctx, pollInterval, namespaceTimeout, false, isSettled) == nil
 	}
 	switch {

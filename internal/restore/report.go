@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -26,40 +25,25 @@ const (
 	maxYAMLDepth = 100
 )
 
-// Report tells a person of each result.
-type Report struct {
-	manifests, lines, stderr io.Writer
-	printOnly, named         bool
+// tally is what has been told so far.
+type tally struct {
 	// saying is held for a line, since Namespaces wait side by side.
 	saying sync.Mutex
 
-	counts [redacted + 1]int
-	// regenerated counts by kind.
-	regenerated              map[string]int
+	counts                   [redacted + 1]int
 	told, incomplete, failed int
+	// regenerated counts by kind.
+	regenerated map[string]int
 	// kept counts the objects that were marked to keep, and handBack is the command that takes the mark off the first.
 	kept       int
 	handBack   string
 	progressAt time.Time
 	// locked is the first failure for want of the right identity. It is told once, since it is usually that of all.
-	locked   error
-	writeErr error
+	locked, writeErr error
 }
 
-// NewReport writes nothing but manifests to stdout if printOnly is set. With named, one object was asked for by name.
-func NewReport(stdout, stderr io.Writer, printOnly, named bool) *Report {
-	r := &Report{
-		manifests: stdout, lines: stdout, stderr: stderr, printOnly: printOnly, named: named,
-		regenerated: map[string]int{}, progressAt: time.Now(),
-	}
-	if printOnly {
-		r.lines = stderr
-	}
-	return r
-}
-
-// add tells of one result.
-func (r *Report) add(t *task) {
+// tell reports one result.
+func (r *Restorer) tell(t *task) {
 	r.told++
 	subject, notes := t.Subject(), strings.Join(t.notes, "; ")
 	switch {
@@ -74,12 +58,12 @@ func (r *Report) add(t *task) {
 		r.say("Left %s alone: %s", subject, cmp.Or(notes, "it exists"))
 	case t.outcome == redacted:
 		r.say("Did not restore %s: without archive.recipients its data was never stored. Create it anew", subject)
-	case t.outcome == runsAgain && r.printOnly && (!r.named || r.told > 1): // Among other manifests it would be piped to kubectl unread.
+	case t.outcome == runsAgain && r.PrepareOnly && (!r.Named || r.told > 1): // Among other manifests it would be piped to kubectl unread.
 		r.say("Left out %s, since creating it may run it again; name it to get its manifest", subject)
 	case t.outcome == runsAgain:
 		r.say("Did not create %s, since that may run it again. If it should, create it from this manifest:", subject)
 		r.print(t.Object)
-	case r.printOnly:
+	case r.PrepareOnly:
 		if r.print(t.Object); notes != "" {
 			r.say("%s: %s", subject, notes)
 		}
@@ -102,29 +86,33 @@ func (r *Report) add(t *task) {
 }
 
 // progress says now and then how far a long restore has come.
-func (r *Report) progress(left int) {
+func (r *Restorer) progress(left int) {
 	if left > 0 && time.Since(r.progressAt) >= progressInterval {
 		r.progressAt = time.Now()
-		fmt.Fprintf(r.stderr, "Progress: %d objects done, %d to go\n", r.told, left)
+		fmt.Fprintf(r.Stderr, "Progress: %d objects done, %d to go\n", r.told, left)
 	}
 }
 
-func (r *Report) say(format string, args ...any) {
+func (r *Restorer) say(format string, args ...any) {
 	r.saying.Lock()
 	defer r.saying.Unlock()
-	fmt.Fprintln(r.lines, plan.Printable(fmt.Sprintf(format, args...)))
+	lines := r.Stdout
+	if r.PrepareOnly {
+		lines = r.Stderr
+	}
+	fmt.Fprintln(lines, plan.Printable(fmt.Sprintf(format, args...)))
 }
 
-func (r *Report) print(manifest map[string]any) {
+func (r *Restorer) print(manifest map[string]any) {
 	text, err := json.Marshal(manifest)
 	if text = append(text, '\n'); err == nil && depth(manifest) <= maxYAMLDepth {
 		text, err = yaml.JSONToYAML(text)
 	}
 	if err == nil {
-		_, err = fmt.Fprintf(r.manifests, "---\n%s", text)
+		_, err = fmt.Fprintf(r.Stdout, "---\n%s", text)
 	}
-	if !r.printOnly { // Lines follow.
-		fmt.Fprintln(r.manifests, "...")
+	if !r.PrepareOnly { // Lines follow.
+		fmt.Fprintln(r.Stdout, "...")
 	}
 	r.writeErr = cmp.Or(r.writeErr, err)
 }
@@ -141,8 +129,8 @@ func depth(value any) (deepest int) {
 	return deepest
 }
 
-// Finish sums up. It returns an error if anything failed or is not as it was, or if nothing came back.
-func (r *Report) Finish() error {
+// sumUp returns an error if anything failed or is not as it was, or if nothing came back.
+func (r *Restorer) sumUp() error {
 	var byKind []string
 	for _, kind := range slices.Sorted(maps.Keys(r.regenerated)) {
 		byKind = append(byKind, fmt.Sprint(r.regenerated[kind], " ", kind))
@@ -150,7 +138,7 @@ func (r *Report) Finish() error {
 	if byKind != nil {
 		r.say("Left to the cluster to make again: %s", strings.Join(byKind, ", "))
 	}
-	if n := r.counts[restored]; n > 0 && r.printOnly {
+	if n := r.counts[restored]; n > 0 && r.PrepareOnly {
 		r.say("Objects printed: %d", n)
 	} else if n > 0 {
 		r.say("Objects restored: %d", n)
@@ -164,9 +152,9 @@ func (r *Report) Finish() error {
 		return fmt.Errorf("objects that could not be restored: %d; %w", r.failed, r.locked)
 	case r.failed > 0:
 		return fmt.Errorf("objects that could not be restored: %d; it is safe to run this again", r.failed)
-	case r.counts[restored] == 0 && (!r.printOnly || r.counts[runsAgain] == 0):
+	case r.counts[restored] == 0 && (!r.PrepareOnly || r.counts[runsAgain] == 0):
 		return errors.New("nothing was restored")
-	case r.incomplete > 0 && !r.printOnly:
+	case r.incomplete > 0 && !r.PrepareOnly:
 		return fmt.Errorf("objects that are not as they were: %d; each is named above", r.incomplete)
 	}
 	return r.writeErr

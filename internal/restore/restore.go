@@ -4,7 +4,9 @@ package restore
 
 import (
 	"context"
+	"io"
 	"slices"
+	"time"
 
 	"filippo.io/age"
 	"golang.org/x/sync/errgroup"
@@ -48,9 +50,14 @@ type Restorer struct {
 	PrepareOnly bool
 	// NoKeep leaves out the mark that keeps a rule from taking an object again.
 	NoKeep bool
-	Report *Report
+	// Named is true if one object was asked for by name.
+	Named bool
+	// With PrepareOnly, Stdout gets nothing but manifests.
+	Stdout, Stderr io.Writer
 	// Skipped is told of each file that cannot be read.
 	Skipped func(error)
+
+	tally
 
 	// These change only between batches.
 
@@ -95,8 +102,8 @@ type task struct {
 func (t *task) key() kube.Key { return kube.Key{Namespace: t.Namespace, Name: t.Name} }
 
 // Run restores the entries, and the contents of those that are Namespaces. One that fails stops no other.
-func (r *Restorer) Run(ctx context.Context, entries []archive.Entry) {
-	r.namespaces = map[string]*task{}
+func (r *Restorer) Run(ctx context.Context, entries []archive.Entry) error {
+	r.namespaces, r.regenerated, r.progressAt = map[string]*task{}, map[string]int{}, time.Now()
 	r.expect(entries)
 	wave, entries := partition(entries, ofKinds(stages[0]))
 	r.restoreWave(ctx, wave)
@@ -105,7 +112,7 @@ func (r *Restorer) Run(ctx context.Context, entries []archive.Entry) {
 		if e.IsNamespace() && r.namespaces[e.Name] != nil {
 			contents, err := r.Archive.Contents(ctx, e, r.Skipped)
 			if entries = append(entries, contents...); err != nil {
-				r.Report.add(&task{Entry: e, err: err})
+				r.tell(&task{Entry: e, err: err})
 			}
 		}
 	}
@@ -118,6 +125,7 @@ func (r *Restorer) Run(ctx context.Context, entries []archive.Entry) {
 	}
 	r.restoreDependentsFirst(ctx, entries)
 	r.settle(ctx, nil)
+	return r.sumUp()
 }
 
 func (r *Restorer) expect(entries []archive.Entry) {
@@ -160,7 +168,7 @@ func (r *Restorer) restoreWave(ctx context.Context, entries []archive.Entry) {
 		}
 		r.namesFree = len(tasks) == batchSize && !slices.ContainsFunc(tasks, func(t *task) bool { return t.outcome == exists })
 		r.settle(ctx, tasks)
-		r.Report.progress(len(r.pending))
+		r.progress(len(r.pending))
 	}
 }
 
@@ -174,7 +182,7 @@ func (r *Restorer) settle(ctx context.Context, tasks []*task) {
 		if err != nil {
 			ready[i].lack("it lacks its field managers, and any owner that came after it, until you run this again: %v", err)
 		}
-		r.Report.add(ready[i])
+		r.tell(ready[i])
 	}
 }
 

@@ -104,9 +104,8 @@ func (w *world) restore(parts ...string) {
 	c, err := cluster.New(w.Config(), cluster.Options{})
 	w.must(err)
 	var out strings.Builder
-	report := NewReport(&out, &out, false, true)
-	(&Restorer{Archive: a, Cluster: c, NoKeep: w.noKeep, Report: report, Skipped: w.must}).Run(w.t.Context(), entries)
-	if err := report.Finish(); err != nil {
+	r := &Restorer{Archive: a, Cluster: c, NoKeep: w.noKeep, Named: true, Stdout: &out, Stderr: &out, Skipped: w.must}
+	if err := r.Run(w.t.Context(), entries); err != nil {
 		out.WriteString(err.Error())
 	} else {
 		out.WriteString("exit 0")
@@ -255,7 +254,7 @@ func TestADeepManifestIsPrintedInStepWithItsSize(t *testing.T) {
 		nested = map[string]any{"a": nested}
 	}
 	var out strings.Builder
-	NewReport(&out, &out, true, true).print(nested)
+	(&Restorer{PrepareOnly: true, Stdout: &out}).print(nested)
 	if out.Len() < 30_000 || out.Len() > 31_000 {
 		t.Errorf("printed %d bytes for 30 KB", out.Len())
 	}

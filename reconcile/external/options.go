@@ -57,14 +57,10 @@ func (o Options) withDefaults() (Options, error) {
 	if o.Every < 0 || o.StartupDelay < 0 {
 		return o, errors.New("the time between rounds and the startup delay must not be negative")
 	}
-	brake := Brake{Percent: 50, Items: 10}
-	if o.Brake != nil {
-		brake = *o.Brake
+	o.Brake = new(*cmp.Or(o.Brake, &Brake{Percent: 50, Items: 10}))
+	if b := o.Brake; b.Percent < 0 || b.Percent > 100 || b.Items < 0 {
+		return o, fmt.Errorf("a brake needs a percentage from 0 to 100 and a count from 0, not %d%% and %d", b.Percent, b.Items)
 	}
-	if brake.Percent < 0 || brake.Percent > 100 || brake.Items < 0 {
-		return o, fmt.Errorf("a brake needs a percentage from 0 to 100 and a count from 0, not %d%% and %d", brake.Percent, brake.Items)
-	}
-	o.Brake = &brake
 	o.Log = cmp.Or(o.Log, slog.Default())
 	o.ForceHint = cmp.Or(o.ForceHint, "force one pass")
 	if o.Ignore == nil {

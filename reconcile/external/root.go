@@ -133,7 +133,8 @@ func (r *Runner) decide(s *survey, limit Brake, force bool) decision {
 	switch {
 	case c.foreign():
 		return decision{foreignRoot, c.marker, fmt.Sprintf("the root belongs to cluster %s, and this is cluster %s. "+
-			"If the data has moved here for good, adopt it: replace the marker (%s) with %s", c.marker.Cluster, c.identity, place, c.ours().encode())}
+			"If the data has moved here for good, adopt it: replace the marker (%s) with %s",
+			c.marker.Cluster, c.identity, place, c.ours().encode())}
 	case c.unmarked() && all > 0 && 2*owned <= all && !force:
 		fix := r.opts.ForceHint
 		if _, stored := r.provider.(Marker); stored {

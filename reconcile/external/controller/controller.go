@@ -41,7 +41,8 @@ type Rule struct {
 	dryRun bool
 	log    *slog.Logger
 	runner *external.Runner
-	// directory and bucket are the provider, if it is such a one.
+	// store names the kind of provider. directory and bucket are the provider, if it is such a one.
+	store     string
 	directory *directory.Provider
 	bucket    *s3.Provider
 	removal   removal
@@ -72,12 +73,12 @@ func New(
 	switch d, b := spec.Directory, spec.S3; {
 	case d != nil:
 		r.directory = &directory.Provider{Root: d.Root, Layout: spec.Layout, Undo: undo, Log: r.log}
-		provider = r.directory
+		r.store, provider = "directory", r.directory
 	case b != nil:
 		r.bucket, err = s3.New(location.BucketConfig{Endpoint: b.Endpoint, Region: b.Region, Bucket: b.Bucket, Prefix: b.Prefix}, spec.Layout)
-		provider = r.bucket
+		r.store, provider = "s3", r.bucket
 	default:
-		provider = exec.New(spec.Exec, spec.Owner.Namespace)
+		r.store, provider = "exec", exec.New(spec.Exec, spec.Owner.Namespace)
 	}
 	if err != nil {
 		return nil, err

@@ -45,7 +45,8 @@ func (o owners) resolve(ctx context.Context) (kube.Resource, error) {
 	case resource.Namespaced && !named && layout != nil:
 		return resource, fmt.Errorf("%s is a namespaced kind; add {namespace} to the layout, or set owner.namespace", resource.Kind)
 	case !resource.Namespaced && named:
-		return resource, fmt.Errorf("%s is not in any namespace; remove {namespace} and owner.namespace (a Namespace goes by {name})", resource.Kind)
+		return resource, fmt.Errorf("%s is not in any namespace; remove {namespace} and owner.namespace (a Namespace goes by {name})",
+			resource.Kind)
 	}
 	return resource, nil
 }

@@ -45,16 +45,15 @@ func (r *Rule) Status() Status {
 	s.Failing += len(skipped)
 	s.Problems = append(s.Problems, skipped...)
 	s.Problems = s.Problems[:min(len(s.Problems), maxProblems)]
-	if guard := r.guard.Load(); guard != nil && s.Halted == "" && guard.Status(r.cluster.Now()).Halted() {
-		s.Halted = cmp.Or(guard.Hold(brake.ByRule), &deletion.Hold{}).Error()
-	}
 	var hold *deletion.Hold
-	if r.guard.Load() != nil {
-		hold = r.gate()
+	if guard := r.guard.Load(); guard != nil {
+		if hold = r.gate(); s.Halted == "" && guard.Status(r.cluster.Now()).Halted() {
+			s.Halted = cmp.Or(guard.Hold(brake.ByRule), &deletion.Hold{}).Error()
+		}
 	}
 	return Status{
 		Waiting: s.Waiting, Hold: hold,
-		ID: r.id(), Kind: r.spec.Owner.Kind, DryRun: r.spec.DryRun || r.cluster.DryRun,
+		ID: r.id(), Kind: r.spec.Owner.Kind, DryRun: r.dryRun,
 		Items: s.Items, Orphans: s.Orphans, Held: s.Held, Failing: s.Failing, Halted: s.Halted, Problems: s.Problems,
 		Deleted: s.Deleted, Rounds: s.Rounds, FailedRounds: s.FailedRounds, LastRound: s.LastRound,
 	}
@@ -79,42 +78,31 @@ func (r *Rule) Plan(ctx context.Context, stats *plan.Statistics) ([]plan.Item, e
 		hold = r.control.Guard(r.id(), r.described, state.Previewed, r.cluster.Log).Hold(brake.ByRule).At(deadline)
 	}
 	var items []plan.Item
-	add := func(item external.Item, state plan.State, deadline time.Time, reason string) {
-		items = append(items, plan.Item{
-			Cluster: r.cluster.Name, Rule: r.spec.Name, Kind: r.storeName(), Namespace: item.Owner.Namespace, Name: item.ID,
-			State: state, Deadline: deadline, Reason: reason, DryRun: r.spec.DryRun,
-		})
-	}
-	for _, item := range p.Orphans {
-		reason := fmt.Sprintf("%s %s does not exist", r.spec.Owner.Kind, item.Owner)
-		switch {
-		case p.Halted != "":
-			add(item, plan.Held, time.Time{}, reason+"; halted: "+p.Halted)
-			items[len(items)-1].Hold = deletion.Holdf(deletion.Halted, "%s", p.Halted)
-		case r.spec.Every == 0:
-			add(item, plan.Held, time.Time{}, reason+"; with no rounds, only `tidemark once` or a watched deletion takes it")
-		default:
-			add(item, plan.Scheduled, deadline, fmt.Sprintf("%s; the grace period is %s%s", reason, r.spec.Grace, awaited))
-			items[len(items)-1].Tally.Waiting = 1
-			items[len(items)-1] = items[len(items)-1].HeldBy(hold)
+	held := func(item external.Item, reason string) plan.Item {
+		return plan.Item{
+			Cluster: r.cluster.Name, Rule: r.spec.Name, Kind: r.store, Namespace: item.Owner.Namespace, Name: item.ID,
+			State: plan.Held, Reason: reason, DryRun: r.spec.DryRun,
 		}
 	}
+	for _, orphan := range p.Orphans {
+		item := held(orphan, fmt.Sprintf("%s %s does not exist; ", r.spec.Owner.Kind, orphan.Owner))
+		switch {
+		case p.Halted != "":
+			item.Reason, item.Hold = item.Reason+"halted: "+p.Halted, deletion.Holdf(deletion.Halted, "%s", p.Halted)
+		case r.spec.Every == 0:
+			item.Reason += "with no rounds, only `tidemark once` or a watched deletion takes it"
+		default:
+			item.Reason += fmt.Sprintf("the grace period is %s%s", r.spec.Grace, awaited)
+			item.State, item.Deadline, item.Tally.Waiting = plan.Scheduled, deadline, 1
+			item = item.HeldBy(hold)
+		}
+		items = append(items, item)
+	}
 	for _, kept := range append(p.Kept, r.skipped()...) {
-		add(kept.Item, plan.Held, time.Time{}, kept.Reason)
+		items = append(items, held(kept.Item, kept.Reason))
 	}
 	if p.Halted != "" && len(p.Orphans) == 0 {
-		add(external.Item{}, plan.Held, time.Time{}, "halted: "+p.Halted)
+		items = append(items, held(external.Item{}, "halted: "+p.Halted))
 	}
 	return items, nil
-}
-
-func (r *Rule) storeName() string {
-	switch {
-	case r.spec.Directory != nil:
-		return "directory"
-	case r.spec.S3 != nil:
-		return "s3"
-	default:
-		return "exec"
-	}
 }

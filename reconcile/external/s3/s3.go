@@ -19,10 +19,8 @@ import (
 )
 
 const (
-	// The limits on a request for one object, and on a List or Delete, which may take thousands.
-	shortTimeout = time.Minute
-	longTimeout  = 30 * time.Minute
-
+	// longTimeout bounds a List or a Delete, which may take thousands of requests.
+	longTimeout   = 30 * time.Minute
 	maxMarkerSize = 64 << 10
 )
 
@@ -48,8 +46,8 @@ func (p *Provider) List(ctx context.Context, found func(external.Item)) error {
 }
 
 func (p *Provider) list(ctx context.Context, parent string, depth int, found func(external.Item)) error {
-	return p.bucket.Each(ctx, minio.ListObjectsOptions{Prefix: p.bucket.Root + parent}, func(key string) error {
-		id, isPrefix := strings.CutSuffix(key[len(p.bucket.Root):], "/")
+	return p.bucket.Each(ctx, minio.ListObjectsOptions{Prefix: parent}, func(key string) error {
+		id, isPrefix := strings.CutSuffix(key, "/")
 		if len(id) <= len(parent) || !p.layout.Fits(depth, id[len(parent):]) {
 			return nil
 		}
@@ -71,7 +69,7 @@ func (p *Provider) Find(ctx context.Context, owner external.Owner) ([]external.I
 	if !ok {
 		return nil, nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, shortTimeout)
+	ctx, cancel := context.WithTimeout(ctx, location.RequestTimeout)
 	defer cancel()
 	key, err := p.anyKey(ctx, item)
 	if key == "" {
@@ -87,24 +85,26 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 	if err := p.layout.Check(item.ID, location.Owner(item.Owner)); err != nil {
 		return err
 	}
-	if err := p.refuseMarkerAbove(ctx, item); err != nil {
-		return err
+	for parent := path.Dir(item.ID); parent != "."; parent = path.Dir(parent) {
+		if nested, err := p.has(ctx, parent+"/"+location.MarkerName); nested || err != nil {
+			return cmp.Or(err, fmt.Errorf("%s/%s %w", p.bucket.Locate(parent), location.MarkerName, location.ErrNestedRoot))
+		}
 	}
 	var (
 		refusal, unlisted error
 		refused           int
 	)
 	refuse := func(key string, err error) {
-		refused, refusal = refused+1, cmp.Or(refusal, fmt.Errorf("%s: %w", p.bucket.URL(key), err))
+		refused, refusal = refused+1, cmp.Or(refusal, fmt.Errorf("%s: %w", p.bucket.Locate(key), err))
 	}
 	results, err := p.bucket.Client.RemoveObjectsWithIter(ctx, p.bucket.Name, func(yield func(minio.ObjectInfo) bool) {
 		if unlisted = p.keys(ctx, item, 0, func(key string) error {
 			switch {
 			case strings.HasSuffix(key, "/"+location.MarkerName): // A marker sorts before the items beside it, so this is in time for them.
-				return fmt.Errorf("%s %w", p.bucket.URL(key), location.ErrNestedRoot)
+				return fmt.Errorf("%s %w", p.bucket.Locate(key), location.ErrNestedRoot)
 			case slices.Contains(strings.Split(key, "/"), ".."): // A server that is backed by files could resolve it to another item's.
 				refuse(key, errors.New(`a key with ".." in its path is never deleted; delete it yourself`))
-			case !yield(minio.ObjectInfo{Key: key}):
+			case !yield(minio.ObjectInfo{Key: p.bucket.Root + key}):
 				return errStop
 			}
 			return nil
@@ -117,7 +117,7 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 	}
 	for result := range results {
 		if result.Err != nil {
-			refuse(result.ObjectName, result.Err)
+			refuse(strings.TrimPrefix(result.ObjectName, p.bucket.Root), result.Err)
 		}
 	}
 	if unlisted != nil && !errors.Is(unlisted, errStop) {
@@ -128,36 +128,34 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 	// The client hides some refusals, and a writer may still be at work.
 	key, err := p.anyKey(ctx, item)
 	if key != "" {
-		return fmt.Errorf("%s is still there after its deletion", p.bucket.URL(key))
+		return fmt.Errorf("%s is still there after its deletion", p.bucket.Locate(key))
 	}
 	return err
 }
 
-// refuseMarkerAbove refuses an item that lies in another root, below this one.
-func (p *Provider) refuseMarkerAbove(ctx context.Context, item external.Item) error {
-	for parent := path.Dir(item.ID); parent != "."; parent = path.Dir(parent) {
-		key := p.bucket.Root + parent + "/" + location.MarkerName
-		_, err := p.bucket.Client.StatObject(ctx, p.bucket.Name, key, minio.StatObjectOptions{})
-		if !location.IsNoSuchKey(err) {
-			return fmt.Errorf("%s %w", p.bucket.URL(key), cmp.Or(err, location.ErrNestedRoot))
-		}
+func (p *Provider) has(ctx context.Context, key string) (bool, error) {
+	_, err := p.bucket.Client.StatObject(ctx, p.bucket.Name, p.bucket.Root+key, minio.StatObjectOptions{})
+	if err != nil && !isNoSuchKey(err) {
+		return false, fmt.Errorf("%s: %w", p.bucket.Locate(key), err)
 	}
-	return nil
+	return err == nil, nil
 }
+
+// isNoSuchKey reports whether the bucket exists and the object does not.
+func isNoSuchKey(err error) bool { return minio.ToErrorResponse(err).Code == minio.NoSuchKey }
 
 // keys visits an item's keys. The slash after the ID keeps run-1 from taking run-10.
 func (p *Provider) keys(ctx context.Context, item external.Item, pageSize int, do func(key string) error) error {
-	key := p.bucket.Root + item.ID
 	if p.layout.TakesFiles() {
-		_, err := p.bucket.Client.StatObject(ctx, p.bucket.Name, key, minio.StatObjectOptions{})
-		if err == nil {
-			err = do(key)
+		isFile, err := p.has(ctx, item.ID)
+		if isFile {
+			err = do(item.ID)
 		}
-		if err != nil && !location.IsNoSuchKey(err) {
-			return fmt.Errorf("%s: %w", p.bucket.URL(key), err)
+		if err != nil {
+			return err
 		}
 	}
-	return p.bucket.Each(ctx, minio.ListObjectsOptions{Prefix: key + "/", Recursive: true, MaxKeys: pageSize}, do)
+	return p.bucket.Each(ctx, minio.ListObjectsOptions{Prefix: item.ID + "/", Recursive: true, MaxKeys: pageSize}, do)
 }
 
 // anyKey returns one key of an item, or "" if it has none.
@@ -173,14 +171,14 @@ func (p *Provider) anyKey(ctx context.Context, item external.Item) (found string
 }
 
 // MarkerLocation is the marker's URL.
-func (p *Provider) MarkerLocation() string { return p.bucket.URL(p.bucket.Root + location.MarkerName) }
+func (p *Provider) MarkerLocation() string { return p.bucket.Locate(location.MarkerName) }
 
 // ReadMarker returns nil if the root has no marker. A missing bucket is an error.
 func (p *Provider) ReadMarker(ctx context.Context) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, shortTimeout)
+	ctx, cancel := context.WithTimeout(ctx, location.RequestTimeout)
 	defer cancel()
-	body, err := p.bucket.Open(ctx, p.bucket.Root+location.MarkerName)
-	if location.IsNoSuchKey(err) {
+	body, err := p.bucket.Open(ctx, location.MarkerName)
+	if isNoSuchKey(err) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -191,14 +189,12 @@ func (p *Provider) ReadMarker(ctx context.Context) ([]byte, error) {
 
 // WriteMarker replaces the marker.
 func (p *Provider) WriteMarker(ctx context.Context, marker []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, shortTimeout)
-	defer cancel()
-	return p.bucket.Put(ctx, p.bucket.Root+location.MarkerName, marker)
+	return p.bucket.Put(ctx, location.MarkerName, marker)
 }
 
 // Versioned reports whether the bucket is known to keep what is deleted.
 func (p *Provider) Versioned(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, shortTimeout)
+	ctx, cancel := context.WithTimeout(ctx, location.RequestTimeout)
 	defer cancel()
 	versioning, err := p.bucket.Client.GetBucketVersioning(ctx, p.bucket.Name)
 	return err == nil && versioning.Enabled() && len(versioning.ExcludedPrefixes) == 0
