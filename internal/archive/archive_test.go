@@ -197,7 +197,7 @@ func TestFilters(t *testing.T) {
 	} {
 		for i, h := range []*Header{job, namespace} {
 			key := newKey(h)
-			if info, _ := parseKey(key); (f.mayMatch(key, info) && f.matches(h)) != want[i] {
+			if at, _ := timeOf(key); (f.mayMatch(key, at) && f.matches(h)) != want[i] {
 				t.Errorf("%+v selects %s: want %t", f, h.Subject(), want[i])
 			}
 		}

@@ -195,13 +195,12 @@ func (b *Bin) makeRoom(ctx context.Context, most int64, now time.Time) error {
 // Expire removes the records whose time is up.
 func (b *Bin) Expire(ctx context.Context) error {
 	b.storing.Lock()
-	err, now := b.refresh(ctx), b.Cluster.Now()
-	due := slices.DeleteFunc(slices.Collect(maps.Values(b.index)), func(file *binned) bool { return now.Before(file.Until) })
+	err, files := b.refresh(ctx), slices.Collect(maps.Keys(b.index))
 	b.storing.Unlock()
 	// Deletions wait for the lock, so it is given up between files.
-	for _, file := range due {
+	for _, id := range files {
 		b.storing.Lock()
-		if file = b.index[file.ID]; file != nil && ctx.Err() == nil && b.Gate(file.Rule) == nil {
+		if file := b.index[id]; file != nil && !b.Cluster.Now().Before(file.Until) && ctx.Err() == nil && b.Gate(file.Rule) == nil {
 			err = cmp.Or(err, b.drop(ctx, file, b.Gate))
 		}
 		b.storing.Unlock()

@@ -65,9 +65,7 @@ func makeFolder(name string) error {
 			return err
 		}
 	}
-	if err := os.Mkdir(name, 0o700); errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
+	if err := os.Mkdir(name, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return syncFolder(parent)

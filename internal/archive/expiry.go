@@ -67,8 +67,8 @@ func (a *Archive) olderThan(ctx context.Context, cutoff time.Time, visit func(ke
 			continue
 		}
 		err = errors.Join(err, a.walk(ctx, name, func(key string) error {
-			if info, own := parseKey(key); own && info.time.Add(time.Second).Before(cutoff) {
-				return cmp.Or(visit(key, info.time), ctx.Err())
+			if at, own := timeOf(key); own && at.Add(time.Second).Before(cutoff) {
+				return cmp.Or(visit(key, at), ctx.Err())
 			}
 			return nil
 		}))

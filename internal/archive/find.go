@@ -53,8 +53,8 @@ func (f Filter) matchesKind(h *Header) bool {
 }
 
 // mayMatch saves reading a record whose path rules it out.
-func (f Filter) mayMatch(key string, info keyInfo) bool {
-	if info.content && f.Name == "" && f.Namespace == "" || info.time.Add(time.Second).Before(f.Since) {
+func (f Filter) mayMatch(key string, at time.Time) bool {
+	if isContent(key) && f.Name == "" && f.Namespace == "" || at.Add(time.Second).Before(f.Since) {
 		return false
 	}
 	if f.Name != "" {
@@ -92,10 +92,9 @@ func (a *Archive) Find(ctx context.Context, f Filter, skipped func(error)) ([]En
 			skipped(a.about(name, errForeign))
 		} else if day.AddDate(0, 0, 1).After(f.Since) {
 			err = errors.Join(err, a.walk(ctx, name, func(key string) error {
-				info, own := parseKey(key)
-				if !own {
+				if at, own := timeOf(key); !own {
 					skipped(a.about(key, errForeign))
-				} else if !info.partial && f.mayMatch(key, info) {
+				} else if path.Ext(key) == extension && f.mayMatch(key, at) {
 					keys = append(keys, key)
 				}
 				if strings.Contains(key, "_Namespace_") {
@@ -125,7 +124,7 @@ func Latest(entries []Entry, identity func(Entry) string) []Entry {
 func (a *Archive) Contents(ctx context.Context, namespace Entry, skipped func(error)) ([]Entry, error) {
 	var keys []string
 	err := a.walk(ctx, folderOf(namespace.key), func(key string) error {
-		if info, own := parseKey(key); own && !info.partial {
+		if _, own := timeOf(key); own && path.Ext(key) == extension {
 			keys = append(keys, key)
 		}
 		return ctx.Err()
@@ -138,13 +137,15 @@ func (a *Archive) Contents(ctx context.Context, namespace Entry, skipped func(er
 }
 
 // Object returns the object of an entry, as it was deleted.
-func (a *Archive) Object(ctx context.Context, e Entry, identities []age.Identity) (*unstructured.Unstructured, error) {
+func (a *Archive) Object(ctx context.Context, e Entry, identities []age.Identity) (object *unstructured.Unstructured, _ error) {
 	r, err := a.read(ctx, e.key)
+	if err == nil {
+		object, err = r.object(identities)
+	}
 	if err != nil {
 		return nil, a.about(e.key, err)
 	}
-	object, err := r.object(identities)
-	return object, a.about(e.key, err)
+	return object, nil
 }
 
 func (a *Archive) readAll(ctx context.Context, keys []string, wanted func(*Header) bool, skipped func(error)) (entries []Entry) {
@@ -192,9 +193,4 @@ func (a *Archive) read(ctx context.Context, key string) (*record, error) {
 }
 
 // about names the file that an error is about.
-func (a *Archive) about(key string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("%s: %w", a.Locate(key), err)
-}
+func (a *Archive) about(key string, err error) error { return fmt.Errorf("%s: %w", a.Locate(key), err) }

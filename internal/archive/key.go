@@ -45,24 +45,15 @@ func newKey(h *Header) string {
 // folderOf is where the contents of a Namespace are, given the key of its record.
 func folderOf(key string) string { return strings.TrimSuffix(key, extension) }
 
-// keyInfo is what a path says about a file.
-type keyInfo struct {
-	// time is that of the deletion, in whole seconds.
-	time             time.Time
-	content, partial bool
-}
-
-// parseKey reports false for a path that the archive did not make.
-func parseKey(key string) (keyInfo, bool) {
+// timeOf returns the time of a deletion, in whole seconds. It reports false for a path that the archive did not make.
+func timeOf(key string) (time.Time, bool) {
 	match := ownKey.FindStringSubmatch(key)
 	if match == nil {
-		return keyInfo{}, false
+		return time.Time{}, false
 	}
 	at, err := time.Parse(dayLayout+clockLayout, match[1]+match[2])
-	return keyInfo{at, match[3] != "", match[4] != ""}, err == nil
+	return at, err == nil
 }
 
-func isContent(key string) bool {
-	info, _ := parseKey(key)
-	return info.content
-}
+// isContent reports whether a record is in a Namespace's folder.
+func isContent(key string) bool { return strings.Count(key, "/") == 3 }

@@ -6,6 +6,7 @@ package archive
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -165,11 +166,8 @@ func decode(file io.Reader) (*record, error) {
 		defer largeRecord.Unlock()
 		data, err = io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(data), file), maxRecordBytes))
 	}
-	if err != nil {
-		return nil, err
-	}
-	if len(data) == maxRecordBytes {
-		return nil, errTooLarge
+	if err != nil || len(data) == maxRecordBytes {
+		return nil, cmp.Or(err, errTooLarge)
 	}
 	r := &record{}
 	switch err := json.Unmarshal(data, r); {

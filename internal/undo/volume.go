@@ -54,7 +54,8 @@ type volume struct {
 func parseVolume(o *kube.Object) (*volume, error) {
 	v := &volume{}
 	var m mark
-	if json.Unmarshal([]byte(o.Annotations[markKey]), &m) == nil && m.Version == markVersion && m.Policy != "" && !m.Until.IsZero() {
+	whole := json.Unmarshal([]byte(o.Annotations[markKey]), &m) == nil && m.Version == markVersion && !m.Until.IsZero()
+	if whole && (m.Policy == corev1.PersistentVolumeReclaimDelete || m.Policy == corev1.PersistentVolumeReclaimRecycle) {
 		v.mark = &m
 	}
 	return v, o.Decode(&v.PersistentVolume)
@@ -197,11 +198,7 @@ func (v *volume) summary() Volume {
 
 // ReleaseCommand lets the volume go without Tidemark, which destroys its data.
 func (v Volume) ReleaseCommand() string {
-	policy := corev1.PersistentVolumeReclaimDelete
-	if v.policy == corev1.PersistentVolumeReclaimRecycle {
-		policy = v.policy
-	}
-	return fmt.Sprintf(`kubectl patch pv %s -p '{"spec":{"persistentVolumeReclaimPolicy":"%s"}}'`, v.Name, policy)
+	return fmt.Sprintf(`kubectl patch pv %s -p '{"spec":{"persistentVolumeReclaimPolicy":"%s"}}'`, v.Name, v.policy)
 }
 
 // Retained returns the volumes that Tidemark has retained on a cluster, by name.

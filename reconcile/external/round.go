@@ -24,18 +24,14 @@ const (
 // round surveys the root, judges it, and starts the grace period of new orphans.
 func (l *loop) round(ctx context.Context) error {
 	err := l.review(ctx, true)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err != nil {
+	if err == nil {
+		l.status.Rounds, l.status.LastRound = l.status.Rounds+1, time.Now()
+	} else if ctx.Err() == nil {
 		l.status.FailedRounds++
-		return err
 	}
-	l.status.Rounds++
-	l.status.LastRound = time.Now()
-	return nil
+	return cmp.Or(ctx.Err(), err)
 }
 
 // review judges the root. Outside a round it takes on no new orphans.

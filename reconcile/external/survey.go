@@ -135,8 +135,7 @@ func (r *Runner) withoutPhantoms(ctx context.Context, orphans []Item) []Item {
 // listItems returns the provider's items, sorted by owner.
 func (r *Runner) listItems(ctx context.Context) ([]Item, []Problem, error) {
 	var items []Item
-	err := r.provider.List(ctx, func(item Item) { items = append(items, item) })
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	if err := cmp.Or(r.provider.List(ctx, func(item Item) { items = append(items, item) }), ctx.Err()); err != nil {
 		return nil, nil, fmt.Errorf("list the items: %w", err)
 	}
 	items, refused := r.screen(items)
@@ -175,10 +174,8 @@ func flaw(item Item) string {
 	if strings.Trim(item.ID, "/ \t\r\n") == "" {
 		return "its ID is empty, or names the root"
 	}
-	for part := range strings.SplitSeq(item.ID, "/") {
-		if part == "." || part == ".." {
-			return "its ID has . or .. as a path element"
-		}
+	if parts := "/" + item.ID + "/"; strings.Contains(parts, "/./") || strings.Contains(parts, "/../") {
+		return "its ID has . or .. as a path element"
 	}
 	o := item.Owner
 	// No object has such a name, so a live read would always call it gone.

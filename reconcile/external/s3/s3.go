@@ -65,17 +65,15 @@ func (p *Provider) list(ctx context.Context, parent string, depth int, found fun
 // Find looks at the one path that an owner can have.
 func (p *Provider) Find(ctx context.Context, owner external.Owner) ([]external.Item, error) {
 	id, named, ok := p.layout.Path(location.Owner(owner))
-	item := external.Item{ID: id, Owner: external.Owner(named)}
 	if !ok {
 		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, location.RequestTimeout)
 	defer cancel()
-	key, err := p.anyKey(ctx, item)
-	if key == "" {
+	if key, err := p.anyKey(ctx, id); key == "" {
 		return nil, err
 	}
-	return []external.Item{item}, nil
+	return []external.Item{{ID: id, Owner: external.Owner(named)}}, nil
 }
 
 // Delete removes every key of an item, a thousand at a time. A key that is refused does not stop the others, and fails the item.
@@ -98,7 +96,7 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 		refused, refusal = refused+1, cmp.Or(refusal, fmt.Errorf("%s: %w", p.bucket.Locate(key), err))
 	}
 	results, err := p.bucket.Client.RemoveObjectsWithIter(ctx, p.bucket.Name, func(yield func(minio.ObjectInfo) bool) {
-		if unlisted = p.keys(ctx, item, 0, func(key string) error {
+		if unlisted = p.keys(ctx, item.ID, 0, func(key string) error {
 			switch {
 			case strings.HasSuffix(key, "/"+location.MarkerName): // A marker sorts before the items beside it, so this is in time for them.
 				return fmt.Errorf("%s %w", p.bucket.Locate(key), location.ErrNestedRoot)
@@ -126,7 +124,7 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 		return fmt.Errorf("%d keys were refused; the first was %w", refused, refusal)
 	}
 	// The client hides some refusals, and a writer may still be at work.
-	key, err := p.anyKey(ctx, item)
+	key, err := p.anyKey(ctx, item.ID)
 	if key != "" {
 		return fmt.Errorf("%s is still there after its deletion", p.bucket.Locate(key))
 	}
@@ -145,22 +143,22 @@ func (p *Provider) has(ctx context.Context, key string) (bool, error) {
 func isNoSuchKey(err error) bool { return minio.ToErrorResponse(err).Code == minio.NoSuchKey }
 
 // keys visits an item's keys. The slash after the ID keeps run-1 from taking run-10.
-func (p *Provider) keys(ctx context.Context, item external.Item, pageSize int, do func(key string) error) error {
+func (p *Provider) keys(ctx context.Context, id string, pageSize int, do func(key string) error) error {
 	if p.layout.TakesFiles() {
-		isFile, err := p.has(ctx, item.ID)
+		isFile, err := p.has(ctx, id)
 		if isFile {
-			err = do(item.ID)
+			err = do(id)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return p.bucket.Each(ctx, minio.ListObjectsOptions{Prefix: item.ID + "/", Recursive: true, MaxKeys: pageSize}, do)
+	return p.bucket.Each(ctx, minio.ListObjectsOptions{Prefix: id + "/", Recursive: true, MaxKeys: pageSize}, do)
 }
 
 // anyKey returns one key of an item, or "" if it has none.
-func (p *Provider) anyKey(ctx context.Context, item external.Item) (found string, err error) {
-	err = p.keys(ctx, item, 1, func(key string) error {
+func (p *Provider) anyKey(ctx context.Context, id string) (found string, err error) {
+	err = p.keys(ctx, id, 1, func(key string) error {
 		found = key
 		return errStop
 	})
