@@ -63,7 +63,7 @@ func TestAFreezeThatIsAddedHoldsAndOneThatIsLiftedHaltsNothing(t *testing.T) {
 		r.thing("a", "x")
 		r.loadConfig(rules)
 		r.loadConfig(rules + "\nfreezes: [{from: 2026-03-01 00:30, until: 2026-03-09}]")
-		pass(48 * time.Hour)
+		pass(3 * time.Hour)
 		r.sent("")
 		r.loadConfig(rules)
 		r.sent("x")

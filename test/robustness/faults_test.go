@@ -37,6 +37,7 @@ var processFaults = []processFault{
 	{"delete the state", func(w *world, _ dice, _, _ *replica) { w.deleteState() }, false},
 	{"reload the config", func(w *world, _ dice, _, _ *replica) { w.reload() }, false},
 	{"slip: a dry run, a rename and a late label", func(w *world, _ dice, _, _ *replica) { w.slip() }, false},
+	{"slip: delete an ExpiryRule as the leader dies", func(w *world, _ dice, leader, _ *replica) { w.deleteExpiryRule(leader) }, true},
 }
 
 func (w *world) replace(r *replica, signal syscall.Signal) {

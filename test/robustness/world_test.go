@@ -32,16 +32,19 @@ type world struct {
 	*recorder
 	// shaky is the API server that the replicas use, and that gets restarted.
 	// steady shares its etcd, so that the history has no gaps.
-	shaky, steady *rig.Cluster
-	service       *rig.Balancer
-	replicas      []*replica
-	root, archive string
-	reloads       int
+	shaky, steady          *rig.Cluster
+	service                *rig.Balancer
+	replicas               []*replica
+	root, archive, backups string
+	reloads                int
 	// mistaken is true once the config has the mistake that halts a rule.
 	mistaken bool
 	// inDryRun and renames are slips that are made with the stopped rules.
 	inDryRun bool
 	renames  int
+	// stopped are the objects that pauses and halts keep, and waiting is how the status names the other halts.
+	stopped []*rig.Object
+	waiting []string
 }
 
 type replica struct {
@@ -53,7 +56,7 @@ type replica struct {
 }
 
 func startWorld(t *testing.T) *world {
-	w := &world{t: t, recorder: newRecorder(), root: t.TempDir(), archive: t.TempDir(), service: rig.StartBalancer(t)}
+	w := &world{t: t, recorder: newRecorder(), root: t.TempDir(), archive: t.TempDir(), backups: t.TempDir(), service: rig.StartBalancer(t)}
 	w.shaky = rig.StartCluster(t, rig.ClusterOptions{Flags: []string{"--request-timeout=" + requestTimeout.String()}})
 	w.steady = w.shaky.AddAPIServer()
 	w.furnish()
@@ -106,7 +109,9 @@ spec: {limit: "%[6]d", sources: [{apiVersion: %[1]s, kind: Parcel, path: .spec.s
 	c.Multiply(first, residents)
 	for i := range residents {
 		rig.Must(w.t, w.makeItem(rig.Numbered(first.GetName(), i)))
+		rig.Must(w.t, os.MkdirAll(filepath.Join(w.backups, ownerNamespace, rig.Numbered(first.GetName(), i)), 0o750))
 	}
+	rig.Must(w.t, os.MkdirAll(w.handMade(), 0o750))
 
 	w.follow(w.t, c, "batch/v1", "Job")
 	w.follow(w.t, c, "v1", "ConfigMap")
@@ -123,7 +128,7 @@ func (q quota) ref() *rig.Object {
 
 // config differs after each reload, but never in what it means for the workload.
 func (w *world) config() string {
-	return fmt.Sprintf("archive: {directory: %q}", w.archive) + fmt.Sprintf(`
+	return fmt.Sprintf("archive: {directory: %q, keep: %s}", w.archive, w.archiveKeep()) + fmt.Sprintf(`
 ttl:
   - {name: unused-%[1]d, apiVersion: v1, kind: ConfigMap, selector: never=set, after: 1s}
   - {name: jobs, preset: job, after: %[2]s}
@@ -139,7 +144,13 @@ externals:
     brake: {percent: 50, items: 10}
     startupDelay: 0s
     grace: %[6]s
-`, w.reloads, jobTTL, parcelAPI, w.root, 2+w.reloads%2, grace, crateRule)
+  - name: backups
+    owner: {apiVersion: v1, kind: Secret}
+    directory: {root: %[8]q, layout: "{namespace}/{name}"}
+    every: 2s
+    startupDelay: 0s
+    grace: 1s
+`, w.reloads, jobTTL, parcelAPI, w.root, 2+w.reloads%2, grace, crateRule, w.backups)
 }
 
 func (w *world) itemPath(name string) string { return filepath.Join(w.root, ownerNamespace, name) }
