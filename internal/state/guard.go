@@ -201,7 +201,8 @@ func (g *Guard) recall() {
 	joined := c.first.lacks(g.id.Cluster) || c.first.Clusters == nil && c.view.lacks(g.id.Cluster)
 	accepted := g.rule.Is(c.first.Accepted[name]) && g.rule.Is(c.view.Accepted[name]) && !joined
 	terms, noted := c.view.Terms[name]
-	past := brake.Past{Counted: accepted, Approved: accepted || g.rule.Terms == nil || noted && terms.Covers(*g.rule.Terms) || !noted && g.rule.Trusted}
+	covered := g.rule.Terms == nil || noted && terms.Covers(*g.rule.Terms) || !noted && g.rule.Trusted
+	past := brake.Past{Counted: accepted, Approved: accepted || covered}
 	halt, found := c.view.Halt(g.id)
 	i := slices.IndexFunc(c.left, func(h Halt) bool { return h.ID == g.id })
 	if i >= 0 && g.mode < Previewed {

@@ -49,8 +49,8 @@ func (k *Keeper) Safeguard(object deletion.Object, rule *config.TTLRule, cause a
 
 // Prepare implements deletion.Safeguard.
 func (s *safeguard) Prepare(ctx context.Context) error {
-	if err := s.refuseRetained(ctx); err != nil {
-		return err
+	if hold := CheckRetained(ctx, s.cluster.Client, s.object); hold != nil {
+		return hold
 	}
 	claims, err := s.claimsOf(ctx, s.object)
 	if err != nil && !s.excuses(err) {
@@ -111,14 +111,14 @@ func (s *safeguard) retain(ctx context.Context, c claim) error {
 	return nil
 }
 
-// refuseRetained keeps a rule from deleting a PersistentVolume that is retained, which would leak its disk.
-func (s *safeguard) refuseRetained(ctx context.Context) error {
-	if s.object.Resource.GroupResource() != Volumes.GroupResource() {
+// CheckRetained keeps a rule from deleting a PersistentVolume that is retained, which would leak its disk.
+func CheckRetained(ctx context.Context, client *kube.Client, o deletion.Object) *deletion.Hold {
+	if o.Resource.GroupResource() != Volumes.GroupResource() {
 		return nil
 	}
-	v, err := readVolume(ctx, s.cluster.Client, s.object.Key.Name)
+	v, err := readVolume(ctx, client, o.Key.Name)
 	if err != nil {
-		return deletion.Faultf(holdReason, "cannot tell whether %s is retained, so it stays: %w", s.subject(), kube.WithHint(err))
+		return deletion.Faultf(holdReason, "cannot tell whether PersistentVolume %s is retained, so it stays: %w", o.Key, kube.WithHint(err))
 	}
 	if v != nil && v.mark != nil {
 		return deletion.Holdf(holdReason, "it is retained until %s, so that its claim can be restored", v.mark.Until.Format(time.RFC3339))

@@ -86,6 +86,7 @@ func (k *kindController) busy() bool {
 	case k.problem != nil || k.Streak() >= onceStreak:
 		return false
 	}
-	reading := !k.Complete || !k.Outdated.Empty() || !k.Rereading.Empty() || errors.Is(k.namespaceProblem, kube.ErrStarting) || k.related.Starting(k.Policy)
-	return reading || k.stamps.Busy(onceStreak) || !k.countable().Empty() || left.Due > 0 || left.Fewest < onceAttempts
+	reading := !k.Complete || !k.Outdated.Empty() || !k.Rereading.Empty()
+	starting := errors.Is(k.namespaceProblem, kube.ErrStarting) || k.related.Starting(k.Policy)
+	return reading || starting || k.stamps.Busy(onceStreak) || !k.countable().Empty() || left.Due > 0 || left.Fewest < onceAttempts
 }

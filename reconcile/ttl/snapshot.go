@@ -182,7 +182,8 @@ func (e *Engine) Deadline(resource kube.Resource, key kube.Key) (deadline time.T
 	if k != nil {
 		k.inspect(func() {
 			entry := k.Get(key)
-			if ok = entry != nil && entry.Phase >= schedule.PhaseWaiting && !entry.Rule.OnlyLogs && k.hold(entry, policy.Floor(e.Cluster.Now())) == nil; ok {
+			tracked := entry != nil && entry.Phase >= schedule.PhaseWaiting
+			if ok = tracked && !entry.Rule.OnlyLogs && k.hold(entry, policy.Floor(e.Cluster.Now())) == nil; ok {
 				deadline = entry.Deadline.Time()
 			}
 		})

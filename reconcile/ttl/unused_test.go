@@ -181,20 +181,20 @@ func TestAConfigMapIsInUseOnlyWhileItsReleaseOrApplicationIsLive(t *testing.T) {
 
 func TestANameThatGoesBeforeTheDeadlineLeavesTheObjectItsTTL(t *testing.T) {
 	t.Parallel()
-	for restarts, least := range map[bool]time.Duration{false: 100 * time.Hour, true: 89 * time.Hour} {
+	for restarts, least := range map[bool]time.Duration{false: 10 * time.Hour, true: 8 * time.Hour} {
 		withTenants(t, func(s *shared) {
-			rule := strings.Replace(unusedClaims, "1h", "100h", 1)
+			rule := strings.Replace(unusedClaims, "1h", "10h", 1)
 			s.claim("disk")
 			s.Put(things, "{metadata: {namespace: a, name: vm}, spec: {disks: [{claim: disk}]}}")
 			s.start(rule)
-			pass(98*time.Hour + time.Minute)
+			pass(8*time.Hour + time.Minute)
 			if s.Delete(things, "a", "vm"); restarts {
 				s.stop()
 				s.start(rule)
 			}
 			pass(least)
 			s.running.gone(kinds.Claims, "")
-			pass(102*time.Hour - least)
+			pass(12*time.Hour - least)
 			s.running.gone(kinds.Claims, "disk")
 		}, kinds.Referrers(kinds.Claims.Kind)...)
 	}

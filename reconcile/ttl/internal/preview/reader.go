@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/internal/keep"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/checks"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
@@ -40,6 +41,7 @@ type Options struct {
 type reading struct {
 	Options
 	policy.Assignment
+	config *config.Config
 	rules  []*policy.Rule
 	guards map[*policy.Rule]*state.Guard
 	kept   *keep.Finder
@@ -57,7 +59,7 @@ func newReading(ctx context.Context, options Options, c *config.Config, namespac
 	// The cluster never writes, which is not the dry run that the items are to show.
 	s := &reading{Options: options, rules: policy.Compile(c, nil, options.Runs, false), guards: map[*policy.Rule]*state.Guard{}}
 	s.namespaces = map[kube.Key]*informer.Namespace{}
-	s.namespace, s.kept = namespace, keep.Snapshot(s.Cluster)
+	s.config, s.namespace, s.kept = c, namespace, keep.Snapshot(s.Cluster)
 	s.kept.Wide = namespace == ""
 	brakes := c.Brakes()
 	for _, r := range s.rules {
@@ -143,9 +145,13 @@ func (s *reading) read(ctx context.Context, p *policy.Policy, workspace string, 
 
 // hold asks the gate and the checks about an entry, as the daemon does before a DELETE.
 func (s *reading) hold(ctx context.Context, k *kind, e *schedule.Entry) *deletion.Hold {
-	_, request := k.checks.Request(e)
+	object, request := k.checks.Request(e)
 	request.Gate = func() *deletion.Hold { return k.Hold(e, policy.Floor(s.Cluster.Now())) }
-	return s.Cluster.Deleter.Preview(ctx, request)
+	hold := s.Cluster.Deleter.Preview(ctx, request)
+	if hold == nil && s.config.UndoOfTTL(e.Rule.TTLRule) > 0 {
+		return undo.CheckRetained(ctx, s.Cluster.Client, object)
+	}
+	return hold
 }
 
 // named is the use, if one can be found, that would keep an unused object whose deadline is still to come.

@@ -76,7 +76,9 @@ func (r *reclaiming) rotate(now policy.Instant) {
 
 // Offers adds the objects of a scope that may go early or are going, and reports whether that is all of them.
 // hearing has the rules whose halt is about demands, and must go on hearing them.
-func (b *Schedule) Offers(offers []deletion.Offer, ledger, key kube.Key, current bool, hearing map[*policy.Rule]bool, now policy.Instant) (_ []deletion.Offer, complete bool) {
+func (b *Schedule) Offers(
+	offers []deletion.Offer, ledger, key kube.Key, current bool, hearing map[*policy.Rule]bool, now policy.Instant,
+) (_ []deletion.Offer, complete bool) {
 	b.reclaiming.rotate(now)
 	offers = append(append(offers, b.reclaiming.departedEarlier[key]...), b.reclaiming.departed[key]...)
 	current = current && !b.Waits(key.Namespace)
