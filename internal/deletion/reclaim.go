@@ -55,6 +55,8 @@ type Demand struct {
 	// Quota names the quota and its group, for people.
 	Quota   string
 	Objects []Offer
+	// Later are objects that may have to follow. The brakes count them, but they do not go.
+	Later []Offer
 	// Braked says that a change, not growth, has brought this about, so that the rules' brakes must count it.
 	Braked bool
 }

@@ -101,23 +101,19 @@ func (d *detector) observe(s Sample) {
 	}
 }
 
-// widen reviews the likeliest kind that is not reviewed yet. In a long episode it takes the place of the least likely.
+// widen reviews the likeliest kind that is not reviewed yet. In a long episode those that are no longer likely make room.
 func (e *episode) widen(ranked []schema.GroupResource, now time.Time) {
 	ranked = slices.DeleteFunc(ranked, func(r schema.GroupResource) bool {
 		return slices.Contains(vitalKinds, r.String()) || slices.Contains(vitalGroups, r.Group)
 	})
 	ranked = ranked[:min(len(ranked), maxReviewed)]
-	next := slices.IndexFunc(ranked, func(r schema.GroupResource) bool { return !slices.Contains(e.reviewed, r) })
-	if next < 0 {
-		return
-	}
 	if len(e.reviewed) == maxReviewed {
-		// The first is the likeliest to have a writer that another replica denies.
-		stale := slices.IndexFunc(e.reviewed[1:], func(r schema.GroupResource) bool { return !slices.Contains(ranked, r) && !e.denies(r) })
-		if stale < 0 {
-			return
-		}
-		e.reviewed = slices.Delete(e.reviewed, stale+1, stale+2)
+		// The first stays, since it is the likeliest to have a writer that another replica denies.
+		stale := func(r schema.GroupResource) bool { return !slices.Contains(ranked, r) && !e.denies(r) }
+		e.reviewed = append(e.reviewed[:1], slices.DeleteFunc(e.reviewed[1:], stale)...)
 	}
-	e.reviewed, e.widenedAt = append(e.reviewed, ranked[next]), now
+	next := slices.IndexFunc(ranked, func(r schema.GroupResource) bool { return !slices.Contains(e.reviewed, r) })
+	if next >= 0 && len(e.reviewed) < maxReviewed {
+		e.reviewed, e.widenedAt = append(e.reviewed, ranked[next]), now
+	}
 }

@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -64,9 +63,11 @@ func Warnings(ctx context.Context, client *kube.Client, namespace string) (warni
 			return nil
 		})
 		if err != nil {
-			break
+			return warnings, err
 		}
-		warnings = append(warnings, latest)
+		if latest != "" {
+			warnings = append(warnings, latest)
+		}
 	}
-	return slices.DeleteFunc(warnings, func(message string) bool { return message == "" }), err
+	return warnings, nil
 }

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -28,8 +29,11 @@ type reclaiming struct {
 	// peak is the most live bytes since room ran short, so that reclaiming goes on below `above`, down to `until`.
 	peak      int64
 	restUntil time.Time
-	// demanded is what the round under way answers, or nil.
+	// demanded is what the round under way answers, or nil. later is the rest of the need, if the brakes have to count it.
 	demanded *pressure
+	later    []deletion.Offer
+	// The last round began at liveBefore bytes, and its objects had about expected bytes of their own.
+	liveBefore, expected int64
 }
 
 // pressure is what, besides growth, can make room run short.
@@ -37,9 +41,6 @@ type pressure struct {
 	rules string
 	limit int64
 }
-
-// budget is the live bytes that count as 100% for `above` and `until`. The rest of the limit is for history and etcd's own overhead.
-func budget(limit int64) int64 { return percent(limit, nearlyFull) }
 
 func (s Sample) live() (bytes int64) {
 	for _, u := range s.kinds {
@@ -57,19 +58,20 @@ func (w *Watcher) reclaim(ctx context.Context, s Sample, limit int64) {
 	if r.rules == nil {
 		return
 	}
-	if limit > 0 && (r.peak > 0 || s.live() > percent(budget(limit), int64(r.rules.ReclaimPolicy().Above))) {
-		s = w.onlyServed(ctx, s)
+	if limit > 0 && (r.peak > 0 || s.live() > threshold(limit, r.rules.ReclaimPolicy().Above)) {
+		catalog, err := w.Cluster.Discovery.Catalog(ctx)
+		w.logged.Report(w.Cluster.Log, err, "Cannot tell which kinds fill etcd, so nothing is reclaimed for it", "Reclaiming for etcd works again")
+		s = s.only(catalog.Served)
 	}
 	r.step(s, limit, w.Cluster.Now())
 }
 
-// onlyServed leaves out the series that have outlived their CRD, for whose bytes nothing must be deleted.
-func (w *Watcher) onlyServed(ctx context.Context, s Sample) Sample {
-	catalog, err := w.Cluster.Discovery.Catalog(ctx)
-	w.logged.Report(w.Cluster.Log, err, "Cannot tell which kinds fill etcd, so nothing is reclaimed for it", "Reclaiming for etcd works again")
-	return s.only(catalog.Served)
+// threshold turns `above` or `until` into live bytes. The rest of the limit is for history and etcd's own overhead.
+func threshold(limit int64, share int) int64 {
+	return percent(percent(limit, nearlyFull), int64(share))
 }
 
+// only leaves out the series that have outlived their CRD, for whose bytes nothing must be deleted.
 func (s Sample) only(served []kube.Served) Sample {
 	all := s.kinds
 	s.kinds = make(map[schema.GroupResource]usage, len(served))
@@ -81,7 +83,7 @@ func (s Sample) only(served []kube.Served) Sample {
 
 func (r *reclaiming) withdraw() {
 	if r.demanded != nil {
-		r.demanded = nil
+		r.demanded, r.later = nil, nil
 		r.rules.Reclaim(deletion.Demand{Ledger: deletion.Etcd})
 	}
 }
@@ -93,13 +95,14 @@ func (r *reclaiming) step(s Sample, limit int64, now time.Time) {
 		r.withdraw()
 		return
 	}
-	if r.peak == 0 && live <= percent(budget(limit), int64(policy.Above)) {
+	if r.peak == 0 && live <= threshold(limit, policy.Above) {
 		r.checked = at
 		return
 	}
 	offers, complete := r.rules.Offers(deletion.Etcd, "", nil)
-	underWay := slices.ContainsFunc(offers, func(o deletion.Offer) bool { return o.Demanded && !o.Going })
-	if r.demanded != nil && (!underWay || *r.demanded != at) {
+	halted := r.later != nil && slices.ContainsFunc(offers, func(o deletion.Offer) bool { return o.Hold != nil })
+	demanded := slices.DeleteFunc(slices.Clone(offers), func(o deletion.Offer) bool { return !o.Demanded || o.Going })
+	if r.demanded != nil && (len(demanded) == 0 && !halted || *r.demanded != at) {
 		if *r.demanded == at && complete {
 			r.checked = at
 		}
@@ -109,36 +112,47 @@ func (r *reclaiming) step(s Sample, limit int64, now time.Time) {
 	if r.demanded == nil && now.Before(r.restUntil) {
 		return
 	}
-	if r.demanded != nil {
-		// What has gone may not show yet, so the round can only become smaller.
-		offers = slices.DeleteFunc(offers, func(o deletion.Offer) bool { return !o.Demanded })
-	}
 	r.peak = max(r.peak, live)
-	chosen, braked := r.choose(offers, s, budget(limit), now), at.rules != r.checked.rules || limit < r.checked.limit
-	if len(chosen) == 0 {
+	needed, braked := r.choose(offers, s, limit, now), at.rules != r.checked.rules || limit < r.checked.limit
+	var round []deletion.Offer
+	if r.demanded != nil {
+		round = r.choose(demanded, s, limit, now) // What has gone may not show yet, so the round can only become smaller.
+	} else if round = r.begin(needed, len(offers), s); braked {
+		r.later = needed[len(round):] // Or the brake would let one round after the other pass.
+	}
+	if len(needed) == 0 || len(round) == 0 && !halted {
 		r.withdraw()
-		r.peak, r.restUntil = 0, now.Add(measuredWithin)
+		r.peak, r.expected, r.restUntil = 0, 0, now.Add(measuredWithin)
 		return
 	}
-	// The brake must see all that a change would take, or it would let one round after the other pass.
-	if !braked && r.demanded == nil {
-		chosen = chosen[:min(len(chosen), max(leastRound, len(offers)/roundShare))]
-	}
 	r.demanded = &at
-	r.rules.Reclaim(deletion.Demand{Ledger: deletion.Etcd, Quota: "etcd", Objects: chosen, Braked: braked})
+	r.rules.Reclaim(deletion.Demand{Ledger: deletion.Etcd, Quota: "etcd", Objects: round, Later: r.later, Braked: braked})
+}
+
+// begin returns a new round. Where the last one freed more than its objects' own bytes, as many times fewer are needed.
+func (r *reclaiming) begin(needed []deletion.Offer, offered int, s Sample) []deletion.Offer {
+	size := len(needed)
+	if freed := r.liveBefore - s.live(); r.expected > 0 && freed > r.expected {
+		size = int(math.Ceil(float64(size) * float64(r.expected) / float64(freed)))
+	}
+	round := needed[:min(size, max(leastRound, offered/roundShare))]
+	r.liveBefore, r.expected = s.live(), 0
+	for _, o := range round {
+		r.expected += s.MeanSize(o.Resource)
+	}
+	return round
 }
 
 // choose takes the nearest deadlines first, each as its kind's mean size, until that is enough.
-func (r *reclaiming) choose(offers []deletion.Offer, s Sample, budget int64, now time.Time) (chosen []deletion.Offer) {
+func (r *reclaiming) choose(offers []deletion.Offer, s Sample, limit int64, now time.Time) (chosen []deletion.Offer) {
 	slices.SortFunc(offers, func(a, b deletion.Offer) int {
 		return cmp.Or(a.Deadline.Compare(b.Deadline), cmp.Compare(a.UID, b.UID))
 	})
 	left := s.live()
 	for _, o := range offers {
-		u := s.kinds[o.Resource]
-		needed := r.peak > percent(budget, int64(o.Above)) && left > percent(budget, int64(o.Until))
-		if needed && !o.Going && !now.Before(o.From) && u.bytes > 0 && u.objects > 0 {
-			chosen, left = append(chosen, o), left-int64(u.bytes/u.objects)
+		needed := r.peak > threshold(limit, o.Above) && left > threshold(limit, o.Until)
+		if size := s.MeanSize(o.Resource); needed && size > 0 && !o.Going && !now.Before(o.From) {
+			chosen, left = append(chosen, o), left-size
 		}
 	}
 	return chosen

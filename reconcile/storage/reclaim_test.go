@@ -15,10 +15,11 @@ import (
 
 var jobs, pods = schema.GroupResource{Group: "batch", Resource: "jobs"}, kube.Pods.GroupResource()
 
-// jobRule offers Jobs of 1 MiB, each of which owns a Pod of 1 MiB. It deletes what is demanded, unless that is braked.
+// jobRule offers Jobs of 1 MiB, each of which owns a Pod of 1 MiB. It deletes what is demanded, unless the brake waits for an approval.
 type jobRule struct {
-	offers []deletion.Offer
-	last   deletion.Demand
+	offers   []deletion.Offer
+	last     deletion.Demand
+	approved bool
 }
 
 func (r *jobRule) ReclaimPolicy() deletion.ReclaimPolicy {
@@ -34,7 +35,7 @@ func (r *jobRule) Reclaim(d deletion.Demand) {
 	for i := range r.offers {
 		r.offers[i].Demanded = slices.ContainsFunc(d.Objects, func(o deletion.Offer) bool { return o.UID == r.offers[i].UID })
 	}
-	r.offers = slices.DeleteFunc(r.offers, func(o deletion.Offer) bool { return o.Demanded && !d.Braked })
+	r.offers = slices.DeleteFunc(r.offers, func(o deletion.Offer) bool { return o.Demanded && (!d.Braked || r.approved) })
 }
 
 func (r *jobRule) grow(to int) {
@@ -70,7 +71,7 @@ func TestGrowthReclaimsTheNearestDeadlinesAndLittleMoreThanIsNeeded(t *testing.T
 	}
 	rule.grow(380)
 	rule.run(state)
-	if left := len(rule.offers); left > 300 || left < 270 || rule.offers[0].UID != types.UID(fmt.Sprint(380-left)) {
+	if left := len(rule.offers); left > 300 || left < 295 || rule.offers[0].UID != types.UID(fmt.Sprint(380-left)) {
 		t.Errorf("%d are left, from %s", left, rule.offers[0].UID)
 	}
 }
@@ -79,11 +80,34 @@ func TestALimitThatIsNewGoesBeforeTheBrakeAndItsDemandEndsWithIt(t *testing.T) {
 	rule := &jobRule{}
 	state := &reclaiming{rules: rule}
 	rule.grow(380)
-	if rule.run(state); !rule.last.Braked || len(rule.last.Objects) < 80 || len(rule.offers) != 380 {
-		t.Errorf("%d are demanded, braked: %t", len(rule.last.Objects), rule.last.Braked)
+	if rule.run(state); !rule.last.Braked || len(rule.last.Objects)+len(rule.last.Later) < 80 || len(rule.offers) != 380 {
+		t.Errorf("%d are demanded and %d may follow, braked: %t", len(rule.last.Objects), len(rule.last.Later), rule.last.Braked)
 	}
-	if state.step(rule.sample(), 2000*mib, epoch.Add(time.Hour)); len(rule.last.Objects) > 0 {
+	if state.step(rule.sample(), 2000*mib, epoch.Add(time.Hour)); len(rule.last.Objects)+len(rule.last.Later) > 0 {
 		t.Error("the demand outlasts the low limit")
+	}
+}
+
+func TestAnApprovedDemandGoesInRoundsAndEndsWhenThereIsRoom(t *testing.T) {
+	rule := &jobRule{}
+	state := &reclaiming{rules: rule}
+	rule.grow(480)
+	rule.run(state)
+	rule.approved = true
+	if rule.run(state); len(rule.offers) > 300 || len(rule.offers) < 295 {
+		t.Errorf("%d are left, and there is room for 300", len(rule.offers))
+	}
+}
+
+func TestAHaltOfWhatWouldFollowOutlastsTheFirstRound(t *testing.T) {
+	rule := &jobRule{approved: true}
+	state := &reclaiming{rules: rule}
+	rule.grow(480)
+	for i := 48; i < 480; i++ {
+		rule.offers[i].Hold = &deletion.Hold{Reason: deletion.Halted} // These are another rule's.
+	}
+	if rule.run(state); len(rule.offers) != 432 || !rule.last.Braked || len(rule.last.Later) == 0 {
+		t.Errorf("%d are left, and the brake counts %d", len(rule.offers), len(rule.last.Later))
 	}
 }
 

@@ -25,16 +25,16 @@ const (
 	maxReviews     = 2
 )
 
-// hooks returns the webhook that reviews some kinds, or none.
-func hooks(resources []schema.GroupResource) []registrationv1.ValidatingWebhook {
-	if len(resources) == 0 {
+// hooks returns the webhook that reviews the kinds under suspicion, or none.
+func (d *detector) hooks() []registrationv1.ValidatingWebhook {
+	if d.episode == nil || len(d.episode.reviewed) == 0 {
 		return nil
 	}
 	hook := registrationv1.ValidatingWebhook{
 		Name: hookName, AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registrationv1.SideEffectClassNoneOnDryRun),
 		FailurePolicy: new(registrationv1.Ignore), TimeoutSeconds: new(int32(hookTimeout)),
 	}
-	for _, r := range resources {
+	for _, r := range d.episode.reviewed {
 		hook.Rules = append(hook.Rules, registrationv1.RuleWithOperations{
 			Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update},
 			Rule: registrationv1.Rule{
@@ -50,24 +50,11 @@ func (w *Watcher) Register(set func([]registrationv1.ValidatingWebhook)) (stop f
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.setHooks = set
-	w.register()
-	return func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.setHooks = nil
-	}
+	set(w.detector.hooks())
+	return func() { w.Register(noRegistrar) }
 }
 
-// register needs the lock.
-func (w *Watcher) register() {
-	var reviewed []schema.GroupResource
-	if w.detector.episode != nil {
-		reviewed = w.detector.episode.reviewed
-	}
-	if w.setHooks != nil {
-		w.setHooks(hooks(reviewed))
-	}
-}
+func noRegistrar([]registrationv1.ValidatingWebhook) {}
 
 // Route answers the watcher's own reviews, and passes the others on.
 func (w *Watcher) Route(others http.Handler) http.Handler {

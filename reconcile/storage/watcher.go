@@ -63,7 +63,7 @@ type Watcher struct {
 
 // NewWatcher returns a watcher that has to be run.
 func NewWatcher(options Options) *Watcher {
-	return &Watcher{Options: options, reviews: make(chan struct{}, maxReviews)}
+	return &Watcher{Options: options, reviews: make(chan struct{}, maxReviews), setHooks: noRegistrar}
 }
 
 // Run watches for as long as the config asks for that, until configs is closed.
@@ -87,7 +87,8 @@ func (w *Watcher) configure(c *config.Config) {
 	if c.Storage == nil {
 		w.reclaiming.withdraw()
 	} else if w.logged.Began("no webhook", c.Storage.Runaway == config.DenyRunaway && !w.Reviews) {
-		w.Cluster.Log.Warn("`runaway: deny` stops nobody, since this process serves no webhook; give it --webhook.listen-address, and no --dry-run")
+		w.Cluster.Log.Warn("`runaway: deny` stops nobody, since this process serves no webhook; " +
+			"give it --webhook.listen-address, and no --dry-run")
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -97,10 +98,8 @@ func (w *Watcher) configure(c *config.Config) {
 	}
 	if c.Storage == nil {
 		w.detector, w.kinds, w.problem = detector{}, nil, nil
-		w.register()
-		return
-	}
-	if w.detector.limit = int64(c.Storage.Limit); w.detector.limit == 0 {
+		w.setHooks(nil)
+	} else if w.detector.limit = int64(c.Storage.Limit); w.detector.limit == 0 {
 		w.detector.episode = nil
 	}
 }
@@ -119,7 +118,7 @@ func (w *Watcher) look(ctx context.Context) time.Duration {
 	w.mu.Lock()
 	w.detector.observe(sample)
 	w.kinds, w.problem = kinds[:min(len(kinds), maxKinds)], err
-	w.register()
+	w.setHooks(w.detector.hooks())
 	interval := w.detector.interval()
 	w.mu.Unlock()
 

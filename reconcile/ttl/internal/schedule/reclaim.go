@@ -27,6 +27,8 @@ type Demand struct {
 	Quota  string
 	// braked is true if a change has brought it about, and not growth.
 	braked bool
+	// later is true if it is only to be counted.
+	later bool
 }
 
 type reclaiming struct {
@@ -44,7 +46,10 @@ type reclaiming struct {
 // by itself when the object is renewed, spared or given a TTL of its own, and when the window closes.
 func (b *Schedule) DemandOn(e *Entry, now policy.Instant) *Demand {
 	d := b.reclaiming.demands[e]
-	if d == nil || d.rule != e.Rule || e.Spared || e.ReclaimFrom() == 0 || now < e.ReclaimFrom() || now >= e.Deadline || !b.Allows(e.Rule, now) {
+	if d == nil || d.later || d.rule != e.Rule || e.Spared {
+		return nil
+	}
+	if e.ReclaimFrom() == 0 || now < e.ReclaimFrom() || now >= e.Deadline || !b.Allows(e.Rule, now) {
 		return nil
 	}
 	return d
@@ -116,19 +121,19 @@ func (b *Schedule) Offers(
 // It returns the rules whose brakes have to count.
 func (b *Schedule) ReplaceDemand(asked deletion.Demand, now policy.Instant) (braked []*policy.Rule) {
 	r, named, fresh := &b.reclaiming, map[*Entry]bool{}, []*Entry{}
-	for _, offer := range asked.Objects {
+	var namespaces []string
+	for i, offer := range slices.Concat(asked.Objects, asked.Later) {
 		e := b.Get(offer.Key)
 		if offer.Resource != b.Resource.GroupResource() || e == nil || e.Identity().UID != offer.UID {
 			continue
 		}
-		if named[e] = true; b.DemandOn(e, now) == nil && now >= r.passedOver[e] && !b.Waits(offer.Key.Namespace) {
-			fresh = append(fresh, e)
+		later := i >= len(asked.Objects)
+		if named[e] = true; later && b.Demanded(e) || b.DemandOn(e, now) != nil || now < r.passedOver[e] || b.Waits(offer.Key.Namespace) {
+			continue
 		}
-	}
-	var namespaces []string
-	for _, e := range fresh {
+		fresh = append(fresh, e)
 		delete(r.passedOver, e)
-		if r.demands[e] = (&Demand{e.Rule, asked.Ledger, asked.Quota, asked.Braked}); asked.Braked {
+		if r.demands[e] = (&Demand{e.Rule, asked.Ledger, asked.Quota, asked.Braked, later}); asked.Braked {
 			braked, namespaces = append(braked, e.Rule), append(namespaces, e.Scope.Key.Namespace)
 		}
 	}
