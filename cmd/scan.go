@@ -21,11 +21,11 @@ func (p *program) addScan() {
 		case err != nil:
 			return err
 		case output == "json":
-			return report.WriteJSON(p.stdout)
+			return writeJSON(p.stdout, report)
 		case output == "config":
 			return report.WriteConfig(p.stdout)
 		}
-		return report.WriteTable(p.stdout, isTerminal(p.stdout))
+		return writeTable(p.stdout, report.Table(isTerminal(p.stdout)))
 	})
 	addIn(command, &options.Namespace, "Read only this namespace, so that rights in it are enough, and suggest rules for it alone.")
 	command.Flag("by", "Also add up the namespaces by this label of theirs, such as team.").PlaceHolder("LABEL").StringVar(&options.By)

@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -26,58 +27,32 @@ var (
 	errGivenUp = errors.New("the API server kept failing, so the scan stopped asking; try again later, or with -n")
 )
 
-// budget decides whether another request may be sent.
-type budget struct {
-	limit int
-
-	mu              sync.Mutex
-	spent, failures int
-}
-
-func (b *budget) left() int {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.limit - b.spent
-}
-
-// send makes a request, and again after a pause if the server is too busy for it.
-func (b *budget) send(ctx context.Context, request func() error) error {
+// page asks for one within the budget, and again after a pause if the server is too busy. It never asks for Secrets' data.
+func (s *scanner) page(ctx context.Context, k *kind, query kube.Query, from string, visit func(*kube.Object) error) (metav1.ListMeta, error) {
+	query.Namespace, query.PageSize = cmp.Or(query.Namespace, s.Namespace), cmp.Or(query.PageSize, k.pageSize())
+	query.Content = query.Content && !k.is(kinds.Secrets)
 	for attempt := 1; ; attempt++ {
-		if err := b.take(); err != nil {
-			return err
+		if s.failures.Load() >= maxFailures {
+			return metav1.ListMeta{}, errGivenUp
 		}
-		err := request()
-		b.record(err)
+		if s.asked.Add(1) > int64(s.MaxRequests) {
+			return metav1.ListMeta{}, errBudget
+		}
+		page, err := s.client.Page(ctx, k.Resource, query, from, visit)
+		// Only signs of overload count. A dead conversion webhook fails a whole group, and says nothing of the others.
+		if kube.IsUnreachable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) {
+			s.failures.Add(1)
+		} else {
+			s.failures.Store(0)
+		}
 		pause := kube.Backoff(attempt, maxPause, err)
 		if !apierrors.IsTooManyRequests(err) || attempt == maxAttempts || pause > maxPause || !kube.Sleep(ctx, pause) {
-			return err
+			return page, err
 		}
 	}
 }
 
-func (b *budget) take() error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	switch {
-	case b.failures >= maxFailures:
-		return errGivenUp
-	case b.spent >= b.limit:
-		return errBudget
-	}
-	b.spent++
-	return nil
-}
-
-// record counts only signs of overload. A dead conversion webhook fails a whole group, and says nothing of the others.
-func (b *budget) record(err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if kube.IsUnreachable(err) || apierrors.IsTooManyRequests(err) || apierrors.IsTimeout(err) || apierrors.IsServerTimeout(err) {
-		b.failures++
-	} else if b.failures < maxFailures {
-		b.failures = 0
-	}
-}
+func (s *scanner) sent() int { return min(int(s.asked.Load()), s.MaxRequests) }
 
 // share divides requests evenly among the kinds, and passes on what the small ones do not need.
 func share(kinds []*kind, requests int) {

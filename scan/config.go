@@ -10,23 +10,22 @@ import (
 	"unicode"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
 )
 
 // awaitApproval is for a rule whose backlog the default brake would let go unasked, if that is small.
 const awaitApproval = "maxNewlyOverdue: 0"
 
-const header = `# Nothing that is overdue now goes before you approve it: that is what maxNewlyOverdue: 0 is for.
+const header = `# What is overdue now waits for your approval (maxNewlyOverdue: 0), except a finished run with a TTL of its own.
 #   1. tidemark plan --config.file=THIS_FILE   shows each object, and when it would go
 #   2. install Tidemark with this file         see docs/install.md
 #   3. tidemark status                         shows the rules that wait
 #   4. tidemark approve --all                  lists what will go, and lets it go
 `
 
-const warnings = `# notifyBefore raises an Event, which few people read. To reach the owners, name your Alertmanager:
+const footer = `# notifyBefore warns with an Event, which few people read. To reach the owners, name your Alertmanager:
 # alertmanager: {urls: ["http://alertmanager-operated.monitoring:9093"]}
-`
-
-const watch = `# Watches etcd's size. Give its quota, as in {limit: 8Gi}, for a forecast and to name a writer that would fill it.
+# Watches etcd's size. Give its quota, as in {limit: 8Gi}, for a forecast and to name a writer that would fill it.
 storage: {}
 `
 
@@ -64,10 +63,7 @@ func (r *Report) WriteConfig(w io.Writer) error {
 		tools = union(tools, f.Tools)
 	}
 	if len(tools) > 0 {
-		write("", "compat:")
-	}
-	for _, tool := range tools {
-		write("  - ", string(tool))
+		write("compat: ", strings.ReplaceAll(fmt.Sprint(tools), " ", ", "))
 	}
 
 	rules := r.rules()
@@ -79,18 +75,14 @@ func (r *Report) WriteConfig(w io.Writer) error {
 		for _, f := range findings {
 			write("  # ", f.comments()...)
 		}
-		write("  ", r.ruleLines(append([]string{"name: " + findings[0].ID}, findings[0].Rule...), findings[0].dryRun)...)
+		write("  ", r.ruleLines(findings[0])...)
 	}
-	for _, b := range r.Bulk {
-		write("  # ", fmt.Sprintf("%s hold %d%% of the bytes: %d objects, about %s.", b.Resource, b.Percent, b.Objects, size(b.Bytes)), b.Advice)
-		if b.Rule != nil {
-			write("  # ", r.ruleLines(b.Rule, true)...)
+	for _, f := range r.Bulk {
+		if write("  # ", f.comments()...); f.Rule != nil {
+			write("  # ", r.ruleLines(f)...)
 		}
 	}
-	if strings.Contains(text.String(), "  notifyBefore: ") {
-		text.WriteString(warnings)
-	}
-	_, err := io.WriteString(w, text.String()+watch)
+	_, err := io.WriteString(w, text.String()+footer)
 	return err
 }
 
@@ -106,37 +98,26 @@ func (f *Finding) comments() []string {
 	if f.Objects == 0 {
 		return []string{"A rule to start from. It matches nothing that the scan found."}
 	}
-	summary := f.Title + ": " + count(f.Objects, f.Partial)
-	if f.Bytes > 0 {
-		summary += ", about " + size(f.Bytes)
-	}
-	if f.Storage != nil {
-		summary += ", with " + f.Storage.String() + " of storage"
-	}
-	if f.Due != nil {
-		summary += fmt.Sprintf("; %d due now", f.Due.Objects)
-	}
-	lines := []string{summary + "."}
+	lines := []string{fmt.Sprintf("%s: %s; %s.", f.Title, count(f.Objects, f.Partial), strings.Join(f.notes(), "; "))}
 	if f.Caution != "" {
 		lines = append(lines, f.Caution)
 	}
 	if f.GitOps > 0 {
-		lines = append(lines, fmt.Sprintf("GitOps manages %d of them, such as %s, and would bring them back.", f.GitOps, f.GitOpsExample),
-			"Remove those from Git, or label them tidemark.dev/keep=true.")
+		lines = append(lines, "GitOps would bring back those like "+f.GitOpsExample+": take them out of Git, or label them "+kube.KeepKey+"=true.")
 	}
 	return lines
 }
 
 // ruleLines completes a rule, as an item of a list.
-func (r *Report) ruleLines(rule []string, dryRun bool) []string {
-	lines := []string{"- " + rule[0]}
-	for _, line := range rule[1:] {
+func (r *Report) ruleLines(f *Finding) []string {
+	lines := []string{"- name: " + f.ID}
+	for _, line := range f.Rule {
 		lines = append(lines, "  "+line)
 	}
 	if r.Namespace != "" {
 		lines = append(lines, fmt.Sprintf("  namespaces: [%q]", r.Namespace))
 	}
-	if dryRun {
+	if f.dryRun {
 		lines = append(lines, "  dryRun: true")
 	}
 	return lines

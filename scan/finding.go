@@ -32,6 +32,8 @@ type Finding struct {
 	// Amount is what its rule frees in the end, and Due what it frees at once, where that can be told.
 	Amount
 	Due *Amount `json:"due,omitempty"`
+	// Percent is a bulky kind's share of all that was read.
+	Percent int64 `json:"percent,omitempty"`
 	// Partial says that only some objects of the kind were read, so there may be more.
 	Partial bool `json:"partial,omitempty"`
 	// Storage is the size of the volumes behind the objects.

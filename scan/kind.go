@@ -5,9 +5,8 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
-
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
@@ -93,17 +92,15 @@ func (k *kind) need() int {
 	return (k.objects + k.pageSize() - 1) / k.pageSize()
 }
 
-// visitor is shown each object of a page.
-type visitor = func(*kube.Object) error
-
-func (s *scanner) page(ctx context.Context, k *kind, query kube.Query, from string, visit visitor) (page metav1.ListMeta, err error) {
-	query.Namespace, query.PageSize = cmp.Or(query.Namespace, s.Namespace), cmp.Or(query.PageSize, k.pageSize())
-	query.Content = query.Content && !k.is(kinds.Secrets)
-	err = s.budget.send(ctx, func() (err error) {
-		page, err = s.client.Page(ctx, k.Resource, query, from, visit)
-		return err
-	})
-	return page, err
+// list reads a kind from its start, in at most so many pages.
+func (s *scanner) list(ctx context.Context, k *kind, content bool, pages int, visit func(*kube.Object) error) error {
+	for from := ""; pages > 0; pages-- {
+		page, err := s.page(ctx, k, kube.Query{Content: content}, from, visit)
+		if from = page.Continue; err != nil || from == "" {
+			return err
+		}
+	}
+	return errBudget
 }
 
 // probe reads the start of a list, which also tells how long that is. open is true if the server does not say.
@@ -129,19 +126,18 @@ func (s *scanner) count(ctx context.Context, k *kind) {
 // read shows a kind's objects to its finders, as far as its allowance goes. One that has its full share may also read
 // what has been added since the count. One that has not leaves a request for each namespace to sample.
 func (s *scanner) read(ctx context.Context, k *kind, namespaces int) {
-	limited, reserve := k.open || k.allowance < k.need(), 0
-	if k.Namespaced {
-		reserve = min(namespaces, k.allowance/2)
+	if k.err != nil || k.complete {
+		return
 	}
-	for from := ""; k.err == nil && !k.complete; k.allowance-- {
-		if limited && k.allowance <= reserve {
-			k.err = errBudget
-			break
+	pages := math.MaxInt
+	if k.open || k.allowance < k.need() {
+		if pages = k.allowance; k.Namespaced {
+			pages -= min(namespaces, pages/2)
 		}
-		var page metav1.ListMeta
-		page, k.err = s.page(ctx, k, kube.Query{Content: true}, from, func(o *kube.Object) error { s.observe(k, o); return nil })
-		from, k.complete = page.Continue, k.err == nil && page.Continue == ""
 	}
+	k.allowance -= pages
+	k.err = s.list(ctx, k, true, pages, func(o *kube.Object) error { s.observe(k, o); return nil })
+	k.complete = k.err == nil
 	if k.objects = max(k.objects, k.read); k.complete {
 		k.objects, k.open = k.read, false
 	}
@@ -170,11 +166,11 @@ func (k *kind) missed(namespace string) bool {
 
 // sample estimates, from one page each, the namespaces that a list has missed for want of requests.
 func (s *scanner) sample(ctx context.Context, k *kind) {
-	if !errors.Is(k.err, errBudget) {
-		return
-	}
-	missed := slices.DeleteFunc(slices.Sorted(maps.Keys(s.labels)), func(namespace string) bool { return !k.missed(namespace) })
-	for _, namespace := range missed[:min(len(missed), max(0, k.allowance))] {
+	for _, namespace := range slices.Sorted(maps.Keys(s.labels)) {
+		if !errors.Is(k.err, errBudget) || k.allowance <= 0 || !k.missed(namespace) {
+			continue
+		}
+		k.allowance--
 		estimate, _, err := s.probe(ctx, k, kube.Query{Content: true, Namespace: namespace})
 		if read := k.namespaces[namespace]; err == nil && estimate.Objects > read.Objects {
 			// What the list has read of the namespace is the larger sample.

@@ -22,7 +22,8 @@ type Report struct {
 	Kinds      []Kind     `json:"kinds"`
 	Namespaces []Total    `json:"namespaces"`
 	Findings   []*Finding `json:"findings"`
-	Bulk       []Bulk     `json:"bulk,omitempty"`
+	// Bulk has the kinds that hold much of the bytes, whatever the findings free.
+	Bulk []*Finding `json:"bulk,omitempty"`
 	// Groups has a total for each value of the namespaces' label By.
 	By     string  `json:"by,omitempty"`
 	Groups []Total `json:"groups,omitempty"`
@@ -52,7 +53,7 @@ func larger(a, b Amount) int {
 
 func (s *scanner) report(stale []string) *Report {
 	r := &Report{
-		At: s.now.UTC().Truncate(time.Second), Namespace: s.Namespace, Requests: s.MaxRequests - s.budget.left(),
+		At: s.now.UTC().Truncate(time.Second), Namespace: s.Namespace, Requests: s.sent(),
 		Kinds: []Kind{}, Namespaces: s.totals(func(name string) string { return name }), Findings: []*Finding{}, EtcdBytes: s.etcdBytes,
 	}
 	if r.By = s.By; s.By != "" {
@@ -71,13 +72,13 @@ func (s *scanner) report(stale []string) *Report {
 		}
 		findings := k.findings()
 		r.Findings = append(r.Findings, findings...)
-		if bulk, bulky := k.bulk(findings, total); bulky {
+		if bulk := k.bulk(findings, total); bulk != nil {
 			r.Bulk = append(r.Bulk, bulk)
 		}
 	}
 	slices.SortStableFunc(r.Kinds, func(a, b Kind) int { return larger(a.Amount, b.Amount) })
 	slices.SortStableFunc(r.Findings, func(a, b *Finding) int { return larger(a.Amount, b.Amount) })
-	slices.SortStableFunc(r.Bulk, func(a, b Bulk) int { return larger(a.Amount, b.Amount) })
+	slices.SortStableFunc(r.Bulk, func(a, b *Finding) int { return larger(a.Amount, b.Amount) })
 	slices.Sort(r.Forbidden)
 	r.Gaps = s.gaps(stale)
 	return r

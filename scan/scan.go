@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -44,9 +45,10 @@ type scanner struct {
 	etcdBytes int64
 
 	client *kube.Client
-	budget *budget
 	now    time.Time
 	kinds  []*kind
+	// asked counts the requests, also those that the budget refused, and failures those that have failed in a row.
+	asked, failures atomic.Int64
 	// unsearched is what kept the search for the names of the unused from its end.
 	unused     []*unused
 	unsearched string
@@ -58,8 +60,7 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	if err != nil {
 		return nil, err
 	}
-	s := &scanner{Options: options, client: c.Client, budget: &budget{limit: options.MaxRequests}, now: c.Now()}
-	s.labels = map[string]string{}
+	s := &scanner{Options: options, client: c.Client, now: c.Now(), labels: map[string]string{}}
 	if s.Namespace != "" {
 		// The lists of a namespace that does not exist would just be empty.
 		if _, err := s.client.GetMeta(ctx, kube.Namespaces, kube.Key{Name: s.Namespace}); kube.IsGone(err, kube.Namespaces, s.Namespace) {
@@ -74,18 +75,20 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 
 	s.each(func(k *kind) { s.count(ctx, k) })
 	s.askServer(ctx)
-	share(s.kinds, s.budget.left())
+	share(s.kinds, s.MaxRequests-s.sent())
 	namespaces := cmp.Or(s.kind(kube.Namespaces), &kind{}).objects
 	s.each(func(k *kind) { s.read(ctx, k, namespaces) })
 	s.each(func(k *kind) { s.sample(ctx, k) })
 	s.searchNames(ctx, catalog)
-	if ctx.Err() != nil {
+	switch {
+	case ctx.Err() != nil:
 		return nil, errors.New("the scan was interrupted")
+	case len(s.kinds) == 0 || slices.ContainsFunc(s.kinds, func(k *kind) bool { return k.counted }):
+		return s.report(catalog.Stale), nil
+	case apierrors.IsForbidden(s.kinds[0].err) && s.Namespace == "":
+		return nil, errors.New("you may list nothing across the cluster; scan a namespace of yours with -n")
 	}
-	if len(s.kinds) > 0 && !slices.ContainsFunc(s.kinds, func(k *kind) bool { return k.counted }) {
-		return nil, s.nothingRead()
-	}
-	return s.report(catalog.Stale), nil
+	return nil, fmt.Errorf("nothing could be listed: %w", s.kinds[0].err)
 }
 
 // askServer takes the size of etcd, and the mean size of each kind, from the API server's metrics.
@@ -94,12 +97,7 @@ func (s *scanner) askServer(ctx context.Context) {
 	if s.Namespace != "" {
 		return
 	}
-	var sample storage.Sample
-	// Without the right to them, or before Kubernetes 1.34, the sizes stay unknown.
-	_ = s.budget.send(ctx, func() (err error) {
-		sample, err = storage.Read(ctx, s.client)
-		return err
-	})
+	sample, _ := storage.Read(ctx, s.client) // Without the right to them, or before Kubernetes 1.34, the sizes stay unknown.
 	s.etcdBytes = sample.Size
 	for _, k := range s.kinds {
 		k.storedMean = sample.MeanSize(k.GroupResource())
@@ -121,12 +119,4 @@ func (s *scanner) each(do func(*kind)) {
 		group.Go(func() error { do(k); return nil })
 	}
 	_ = group.Wait() // Each kind keeps its own error.
-}
-
-func (s *scanner) nothingRead() error {
-	err := s.kinds[0].err
-	if apierrors.IsForbidden(err) && s.Namespace == "" {
-		return errors.New("you may list nothing across the cluster; scan a namespace of yours with -n")
-	}
-	return fmt.Errorf("nothing could be listed: %w", err)
 }

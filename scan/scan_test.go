@@ -118,9 +118,9 @@ func TestAScanFindsWhatItsRulesWouldDelete(t *testing.T) {
 		t.Errorf("not found: %v\n%+v", want, r)
 	}
 	for _, bars := range []bool{false, true} {
-		var table strings.Builder
-		if err := r.WriteTable(&table, bars); err != nil || strings.Contains(table.String(), "█") != bars || !strings.Contains(table.String(), "The size of secrets is not known") {
-			t.Errorf("%v\n%s", err, &table)
+		table := fmt.Sprint(r.Table(bars))
+		if strings.Contains(table, "█") != bars || !strings.Contains(table, "The size of secrets is not known") {
+			t.Error(table)
 		}
 	}
 }
@@ -146,11 +146,11 @@ func TestTheSuggestedConfigWaitsForApprovalAndWarnsOfAllButFinishedObjects(t *te
 				t.Errorf("%+v", rule)
 			}
 		}
-		if strings.Contains(text.String(), "GitOps manages 1 of them, such as etl/d,") != (rules > 1) {
+		if regexp.MustCompile(`1 managed by GitOps.\s+# GitOps would bring back those like etl/d:`).MatchString(text.String()) != (rules > 1) {
 			t.Errorf("GitOps:\n%s", &text)
 		}
 		c, err = config.Parse("scan", []byte(strings.Replace(text.String(), "# alertmanager:", "alertmanager:", 1)))
-		if err != nil || len(c.Warnings) > 0 || (c.Alertmanager != nil) != (rules > 1) {
+		if err != nil || c.Alertmanager == nil || len(c.Warnings) > 0 && rules > 1 {
 			t.Errorf("with the Alertmanager: %v\n%s", err, &text)
 		}
 	}
@@ -197,12 +197,13 @@ func TestAKindThatHoldsMostBytesGetsACommentedRule(t *testing.T) {
 		objects = append(objects, fmt.Sprintf("apiVersion: example.org/v1, kind: Report, metadata: {name: r%d}, results: %s", i, strings.Repeat("x", 100_000)))
 	}
 	r, err := scanOf(t, nil, objects...)
-	var table, text strings.Builder
-	if err != nil || r.WriteTable(&table, false) != nil || r.WriteConfig(&text) != nil {
+	var text strings.Builder
+	if err != nil || r.WriteConfig(&text) != nil {
 		t.Fatal(err)
 	}
-	if strings.Contains(table.String()+text.String(), "nothing to clean") || !strings.Contains(table.String(), "Bulk of reports.example.org") {
-		t.Errorf("%s%s", &table, &text)
+	table := fmt.Sprint(r.Table(false))
+	if strings.Contains(table+text.String(), "nothing to clean") || !strings.Contains(table, "Bulk of reports.example.org") {
+		t.Errorf("%s%s", table, &text)
 	}
 	uncommented := regexp.MustCompile(`(?m)^  # (- |  )`).ReplaceAllString(text.String(), "  $1")
 	for rules, file := range map[int]string{1: text.String(), 2: uncommented} {

@@ -55,7 +55,7 @@ func scanTeams(t *testing.T, seed uint64, requests int, teams ...team) (*Report,
 
 func TestManySmallObjectsAreNotBlamedForAFewLargeOnes(t *testing.T) {
 	r, truth := scanTeams(t, 0, 1000, team{"a", 600, 1000}, team{"b", 20, 500_000})
-	want := []Total{{"b", Amount{20, truth["b"]}, false}, {"a", Amount{600, truth["a"]}, false}}
+	want := []Total{{Name: "b", Amount: Amount{20, truth["b"]}}, {Name: "a", Amount: Amount{600, truth["a"]}}}
 	if !slices.Equal(r.Namespaces, want) || r.Kinds[0].Estimated {
 		t.Errorf("%+v, want %+v", r, want)
 	}

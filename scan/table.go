@@ -1,122 +1,88 @@
 package scan
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
+	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
-	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/reconcile/storage"
 )
 
 const (
-	// maxKinds is how many of the largest kinds have a row of their own.
-	maxKinds = 12
-	// maxNamespaces is the same for namespaces.
-	maxNamespaces = 10
-	barWidth      = 30
+	// So many of the largest kinds and namespaces have a row of their own.
+	maxKinds, maxNamespaces = 12, 10
+	barWidth                = 30
 )
 
-// WriteJSON prints the report for programs.
-func (r *Report) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
-}
-
-type table struct {
-	*tabwriter.Writer
-	bars bool
-}
-
-func (t table) row(cells ...string) {
-	for i, cell := range cells {
-		cells[i] = plan.Printable(cell)
-	}
-	fmt.Fprintln(t, strings.Join(cells, "\t"))
-}
-
-// sized prints an amount, with a bar for its part of the largest.
-func (t table) sized(name, objects string, bytes, largest int64, estimated bool) {
-	cells := []string{name, objects, size(bytes)}
-	if estimated && bytes > 0 {
-		cells[2] = "~" + cells[2]
-	}
-	if t.bars && bytes > 0 {
-		cells = append(cells, strings.Repeat("█", int(min(barWidth, max(1, barWidth*bytes/max(1, largest))))))
-	}
-	t.row(cells...)
-}
-
-func (t table) heading(name string) {
-	if t.bars {
-		t.row(name, "OBJECTS", "SIZE", "")
-	} else {
-		t.row(name, "OBJECTS", "SIZE")
-	}
-}
-
-func (t table) totals(heading string, totals []Total) {
-	if len(totals) > 0 {
-		t.row()
-		t.heading(heading)
-	}
-	for _, total := range totals {
-		t.sized(total.Name, strconv.Itoa(total.Objects), total.Bytes, totals[0].Bytes, total.Estimated)
-	}
-}
-
-// WriteTable prints the report for people, with bars if it is for a terminal.
-func (r *Report) WriteTable(w io.Writer, bars bool) error {
-	t := table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0), bars}
-	r.writeKinds(t)
+// Table returns the report for people as rows of cells, with bars if it is for a terminal.
+func (r *Report) Table(bars bool) [][]string {
+	rows := sizeRows("KIND", r.largestKinds(), bars)
 	if r.Namespace == "" {
-		t.totals("NAMESPACE", r.Namespaces[:min(len(r.Namespaces), maxNamespaces)])
+		rows = append(rows, sizeRows("NAMESPACE", r.Namespaces[:min(len(r.Namespaces), maxNamespaces)], bars)...)
 	}
-	t.totals(strings.ToUpper(r.By), r.Groups)
-	t.row()
-	r.writeFindings(t)
-	t.row()
+	rows = append(rows, sizeRows(strings.ToUpper(r.By), r.Groups, bars)...)
+	rows = append(rows, r.findingRows()...)
+
+	notes := []string{fmt.Sprintf("Sizes are those of the objects as JSON; ~ marks an estimate. The scan took %d requests.", r.Requests)}
 	if r.EtcdBytes > 0 {
-		t.row("etcd's file, with history and free pages, holds " + size(r.EtcdBytes) + ".")
+		notes = append(notes, "etcd's file, with history and free pages, holds "+size(r.EtcdBytes)+".")
 	}
-	t.row(fmt.Sprintf("Sizes are those of the objects as JSON; ~ marks an estimate. The scan took %d requests.", r.Requests))
-	for _, gap := range r.notes() {
-		t.row(gap)
+	if notes = append(notes, r.notes()...); len(r.rules())+len(r.Bulk) > 0 {
+		notes = append(notes, "For these rules, add -o config > tidemark.yaml; then run tidemark plan --config.file=tidemark.yaml")
 	}
-	if len(r.rules())+len(r.Bulk) > 0 {
-		t.row("For these rules, add -o config > tidemark.yaml; then run tidemark plan --config.file=tidemark.yaml")
+	rows = append(rows, nil)
+	for _, note := range notes {
+		rows = append(rows, []string{note})
 	}
-	return t.Flush()
+	return rows
 }
 
-func (r *Report) writeKinds(t table) {
-	t.heading("KIND")
-	var rest Amount
-	others := 0
+// largestKinds adds up the others in a last row.
+func (r *Report) largestKinds() (largest []Total) {
+	var rest Total
 	for i, k := range r.Kinds {
 		// One of unknown size comes last, and may be the largest.
 		if i < maxKinds || k.Bytes == 0 {
-			t.sized(k.Resource, count(k.Objects, k.AtLeast), k.Bytes, r.Kinds[0].Bytes, k.Estimated)
+			largest = append(largest, Total{k.Resource, k.Amount, k.Estimated, k.AtLeast})
 		} else {
-			rest, others = rest.plus(k.Amount), others+1
+			rest.Amount, rest.Estimated = rest.plus(k.Amount), rest.Estimated || k.Estimated
 		}
 	}
-	if others > 0 {
-		t.sized(fmt.Sprintf("%d more", others), strconv.Itoa(rest.Objects), rest.Bytes, r.Kinds[0].Bytes, true)
+	if rest.Name = fmt.Sprint(len(r.Kinds)-len(largest), " more"); rest.Objects > 0 {
+		largest = append(largest, rest)
 	}
+	return largest
 }
 
-func (r *Report) writeFindings(t table) {
-	if len(r.Findings)+len(r.Bulk) == 0 {
-		t.row("Found nothing to clean up in what was read.")
-		return
+// sizeRows gives each total a bar for its part of the first, and ends with an empty row.
+func sizeRows(heading string, totals []Total, bars bool) [][]string {
+	if len(totals) == 0 {
+		return nil
 	}
-	t.row("FINDING", "OBJECTS", "SIZE", "DUE NOW", "RULE", "NOTES")
-	for _, f := range r.Findings {
+	rows := [][]string{{heading, "OBJECTS", "SIZE"}}
+	if bars {
+		rows[0] = append(rows[0], " ")
+	}
+	for _, t := range totals {
+		cells := []string{t.Name, count(t.Objects, t.atLeast), size(t.Bytes)}
+		if t.Estimated && t.Bytes > 0 {
+			cells[2] = "~" + cells[2]
+		}
+		if bars && t.Bytes > 0 {
+			cells = append(cells, strings.Repeat("█", int(min(barWidth, max(1, barWidth*t.Bytes/totals[0].Bytes)))))
+		}
+		rows = append(rows, cells)
+	}
+	return append(rows, nil)
+}
+
+func (r *Report) findingRows() [][]string {
+	if len(r.Findings)+len(r.Bulk) == 0 {
+		return [][]string{{"Found nothing to clean up in what was read."}}
+	}
+	rows := [][]string{{"FINDING", "OBJECTS", "SIZE", "DUE NOW", "RULE", "NOTES"}}
+	for _, f := range slices.Concat(r.Findings, r.Bulk) {
 		due, rule := "-", "-"
 		if f.Due != nil {
 			due = strconv.Itoa(f.Due.Objects)
@@ -124,18 +90,15 @@ func (r *Report) writeFindings(t table) {
 		if f.Rule != nil {
 			rule = f.ID
 		}
-		t.row(f.Title, count(f.Objects, f.Partial), size(f.Bytes), due, rule, strings.Join(f.notes(), "; "))
+		rows = append(rows, []string{f.Title, count(f.Objects, f.Partial), size(f.Bytes), due, rule, strings.Join(f.notes(), "; ")})
 	}
-	for _, b := range r.Bulk {
-		note := "-o config has a rule to start from"
-		if b.Rule == nil {
-			note = "a quota can bound them"
-		}
-		t.row("Bulk of "+b.Resource, strconv.Itoa(b.Objects), size(b.Bytes), "-", "-", fmt.Sprintf("%d%% of all bytes; %s", b.Percent, note))
-	}
+	return rows
 }
 
 func (f *Finding) notes() (notes []string) {
+	if f.Percent > 0 {
+		return []string{fmt.Sprint(f.Percent, "% of all bytes")}
+	}
 	if f.Storage != nil {
 		notes = append(notes, f.Storage.String()+" of storage")
 	}

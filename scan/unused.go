@@ -3,7 +3,9 @@ package scan
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,9 +36,9 @@ type candidate struct {
 	object
 	// applications are those that a ConfigMap is part of.
 	applications []kinds.Target
-	// storage is a claim's request, and idle the condition in which Kubernetes 1.37 records since when no Pod has used it.
-	storage *resource.Quantity
-	idle    *corev1.PersistentVolumeClaimCondition
+	// storage is a claim's request. From 1.37 on, Kubernetes records since when no Pod has used it.
+	storage   *resource.Quantity
+	idleSince time.Time
 }
 
 func newCandidate(r kube.Resource, o *kube.Object, size int64) candidate {
@@ -45,11 +47,11 @@ func newCandidate(r kube.Resource, o *kube.Object, size int64) candidate {
 	if r.Kind == kinds.ConfigMaps.Kind {
 		c.applications = kinds.Applications(o)
 	} else if o.Decode(&claim) == nil {
-		c.storage = claim.Spec.Resources.Requests.Storage()
+		c.storage = new(claim.Spec.Resources.Requests[corev1.ResourceStorage])
 	}
 	for _, condition := range claim.Status.Conditions {
 		if condition.Type == corev1.PersistentVolumeClaimUnused && condition.Status == corev1.ConditionTrue {
-			c.idle = &condition
+			c.idleSince = condition.LastTransitionTime.Time
 		}
 	}
 	return c
@@ -83,9 +85,9 @@ func (s *scanner) unusedObjects(r kube.Resource) finder {
 			if c.storage != nil {
 				f.addStorage(c.storage)
 			}
-			if c.idle != nil && !c.idle.LastTransitionTime.IsZero() {
+			if !c.idleSince.IsZero() {
 				f.UnusedFor = cmp.Or(f.UnusedFor, &Ages{})
-				f.UnusedFor.add(s.now.Sub(c.idle.LastTransitionTime.Time))
+				f.UnusedFor.add(s.now.Sub(c.idleSince))
 			}
 		}
 	}}
@@ -136,27 +138,18 @@ func (s *scanner) searchNames(ctx context.Context, catalog kube.Catalog) {
 	}
 	for _, k := range s.kinds {
 		searched, content := kinds.Searched(k.Resource)
+		visit := func(o *kube.Object) (err error) {
+			for _, u := range s.unused {
+				err = cmp.Or(err, u.mentions.Read(k.Resource, o))
+			}
+			return err
+		}
 		switch {
 		case !searched || apierrors.IsForbidden(k.err) || k.complete && k.objects == 0:
 		case !k.complete && k.is(kinds.ConfigMaps): // The report shows these figures as partial.
-		case !k.complete || s.search(ctx, k, content) != nil:
+		case !k.complete || s.list(ctx, k, content, math.MaxInt, visit) != nil:
 			s.unsearched = k.String()
 			return
-		}
-	}
-}
-
-func (s *scanner) search(ctx context.Context, k *kind, content bool) error {
-	visit := func(o *kube.Object) (err error) {
-		for _, u := range s.unused {
-			err = cmp.Or(err, u.mentions.Read(k.Resource, o))
-		}
-		return err
-	}
-	for from := ""; ; {
-		page, err := s.page(ctx, k, kube.Query{Content: content}, from, visit)
-		if from = page.Continue; err != nil || from == "" {
-			return err
 		}
 	}
 }

@@ -10,14 +10,11 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// The reasons of Events.
 const (
-	reasonFilling = "StorageFilling"
-	reasonRunaway = "StorageRunaway"
+	reasonFilling, reasonRunaway = "StorageFilling", "StorageRunaway"
+	// repeatEvery is how often an Event is raised while its cause lasts, so that Warnings can tell that it does.
+	repeatEvery = 2 * time.Minute
 )
-
-// repeatEvery is how often an Event is raised while its cause lasts, so that Warnings can tell that it does.
-const repeatEvery = 2 * time.Minute
 
 var events = kube.Resource{Version: "v1", Name: "events", Kind: "Event", Namespaced: true}
 

@@ -97,7 +97,9 @@ func (w *Watcher) answer(r *admissionv1.AdmissionRequest) *admissionv1.Admission
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	one.deniable = one.deniable && w.mayDeny(one.Writer, r.Kind.Kind) && !w.exempt.Match(r.Namespace)
+	exempts := func(name string) bool { return name == one.User || name == one.Resource || name == r.Kind.Kind }
+	one.deniable = one.deniable && w.settings != nil && w.settings.Runaway == config.DenyRunaway &&
+		!slices.ContainsFunc(w.settings.Exempt, exempts) && !w.exempt.Match(r.Namespace)
 	if runaway := w.detector.review(one); runaway != nil {
 		w.denied++
 		usage := Status{Size: w.detector.size + w.detector.episode.admitted + one.bytes, Limit: w.detector.limit}.Usage()
@@ -107,12 +109,6 @@ func (w *Watcher) answer(r *admissionv1.AdmissionRequest) *admissionv1.Admission
 		}
 	}
 	return response
-}
-
-// mayDeny needs the lock.
-func (w *Watcher) mayDeny(writer Writer, kind string) bool {
-	return w.settings != nil && w.settings.Runaway == config.DenyRunaway &&
-		!slices.ContainsFunc(w.settings.Exempt, func(name string) bool { return name == writer.User || name == writer.Resource || name == kind })
 }
 
 // tidies reports whether an update shrinks an object, clears a finalizer, or belongs to its deletion.

@@ -18,8 +18,8 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// ErrNoSize goes with a Sample that has all but the size.
-var ErrNoSize = errors.New("the API server's /metrics have no apiserver_storage_size_bytes: etcd did not answer, or the provider hides it")
+// errNoSize goes with a Sample that has all but the size.
+var errNoSize = errors.New("the API server's /metrics have no apiserver_storage_size_bytes: etcd did not answer, or the provider hides it")
 
 // Sample is one reading of an API server's metrics.
 type Sample struct {
@@ -80,7 +80,7 @@ func Read(ctx context.Context, client *kube.Client) (Sample, error) {
 	case err != nil:
 		return Sample{At: s.At}, fmt.Errorf("cannot read the API server's /metrics: %w", err)
 	case s.Size == 0:
-		return s, ErrNoSize
+		return s, errNoSize
 	}
 	return s, nil
 }

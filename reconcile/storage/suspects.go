@@ -37,7 +37,7 @@ func (s *suspects) compare(old, now Sample) {
 		was := old.kinds[resource]
 		var written float64
 		if writes := max(u.requests-was.requests, u.changes-was.changes, u.objects-was.objects); writes > 0 {
-			written = max(writes*max(leastSize, u.bytes/max(1, u.objects)), u.sent-was.sent)
+			written = max(writes*float64(max(leastSize, now.MeanSize(resource))), u.sent-was.sent)
 		}
 		if rate := smooth(s.rates[resource], written/now.At.Sub(old.At).Seconds()); u.stored && rate >= 1 {
 			rates[resource] = rate

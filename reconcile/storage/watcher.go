@@ -124,7 +124,7 @@ func (w *Watcher) look(ctx context.Context) time.Duration {
 
 	status, _ := w.Status()
 	w.announce(status, sample.At)
-	if err == nil || errors.Is(err, ErrNoSize) {
+	if err == nil || errors.Is(err, errNoSize) {
 		w.reclaim(ctx, sample, status.Limit)
 	} else {
 		w.reclaiming.withdraw()
