@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -58,22 +60,21 @@ func benchWatching(b *bench) {
 	b.atMost("more MiB", r.median(tidemark, rss)-r.median(without, rss), 3)
 }
 
-// writer stores ConfigMaps of 256 KiB at some pace, for some time.
+// writer sends so many MiB in ConfigMaps of 256 KiB, and is then watched for so many seconds.
 type writer struct {
 	name              string
 	creates, runsAway bool
 	every             time.Duration
-	// It writes for so many seconds, and is then watched for so many more.
-	writes, rests int
+	sends, rests      int
 }
 
 // benchRunaway takes 16 minutes, in which the API server compacts three times.
 func benchRunaway(b *bench) {
 	writers := []writer{
-		{name: "creates 1 MiB a second", creates: true, runsAway: true, every: time.Second / 4, writes: 360},
-		{name: "rewrites 1 MiB a second", runsAway: true, every: time.Second / 4, writes: 360},
-		{name: "installs 180 MiB in 90 s", creates: true, every: time.Second / 8, writes: 90, rests: 180},
-		{name: "rewrites 256 KiB a second for 16 minutes", every: time.Second, writes: 960},
+		{name: "creates 1 MiB a second", creates: true, runsAway: true, every: time.Second / 4, sends: 360},
+		{name: "rewrites 1 MiB a second", runsAway: true, every: time.Second / 4, sends: 360},
+		{name: "installs 180 MiB in 90 s", creates: true, every: time.Second / 8, sends: 180, rests: 180},
+		{name: "rewrites 256 KiB a second for 16 minutes", every: time.Second, sends: 240},
 	}
 	measured := make([]figures, len(writers))
 	var group errgroup.Group
@@ -82,7 +83,7 @@ func benchRunaway(b *bench) {
 	}
 	rig.Must(b, group.Wait())
 
-	columns := []string{"named after s", "denied after s", "denials", "neighbour's writes", "etcd % full"}
+	columns := []string{"MiB/s sent", "named after s", "denied after s", "denials", "neighbour's writes", "etcd % full"}
 	printHeader(append([]string{"A writer that"}, columns...)...)
 	for i, w := range writers {
 		row := []string{w.name}
@@ -111,40 +112,52 @@ func (w writer) run(b *bench, t rig.T) figures {
 	client, err := dynamic.NewForConfig(c.ConfigFor(c.User(`[{apiGroups: [""], resources: [configmaps], verbs: ["*"]}]`).Token))
 	rig.Must(t, err)
 	report := c.Create(rig.ConfigMap(ns, "report"))
-	maps := client.Resource(report.GroupVersionKind().GroupVersion().WithResource("configmaps")).Namespace(ns)
+	reports := client.Resource(report.GroupVersionKind().GroupVersion().WithResource("configmaps")).Namespace(ns)
 
-	measured, began := figures{}, time.Now()
-	note := func(event string, happened bool) {
-		if happened && measured[event] == 0 {
-			measured[event] = time.Since(began).Seconds()
+	write := func(version int) (err error) {
+		o := rig.ConfigMap(ns, "report")
+		if o.Object["data"] = map[string]any{"a": fmt.Sprintf("%06d", version) + strings.Repeat("x", 256*kib)}; w.creates {
+			o.SetName(fmt.Sprint("report-", version))
+			_, err = reports.Create(t.Context(), o, metav1.CreateOptions{})
+		} else {
+			_, err = reports.Update(t.Context(), o, metav1.UpdateOptions{})
 		}
+		return err
 	}
-	pace, second := time.Tick(w.every), time.Tick(time.Second)
-	rest, end := time.After(time.Duration(b.size(w.writes))*time.Second), time.After(time.Duration(b.size(w.writes+w.rests))*time.Second)
-	for version := 0; ; version++ {
+
+	began, written := time.Now(), figures{}
+	done := make(chan error, 1)
+	go func() { done <- w.send(b, write, written) }()
+	for measured, second := (figures{}), time.Tick(time.Second); ; {
 		select {
-		case <-pace:
-			o := rig.ConfigMap(ns, "report")
-			if o.Object["data"] = map[string]any{"a": fmt.Sprintf("%06d", version) + strings.Repeat("x", 256*kib)}; w.creates {
-				o.SetName(fmt.Sprint("report-", version))
-				_, err = maps.Create(t.Context(), o, metav1.CreateOptions{})
-			} else {
-				_, err = maps.Update(t.Context(), o, metav1.UpdateOptions{})
-			}
-			if note("denied after s", apierrors.IsForbidden(err)); apierrors.IsForbidden(err) {
-				measured["denials"]++
-			} else {
-				rig.Must(t, err)
-			}
 		case <-second:
-			c.Create(rig.ConfigMap(ns, fmt.Sprint("neighbour-", version)))
 			measured["neighbour's writes"]++
-			note("named after s", d.Metric("tidemark_storage_runaway", "namespace="+ns) > 0)
-		case <-rest:
-			pace = nil
-		case <-end:
+			c.Create(rig.ConfigMap(ns, fmt.Sprint("neighbour-", measured["neighbour's writes"])))
+			if measured["named after s"] == 0 && d.Metric("tidemark_storage_runaway", "namespace="+ns) > 0 {
+				measured["named after s"] = time.Since(began).Seconds()
+			}
+		case err := <-done:
+			rig.Must(t, err)
+			maps.Copy(measured, written)
 			measured["etcd % full"] = 100 * c.Metrics().Sum("apiserver_storage_size_bytes") / float64(limit)
 			return measured
 		}
 	}
+}
+
+// send keeps to its schedule, and makes up for a write that was slow.
+func (w writer) send(b *bench, write func(version int) error, measured figures) error {
+	began, mebibytes := time.Now(), b.size(w.sends)
+	for version := range 4 * mebibytes {
+		time.Sleep(time.Until(began.Add(time.Duration(version) * w.every)))
+		if err := write(version); err != nil && !apierrors.IsForbidden(err) {
+			return err
+		} else if err != nil {
+			measured["denied after s"] = cmp.Or(measured["denied after s"], time.Since(began).Seconds())
+			measured["denials"]++
+		}
+	}
+	measured["MiB/s sent"] = float64(mebibytes) / time.Since(began).Seconds()
+	time.Sleep(time.Duration(b.size(w.rests)) * time.Second)
+	return nil
 }

@@ -10,10 +10,8 @@ import (
 	"github.com/tidemark/tidemark/test/rig"
 )
 
-func TestTheRunbookIsRightAboutAnEtcdThatIsReallyFull(t *testing.T) {
-	t.Parallel()
-	const limit = 16 << 20
-	c := rig.StartCluster(t, rig.ClusterOptions{EtcdQuota: limit})
+// fillEtcd checks what the runbook says of an etcd that is really full.
+func fillEtcd(t *testing.T, c *rig.Cluster) {
 	ns := c.Namespace()
 	goes := map[*rig.Object]bool{
 		c.Create(rig.ConfigMap(ns, "small")):                                  true,
@@ -38,7 +36,7 @@ func TestTheRunbookIsRightAboutAnEtcdThatIsReallyFull(t *testing.T) {
 	before := c.Metrics().Sum("apiserver_storage_size_bytes")
 	c.ShrinkEtcd()
 	after := c.Metrics().Sum("apiserver_storage_size_bytes")
-	if t.Logf("from %.0f to %.0f bytes", before, after); after > limit/4 {
+	if t.Logf("from %.0f to %.0f bytes", before, after); after > 4<<20 {
 		t.Error("the history is still there")
 	}
 	c.Create(rig.ConfigMap(ns, "again"))

@@ -2,7 +2,6 @@
 package storage_test
 
 import (
-	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -15,7 +14,8 @@ import (
 	"github.com/tidemark/tidemark/test/rig"
 )
 
-var quota = flag.Int64("quota", 40, "etcd's quota in MiB; the writer stores 1 MiB a second")
+// quota is in MiB, and the writer stores one a second. The benchmark `runaway` has the full scale.
+const quota = 30
 
 const anyConfigMap = `[{apiGroups: [""], resources: [configmaps], verbs: ["*"]}]`
 
@@ -30,20 +30,24 @@ func reviewed(c *rig.Cluster) bool {
 }
 
 func TestARunawayIsNamedAndStoppedBeforeEtcdIsFull(t *testing.T) {
-	for _, verb := range []string{"creates", "rewrites"} {
-		t.Run(verb, func(t *testing.T) { t.Parallel(); runAway(t, verb) })
-	}
+	t.Parallel()
+	t.Run("creates", func(t *testing.T) { t.Parallel(); runAway(t, "creates") })
+	t.Run("rewrites", func(t *testing.T) {
+		t.Parallel()
+		c := runAway(t, "rewrites")
+		t.Run("and without Tidemark the runbook is right", func(t *testing.T) { fillEtcd(t, c.For(t)) })
+	})
 }
 
-func runAway(t *testing.T, verb string) {
-	c := rig.StartCluster(t, rig.ClusterOptions{EtcdQuota: *quota << 20})
+func runAway(t *testing.T, verb string) *rig.Cluster {
+	c := rig.StartCluster(t, rig.ClusterOptions{EtcdQuota: quota << 20})
 	c.ApplyFiles("deploy/crds/*.yaml")
 	ns, user, service := c.Namespace(), c.User(anyConfigMap), rig.StartBalancer(t)
 	config := func(mebibytes int64) string { return fmt.Sprintf("storage: {limit: %dMi, runaway: deny}", mebibytes) }
 	var replicas []*rig.Daemon
 	for range 2 {
 		address := rig.Address(t)
-		replicas = append(replicas, c.Daemon(rig.DaemonOptions{Config: config(*quota), Args: []string{
+		replicas = append(replicas, c.Daemon(rig.DaemonOptions{Config: config(quota), Args: []string{
 			"--leader-elect", "--webhook.drain=0s", "--webhook.listen-address=" + address, "--webhook.url=https://" + service.Address,
 		}}))
 		replicas[0].WaitMetric(1, "tidemark_leader")
@@ -96,39 +100,46 @@ func runAway(t *testing.T, verb string) {
 	rig.Must(t, err)
 	rig.Must(t, maps.Delete(t.Context(), "neighbour-1", metav1.DeleteOptions{}))
 
-	standby.Reload(config(*quota * 2))
+	standby.Reload(config(quota * 2))
 	rig.Until(t, write)
 	if !reviewed(c) {
 		t.Error("the denial has ended only because nothing is reviewed")
 	}
 	leader.Reload("{}")
 	rig.Eventually(t, "reviews to end", func() bool { return !reviewed(c) })
+	leader.Kill()
+	standby.Kill()
+	return c
 }
 
 func TestRulesMakeRoomInEtcdAndForbiddenMetricsStopNothing(t *testing.T) {
 	t.Parallel()
-	c := rig.StartCluster(t, rig.ClusterOptions{Flags: []string{"--etcd-count-metric-poll-period=500ms"}})
+	c := rig.StartCluster(t, rig.ClusterOptions{Flags: []string{"--etcd-count-metric-poll-period=2s"}})
 	ns := c.Namespace()
 	const rights = `{apiGroups: [""], resources: [configmaps, events, secrets], verbs: ["*"]}`
 	user := c.User("[" + rights + "]").KeepsState()
 	// Reclaiming starts at 7.2 MiB of live bytes, and ends at 6.
 	d := c.Daemon(rig.DaemonOptions{Kubeconfig: user.Kubeconfig, Config: fmt.Sprintf(`
 storage: {limit: 10Mi}
-ttl: [{name: maps, apiVersion: v1, kind: ConfigMap, namespaces: [%s], after: 7d, reclaim: {after: 0s}, maxNewlyOverdue: 100}]`, ns)})
+ttl: [{name: maps, apiVersion: v1, kind: ConfigMap, namespaces: [%s], after: 7d, reclaim: {after: 0s}, maxNewlyOverdue: 12}]`, ns)})
 	d.WaitLog("Cannot tell how full etcd is", "nonResourceURL")
 	d.WaitMetric(0, "tidemark_storage_readable")
 	c.WaitGone(c.Annotate(c.Create(rig.ConfigMap(ns, "brief")), "tidemark.dev/ttl", "0s"))
 
-	for i := range 32 {
-		c.Create(configMap(ns, fmt.Sprint("report-", i), i, 256<<10))
-	}
+	c.Multiply(c.Create(configMap(ns, "report"+rig.First, 0, 128<<10)), 64)
 	rig.Eventually(t, "the API server to measure them", func() bool {
 		return c.Metrics().Sum("apiserver_resource_size_estimate_bytes", "resource=configmaps") > 8<<20
 	})
 	user.SetRules("[" + rights + ", {nonResourceURLs: [/metrics], verbs: [get]}]")
-	d.WaitMetricAtLeast(9, "tidemark_ttl_reclaimed_objects_total")
+	// The brake counts all that may have to go, and yet only a round of 10 goes before the next measurement.
+	d.WaitMetric(1, "tidemark_ttl_halted")
+	c.Approve("maps")
+	d.WaitMetricAtLeast(10, "tidemark_ttl_reclaimed_objects_total")
 	d.WaitLog("Deleted", "reclaimed_for=etcd")
-	rig.Consistently(t, 3*time.Second, "no more than needed go", func() bool { return len(c.List("v1", "ConfigMap", ns)) >= 20 })
+	rig.Consistently(t, 3*time.Second, "the others stay", func() bool { return d.Metric("tidemark_ttl_reclaimed_objects_total") == 10 })
+	if left := len(c.List("v1", "ConfigMap", ns)); left != 54 {
+		t.Errorf("%d of 64 are left", left)
+	}
 	if live := d.Metric("tidemark_storage_live_bytes", "resource=configmaps"); live < 5<<20 || live > 9<<20 {
 		t.Errorf("%v bytes are live", live)
 	}
