@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/plan"
 )
 
 // awaitApproval is for a rule whose backlog the default brake would let go unasked, if that is small.
@@ -52,7 +52,7 @@ func (r *Report) WriteConfig(w io.Writer) error {
 	var text strings.Builder
 	write := func(prefix string, lines ...string) {
 		for _, line := range lines {
-			text.WriteString(prefix + strings.Map(printable, line) + "\n")
+			text.WriteString(prefix + plan.Printable(line) + "\n") // A name from the cluster must not end a comment.
 		}
 	}
 	write("# ", "Suggested by `tidemark scan` at "+r.At.Format(time.RFC3339)+".")
@@ -84,14 +84,6 @@ func (r *Report) WriteConfig(w io.Writer) error {
 	}
 	_, err := io.WriteString(w, text.String()+footer)
 	return err
-}
-
-// printable keeps a name from the cluster from ending a comment. YAML has line breaks beyond ASCII's.
-func printable(r rune) rune {
-	if !unicode.IsPrint(r) {
-		return '?'
-	}
-	return r
 }
 
 func (f *Finding) comments() []string {

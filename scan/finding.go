@@ -90,19 +90,13 @@ type object struct {
 	gitOps bool
 }
 
-func slim(o *kube.Object, size int64) object {
-	return object{o.Key, size, kube.ManagedBy(o).Tool != ""}
-}
-
 func (f *Finding) add(o object) {
 	f.Amount = f.plus(Amount{1, o.size})
 	if len(f.Examples) < maxExamples {
 		f.Examples = append(f.Examples, o.String())
 	}
 	if o.gitOps {
-		if f.GitOps++; f.GitOps == 1 {
-			f.GitOpsExample = o.String()
-		}
+		f.GitOps, f.GitOpsExample = f.GitOps+1, cmp.Or(f.GitOpsExample, o.String())
 	}
 }
 
@@ -122,7 +116,7 @@ func (f *Finding) addStorage(size *resource.Quantity) {
 // finder fills a Finding from the objects of one kind.
 type finder struct {
 	*Finding
-	observe func(o *kube.Object, size int64)
+	observe func(o *kube.Object, slim object)
 	// finish, if there is one, is called once every kind has been read.
 	finish func()
 }

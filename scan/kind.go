@@ -145,9 +145,9 @@ func (s *scanner) read(ctx context.Context, k *kind, namespaces int) {
 
 func (s *scanner) observe(k *kind, o *kube.Object) {
 	s.Seen()
-	size := k.weigh(o)
+	slim := object{o.Key, k.weigh(o), kube.ManagedBy(o).Tool != ""}
 	k.read, k.reached = k.read+1, o.Namespace
-	k.namespaces[o.Namespace] = k.namespaces[o.Namespace].plus(Amount{1, size})
+	k.namespaces[o.Namespace] = k.namespaces[o.Namespace].plus(Amount{1, slim.size})
 	if k.is(kube.Namespaces) {
 		s.labels[o.Name] = cmp.Or(o.Labels[s.By], unlabelled)
 	}
@@ -155,7 +155,7 @@ func (s *scanner) observe(k *kind, o *kube.Object) {
 		k.noteReferences(o)
 	}
 	for _, f := range k.finders {
-		f.observe(o, size)
+		f.observe(o, slim)
 	}
 }
 
@@ -178,11 +178,4 @@ func (s *scanner) sample(ctx context.Context, k *kind) {
 			k.namespaces[namespace] = read.plus(Amount{rest, int64(rest) * cmp.Or(read.mean(), estimate.mean())})
 		}
 	}
-}
-
-func (s *scanner) kind(resource kube.Resource) *kind {
-	if i := slices.IndexFunc(s.kinds, func(k *kind) bool { return k.is(resource) }); i >= 0 {
-		return s.kinds[i]
-	}
-	return nil
 }

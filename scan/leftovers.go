@@ -21,10 +21,10 @@ func releasedVolumes() finder {
 		ID: "released-volumes", Title: "Released volumes",
 		Caution: "Their claims are gone and their data was retained. Deleting the object does not delete the disk.",
 	}
-	return finder{Finding: f, observe: func(o *kube.Object, size int64) {
+	return finder{Finding: f, observe: func(o *kube.Object, slim object) {
 		var volume corev1.PersistentVolume
 		if o.Decode(&volume) == nil && volume.Status.Phase == corev1.VolumeReleased {
-			f.add(slim(o, size))
+			f.add(slim)
 			f.addStorage(volume.Spec.Capacity.Storage())
 		}
 	}}
@@ -36,12 +36,12 @@ func (s *scanner) stuckTerminating(r kube.Resource) finder {
 		ID: "terminating-" + r.String(), Title: r.Kind + " stuck terminating", Ages: &Ages{},
 		Caution: "No rule helps: the controller behind a finalizer, or a Pod's node, has to let go.",
 	}
-	return finder{Finding: f, observe: func(o *kube.Object, size int64) {
+	return finder{Finding: f, observe: func(o *kube.Object, slim object) {
 		var deleted metav1.PartialObjectMetadata
 		if !o.Terminating || o.Decode(&deleted) != nil || deleted.DeletionTimestamp.After(s.now) {
 			return
 		}
-		f.add(object{Key: o.Key, size: size})
+		f.add(object{Key: o.Key, size: slim.size})
 		f.Ages.add(s.now.Sub(deleted.DeletionTimestamp.Time))
 		finalizers := union(f.Finalizers, deleted.Finalizers)
 		f.Finalizers = finalizers[:min(len(finalizers), maxFinalizers)]
@@ -63,7 +63,7 @@ func (s *scanner) otherTools(r kube.Resource, runs *Finding) finder {
 		f.ID, f.Rule = runs.ID, runs.Rule
 	}
 	isNamespace, inherits := r == kube.Namespaces, slices.Contains(inheriting, r.String())
-	return finder{Finding: f, observe: func(o *kube.Object, size int64) {
+	return finder{Finding: f, observe: func(o *kube.Object, slim object) {
 		tools := ttl.ToolsOn(o)
 		if !r.Namespaced && !isNamespace {
 			// kube-janitor never acts on these, so its key there has never meant anything.
@@ -72,7 +72,7 @@ func (s *scanner) otherTools(r kube.Resource, runs *Finding) finder {
 		if len(tools) == 0 || inherits || !s.deletable(o) || o.Controller() != nil || isNamespace && s.Protected.Match(o.Name) {
 			return
 		}
-		f.add(slim(o, size))
+		f.add(slim)
 		f.Tools = union(f.Tools, tools)
 	}}
 }

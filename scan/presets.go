@@ -31,12 +31,12 @@ func (s *scanner) finishedRuns(r kube.Resource, p *kinds.Preset) finder {
 	if skipControlled {
 		f.Rule, f.Caution = append(f.Rule, "skipControlled: true"), "Those of a PipelineRun go with it."
 	}
-	return finder{Finding: f, observe: func(o *kube.Object, size int64) {
+	return finder{Finding: f, observe: func(o *kube.Object, slim object) {
 		if !s.deletable(o) || ttl.HasOwnTTL(o) || ttl.ToolsOn(o) != nil || skipControlled && o.Controller() != nil {
 			return
 		}
 		if _, at, err := p.Finish(o); err == nil && !at.IsZero() {
-			f.addAged(slim(o, size), s.now.Sub(at), week)
+			f.addAged(slim, s.now.Sub(at), week)
 		}
 	}}
 }
@@ -79,12 +79,12 @@ func (s *scanner) oldRevisions(r kube.Resource, p *kinds.Preset) finder {
 	if p.Revisions.NewestIsCurrent {
 		keep++
 	}
-	observe := func(o *kube.Object, size int64) {
+	observe := func(o *kube.Object, slim object) {
 		place, mismatch := p.Revisions.Of(o)
 		if mismatch != "" || o.Terminating {
 			return
 		}
-		found, group := revision{object: slim(o, size), rank: int64(place.Number)}, o.Namespace+"/"+place.Group
+		found, group := revision{object: slim, rank: int64(place.Number)}, o.Namespace+"/"+place.Group
 		if _, at, err := p.Finish(o); err == nil && s.deletable(o) {
 			found.retired = at
 		}
@@ -103,10 +103,10 @@ func (s *scanner) failedRevisions() finder {
 			"keepLast: {count: 3, groupBy: {label: name}}",
 		},
 	}
-	observe := func(o *kube.Object, size int64) {
+	observe := func(o *kube.Object, slim object) {
 		if o.Labels["owner"] == "helm" && o.Labels["status"] == "failed" && s.deletable(o) {
 			release := o.Namespace + "/" + o.Labels["name"]
-			h[release] = append(h[release], revision{slim(o, size), o.Created.Unix(), o.Created})
+			h[release] = append(h[release], revision{slim, o.Created.Unix(), o.Created})
 		}
 	}
 	return finder{f, observe, func() { h.trim(f, 3, 0, s.now) }}

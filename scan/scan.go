@@ -47,6 +47,7 @@ type scanner struct {
 	client *kube.Client
 	now    time.Time
 	kinds  []*kind
+	byName map[string]*kind
 	// asked counts the requests, also those that the budget refused, and failures those that have failed in a row.
 	asked, failures atomic.Int64
 	// unsearched is what kept the search for the names of the unused from its end.
@@ -60,7 +61,7 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	if err != nil {
 		return nil, err
 	}
-	s := &scanner{Options: options, client: c.Client, now: c.Now(), labels: map[string]string{}}
+	s := &scanner{Options: options, client: c.Client, now: c.Now(), labels: map[string]string{}, byName: map[string]*kind{}}
 	if s.Namespace != "" {
 		// The lists of a namespace that does not exist would just be empty.
 		if _, err := s.client.GetMeta(ctx, kube.Namespaces, kube.Key{Name: s.Namespace}); kube.IsGone(err, kube.Namespaces, s.Namespace) {
@@ -69,14 +70,15 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	}
 	for _, served := range catalog.Served {
 		if s.covers(served) && !slices.Contains(catalog.Stale, served.Group) {
-			s.kinds = append(s.kinds, s.newKind(served.Resource))
+			k := s.newKind(served.Resource)
+			s.kinds, s.byName[k.String()] = append(s.kinds, k), k
 		}
 	}
 
 	s.each(func(k *kind) { s.count(ctx, k) })
 	s.askServer(ctx)
 	share(s.kinds, s.MaxRequests-s.sent())
-	namespaces := cmp.Or(s.kind(kube.Namespaces), &kind{}).objects
+	namespaces := cmp.Or(s.byName[kube.Namespaces.String()], &kind{}).objects
 	s.each(func(k *kind) { s.read(ctx, k, namespaces) })
 	s.each(func(k *kind) { s.sample(ctx, k) })
 	s.searchNames(ctx, catalog)

@@ -8,10 +8,7 @@ import (
 )
 
 // The groups of namespaces without a value of the label. No value can be mistaken for them.
-const (
-	unlabelled   = "(none)"
-	labelUnknown = "(unknown)"
-)
+const unlabelled, labelUnknown = "(none)", "(unknown)"
 
 // Total is what was read in a namespace, or in all those with one value of a label.
 type Total struct {

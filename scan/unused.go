@@ -41,8 +41,8 @@ type candidate struct {
 	idleSince time.Time
 }
 
-func newCandidate(r kube.Resource, o *kube.Object, size int64) candidate {
-	c := candidate{object: slim(o, size)}
+func newCandidate(r kube.Resource, o *kube.Object, slim object) candidate {
+	c := candidate{object: slim}
 	var claim corev1.PersistentVolumeClaim
 	if r.Kind == kinds.ConfigMaps.Kind {
 		c.applications = kinds.Applications(o)
@@ -71,9 +71,9 @@ func (s *scanner) unusedObjects(r kube.Resource) finder {
 		}
 	}
 	f.Due, f.Rule = &Amount{}, []string{"apiVersion: v1", "kind: " + r.Kind, "unused: true", "after: 30d", "notifyBefore: 7d"}
-	observe := func(o *kube.Object, size int64) {
+	observe := func(o *kube.Object, slim object) {
 		if s.deletable(o) && kinds.NeverUnused(r.Kind, o) == "" && kinds.Declared(r.Kind, o) == "" {
-			u.candidates = append(u.candidates, newCandidate(r, o, size))
+			u.candidates = append(u.candidates, newCandidate(r, o, slim))
 		}
 	}
 	return finder{f, observe, func() {
@@ -96,7 +96,7 @@ func (s *scanner) unusedObjects(r kube.Resource) finder {
 // unread returns the first kind that could refer to objects of a resource, and was not read whole.
 func (s *scanner) unread(of kube.Resource) string {
 	for _, r := range kinds.Referrers(of.Kind) {
-		if k := s.kind(r); k == nil || !k.complete || k.unreadable {
+		if k := s.byName[r.String()]; k == nil || !k.complete || k.unreadable {
 			return r.String()
 		}
 	}

@@ -88,10 +88,10 @@ func Roughly(d time.Duration) string {
 	return times.FormatDuration(d.Round(unit))
 }
 
-// Printable keeps text from a cluster or a store from steering the terminal.
+// Printable keeps text from a cluster or a store from steering the terminal, or from starting a line.
 func Printable(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
+		if !unicode.IsGraphic(r) {
 			return ' '
 		}
 		return r

@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -29,12 +28,10 @@ func (w *Watcher) announce(s Status, now time.Time) {
 		if announced[subject] = now; !known {
 			w.Cluster.Log.Warn("etcd is filling up; see docs/storage.md", "finding", message)
 		}
+		event := kube.Event{Resource: kube.Namespaces, Reason: reason, Message: "At " + now.UTC().Format("15:04:05 UTC") + ": " + message}
 		for _, namespace := range []string{w.Namespace, subject.Namespace} {
-			if namespace != "" {
-				w.Cluster.Events.Raise(kube.Event{
-					Resource: kube.Namespaces, Key: kube.Key{Name: namespace}, Namespace: namespace,
-					Reason: reason, Message: fmt.Sprintf("At %s: %s", now.UTC().Format("15:04:05 UTC"), message),
-				})
+			if event.Key.Name, event.Namespace = namespace, namespace; namespace != "" {
+				w.Cluster.Events.Raise(event)
 			}
 		}
 	}

@@ -58,7 +58,7 @@ func (w *Watcher) reclaim(ctx context.Context, s Sample, limit int64) {
 	if r.rules == nil {
 		return
 	}
-	if limit > 0 && (r.peak > 0 || s.live() > threshold(limit, r.rules.ReclaimPolicy().Above)) {
+	if live := s.live(); limit > 0 && live > 0 && (r.peak > 0 || live > threshold(limit, r.rules.ReclaimPolicy().Above)) {
 		catalog, err := w.Cluster.Discovery.Catalog(ctx)
 		w.logged.Report(w.Cluster.Log, err, "Cannot tell which kinds fill etcd, so nothing is reclaimed for it", "Reclaiming for etcd works again")
 		s = s.only(catalog.Served)

@@ -18,9 +18,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// errNoSize goes with a Sample that has all but the size.
-var errNoSize = errors.New("the API server's /metrics have no apiserver_storage_size_bytes: etcd did not answer, or the provider hides it")
-
 // Sample is one reading of an API server's metrics.
 type Sample struct {
 	At time.Time
@@ -69,7 +66,7 @@ func (s Sample) MeanSize(resource schema.GroupResource) int64 {
 	return 0
 }
 
-// Read takes a sample. It holds one line of the metrics at a time.
+// Read takes a sample. It holds one line of the metrics at a time. Without the size, it returns the rest and an error.
 func Read(ctx context.Context, client *kube.Client) (Sample, error) {
 	s := Sample{kinds: map[schema.GroupResource]usage{}}
 	err := client.Metrics(ctx, s.read)
@@ -80,7 +77,7 @@ func Read(ctx context.Context, client *kube.Client) (Sample, error) {
 	case err != nil:
 		return Sample{At: s.At}, fmt.Errorf("cannot read the API server's /metrics: %w", err)
 	case s.Size == 0:
-		return s, errNoSize
+		return s, errors.New("the API server's /metrics have no apiserver_storage_size_bytes: etcd did not answer, or the provider hides it")
 	}
 	return s, nil
 }
@@ -145,9 +142,6 @@ func (s series) value() float64 {
 }
 
 func (s series) countsWrites() bool {
-	switch string(s.label(`verb="`)) {
-	case "POST", "PUT", "PATCH", "APPLY":
-		return bytes.HasPrefix(s.label(`code="`), []byte("2")) && len(s.label(`dry_run="`)) == 0
-	}
-	return false
+	return slices.Contains([]string{"POST", "PUT", "PATCH", "APPLY"}, string(s.label(`verb="`))) &&
+		bytes.HasPrefix(s.label(`code="`), []byte("2")) && len(s.label(`dry_run="`)) == 0
 }

@@ -107,10 +107,9 @@ func (r Runaway) String() string {
 
 // Bytes writes a size for people.
 func Bytes(n int64) string {
-	value, unit := float64(n)/1024, 0
-	units := []string{"KiB", "MiB", "GiB"}
-	for ; value >= 1024 && unit < len(units)-1; unit++ {
-		value /= 1024
+	value, units := float64(n)/1024, []string{"KiB", "MiB", "GiB"}
+	for value >= 1024 && len(units) > 1 {
+		value, units = value/1024, units[1:]
 	}
-	return fmt.Sprintf("%.1f %s", value, units[unit])
+	return fmt.Sprintf("%.1f %s", value, units[0])
 }

@@ -6,7 +6,6 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
 
@@ -124,11 +123,7 @@ func (w *Watcher) look(ctx context.Context) time.Duration {
 
 	status, _ := w.Status()
 	w.announce(status, sample.At)
-	if err == nil || errors.Is(err, errNoSize) {
-		w.reclaim(ctx, sample, status.Limit)
-	} else {
-		w.reclaiming.withdraw()
-	}
+	w.reclaim(ctx, sample, status.Limit)
 	return interval
 }
 
