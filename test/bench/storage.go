@@ -17,7 +17,16 @@ import (
 
 func init() {
 	register(benchmark{order: 36, name: "storage", title: "Watching etcd for three minutes, beside 100 custom kinds", run: benchWatching})
-	register(benchmark{order: 37, name: "runaway", title: "Four writers, each with an etcd of 300 MiB", run: benchRunaway, onRequest: true})
+	register(benchmark{order: 37, name: "runaway", title: "Writers that would fill an etcd of 300 MiB", onRequest: true, run: benchWriters(
+		writer{name: "creates 1 MiB a second", creates: true, runsAway: true, every: time.Second / 4, sends: 360},
+		writer{name: "rewrites 1 MiB a second", runsAway: true, every: time.Second / 4, sends: 360},
+	)})
+	register(benchmark{order: 38, name: "install", title: "A large install into an etcd of 300 MiB", onRequest: true, run: benchWriters(
+		writer{name: "installs 180 MiB in 90 s", creates: true, every: time.Second / 8, sends: 180, rests: 180},
+	)})
+	register(benchmark{order: 39, name: "busy", title: "A busy etcd of 300 MiB, over three compactions", onRequest: true, run: benchWriters(
+		writer{name: "rewrites 256 KiB a second for 16 minutes", every: time.Second, sends: 240},
+	)})
 }
 
 // benchWatching runs all its daemons side by side, since they mostly wait.
@@ -68,14 +77,12 @@ type writer struct {
 	sends, rests      int
 }
 
-// benchRunaway takes 16 minutes, in which the API server compacts three times.
-func benchRunaway(b *bench) {
-	writers := []writer{
-		{name: "creates 1 MiB a second", creates: true, runsAway: true, every: time.Second / 4, sends: 360},
-		{name: "rewrites 1 MiB a second", runsAway: true, every: time.Second / 4, sends: 360},
-		{name: "installs 180 MiB in 90 s", creates: true, every: time.Second / 8, sends: 180, rests: 180},
-		{name: "rewrites 256 KiB a second for 16 minutes", every: time.Second, sends: 240},
-	}
+// benchWriters gives each writer a cluster of its own.
+func benchWriters(writers ...writer) func(*bench) {
+	return func(b *bench) { watchWriters(b, writers) }
+}
+
+func watchWriters(b *bench, writers []writer) {
 	measured := make([]figures, len(writers))
 	var group errgroup.Group
 	for i, w := range writers {
