@@ -7,12 +7,12 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"text/tabwriter"
 	"time"
 
 	"golang.org/x/term"
-	"golang.org/x/time/rate"
 
 	"github.com/tidemark/tidemark/internal/plan"
 )
@@ -64,14 +64,27 @@ func isTerminal(w io.Writer) bool {
 
 // showProgress counts objects on a line of a terminal, which stop erases. Elsewhere it prints nothing.
 func showProgress(w io.Writer, terminal bool) (seen, stop func()) {
-	if !terminal {
-		w = io.Discard
+	var (
+		count   atomic.Int64
+		drawing sync.WaitGroup
+	)
+	done := make(chan struct{})
+	draw := func() {
+		defer fmt.Fprint(w, eraseLine)
+		for tick := time.Tick(progressInterval); ; {
+			select {
+			case <-done:
+				return
+			case <-tick:
+				fmt.Fprintf(w, "%sReading: %d objects", eraseLine, count.Load())
+			}
+		}
 	}
-	var count atomic.Int64
-	redraw := rate.Sometimes{Interval: progressInterval}
-	seen = func() {
-		objects := count.Add(1)
-		redraw.Do(func() { fmt.Fprintf(w, "%sReading: %d objects", eraseLine, objects) })
+	if terminal {
+		drawing.Go(draw)
 	}
-	return seen, func() { fmt.Fprint(w, eraseLine) }
+	return func() { count.Add(1) }, func() {
+		close(done)
+		drawing.Wait()
+	}
 }
