@@ -61,9 +61,11 @@ func newReading(ctx context.Context, options Options, c *config.Config, namespac
 	s.namespaces = map[kube.Key]*informer.Namespace{}
 	s.config, s.namespace, s.kept = c, namespace, keep.Snapshot(s.Cluster)
 	s.kept.Wide = namespace == ""
-	brakes := c.Brakes()
-	for _, r := range s.rules {
-		s.guards[r] = s.Control.Guard(state.ID{Cluster: s.Cluster.Name, Rule: r.Name}, brakes[r.Name], state.Previewed, s.Cluster.Log)
+	if s.Control != nil { // Covered asks no gate, and has none.
+		brakes := c.Brakes()
+		for _, r := range s.rules {
+			s.guards[r] = s.Control.Guard(state.ID{Cluster: s.Cluster.Name, Rule: r.Name}, brakes[r.Name], state.Previewed, s.Cluster.Log)
+		}
 	}
 	answers := discover.Once(ctx, s.Cluster, s.rules)
 	s.Assignment = policy.Assign(c, s.rules, answers)
