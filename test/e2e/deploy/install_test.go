@@ -61,7 +61,7 @@ func defaultKinds(t *testing.T, namespace, name string) objects {
 }
 
 func TestADefaultInstallFromFirstUseToUninstall(t *testing.T) {
-	parallelBut(t, &quotas, &annotations)
+	parallelBut(t, &annotations, &quotas)
 	r := install(t, "image: {tag: v1}")
 	defer r.uninstall()
 	c, p := r.c, r.run("Deployment")
@@ -198,7 +198,7 @@ func wantDataToFollowItsOwner(t *testing.T, p *pod, root string, owner *rig.Obje
 }
 
 func TestExtraRulesCoverAQuotaMadeLater(t *testing.T) {
-	parallelBut(t, &quotas, &annotations)
+	parallelBut(t, &annotations, &quotas)
 	r := install(t, "")
 	defer r.uninstall()
 	c, tenant := r.c, r.c.Namespace()

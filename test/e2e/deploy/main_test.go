@@ -17,7 +17,7 @@ var services *network
 // What covers the whole cluster is for one test at a time: the quotas, and the annotated objects that the default config deletes.
 var quotas, annotations sync.Mutex
 
-// parallelBut is t.Parallel for a test that needs some of those to itself. Name quotas first.
+// parallelBut is t.Parallel for a test that needs some of those to itself. Name quotas last: most tests wait for those.
 func parallelBut(t *testing.T, exclusive ...*sync.Mutex) {
 	t.Parallel()
 	for _, lock := range exclusive {

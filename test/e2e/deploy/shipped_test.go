@@ -76,7 +76,7 @@ func TestTheValuesInTheDocsRender(t *testing.T) {
 }
 
 func TestThePlainManifestsApplyRunAndGo(t *testing.T) {
-	parallelBut(t, &quotas, &annotations)
+	parallelBut(t, &annotations, &quotas)
 	c := rig.Shared(t)
 	deployment, daemonSet := rig.Root(t, "deploy", "deployment.yaml"), rig.Root(t, "deploy", "daemonset.yaml")
 	central, onNodes := objects(rig.ParseAll(t, rig.ReadFile(t, deployment))), objects(rig.ParseAll(t, rig.ReadFile(t, daemonSet)))
