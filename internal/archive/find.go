@@ -81,8 +81,7 @@ func (a *Archive) Find(ctx context.Context, f Filter, skipped func(error)) ([]En
 	names, err := a.top(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("there is no archive at %s; if the daemon has written one, run this where that is mounted", a.Locate(""))
-	}
-	if err != nil {
+	} else if err != nil {
 		return nil, fmt.Errorf("cannot read the archive at %s: %w", a.Locate(""), err)
 	}
 	var keys []string

@@ -94,14 +94,12 @@ func encode(h Header, object map[string]any, recipients []age.Recipient) ([]byte
 	}
 	r := record{Version: formatVersion, Header: h}
 	body, err := json.Marshal(object)
+	if err == nil && recipients != nil {
+		body, err = encrypt(body, recipients)
+		r.Encrypted = string(body)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if recipients != nil {
-		if body, err = encrypt(body, recipients); err != nil {
-			return nil, err
-		}
-		r.Encrypted = string(body)
 	}
 	r.SHA256 = checksum(body)
 	file, err := json.MarshalIndent(r, "", "  ")

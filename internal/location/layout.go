@@ -101,9 +101,6 @@ func compile(segment string) (*regexp.Regexp, error) {
 	return regexp.Compile("^" + pattern.String() + "$")
 }
 
-// String returns the layout as it was written.
-func (l *Layout) String() string { return l.text }
-
 // Depth is the number of elements in an item's path.
 func (l *Layout) Depth() int { return len(l.segments) }
 

@@ -29,9 +29,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/external/s3"
 )
 
-// healthInterval is how often the runner's state is copied to the board.
-const healthInterval = time.Second
-
 // Rule runs one external on a cluster.
 type Rule struct {
 	spec    *config.External
@@ -131,7 +128,7 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 	wg.Go(func() { r.cluster.Client.History.OnRestore(ctx, r.runner.Reset) })
 
 	counted := map[string]uint64{}
-	for kube.Sleep(ctx, healthInterval) {
+	for kube.Sleep(ctx, time.Second) {
 		status := r.runner.Status()
 		r.follow(status)
 		r.health.Report("store", trouble(status))

@@ -102,10 +102,10 @@ func (d *dir) each(ctx context.Context, do func(fs.DirEntry) error) error {
 			return err
 		}
 		for _, e := range entries {
-			if err := advance(ctx); err != nil {
-				return err
+			if err = advance(ctx); err == nil {
+				err = do(e)
 			}
-			if err := do(e); err != nil {
+			if err != nil {
 				return err
 			}
 		}

@@ -88,10 +88,8 @@ func (p *Provider) Delete(ctx context.Context, item external.Item) error {
 			return cmp.Or(err, fmt.Errorf("%s/%s %w", p.bucket.Locate(parent), location.MarkerName, location.ErrNestedRoot))
 		}
 	}
-	var (
-		refusal, unlisted error
-		refused           int
-	)
+	var refusal, unlisted error
+	refused := 0
 	refuse := func(key string, err error) {
 		refused, refusal = refused+1, cmp.Or(refusal, fmt.Errorf("%s: %w", p.bucket.Locate(key), err))
 	}
@@ -156,16 +154,13 @@ func (p *Provider) keys(ctx context.Context, id string, pageSize int, do func(ke
 	return p.bucket.Each(ctx, minio.ListObjectsOptions{Prefix: id + "/", Recursive: true, MaxKeys: pageSize}, do)
 }
 
-// anyKey returns one key of an item, or "" if it has none.
+// anyKey returns one key of an item, or else "" and why there may be one all the same.
 func (p *Provider) anyKey(ctx context.Context, id string) (found string, err error) {
 	err = p.keys(ctx, id, 1, func(key string) error {
 		found = key
 		return errStop
 	})
-	if found != "" {
-		return found, nil
-	}
-	return "", err
+	return found, err
 }
 
 // MarkerLocation is the marker's URL.
