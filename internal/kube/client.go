@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"path"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -36,7 +37,7 @@ const (
 type Client struct {
 	History History
 
-	http     *http.Client
+	http     atomic.Pointer[http.Client]
 	dialer   *connrotation.Dialer
 	base     url.URL
 	virtual  bool
@@ -55,20 +56,13 @@ type ClientOptions struct {
 // NewClient contacts no server. Close the client when it is no longer used.
 func NewClient(config *rest.Config, options ClientOptions) (*Client, error) {
 	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
-	config = transportConfig(config, dialer)
 	base, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, err
 	}
 	base.Path = strings.TrimSuffix(base.Path, "/")
-	client, err := rest.HTTPClientFor(config)
-	if err != nil {
-		return nil, err
-	}
-	client.Transport = guardPlugin(config, client.Transport)
-	// A redirect would turn a DELETE into a GET, and a proxy's login page would pass for its success.
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &Client{http: client, dialer: dialer, base: *base, virtual: options.Virtual, readOnly: options.ReadOnly}, nil
+	c := &Client{dialer: dialer, base: *base, virtual: options.Virtual, readOnly: options.ReadOnly}
+	return c, c.Renew(config)
 }
 
 // Close drops the client's connections.
@@ -101,6 +95,11 @@ func (c *Client) OpenAPI(ctx context.Context, apiVersion string, into any) error
 // Get reads one whole object.
 func (c *Client) Get(ctx context.Context, resource Resource, key Key) (*Object, error) {
 	return c.get(ctx, resource, key, acceptJSON, nil)
+}
+
+// Read is Get into a typed value.
+func (c *Client) Read(ctx context.Context, resource Resource, key Key, into any) error {
+	return c.at(ctx, resource, key, request{method: http.MethodGet}, into)
 }
 
 // GetCached reads one whole object at a version or a later one. The server can answer from its cache, and spare etcd.
@@ -203,7 +202,7 @@ func (c *Client) open(ctx context.Context, r request) (*responseBody, error) {
 		return nil, err
 	}
 	sent := time.Now()
-	response, err := c.http.Do(outgoing) //nolint:bodyclose // The answer closes it.
+	response, err := c.http.Load().Do(outgoing) //nolint:bodyclose // The answer closes it.
 	if err != nil {
 		if wrapped, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapped.Err

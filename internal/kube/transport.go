@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -9,39 +10,13 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // For kubeconfigs with that auth-provider.
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/connrotation"
 )
 
-// Renewable returns a function that gives the client new credentials for the
-// same server. Requests under way finish with the old ones, and nothing that
-// was learnt about the cluster is lost. Call Renewable before the first request.
-func (c *Client) Renewable() (renew func(*rest.Config) error) {
-	transport := &renewableTransport{}
-	transport.current.Store(new(c.http.Transport))
-	c.http.Transport = transport
-	return func(config *rest.Config) error {
-		next, err := rest.TransportFor(transportConfig(config, c.dialer))
-		if err != nil {
-			return err
-		}
-		next = guardPlugin(config, next)
-		utilnet.CloseIdleConnectionsFor(*transport.current.Swap(&next))
-		return nil
-	}
-}
-
-type renewableTransport struct {
-	current atomic.Pointer[http.RoundTripper]
-}
-
-func (t *renewableTransport) RoundTrip(r *http.Request) (*http.Response, error) {
-	return (*t.current.Load()).RoundTrip(r)
-}
-
-// transportConfig returns a copy of config whose connections all go through dialer.
-func transportConfig(config *rest.Config, dialer *connrotation.Dialer) *rest.Config {
+// Renew gives the client credentials for its server. Requests under way finish with the old ones,
+// and nothing that was learnt about the cluster is lost.
+func (c *Client) Renew(config *rest.Config) error {
 	config = rest.CopyConfig(config)
-	config.Dial = dialer.DialContext
+	config.Dial = c.dialer.DialContext
 	config.DisableCompression = true
 	if config.Proxy == nil {
 		// Naming a proxy function keeps the transport out of client-go's process-wide cache,
@@ -49,10 +24,18 @@ func transportConfig(config *rest.Config, dialer *connrotation.Dialer) *rest.Con
 		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
 	}
 	config.AuthConfigPersister = ifPossible{config.AuthConfigPersister}
-	if config.UserAgent == "" {
-		config.UserAgent = "tidemark"
+	config.UserAgent = cmp.Or(config.UserAgent, "tidemark")
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
 	}
-	return config
+	client.Transport = guardPlugin(config, client.Transport)
+	// A redirect would turn a DELETE into a GET, and a proxy's login page would pass for its success.
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	if old := c.http.Swap(client); old != nil {
+		utilnet.CloseIdleConnectionsFor(old.Transport)
+	}
+	return nil
 }
 
 // ifPossible stores a renewed OIDC token in the kubeconfig, as kubectl does. The token is good without that,

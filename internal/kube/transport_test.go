@@ -28,7 +28,7 @@ func TestNewCredentialsKeepTheGuardAgainstAHungPlugin(t *testing.T) {
 	if err := os.WriteFile(hanging, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	err = client.Renewable()(&rest.Config{Host: listener.URL, ExecProvider: &clientcmdapi.ExecConfig{
+	err = client.Renew(&rest.Config{Host: listener.URL, ExecProvider: &clientcmdapi.ExecConfig{
 		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: clientcmdapi.NeverExecInteractiveMode,
 		Command: "sh", Args: []string{"-c", `while [ -e "$0" ]; do sleep 0.2; done`, hanging},
 	}})

@@ -128,6 +128,12 @@ func (r *record) take(ctx context.Context, lease coordinationv1.Lease) error {
 	return err
 }
 
+// Holder reads who holds a Lease, if anyone does, and when that replica last renewed it.
+func Holder(ctx context.Context, client *kube.Client, namespace, name string) (identity string, renewed time.Time, err error) {
+	lease, err := apiStore{client}.get(ctx, kube.Key{Namespace: namespace, Name: name})
+	return value(lease.Spec.HolderIdentity), value(lease.Spec.RenewTime).Time, err
+}
+
 func value[T any](p *T) (v T) {
 	if p != nil {
 		v = *p
@@ -147,10 +153,7 @@ var leases = kube.Resource{Group: coordinationv1.GroupName, Version: "v1", Name:
 type apiStore struct{ client *kube.Client }
 
 func (s apiStore) get(ctx context.Context, key kube.Key) (lease coordinationv1.Lease, err error) {
-	object, err := s.client.Get(ctx, leases, key)
-	if err == nil {
-		err = object.Decode(&lease)
-	}
+	err = s.client.Read(ctx, leases, key, &lease)
 	return lease, err
 }
 

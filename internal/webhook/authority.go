@@ -146,7 +146,7 @@ func (s *sharedAuthority) sync(ctx context.Context, now time.Time) ([]keyPair, e
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: managedBy()},
 	}
-	if err := get(ctx, s.client, secrets, key, &secret); err != nil && !apierrors.IsNotFound(err) {
+	if err := s.client.Read(ctx, secrets, key, &secret); err != nil && !apierrors.IsNotFound(err) {
 		return nil, err
 	}
 	live := liveAuthorities(secret.Data, now)

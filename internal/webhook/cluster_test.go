@@ -147,12 +147,12 @@ func TestAnInjectedBundleIsKept(t *testing.T) {
 	i.register(i.replica(Options{CertDir: dir}, 0))
 	key := kube.Key{Name: i.configuration.GetName()}
 	var stored admissionv1.ValidatingWebhookConfiguration
-	rig.Must(t, get(t.Context(), i.cluster.Client, configurations, key, &stored))
+	rig.Must(t, i.cluster.Client.Read(t.Context(), configurations, key, &stored))
 	stored.Webhooks[0].ClientConfig.CABundle, stored.Webhooks[0].Rules = id.authorities, nil
 	rig.Must(t, i.cluster.Client.Update(t.Context(), configurations, key, stored, nil))
 	rig.Eventually(t, "the rules to be repaired", func() bool {
 		stored.Webhooks = nil
-		rig.Must(t, get(t.Context(), i.cluster.Client, configurations, key, &stored))
+		rig.Must(t, i.cluster.Client.Read(t.Context(), configurations, key, &stored))
 		return len(stored.Webhooks[0].Rules) == 1
 	})
 	if !bytes.Equal(stored.Webhooks[0].ClientConfig.CABundle, id.authorities) {

@@ -209,7 +209,7 @@ func (s *Server) configuration(ctx context.Context, cluster Cluster) (*admission
 	stored := &admissionv1.ValidatingWebhookConfiguration{}
 	stored.APIVersion, stored.Kind = configurations.APIVersion(), configurations.Kind
 	stored.Name = cmp.Or(s.options.Configuration, DefaultConfiguration)
-	if err := get(ctx, cluster.Client, configurations, kube.Key{Name: stored.Name}, stored); err != nil {
+	if err := cluster.Client.Read(ctx, configurations, kube.Key{Name: stored.Name}, stored); err != nil {
 		return stored, fmt.Errorf("cannot read the ValidatingWebhookConfiguration %s: %w", stored.Name, kube.WithHint(err))
 	}
 	return stored, nil
@@ -222,12 +222,4 @@ func put(ctx context.Context, client *kube.Client, resource kube.Resource, objec
 		return client.Create(ctx, resource, key, object, result)
 	}
 	return client.Update(ctx, resource, key, object, result)
-}
-
-func get(ctx context.Context, client *kube.Client, resource kube.Resource, key kube.Key, into any) error {
-	object, err := client.Get(ctx, resource, key)
-	if err != nil {
-		return err
-	}
-	return object.Decode(into)
 }

@@ -37,7 +37,7 @@ func TestTheRegistrarOptsOutOfAKSsEditsAndLogsAFightOnce(t *testing.T) {
 	i.cluster.Log = slog.New(slog.NewTextHandler(log, nil))
 	r, key := i.register(i.replica(Options{}, time.Hour)), kube.Key{Name: i.configuration.GetName()}
 	read := func() (stored admissionv1.ValidatingWebhookConfiguration) {
-		rig.Must(t, get(t.Context(), i.cluster.Client, configurations, key, &stored))
+		rig.Must(t, i.cluster.Client.Read(t.Context(), configurations, key, &stored))
 		return stored
 	}
 	if read().Annotations["admissions.enforcer/disabled"] != "true" {

@@ -52,7 +52,7 @@ func (r *registry) lead(s *Server) (stop func()) {
 
 func (r *registry) path() string {
 	var stored admissionv1.ValidatingWebhookConfiguration
-	if err := get(r.t.Context(), r.cluster.Client, configurations, kube.Key{Name: DefaultConfiguration}, &stored); err != nil {
+	if err := r.cluster.Client.Read(r.t.Context(), configurations, kube.Key{Name: DefaultConfiguration}, &stored); err != nil {
 		r.t.Fatal(err)
 	}
 	return *stored.Webhooks[0].ClientConfig.Service.Path

@@ -23,7 +23,6 @@ type session struct {
 	// config is compared by identity: another pointer means other credentials.
 	config   *rest.Config
 	cluster  *cluster.Cluster
-	renew    func(*rest.Config) error
 	stop     context.CancelFunc
 	stopping bool
 }
@@ -74,7 +73,7 @@ func (m *monitor) reconcile(ctx context.Context, members map[string]*rest.Config
 		if s := m.sessions[key]; s == nil {
 			err = m.start(ctx, key, members)
 		} else if !s.stopping && s.config != config {
-			if err = s.renew(config); err == nil {
+			if err = s.cluster.Client.Renew(config); err == nil {
 				s.config = config
 				s.cluster.Log.Info("Using new credentials")
 			}
@@ -100,7 +99,7 @@ func (m *monitor) start(ctx context.Context, key string, members map[string]*res
 		}
 	}
 	serving, stop := context.WithCancel(ctx)
-	m.sessions[key] = &session{config: config, cluster: c, renew: c.Client.Renewable(), stop: stop}
+	m.sessions[key] = &session{config: config, cluster: c, stop: stop}
 	m.running.Go(func() {
 		m.serve(serving, key, c)
 		<-serving.Done()
