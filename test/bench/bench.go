@@ -59,6 +59,15 @@ func (r results) ratio(figure, contender, baseline string) float64 {
 	return r.median(contender, figure) / r.median(baseline, figure)
 }
 
+// pairedRatio is the median of each round's own ratio, from which drift over a long run cancels out.
+func (r results) pairedRatio(figure, contender, baseline string) float64 {
+	var ratios []float64
+	for round, value := range r[contender][figure] {
+		ratios = append(ratios, value/r[baseline][figure][round])
+	}
+	return quantile(ratios, 0.5)
+}
+
 // quantile is by nearest rank.
 func quantile(values []float64, q float64) float64 {
 	if len(values) == 0 {

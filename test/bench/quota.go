@@ -89,7 +89,7 @@ func benchManyQuotas(b *bench) {
 }
 
 func benchLargeQuota(b *bench) {
-	stored, n := b.size(50_000), b.size(3_000)
+	stored, n := b.size(50_000), b.size(1_500)
 	b.cluster.ApplyFiles("deploy/crds/*.yaml")
 	full := b.cluster.Namespace()
 	b.cluster.Multiply(b.cluster.Create(rig.ConfigMap(full, "stored"+rig.First)), stored)
@@ -104,14 +104,16 @@ func benchLargeQuota(b *bench) {
 		measured["quota and ledger KiB"] = float64(len(encoded)) / kib
 		return measured
 	}
-	r := b.shortTurns(
+	// One turn's rate varies by a fifth, and the target is a tenth away: it takes about thirty pairs to tell.
+	b.rounds *= 11
+	r := b.turns(
 		contender{"50,000 counted", func(t rig.T, c *rig.Cluster) figures { return turn(t, c, full, fullQuota) }},
 		contender{"none counted", func(t rig.T, c *rig.Cluster) figures {
 			namespace := c.Namespace()
 			return turn(t, c, namespace, enforceCount(t, c, namespace))
 		}},
 	)
-	b.atLeast("rate ÷ that with none counted", r.ratio(createsPerSecond, "50,000 counted", "none counted"), 0.9)
+	b.atLeast("rate ÷ that with none counted", r.pairedRatio(createsPerSecond, "50,000 counted", "none counted"), 0.9)
 	b.atMost("KiB of quota and ledger", r.worst("50,000 counted", "quota and ledger KiB"), 8)
 }
 

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/tidemark/tidemark/test/rig"
 )
@@ -107,8 +108,12 @@ func (in *installation) quota(namespace, spec string, args ...any) *rig.Object {
 	if namespace == "" {
 		kind = "GlobalCustomQuota"
 	}
-	return rig.Parse(in.t, "{apiVersion: tidemark.dev/v1alpha1, kind: %s, metadata: {name: %s, namespace: %q}, spec: {%s}}",
+	quota := rig.Parse(in.t, "{apiVersion: tidemark.dev/v1alpha1, kind: %s, metadata: {name: %s, namespace: %q}, spec: {%s}}",
 		kind, rig.UniqueName("quota"), namespace, fmt.Sprintf(spec, args...))
+	// Each quota that stays makes the match conditions longer, and the API server compiles them all at each change.
+	client := in.Client(quota)
+	in.t.Cleanup(func() { _ = client.Delete(context.Background(), quota.GetName(), metav1.DeleteOptions{}) })
+	return quota
 }
 
 // enforce creates a quota and waits until it is Ready.

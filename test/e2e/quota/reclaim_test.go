@@ -15,7 +15,11 @@ import (
 func TestReclaim(t *testing.T) {
 	t.Parallel()
 	config := strings.ReplaceAll(rig.ReadFile(t, rig.Root(t, "examples", "reclaim", "config.yaml")), "dryRun: true", "") + "\narchive: {directory: " + t.TempDir() + "}"
-	c := install(t, rig.DaemonOptions{Config: config})
+	c := install(t, rig.DaemonOptions{Config: "ttl: [{name: jobs, preset: job, after: 7d, reclaim: {after: 30m, above: 90, until: 20}}]"})
+	t.Run("a change of leader does not halt a busy rule", func(t *testing.T) { leaderChangesWhileBusy(t, c.with(t)) })
+	c.daemon.Stop()
+	c.daemon.SetConfig(config)
+	c.daemon.Restart()
 	c.ControllerManager("resourcequota-controller,garbage-collector-controller")
 	finished := func(c *installation, namespace string, count int) (jobs []*rig.Object) {
 		for i := range count {
@@ -115,9 +119,7 @@ func TestReclaim(t *testing.T) {
 	})
 }
 
-func TestAChangeOfLeaderDoesNotHaltABusyRule(t *testing.T) {
-	t.Parallel()
-	c := install(t, rig.DaemonOptions{Config: "ttl: [{name: jobs, preset: job, after: 7d, reclaim: {after: 30m, above: 90, until: 20}}]"})
+func leaderChangesWhileBusy(t *testing.T, c *installation) {
 	ns := c.Namespace()
 	quota := c.enforce(ns, "limit: 20, sources: [{apiVersion: batch/v1, kind: Job, op: count}]")
 	var jobs []*rig.Object
