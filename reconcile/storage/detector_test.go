@@ -244,3 +244,19 @@ func TestNothingIsDeniedWhileTheSizeIsNotKnown(t *testing.T) {
 		}
 	})
 }
+
+func TestARunawayIsFirstNamedWithItsWholeRate(t *testing.T) {
+	eachWorld(t, 300*mib, func(w *world) {
+		for len(w.named) == 0 {
+			w.run(time.Second, func() { w.write(runaway, mib, true) })
+		}
+		for _, d := range w.replicas {
+			// Each replica sees its share of the writes.
+			for _, r := range d.status().Runaways {
+				if len(w.replicas) == 1 && (r.BytesPerSecond < 0.75*mib || r.BytesPerSecond > 1.25*mib) {
+					w.t.Errorf("%v", r)
+				}
+			}
+		}
+	})
+}

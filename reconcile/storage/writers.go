@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -36,9 +37,9 @@ type write struct {
 // tally is what this replica has let one Writer store.
 type tally struct {
 	writes int
-	// fresh is the bytes since the last sample, and rate the bytes a second before it.
+	// fresh is the bytes since the last sample, and rate the bytes a second before it. A new rate is only the part warmth of the true one.
 	fresh, created, rewritten int64
-	rate                      float64
+	rate, warmth              float64
 	// named is true while it is taken for a runaway.
 	named bool
 	// denial is nil unless it is or has been denied.
@@ -119,7 +120,7 @@ func (d *detector) outOfRoom(size int64) bool {
 func (d *detector) judge(s Sample, elapsed time.Duration) (named bool) {
 	writers, fastest, growth := d.episode.writers, 0.0, d.episode.peak
 	for writer, t := range writers {
-		t.rate, t.fresh = smooth(t.rate, float64(t.fresh)/elapsed.Seconds()), 0
+		t.rate, t.warmth, t.fresh = smooth(t.rate, float64(t.fresh)/elapsed.Seconds()), smooth(t.warmth, 1), 0
 		if fastest = max(fastest, t.rate); t.denial != nil {
 			d.reconsider(t, s.kinds[schema.ParseGroupResource(writer.Resource)].objects)
 		} else if t.rate < 1 {
@@ -168,7 +169,7 @@ func (d *detector) reconsider(t *tally, objects float64) {
 }
 
 func (t *tally) runaway(writer Writer) Runaway {
-	r := Runaway{Writer: writer, BytesPerSecond: t.rate, Creates: t.creates(), Denied: t.denied()}
+	r := Runaway{Writer: writer, BytesPerSecond: t.rate / cmp.Or(t.warmth, 1), Creates: t.creates(), Denied: t.denied()}
 	if r.Denied {
 		r.BytesPerSecond = t.denial.rate
 	}
