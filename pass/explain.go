@@ -126,9 +126,7 @@ func (p *Pass) explain(ctx context.Context, c *cluster.Cluster, workspace string
 		return x, err
 	}
 	charges, err := quota.Charges(ctx, c, kind.Resource, key, p.options.ExemptUnder(p.config))
-	for _, charge := range charges {
-		x.Quotas = append(x.Quotas, charge.String())
-	}
+	x.Quotas = charges
 	if forbidden := plan.Forbidden(err); forbidden != "" {
 		x.Notes, err = append(x.Notes, "it may count against more quotas, since "+forbidden+
 			". Creating one like it with --dry-run=server shows your team's share"), nil

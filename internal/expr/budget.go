@@ -33,7 +33,6 @@ const (
 	budgetName = "#budget"
 )
 
-// budget is what one evaluation has spent.
 type budget struct {
 	cost, bytes int
 	// operands are the latest of each call that multiplies, by the ID of their node.

@@ -25,8 +25,9 @@ var (
 	unescapedDot = regexp.MustCompile(`([^\\])\.`)
 	prefixedKey  = regexp.MustCompile(`((?:\.[\w-]+)+)\.([\w-]+/(?:[\w-]|\\?\.)+)`)
 	metadataKey  = regexp.MustCompile(`(metadata\.(?:labels|annotations)\.)((?:[\w/-]|\\?\.)+)`)
-	mapOfKeys    = regexp.MustCompile(`^(.*\.(?:labels|annotations|limits|requests|nodeSelector|matchLabels|capacity|allocatable|overhead|hard|used|data))\.(.+)$`)
-	quotedOrNot  = regexp.MustCompile(`"[^"]*"|'[^']*'|[^"']+`)
+	mapOfKeys    = regexp.MustCompile(`^(.*\.(?:labels|annotations|limits|requests|nodeSelector|matchLabels|` +
+		`capacity|allocatable|overhead|hard|used|data))\.(.+)$`)
+	quotedOrNot = regexp.MustCompile(`"[^"]*"|'[^']*'|[^"']+`)
 )
 
 type Path struct {
@@ -85,7 +86,6 @@ func onlySteps(node jsonpath.Node) bool {
 	return false
 }
 
-// escapeKeys rewrites the keys that JSONPath would split at their dots.
 func escapeKeys(text string) string {
 	text = bracketedKey.ReplaceAllStringFunc(text, func(match string) string {
 		key := bracketedKey.FindStringSubmatch(match)[1]
@@ -120,7 +120,6 @@ func escapeDots(key string) string { return unescapedDot.ReplaceAllString(key, `
 
 func (p *Path) String() string { return p.text }
 
-// MetadataOnly reports whether the path can be evaluated on an object's metadata alone.
 func (p *Path) MetadataOnly() bool { return strings.HasPrefix(p.text, ".metadata.") }
 
 // Values returns what the path finds: nothing for a field that is missing or null.

@@ -41,7 +41,6 @@ func ParseFieldSelector(text string) (*FieldSelector, error) {
 // token finds an escaped character, quoted text, a bracket or an operator.
 var token = regexp.MustCompile(`(?s)\\.|"(?:\\.|[^"])*"?|'(?:\\.|[^'])*'?|[\[\]]|[!=]?=`)
 
-// splitOperator cuts at the first operator outside brackets.
 func splitOperator(text string) (path, operator, value string) {
 	depth := 0
 	for _, span := range token.FindAllStringIndex(text, -1) {

@@ -31,7 +31,6 @@ const (
 	backdating = time.Hour
 )
 
-// keyPair is a certificate with its key.
 type keyPair struct {
 	certPEM, keyPEM []byte
 	pair            tls.Certificate

@@ -50,7 +50,6 @@ func (d certDir) load(_ context.Context, now time.Time) ([]identity, error) {
 	return []identity{{&certificate, append(authorities, '\n')}}, nil
 }
 
-// callers holds the authorities of --webhook.client-ca.
 type callers struct {
 	path   string
 	pool   atomic.Pointer[x509.CertPool]

@@ -37,11 +37,9 @@ type identity struct {
 	authorities []byte
 }
 
-// source supplies identities.
 type source interface {
 	// load returns at least one identity, the oldest first.
 	load(ctx context.Context, now time.Time) ([]identity, error)
-	// interval says how often to load.
 	interval() time.Duration
 }
 
@@ -67,7 +65,6 @@ type keyring struct {
 	serving atomic.Pointer[tls.Certificate]
 	// bundle is the PEM authorities that clusters must trust, and is nil until they are known.
 	bundle atomic.Pointer[[]byte]
-	// failed is the error of the last refresh, if it had one.
 	failed atomic.Pointer[error]
 
 	// Only refresh touches these.
@@ -142,7 +139,6 @@ func (k *keyring) mayServe(ctx context.Context, next identity, now time.Time) bo
 	return now.Sub(k.trustedSince) >= propagation
 }
 
-// publish makes the bundle from the authorities that are needed now, or were lately.
 func (k *keyring) publish(needed []identity, now time.Time) {
 	for _, id := range needed {
 		k.neededAt[string(id.authorities)] = now
@@ -184,7 +180,6 @@ func (s *Server) trust(ctx context.Context, certificate *tls.Certificate) trustL
 	return slices.Max(answers)
 }
 
-// verify checks that the PEM authorities vouch for certificate.
 func verify(certificate *tls.Certificate, authorities []byte) error {
 	options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
 	options.Roots.AppendCertsFromPEM(authorities)

@@ -60,7 +60,6 @@ func (o Options) Validate() error {
 	return err
 }
 
-// address is where API servers find the listener.
 type address struct {
 	host    string  // the name that the certificate must carry
 	url     url.URL // has no host if there is a service
@@ -106,7 +105,6 @@ func parseService(text, namespace string) (address, error) {
 	}, nil
 }
 
-// clientConfig tells a cluster where to call one hook.
 func (a address) clientConfig(cluster, hook string, bundle []byte) admissionv1.WebhookClientConfig {
 	path := "/admit/" + hook
 	if cluster != "" {

@@ -56,8 +56,7 @@ type Registrar struct {
 	// sent. It is up to date if neither side has changed since the last write.
 	sent      []admissionv1.ValidatingWebhook
 	writtenAt string
-	// undoneAt is when someone else's edit was last undone.
-	undoneAt time.Time
+	undoneAt  time.Time
 
 	// secret ends the paths until rotateAt, and the one that it replaced stays valid until overlapEnds.
 	secret                string
@@ -215,7 +214,6 @@ func (s *Server) configuration(ctx context.Context, cluster Cluster) (*admission
 	return stored, nil
 }
 
-// put updates an object that was read, and creates any other.
 func put(ctx context.Context, client *kube.Client, resource kube.Resource, object metav1.Object, result any) error {
 	key := kube.Key{Namespace: object.GetNamespace(), Name: object.GetName()}
 	if object.GetResourceVersion() == "" {

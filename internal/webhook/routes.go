@@ -110,7 +110,6 @@ func (r *route) knows(secret string) bool {
 	})
 }
 
-// route hands a review to its cluster's handler.
 func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	hook, secret, _ := strings.Cut(r.PathValue("hook"), secretMark)
 	r.SetPathValue("hook", hook)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -98,39 +99,17 @@ func Breakdown(ctx context.Context, c *cluster.Cluster, stored *kube.Object, wor
 	}), nil
 }
 
-type Charge struct {
-	// Quota is the quota's kind and name.
-	Quota         string
-	Amount, Limit amount.Amount
-	Enforcement   v1alpha1.Enforcement
-	// Fault says what could not be read, and so counts 0.
-	Fault string
-}
-
-func (c Charge) String() string {
-	unit := amount.UnitOf(c.Limit, c.Amount)
-	text := fmt.Sprintf("%s: %s of a limit of %s", c.Quota, unit.Text(c.Amount), unit.Text(c.Limit))
-	if c.Enforcement != v1alpha1.Deny {
-		text += " (" + string(c.Enforcement) + ")"
-	}
-	if c.Fault != "" {
-		text += "; " + c.Fault
-	}
-	return text
-}
-
-// Charges reads the quotas, and returns those that a stored object counts against. It needs no running daemon.
+// Charges reads the quotas, and says what a stored object counts for under each. It needs no running daemon.
 // They are good even with an error, as when a tenant may read one kind of quota and not the other.
-func Charges(ctx context.Context, c *cluster.Cluster, resource kube.Resource, key kube.Key, exempt []string) ([]Charge, error) {
+func Charges(ctx context.Context, c *cluster.Cluster, resource kube.Resource, key kube.Key, exempt spec.Globs) (charges []string, _ error) {
 	path, inScope := c.Workspaces.Path(key.Workspace)
-	if !resource.Namespaced || !inScope || spec.Globs(exempt).Has(key.Namespace) {
+	if !resource.Namespaced || !inScope || exempt.Has(key.Namespace) {
 		return nil, nil
 	}
 	set, forbidden := list(ctx, c, key.Namespace)
 	if set == nil {
 		return nil, forbidden
 	}
-	var charges []Charge
 	for kind := range set.Kinds() {
 		if kind.GroupKind() != (schema.GroupKind{Group: resource.Group, Kind: resource.Kind}) {
 			continue
@@ -150,13 +129,20 @@ func Charges(ctx context.Context, c *cluster.Cluster, resource kube.Resource, ke
 		}
 		reading := spec.Read(object)
 		for _, q := range set.Counting(kind, path, key.Namespace, labels) {
-			usage := reading.Measure(q.Meter(kind))
-			group := q.PartitionOf(key.Workspace, labels).Group
-			charge := Charge{Quota: q.In(group), Amount: usage.Amount, Limit: q.TermsOf(group, c.Now()).Limit, Enforcement: q.Enforcement}
-			if charge.Fault = usage.FirstFault(); charge.Fault != "" || !charge.Amount.IsZero() {
-				charges = append(charges, charge)
+			if usage := reading.Measure(q.Meter(kind)); len(usage.Faults) > 0 || !usage.Amount.IsZero() {
+				charges = append(charges, charge(q, labels[q.Per], usage, c.Now()))
 			}
 		}
 	}
 	return charges, forbidden
+}
+
+func charge(q *spec.Quota, group string, usage spec.Usage, now time.Time) string {
+	limit := q.TermsOf(group, now).Limit
+	unit := amount.UnitOf(limit, usage.Amount)
+	text := fmt.Sprintf("%s: %s of a limit of %s", q.In(group), unit.Text(usage.Amount), unit.Text(limit))
+	if !q.Denies() {
+		text += " (" + string(q.Enforcement) + ")"
+	}
+	return strings.TrimSuffix(text+"; "+usage.FirstFault(), "; ")
 }

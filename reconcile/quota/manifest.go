@@ -56,7 +56,6 @@ func CheckManifest(kind string, raw []byte) (problems []error) {
 	return problems
 }
 
-// misfit says in a manifest's terms why a spec could not be decoded.
 func misfit(kind string, err error) error {
 	semantic, ok := errors.AsType[*json.SemanticError](err)
 	if !ok {

@@ -41,7 +41,6 @@ func New(r *replica.Replica) *Handler {
 	return h
 }
 
-// pace is how long a review may take.
 type pace struct {
 	// wait is how long it waits for room that is about to be free.
 	wait time.Duration
@@ -73,19 +72,19 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, fmt.Sprintf("A review may have at most %d bytes.", maxReviewBytes), http.StatusRequestEntityTooLarge)
 		return
 	}
-	var request *admissionv1.AdmissionRequest
+	review := &review{Handler: h, role: hooks.RoleOf(r.PathValue("hook")), lane: lane}
 	if err == nil {
-		request, err = decodeReview(body)
+		review.request, err = decodeReview(body)
 	}
 	var response *admissionv1.AdmissionResponse
 	if err == nil {
-		response, err = h.answer(r.Context(), hooks.RoleOf(r.PathValue("hook")), request, lane, started)
+		response, err = review.answer(r.Context(), started)
 	}
 	if err != nil {
 		http.Error(w, "This is not a valid admission.k8s.io/v1 AdmissionReview: "+err.Error(), http.StatusBadRequest)
 		return
 	}
-	respond(w, request.UID, response)
+	respond(w, review.request.UID, response)
 }
 
 func decodeReview(body []byte) (*admissionv1.AdmissionRequest, error) {
@@ -103,28 +102,27 @@ func decodeReview(body []byte) (*admissionv1.AdmissionRequest, error) {
 }
 
 // answer decides a review. Its error means that the review is malformed.
-func (h *Handler) answer(ctx context.Context, role hooks.Role, request *admissionv1.AdmissionRequest, lane lane, started time.Time) (*admissionv1.AdmissionResponse, error) {
-	pace := advising
-	if role == hooks.Enforce || role == hooks.Probe || role == hooks.Validate {
-		pace = enforcing
+func (r *review) answer(ctx context.Context, started time.Time) (*admissionv1.AdmissionResponse, error) {
+	pace := enforcing
+	if r.role == hooks.Advise || r.role == hooks.Release {
+		pace = advising
 	}
 	ctx, cancel := context.WithDeadline(ctx, started.Add(pace.deadline))
 	defer cancel()
 
-	switch role {
+	switch r.role {
 	case hooks.Validate:
-		return h.validate(ctx, request)
+		return r.validate(ctx, r.request)
 	case hooks.Probe:
-		if err := h.awaitQuotas(ctx); err != nil {
+		if err := r.awaitQuotas(ctx); err != nil {
 			return undecided(err), nil
 		}
 		return refuse(forbidden(hooks.ProbeAnswer)), nil
 	case hooks.Enforce, hooks.Advise, hooks.Release:
+		r.wait = started.Add(pace.wait)
 	default:
 		return nil, errors.New("its URL names no webhook of this version")
 	}
-
-	r := &review{Handler: h, role: role, request: request, lane: lane, wait: started.Add(pace.wait)}
 	err := r.decide(ctx)
 	response := &r.response
 	if _, bad := errors.AsType[malformedError](err); bad {
@@ -137,15 +135,15 @@ func (h *Handler) answer(ctx context.Context, role hooks.Role, request *admissio
 	case err == nil && len(response.AuditAnnotations) > 0:
 		result = Exceeded
 	case err == nil:
-	case role != hooks.Enforce || r.advisory:
+	case r.role != hooks.Enforce || r.advisory:
 		result = Failed
-	case h.FailOpen:
+	case r.FailOpen:
 		result, response.Warnings = Failed, append(response.Warnings, unchecked(err))
 	default:
 		result, response = Failed, undecided(err)
 	}
-	if role != hooks.Release && !r.duplicated {
-		h.observe(result, time.Since(started))
+	if r.role != hooks.Release && !r.duplicated {
+		r.observe(result, time.Since(started))
 	}
 	return response, nil
 }

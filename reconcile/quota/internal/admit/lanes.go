@@ -64,7 +64,6 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return body, err
 }
 
-// measure returns an object's usage before and after a request.
 func (l lane) measure(ctx context.Context, meter *spec.Meter, before, after *spec.Reading) (was, will spec.Usage, _ error) {
 	if !meter.Constant {
 		if l.measuring.Acquire(ctx, 1) != nil {

@@ -21,15 +21,13 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
-// review is one request on its way through the quotas.
 type review struct {
 	*Handler
 	subject
-	role    hooks.Role
-	request *admissionv1.AdmissionRequest
-	lane    lane
-	wait    time.Time
-	// response has the warnings and annotations so far.
+	role     hooks.Role
+	request  *admissionv1.AdmissionRequest
+	lane     lane
+	wait     time.Time
 	response admissionv1.AdmissionResponse
 	// duplicated is set if another webhook's review does this one's work.
 	duplicated bool
@@ -76,7 +74,6 @@ func (r *review) decide(ctx context.Context) error {
 	}
 }
 
-// check decides by the quotas as this replica knows them now.
 func (r *review) check(ctx context.Context) error {
 	quotas, err := r.quotas(ctx)
 	if err != nil || len(quotas) == 0 {
@@ -142,7 +139,6 @@ func (r *review) mayChange(meter *spec.Meter) bool {
 		(r.scales() || inScope(r.before) || inScope(r.after))
 }
 
-// quotas returns those of the subject's namespace whose usage the request may change.
 func (r *review) quotas(ctx context.Context) ([]*spec.Quota, error) {
 	namespace := r.identity.Namespace
 	if namespace == "" || r.Catalog.Exempt().Has(namespace) {
@@ -186,7 +182,6 @@ func (r *review) quotas(ctx context.Context) ([]*spec.Quota, error) {
 	return slices.DeleteFunc(counting(), func(q *spec.Quota) bool { return !r.mayChange(q.Meter(r.kind)) }), nil
 }
 
-// price finds the quotas in which the request grows usage, and those in which it shrinks it.
 func (r *review) price(ctx context.Context, quotas []*spec.Quota, before, after *spec.Reading) (growing, shrinking []item, err error) {
 	if r.scales() {
 		if before, after, err = r.scaleReadings(ctx); err != nil {

@@ -88,7 +88,6 @@ func (r *review) scaleReadings(ctx context.Context) (before, after *spec.Reading
 	return spec.Read(parent), spec.Read(scaled), err
 }
 
-// replicasPath returns the field that the scale subresource writes.
 func (r *review) replicasPath(ctx context.Context, member *cluster.Cluster, parent map[string]any, replicas int64) ([]string, error) {
 	usual := []string{"spec", "replicas"}
 	if !strings.Contains(r.resource.Group, ".") {

@@ -1,11 +1,11 @@
 package admit
 
 import (
+	"cmp"
 	"strings"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	"k8s.io/apimachinery/pkg/api/validate/content"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -13,7 +13,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
 )
 
-// subject is the object that a review is about.
 type subject struct {
 	// before is nil for a create, and after for a delete.
 	before, after *kube.Object
@@ -25,16 +24,15 @@ type subject struct {
 
 func readSubject(request *admissionv1.AdmissionRequest, kcp bool) (s subject, err error) {
 	if request.Operation != admissionv1.Delete {
-		s.after, err = readObject(request.Object, "object")
-		s.identity = s.after
+		s.after, err = kube.ParseObject(request.Object.Raw)
 	}
 	if request.Operation != admissionv1.Create && err == nil {
-		s.before, err = readObject(request.OldObject, "oldObject")
-		s.identity = s.before
+		s.before, err = kube.ParseObject(request.OldObject.Raw)
 	}
 	if err != nil {
-		return s, err
+		return s, malformed("request.object or request.oldObject is missing or has no readable metadata")
 	}
+	s.identity = cmp.Or(s.before, s.after)
 	id := s.identity
 	id.Namespace = request.Namespace
 	if kcp {
@@ -57,15 +55,6 @@ func isIdentifier(text string) bool {
 		!strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune(`"\<>&`, r) })
 }
 
-func readObject(raw runtime.RawExtension, field string) (*kube.Object, error) {
-	object, err := kube.ParseObject(raw.Raw)
-	if err != nil {
-		return nil, malformed("request.%s is missing or has no readable metadata", field)
-	}
-	return object, nil
-}
-
-// identifiable says why the ledger could not follow the subject, or gives nil.
 func (s *subject) identifiable() error {
 	id := s.identity
 	if id.Name == "" || !isIdentifier(string(id.UID)) || (s.before != nil && ledger.ParseVersion(id.ResourceVersion) == 0) {

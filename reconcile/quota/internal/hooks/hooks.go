@@ -87,7 +87,6 @@ func Derive(in Input) (hooks []admissionv1.ValidatingWebhook, digest string) {
 	return append(hooks, probe), digest
 }
 
-// setsDeny holds for a new or edited spec that is to deny.
 const setsDeny = `(oldObject == null || object.?spec != oldObject.?spec) && object.?spec.?enforcement.orValue('Deny') == 'Deny'`
 
 // validators check quotas. The check of a Deny quota fails closed, since with a typo it would limit nothing.

@@ -16,13 +16,11 @@ import (
 )
 
 const (
-	// nameLabel is on every namespace, with its name.
 	nameLabel = "kubernetes.io/metadata.name"
 	// maxSelectors bounds the webhooks of one kind. Past it, one webhook takes every namespace.
 	maxSelectors = 16
 )
 
-// area is some namespaces, and the quotas that name them.
 type area struct {
 	requirements []metav1.LabelSelectorRequirement
 	quotas       []*spec.Quota
@@ -59,7 +57,6 @@ func areasOf(quotas []*spec.Quota) (values, others map[string]area, everywhere [
 	return values, others, everywhere
 }
 
-// part is what one webhook matches.
 type part struct {
 	namespaces metav1.LabelSelector
 	condition  match.Condition

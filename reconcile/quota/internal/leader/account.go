@@ -33,11 +33,9 @@ type account struct {
 	// moved is set when objects have changed since the summary.
 	moved     atomic.Bool
 	readiness atomic.Pointer[readiness]
-	// counted is for ledger.Facts.
-	counted atomic.Pointer[ledger.Terms]
+	counted   atomic.Pointer[ledger.Terms]
 }
 
-// assignment is what an account counts, and where.
 type assignment struct {
 	usage.Scope
 	placement
@@ -63,7 +61,8 @@ func (a *account) assign(to assignment) bool {
 	if old == nil {
 		a.client.Lead(a.settler, func() { a.leader.touch(a.progress) })
 	}
-	return old == nil || old.Quota != to.Quota || old.placement != to.placement || !slices.Equal(old.Exempt, to.Exempt) || !old.terms.Until.Equal(to.terms.Until)
+	return old == nil || old.Quota != to.Quota || old.placement != to.placement ||
+		!slices.Equal(old.Exempt, to.Exempt) || !old.terms.Until.Equal(to.terms.Until)
 }
 
 func (a *account) viewChanged() {
@@ -76,12 +75,8 @@ func (a *account) viewChanged() {
 func (a *account) Consult(uid types.UID, use func(ledger.Facts)) {
 	at := a.assignment.Load()
 	facts := ledger.Facts{Terms: at.terms, Origin: a.origin(uid), Forecast: a.summary.Load().forecast, Counted: a.counted.Load()}
-	if len(at.Quota.Meters) == 0 {
-		use(facts)
-		return
-	}
 	at.counter.Read(at.Scope, func(view *usage.View, err error) {
-		if err == nil {
+		if err == nil && len(at.Quota.Meters) > 0 {
 			facts.View = view
 		}
 		facts.Uncountable = isMisfit(err) || apierrors.IsForbidden(err)
@@ -113,12 +108,8 @@ func (a *account) Relist(after time.Time) {
 
 func (a *account) LookUp(change v1alpha1.Change) {
 	go func() {
-		select {
-		case a.leader.lookUps <- struct{}{}:
-			defer func() { <-a.leader.lookUps }()
-		case <-a.leader.ctx.Done():
-			return
-		}
+		a.leader.lookUps <- struct{}{}
+		defer func() { <-a.leader.lookUps }()
 		if found, known := a.find(change); known {
 			a.settler.Found(change, found)
 			a.client.Unsettle()

@@ -1,6 +1,7 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -146,7 +147,6 @@ func (q *quota) partitions(old *quota, placements map[string][]placement, exempt
 	return parts
 }
 
-// close ends the accounts that the next arrangement lacks.
 func (l *Leader) close(previous, next *arrangement) {
 	for uid, old := range previous.quotas {
 		for part, a := range old.accounts {
@@ -200,15 +200,10 @@ func (l *Leader) register(set *spec.Set, exempt spec.Globs, complete bool) uint6
 	for kind := range set.Kinds() {
 		// With a guess, the first objects of a new CRD are usually reviewed, before discovery has shown it.
 		guess, _ := meta.UnsafeGuessKindToResource(kind)
-		if plurals[kind] = l.plurals[kind]; plurals[kind] == "" {
-			plurals[kind] = guess.Resource
-		}
+		plurals[kind] = cmp.Or(l.plurals[kind], guess.Resource)
 		for _, t := range l.counters {
 			resource, asked := t.Resource(kind)
-			complete = complete && asked
-			if resource.Name != "" {
-				plurals[kind] = resource.Name
-			}
+			plurals[kind], complete = cmp.Or(resource.Name, plurals[kind]), complete && asked
 		}
 	}
 	l.plurals = plurals
@@ -231,11 +226,8 @@ func (l *Leader) staleLedgers(next *arrangement, placements map[string][]placeme
 		}
 	}
 	for _, client := range l.Ledgers.Clients() {
-		if kept[client.Key] {
-			continue
-		}
 		stored, _ := client.State()
-		if stored == nil || len(stored.OwnerReferences) == 0 {
+		if kept[client.Key] || stored == nil || len(stored.OwnerReferences) == 0 {
 			continue
 		}
 		q := next.quotas[stored.OwnerReferences[0].UID]

@@ -40,8 +40,7 @@ type Leader struct {
 	started     time.Time
 	lookUps     chan struct{}
 	arrangement atomic.Pointer[arrangement]
-	// discarding is set while stale ledgers are being deleted.
-	discarding atomic.Bool
+	discarding  atomic.Bool
 	// wanted are the latest webhooks, and probed is what is known of them. reprobe is raised when the former change.
 	wanted  atomic.Pointer[webhooks]
 	probed  atomic.Pointer[probed]
@@ -63,12 +62,10 @@ type arrangement struct {
 	quotas   map[types.UID]*quota
 }
 
-// quota is one quota as arranged.
 type quota struct {
 	*spec.Quota
 	*progress
-	accounts map[spec.Partition]*account
-	// groupsErr is why the groups are not known.
+	accounts  map[spec.Partition]*account
 	groupsErr error
 	// hasFormer is set while there are ledgers from before `per` was changed.
 	hasFormer bool
@@ -111,7 +108,6 @@ func (l *Leader) Run() {
 	l.close(l.arrangement.Load(), &arrangement{})
 }
 
-// touch marks a quota's status as out of date.
 func (l *Leader) touch(t *progress) {
 	t.dirty.Store(true)
 	l.Republish.Raise()
@@ -159,7 +155,6 @@ func (l *Leader) ViewsChanged(concerns func(*spec.Quota) bool) {
 	}
 }
 
-// wake has a quota settled, and its status looked at.
 func (l *Leader) wake(q *quota) {
 	l.hurry(q.progress)
 	for _, a := range q.accounts {

@@ -19,7 +19,6 @@ import (
 )
 
 const (
-	// probeEvery is how often webhooks that work are tried again.
 	probeEvery = time.Minute
 	// probeGrace is how long probes must fail before that is a problem, and not a delay.
 	probeGrace = 5 * time.Second
@@ -39,7 +38,6 @@ type probed struct {
 	problem  error
 }
 
-// expect states the digest of the webhooks, and returns their revision.
 func (l *Leader) expect(digest string) uint64 {
 	if old := l.wanted.Load(); digest != old.digest {
 		l.wanted.Store(&webhooks{digest, old.revision + 1})

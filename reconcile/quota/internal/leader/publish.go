@@ -52,17 +52,16 @@ type progress struct {
 	// readiness is that of the quota as a whole.
 	readiness atomic.Pointer[readiness]
 
-	// Only the publisher touches these.
-	spelled   *spelled
-	writtenAt time.Time
+	// Only the publisher touches the rest. spelled is what the schemas say of the basis spelledFor, until respellAt if that is set.
+	spelled    readiness
+	spelledFor string
 	// These are resourceVersions: of the last refresh, the one that the last write replaced, and the one that it got.
-	seenAt, writtenOver, writtenAs string
-	retryAt, restUntil             time.Time
+	seenAt, writtenOver, writtenAs           string
+	writtenAt, retryAt, restUntil, respellAt time.Time
 	// confirmAt is when the status is next written even if it is the same.
 	confirmAt time.Time
 }
 
-// runPublisher creates missing ledgers and keeps each quota's status up to date.
 func (l *Leader) runPublisher() {
 	select {
 	case <-l.Ledgers.Synced:
@@ -107,7 +106,6 @@ func (q *quota) forecastIsOld() (old bool) {
 	return old
 }
 
-// refresh brings one quota's status up to date, and reports whether it got there.
 func (l *Leader) refresh(q *quota, entry *replica.Entry) (done bool) {
 	if time.Now().Before(q.retryAt) || !q.urgent.Swap(false) && time.Now().Before(q.restUntil) {
 		return false
@@ -145,12 +143,12 @@ func (l *Leader) noteFirstLedger(q *quota, uid types.UID) {
 	}
 }
 
-// accountState is an account at one moment.
 type accountState struct {
 	*account
 	spec.Partition
-	cluster string
-	ledger  *v1alpha1.QuantityLedger
+	// path is the workspace's, on kcp.
+	path   string
+	ledger *v1alpha1.QuantityLedger
 	// Why there is no count, and why the ledger cannot be made or used.
 	viewErr, ledgerErr error
 	// pending means that the account has to be looked at again.
@@ -162,7 +160,6 @@ func (at *assignment) needsLedger() bool {
 	return len(at.Quota.Meters) > 0 && (at.Quota.Global() || !at.Exempt.Has(at.Quota.Namespace))
 }
 
-// createLedgers creates those that a quota lacks, and returns one of the errors.
 func (l *Leader) createLedgers(ctx context.Context, q *quota) error {
 	var group errgroup.Group
 	group.SetLimit(publishers)
@@ -181,10 +178,12 @@ func (l *Leader) createLedgers(ctx context.Context, q *quota) error {
 	return group.Wait()
 }
 
-// inspect summarises an account's objects if that is due.
 func (l *Leader) inspect(a *account, createErr error) *accountState {
 	at := a.assignment.Load()
-	state := &accountState{account: a, Partition: at.Partition, cluster: at.cluster}
+	state := &accountState{account: a, Partition: at.Partition}
+	if at.Workspace != "" {
+		state.path = at.cluster
+	}
 	state.ledger, state.ledgerErr = a.client.State()
 	if !at.needsLedger() {
 		return state

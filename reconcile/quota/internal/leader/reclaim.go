@@ -21,7 +21,6 @@ const (
 	storedWithin = time.Second
 )
 
-// reclaiming is one account's state in runReclaimer.
 type reclaiming struct {
 	*account
 	reclaimer deletion.Reclaimer
@@ -49,7 +48,6 @@ func (p pressure) roseFrom(old pressure) bool {
 	return p.basis != old.basis || p.rules != old.rules || amount.Less(p.limit, old.limit)
 }
 
-// runReclaimer has TTL rules with `reclaim` make room in the ledgers that need it.
 func (l *Leader) runReclaimer() {
 	states := map[*account]*reclaiming{}
 	for pause := rulesEvery; kube.Sleep(l.ctx, pause); {
@@ -69,7 +67,7 @@ func (l *Leader) runReclaimer() {
 					}
 					if states[a] = previous[a]; states[a] == nil || states[a].reclaimer != reclaimer {
 						states[a] = &reclaiming{account: a, reclaimer: reclaimer}
-						states[a].ignoreRefusal()
+						states[a].withdraw()
 					}
 					states[a].step(policy)
 				}
@@ -85,6 +83,10 @@ func (l *Leader) runReclaimer() {
 
 // withdraw gives up the account's demand, because it is not known to be needed.
 func (r *reclaiming) withdraw() {
+	// A refusal that is in the ledger by now is passed over, since its age is not known.
+	if stored, _ := r.client.State(); stored != nil && stored.Status.Refusal != nil {
+		r.refusal, r.answerAt = *stored.Status.Refusal, time.Time{}
+	}
 	if r.episode.Active() {
 		r.episode, r.checking = reclaim.Episode{}, nil
 		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key})
@@ -96,7 +98,6 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 	stored, err := r.client.State()
 	if err != nil || len(at.Quota.Meters) == 0 || !counted(stored, at.terms) {
 		r.withdraw()
-		r.ignoreRefusal()
 		return
 	}
 	now := pressure{at.terms.Basis, policy.Digest, at.terms.Limit}
@@ -114,11 +115,9 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 	}
 
 	started := time.Now()
-	var (
-		stock    *reclaim.Stock
-		complete bool
-		refused  amount.Amount
-	)
+	var stock *reclaim.Stock
+	var refused amount.Amount
+	var complete bool
 	at.counter.Read(at.Scope, func(view *usage.View, err error) {
 		if err == nil {
 			stock, _, complete = survey(view, r.reclaimer, r.client.Key, at.member.Now())
@@ -127,7 +126,6 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 	})
 	if stock == nil {
 		r.withdraw()
-		r.ignoreRefusal()
 		return
 	}
 	wasActive := r.episode.Active()
@@ -165,14 +163,6 @@ func (r *reclaiming) remember(now pressure) {
 	}
 }
 
-// ignoreRefusal passes over the one in the ledger, whose age is not known.
-func (r *reclaiming) ignoreRefusal() {
-	if stored, _ := r.client.State(); stored != nil && stored.Status.Refusal != nil {
-		r.refusal, r.answerAt = *stored.Status.Refusal, time.Time{}
-	}
-}
-
-// hear notes a refusal that is new.
 func (r *reclaiming) hear(refusal *v1alpha1.Refusal, at *assignment) {
 	if refusal == nil || refusal.ID == r.refusal.ID || !r.answerAt.IsZero() {
 		return

@@ -78,14 +78,11 @@ func (l *Leader) Statuses() (statuses []Status) {
 
 func newStatus(q *spec.Quota, cluster string, r *readiness) Status {
 	r = cmp.Or(r, &readiness{reason: v1alpha1.ReasonCounting, message: "The daemon is starting"})
-	s := Status{
+	return Status{
 		Cluster: cluster, Kind: q.Resource().Kind, Namespace: q.Namespace, Name: q.Name,
-		Enforcement: q.Enforcement, Ready: r.ready(), Reason: r.reason, Limit: q.Limit.DeepCopy(),
+		Enforcement: q.Enforcement, Limit: q.Limit.DeepCopy(),
+		Ready: r.ready(), Reason: cmp.Or(r.reason, v1alpha1.ReasonEnforcing), Cause: r.message,
 	}
-	if !s.Ready {
-		s.Cause = r.message
-	}
-	return s
 }
 
 func (a *account) status(q *spec.Quota) Status {

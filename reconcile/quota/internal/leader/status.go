@@ -25,23 +25,22 @@ import (
 // maxMessage keeps a condition short, whatever an API server put in an error.
 const maxMessage = 1024
 
-// readiness is the Ready condition of a quota or an account.
 type readiness struct {
 	reason, message string
 	// passing is set for what ends by itself within moments, and is not worth a log line.
 	passing bool
 }
 
-var enforcing = readiness{v1alpha1.ReasonEnforcing, "The quota is counted and being enforced", false}
+// enforcing is the zero readiness, so that cmp.Or gives the first problem.
+var enforcing readiness
 
-func (r readiness) ready() bool { return r.reason == v1alpha1.ReasonEnforcing }
+func (r readiness) ready() bool { return r == enforcing }
 
 // counted reports whether a ledger has a count of the quota's present sources.
 func counted(l *v1alpha1.QuantityLedger, terms ledger.Terms) bool {
 	return l != nil && l.Status.Phase == v1alpha1.LedgerOpen && l.Status.Basis == terms.Basis
 }
 
-// ofSpec is the readiness that follows from the spec alone.
 func (l *Leader) ofSpec(q *quota) readiness {
 	switch {
 	case len(q.Problems) > 0:
@@ -94,18 +93,19 @@ func (l *Leader) ofWebhooks(q *quota, entry *replica.Entry) readiness {
 
 // status returns what a quota's status should be, unless a ledger has yet to take over the latest spec.
 func (l *Leader) status(q *quota, entry *replica.Entry, states []*accountState) (status v1alpha1.QuotaStatus, known bool) {
-	status = v1alpha1.QuotaStatus{ObservedGeneration: q.Generation, FirstLedger: entry.Status.FirstLedger, Conditions: slices.Clone(entry.Status.Conditions)}
+	status.ObservedGeneration, status.FirstLedger = q.Generation, entry.Status.FirstLedger
+	status.Conditions = slices.Clone(entry.Status.Conditions)
 	slices.SortFunc(states, byName)
 
-	ofSpec, ofEffect := l.ofSpec(q), firstProblem(q.spelled.readiness, l.ofWebhooks(q, entry))
-	overall, wasReady := firstProblem(ofSpec, ofGroups(q)), wasReady(q, entry)
+	ofSpec, ofEffect := l.ofSpec(q), cmp.Or(q.spelled, l.ofWebhooks(q, entry))
+	overall, wasReady := cmp.Or(ofSpec, ofGroups(q)), wasReady(q, entry)
 	var withCount []*accountState
 	for _, s := range states {
-		own := firstProblem(ofSpec, s.judge(q))
+		own := cmp.Or(ofSpec, s.judge(q))
 		if own.ready() && s.ledger.Status.Generation < q.Generation {
 			return status, false
 		}
-		s.readiness.Store(new(firstProblem(own, ofEffect)))
+		s.readiness.Store(new(cmp.Or(own, ofEffect)))
 		if overall.ready() && !own.ready() && (!wasReady || !s.joining(own)) {
 			overall = own
 			overall.message = s.prefix() + own.message
@@ -121,10 +121,11 @@ func (l *Leader) status(q *quota, entry *replica.Entry, states []*accountState) 
 		return status, false
 	}
 	fullest := rank(&status, q, withCount)
-	overall = firstProblem(overall, ofEffect)
+	overall = cmp.Or(overall, ofEffect)
+	q.readiness.Store(new(overall))
 	holds := metav1.ConditionFalse
 	if overall.ready() {
-		holds = metav1.ConditionTrue
+		holds, overall.reason, overall.message = metav1.ConditionTrue, v1alpha1.ReasonEnforcing, "The quota is counted and being enforced"
 		if count, fault := unreadable(states); count > 0 {
 			overall.message += fmt.Sprintf(". Unreadable values count as 0 in %d of its objects, such as %s", count, fault)
 		}
@@ -134,7 +135,6 @@ func (l *Leader) status(q *quota, entry *replica.Entry, states []*accountState) 
 			overall.message += ". " + noNamespaces + " with the label " + q.Per
 		}
 	}
-	q.readiness.Store(&overall)
 	setCondition(&status, v1alpha1.ConditionReady, holds, overall.reason, overall.message)
 	l.describe(&status, q, fullest, &entry.Status)
 	return status, true
@@ -151,7 +151,7 @@ func (l *Leader) describe(status *v1alpha1.QuotaStatus, q *quota, s *accountStat
 	if found := s.summary.Load(); found.taken {
 		status.Claims = found.claims[:min(len(found.claims), statusClaims)]
 	}
-	status.Workspace, status.Group = s.workspacePath(), s.Group
+	status.Workspace, status.Group = s.path, s.Group
 	if !figures.Limit.Equal(q.Limit) {
 		status.Limit = new(figures.Limit.DeepCopy())
 	}
@@ -163,16 +163,9 @@ func (l *Leader) describe(status *v1alpha1.QuotaStatus, q *quota, s *accountStat
 	}
 }
 
-func (s *accountState) workspacePath() string {
-	if s.Workspace == "" {
-		return ""
-	}
-	return s.cluster
-}
-
 func (s *accountState) prefix() (prefix string) {
-	if s.Workspace != "" {
-		prefix = s.cluster + ": "
+	if s.path != "" {
+		prefix = s.path + ": "
 	}
 	if s.Group != "" {
 		prefix += "Group " + s.Group + ": "
@@ -207,13 +200,6 @@ func (l *Leader) membersKnown(q *quota) bool {
 	return l.Home.KCP() && l.Home.Workspaces.Complete()
 }
 
-func firstProblem(a, b readiness) readiness {
-	if a.ready() {
-		return b
-	}
-	return a
-}
-
 func unreadable(states []*accountState) (count int, fault string) {
 	for _, s := range states {
 		found := s.summary.Load()
@@ -246,7 +232,8 @@ func (l *Leader) logChanges(q *quota, status *v1alpha1.QuotaStatus, states []*ac
 			log = log.With("group", status.Group)
 		}
 		unit := amount.UnitOf(limit, status.Usage.Used)
-		log.Warn("Quota is exceeded; delete or shrink objects, or raise the limit", "quota", q.Key, "used", unit.Text(status.Usage.Used), "limit", unit.Text(limit))
+		log.Warn("Quota is exceeded; delete or shrink objects, or raise the limit",
+			"quota", q.Key, "used", unit.Text(status.Usage.Used), "limit", unit.Text(limit))
 	}
 	if count, fault := unreadable(states); q.logged.Began("unreadable", count > 0) {
 		log.Warn("A quota counts unreadable values as 0; mend or delete the objects", "quota", q.Key, "objects", count, "example", fault)
@@ -256,30 +243,19 @@ func (l *Leader) logChanges(q *quota, status *v1alpha1.QuotaStatus, states []*ac
 // respellAfter is how soon a schema is asked again that was unknown, or lacked a field.
 const respellAfter = time.Minute
 
-// spelled is what the kinds' schemas say of a quota's sources.
-type spelled struct {
-	readiness
-	basis string
-	// until is zero if the finding lasts as long as the basis.
-	until time.Time
-}
-
 // spell finds the misspelt paths of a quota that was stored while no replica could reject it. Its other sources are still enforced.
 func (l *Leader) spell(q *quota) {
-	if s := q.spelled; s != nil && s.basis == q.Basis && (s.until.IsZero() || time.Now().Before(s.until)) {
+	if !l.Home.ServesObjects() || q.spelledFor == q.Basis && (q.respellAt.IsZero() || time.Now().Before(q.respellAt)) {
 		return
 	}
-	q.spelled = &spelled{readiness: enforcing, basis: q.Basis}
-	if !l.Home.ServesObjects() {
-		return
-	}
+	q.spelled, q.spelledFor, q.respellAt = enforcing, q.Basis, time.Time{}
 	for _, meter := range q.Meters {
 		problems, err := l.Spelling.Check(l.ctx, meter)
 		if err != nil || len(problems) > 0 {
-			q.spelled.until = time.Now().Add(respellAfter)
+			q.respellAt = time.Now().Add(respellAfter)
 		}
 		if len(problems) > 0 {
-			q.spelled.readiness = readiness{v1alpha1.ReasonInvalidSpec, "A source can find nothing: " + problems[0].Detail, false}
+			q.spelled = readiness{v1alpha1.ReasonInvalidSpec, "A source can find nothing: " + problems[0].Detail, false}
 		}
 	}
 }

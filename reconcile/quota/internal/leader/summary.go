@@ -121,7 +121,6 @@ func forecast(expiring map[int64]amount.Amount, limit amount.Amount) *v1alpha1.F
 	return &f
 }
 
-// statusRanks is how many groups and namespaces status lists.
 const statusRanks = 10
 
 // ranked adds an item to a sorted list of at most keep items, if it belongs there.
@@ -139,7 +138,7 @@ func fullestFirst(a, b *accountState) int {
 }
 
 func byName(a, b *accountState) int {
-	return cmp.Or(cmp.Compare(a.cluster, b.cluster), cmp.Compare(a.Group, b.Group))
+	return cmp.Or(cmp.Compare(a.path, b.path), cmp.Compare(a.Group, b.Group))
 }
 
 func LargestFirst(a, b v1alpha1.NamespaceUsage) int {
@@ -152,7 +151,7 @@ func rank(status *v1alpha1.QuotaStatus, q *quota, counted []*accountState) *acco
 	for _, s := range counted {
 		fullest = ranked(fullest, s, statusRanks, fullestFirst)
 		for _, namespace := range s.summary.Load().namespaces {
-			namespace.Workspace, namespace.Used = s.workspacePath(), amount.Like(namespace.Used, q.Limit)
+			namespace.Workspace, namespace.Used = s.path, amount.Like(namespace.Used, q.Limit)
 			status.Namespaces = ranked(status.Namespaces, namespace, statusRanks, LargestFirst)
 		}
 	}
@@ -162,7 +161,7 @@ func rank(status *v1alpha1.QuotaStatus, q *quota, counted []*accountState) *acco
 	for _, s := range fullest {
 		if figures := ledger.Usage(&s.ledger.Status); s.Partition != (spec.Partition{}) {
 			status.Groups = append(status.Groups, v1alpha1.GroupUsage{
-				Name: s.Group, Workspace: s.workspacePath(), Limit: s.ledger.Status.Limit.DeepCopy(), Used: figures.Used, Reserved: figures.Reserved,
+				Name: s.Group, Workspace: s.path, Limit: s.ledger.Status.Limit.DeepCopy(), Used: figures.Used, Reserved: figures.Reserved,
 			})
 		}
 	}

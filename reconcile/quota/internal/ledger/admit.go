@@ -70,7 +70,6 @@ type Answer struct {
 	Status *v1alpha1.LedgerStatus
 }
 
-// batch decides requests one after the other against a draft.
 type batch struct {
 	*draft
 	ids map[types.UID]bool

@@ -15,8 +15,7 @@ const (
 	spendWindow = 2 * time.Second
 	// flushEvery is how often spending is written down, and the grant renewed.
 	flushEvery = 250 * time.Millisecond
-	// idleAfter is how long an unused grant is kept.
-	idleAfter = time.Second
+	idleAfter  = time.Second
 	// recallPause is how long a replica goes without a grant after a recall.
 	recallPause = 3 * time.Second
 	// busyRequests is the number of requests within flushEvery that earns a grant.
@@ -65,7 +64,6 @@ type receipt struct {
 	at         time.Time
 }
 
-// note records demand.
 func (g *grant) note(r *Request, now time.Time) {
 	if now.Sub(g.since) > flushEvery {
 		g.busy = g.requests >= busyRequests && now.Sub(g.last) < flushEvery
@@ -79,7 +77,6 @@ func (g *grant) note(r *Request, now time.Time) {
 	}
 }
 
-// spend admits r from the grant, if it can.
 func (g *grant) spend(r *Request, now time.Time) bool {
 	size := bytesOf(&r.Entry.Change)
 	if !now.Before(g.until) || r.Terms.Generation != g.generation ||
@@ -109,11 +106,10 @@ func (g *grant) observe(status *v1alpha1.LedgerStatus, now time.Time) {
 
 func (g *grant) stop() { g.left, g.until = amount.Amount{}, time.Time{} }
 
-func (g *grant) find(grants []v1alpha1.Grant) int {
-	return slices.IndexFunc(grants, func(other v1alpha1.Grant) bool { return other.Holder == g.holder })
-}
+func (g *grant) owns(stored v1alpha1.Grant) bool { return stored.Holder == g.holder }
 
-// due returns when the grant next needs a write, or the zero time.
+func (g *grant) find(grants []v1alpha1.Grant) int { return slices.IndexFunc(grants, g.owns) }
+
 func (g *grant) due(now time.Time) time.Time {
 	switch {
 	case !g.open:
@@ -157,13 +153,10 @@ func (g *grant) wanted(now time.Time) bool {
 // renew takes, tops up or gives back the grant, as demand and room allow.
 func (g *grant) renew(d *draft, contended bool, now time.Time) receipt {
 	g.observe(&d.LedgerStatus, now)
-	done := receipt{flushed: len(g.spent), generation: d.Generation, at: now}
-	i := g.find(d.Grants)
-	if i >= 0 {
-		d.Grants = slices.Delete(d.Grants, i, i+1)
-	}
+	done, held := receipt{flushed: len(g.spent), generation: d.Generation, at: now}, g.find(d.Grants) >= 0
+	d.Grants = slices.DeleteFunc(d.Grants, g.owns)
 	var size amount.Amount
-	if (g.busy || i >= 0) && g.wanted(now) && !contended && d.Phase == v1alpha1.LedgerOpen && d.bytes()+grantBytes <= MaxBytes {
+	if (g.busy || held) && g.wanted(now) && !contended && d.Phase == v1alpha1.LedgerOpen && d.bytes()+grantBytes <= MaxBytes {
 		size = grantSize(amount.Sub(d.Limit, amount.Add(d.Used, d.reserved())), g.unit)
 	}
 	if size.IsZero() {

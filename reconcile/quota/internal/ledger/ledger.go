@@ -39,7 +39,6 @@ type Terms struct {
 	Until time.Time
 }
 
-// supersede reports whether the terms are newer than those of a ledger.
 func (t *Terms) supersede(status *v1alpha1.LedgerStatus) bool {
 	switch {
 	case t.Generation != status.Generation:
@@ -145,7 +144,6 @@ func (d *draft) granted() amount.Amount {
 	return sum
 }
 
-// reserved returns the room that reservations and grants hold.
 func (d *draft) reserved() amount.Amount {
 	all := newHolds(len(d.Reservations))
 	for i := range d.Reservations {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -156,11 +157,7 @@ func (s *Settler) settle(d *draft, ledger types.UID, now time.Time) time.Time {
 		}
 		s.round++
 		(&settlement{Settler: s, draft: d, Facts: facts, versions: versions, now: now}).run(ledger)
-		for subject, w := range s.watched {
-			if w.round != s.round {
-				delete(s.watched, subject)
-			}
-		}
+		maps.DeleteFunc(s.watched, func(_ subject, w *watch) bool { return w.round != s.round })
 	})
 	return s.wake
 }

@@ -58,7 +58,6 @@ type Writer struct {
 	retryAt  time.Time
 }
 
-// inFlight is the Step under way.
 type inFlight struct {
 	arrivals  uint64
 	version   Version
@@ -228,7 +227,6 @@ func (w *Writer) answer(verdicts map[*Request]Verdict, status *v1alpha1.LedgerSt
 	})
 }
 
-// due returns when there is next something to decide, or the zero time.
 func (w *Writer) due(now time.Time) time.Time {
 	due := times.Earliest(w.grant.due(now), w.settleDue)
 	if len(w.withdrawals) > 0 || w.rewound {

@@ -33,10 +33,8 @@ const (
 	// MaxLength is the most text whose cost is sure to be within an API server's limit. The time
 	// that one needs to compile a condition grows with the square of its length, and is 0.2 s for this.
 	MaxLength = 8 << 10
-	// maxItems is the longest list that is looked into.
-	maxItems = 32
-	// maxSteps is how far a path is followed.
-	maxSteps = 10
+	maxItems  = 32
+	maxSteps  = 10
 )
 
 // Scale holds for a request to the scale subresource.

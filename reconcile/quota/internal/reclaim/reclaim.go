@@ -123,7 +123,6 @@ func (e *Episode) Choose(stock *Stock, limit, refused amount.Amount) (chosen []d
 	return chosen
 }
 
-// queue is the candidates of one namespace, the nearest deadline first.
 type queue struct {
 	namespace  string
 	used       amount.Amount

@@ -24,8 +24,7 @@ type Catalog struct {
 
 	mu sync.Mutex
 	// set is nil when it has to be built again.
-	set atomic.Pointer[spec.Set]
-	// meters are those that have been compiled, by ID.
+	set    atomic.Pointer[spec.Set]
 	meters map[string]*spec.Meter
 	listed map[kube.Resource]bool
 }

@@ -124,7 +124,6 @@ func (s *Ledgers) follower() func(informer.Event) {
 	}
 }
 
-// sweep forgets the clients of ledgers that are gone, once nobody has asked for them in a while.
 func (s *Ledgers) sweep() {
 	unused := slices.DeleteFunc(s.Clients(), func(b *Client) bool { return b.wanted.Swap(false) || !b.unused() })
 	s.mu.Lock()
@@ -250,7 +249,6 @@ func outgoing(l *v1alpha1.QuantityLedger) *v1alpha1.QuantityLedger {
 	return l
 }
 
-// with changes the writer, and then lets it act.
 func (c *Client) with(change func(now time.Time)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -41,7 +41,6 @@ type Replica struct {
 	Rearrange, Republish shared.Signal
 }
 
-// New returns the replica of the quotas that are stored at home. It knows nothing until it runs.
 func New(home *cluster.Cluster, options Options) *Replica {
 	r := &Replica{Options: options, Home: home, Ledgers: newLedgers(home), Rearrange: shared.NewSignal(), Republish: shared.NewSignal()}
 	r.Catalog, r.Members.changed, r.Spelling.client = newCatalog(r), r.Rearrange, home.Client

@@ -21,14 +21,13 @@ func (m *Meter) MayCharge(object string) match.Condition {
 	if len(scope) == 0 {
 		scope = append(scope, match.Always)
 	}
-	for i := range m.sources {
-		source := &m.sources[i]
+	for _, source := range m.sources {
 		valued := source.mayHaveValue(object)
 		if len(source.selectors) == 0 {
 			sources = append(sources, valued)
 		}
-		for j := range source.selectors {
-			sources = append(sources, source.selectors[j].mayLeadTo(valued, object))
+		for _, s := range source.selectors {
+			sources = append(sources, s.mayLeadTo(valued, object))
 		}
 	}
 	return match.All(match.Any(scope...), match.Any(sources...))
@@ -128,8 +127,7 @@ func (m *Meter) Changes(rough bool) (changes []match.Condition) {
 	for _, selector := range m.scope {
 		selects(selector)
 	}
-	for i := range m.sources {
-		source := &m.sources[i]
+	for _, source := range m.sources {
 		switch {
 		case source.size:
 			reads(nil)

@@ -261,7 +261,6 @@ func (u *Usage) take(subject string, a amount.Amount, err error, value any) {
 	u.Amount = amount.Add(u.Amount, a)
 }
 
-// brief quotes the start of an expression.
 func brief(text string) string {
 	const most = 80
 	if runes := []rune(text); len(runes) > most {
@@ -278,7 +277,6 @@ const (
 	ownPrefix = "tidemark.dev/"
 )
 
-// length is the bytes of a JSON value.
 type length int
 
 func (l *length) UnmarshalJSON(value []byte) error {

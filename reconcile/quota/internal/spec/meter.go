@@ -96,7 +96,6 @@ func (m *Meter) InScope(objectLabels map[string]string) bool {
 	return anyMatches(m.scope, objectLabels)
 }
 
-// setMeters groups the sources by kind, and compiles each group.
 func (c Compiler) setMeters(q *Quota, spec *v1alpha1.QuotaSpec, root *field.Path) {
 	at := root.Child("sources")
 	if len(spec.Sources) == 0 {

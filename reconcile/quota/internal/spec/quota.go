@@ -145,10 +145,8 @@ func (q *Quota) Meter(kind schema.GroupVersionKind) *Meter {
 	return nil
 }
 
-// SelectsNamespaces reports whether the quota's scope depends on the labels of namespaces.
 func (q *Quota) SelectsNamespaces() bool { return len(q.namespaces) > 0 }
 
-// Selects reports whether a namespace with these labels passes the namespace selectors.
 func (q *Quota) Selects(namespaceLabels map[string]string) bool {
 	return anyMatches(q.namespaces, namespaceLabels)
 }

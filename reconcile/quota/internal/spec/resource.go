@@ -19,7 +19,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 )
 
-// classSuffix follows a storage class in the name of a resource.
 const classSuffix = ".storageclass.storage.k8s.io/"
 
 // Resource is one of ResourceQuota's names, compiled.
@@ -83,7 +82,6 @@ func parseClaimResource(text string) (*Resource, error) {
 	return r, nil
 }
 
-// charge is what ResourceQuota charges for an object.
 func (r *Resource) charge(object *kube.Object, now time.Time) Usage {
 	if r.pod {
 		return r.chargePod(object, now)

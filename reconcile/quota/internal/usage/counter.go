@@ -154,7 +154,6 @@ func (c *Counter) Relist(q *spec.Quota, after time.Time) {
 	}
 }
 
-// streams returns the streams that a quota reads, with nil for one that has not been started.
 func (c *Counter) streams(q *spec.Quota) []*stream {
 	streams := make([]*stream, len(q.Meters), len(q.Meters)+1)
 	for i, meter := range q.Meters {

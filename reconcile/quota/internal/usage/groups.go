@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/kube"
@@ -34,12 +35,11 @@ func (c *Counter) indexGroups(quotas []*spec.Quota) {
 	defer c.mu.Unlock()
 	wanted := map[string]*groupIndex{}
 	for _, q := range quotas {
-		if q.Per != "" && wanted[q.Per] == nil {
-			if wanted[q.Per] = c.groups[q.Per]; wanted[q.Per] == nil {
-				wanted[q.Per] = c.newGroupIndex(q.Per)
-			}
+		if wanted[q.Per] = cmp.Or(wanted[q.Per], c.groups[q.Per]); wanted[q.Per] == nil && q.Per != "" {
+			wanted[q.Per] = c.newGroupIndex(q.Per)
 		}
 	}
+	delete(wanted, "")
 	c.groups = wanted
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
-// kind is the count of one kind.
 type kind struct {
 	stream
 	subscription *informer.Subscription
@@ -26,8 +25,7 @@ type kind struct {
 	previous   *table
 	listingAt  time.Time
 	tombstones tombstones
-	// rereadErr is why the last reread failed.
-	rereadErr error
+	rereadErr  error
 }
 
 // news is what an event means for the listener.
@@ -122,7 +120,7 @@ func (k *kind) reach(event informer.Event) {
 }
 
 // advance applies an event that needs no measuring. The caller holds the lock.
-func (c *Counter) advance(k *kind, event informer.Event) news {
+func (c *Counter) advance(k *kind, event informer.Event) (n news) {
 	k.reach(event)
 	changed := false
 	switch event.Type {
@@ -153,10 +151,10 @@ func (c *Counter) advance(k *kind, event informer.Event) news {
 	case informer.RereadEnded:
 		changed, k.rereadErr = fmt.Sprint(event.Err) != fmt.Sprint(k.rereadErr), event.Err
 	}
-	if !changed {
-		return news{}
+	if changed {
+		n.views = k.plan.counts
 	}
-	return news{views: k.plan.counts}
+	return n
 }
 
 // ErrCounting means that a list is under way or about to be.
@@ -179,14 +177,12 @@ type stream struct {
 	asked, nextRelist time.Time
 }
 
-// listed notes the end of a list.
 func (s *stream) listed(began, now time.Time) {
 	s.stale, s.listedAt = nil, began
 	// Nothing settles during a list, so lists must not take up most of the time.
 	s.nextRelist = now.Add(max(minRelistPause, 2*now.Sub(began)))
 }
 
-// problem says why the stream cannot be relied on just now.
 func (s *stream) problem() error {
 	if s.stale == nil && s.version == 0 {
 		return fmt.Errorf("%s has resourceVersions that cannot be ordered, so it cannot be counted exactly", s.resource)

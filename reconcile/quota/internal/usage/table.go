@@ -13,7 +13,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
-// place is a namespace of a workspace.
 type place struct{ workspace, namespace string }
 
 func placeOf(key kube.Key) place { return place{key.Workspace, key.Namespace} }
@@ -36,7 +35,6 @@ type total struct {
 	objects int64
 }
 
-// bucket holds the objects of one namespace.
 type bucket struct {
 	objects map[string]record
 	// labels are the namespace's, if known is set.
@@ -63,8 +61,7 @@ type record struct {
 type charge struct {
 	meter  *spec.Meter
 	amount amount.Amount
-	// fault is the first thing that could not be read, if any.
-	fault string
+	fault  string
 }
 
 func newTable() *table {
@@ -195,7 +192,6 @@ func (t *tombstones) add(uid types.UID) {
 
 func (t *tombstones) has(uid types.UID) bool { return t.recent[uid] || t.older[uid] }
 
-// addVanished remembers the objects that a new list no longer has.
 func (t *tombstones) addVanished(before, after *table) {
 	for at, b := range before.buckets {
 		for name, r := range b.objects {

@@ -30,8 +30,7 @@ type Scope struct {
 type View struct {
 	Scope
 	counter *Counter
-	// groups is nil unless the quota has them.
-	groups *groupIndex
+	groups  *groupIndex
 }
 
 // Read calls use with a view that holds still, or with the reason why there is none.
@@ -193,7 +192,6 @@ func (s Scope) covers(namespace string, b *bucket) bool {
 	return !s.Quota.SelectsNamespaces() || b.known && s.Quota.Selects(b.labels) && s.Quota.PartitionOf(s.Workspace, b.labels) == s.Partition
 }
 
-// totals passes over the namespaces in scope in which a meter has found usage or a fault.
 func (v *View) totals(meter *spec.Meter) iter.Seq2[string, amount.Amount] {
 	return func(yield func(string, amount.Amount) bool) {
 		t := v.counter.kinds[meter.Kind].table
