@@ -106,7 +106,8 @@ func (n *Notifier) connect() (err error) {
 		settings = n.section.HTTPConfig.Client
 	}
 	n.client, err = promconfig.NewClientFromConfig(settings, "alertmanager")
-	n.logged.Report(n.Log, err, "Cannot send alerts; correct alertmanager.httpConfig, or mount the files that it names", "alertmanager.httpConfig works now")
+	n.logged.Report(n.Log, err, "Cannot send alerts; correct alertmanager.httpConfig, or mount the files that it names",
+		"alertmanager.httpConfig works now")
 	return err
 }
 

@@ -60,7 +60,8 @@ func Parse(text string) (Layout, error) {
 	case err == nil && read.Equal(probe):
 		return Layout{}, errors.New("a sweep selects by label value, and with seconds each object has its own; use a ttl rule")
 	}
-	return Layout{}, errors.New(`write the layout in Go's notation, with a whole date and a 24-hour clock, such as "2006-01-02.15"; or "15" for an hour with no date`)
+	return Layout{}, errors.New(`write the layout in Go's notation, with a whole date and a 24-hour clock, ` +
+		`such as "2006-01-02.15"; or "15" for an hour with no date`)
 }
 
 // Proves reports whether a value can ever show that a retention has passed.

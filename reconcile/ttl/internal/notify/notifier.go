@@ -57,7 +57,8 @@ func (n *Notifier) Queued(e *schedule.Entry, entered bool) {
 	switch {
 	case !entered:
 		delete(n.warned, e)
-	case n.schedule.Alerts && e.Phase >= schedule.PhaseWaiting && e.NoticePeriod() > 0 && !e.Rule.OnlyLogs && (e.Notified || e.Phase > schedule.PhaseDue):
+	case n.schedule.Alerts && e.Phase >= schedule.PhaseWaiting && e.NoticePeriod() > 0 && !e.Rule.OnlyLogs &&
+		(e.Notified || e.Phase > schedule.PhaseDue):
 		n.warned[e] = true
 	}
 }

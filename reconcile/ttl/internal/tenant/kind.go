@@ -109,10 +109,10 @@ func (k *Kind) Queued(e *schedule.Entry, _ bool) {
 
 // Offer takes in all the ExpiryRules of the cluster, by namespace. judged is as for Prepare.
 func (k *Kind) Offer(all map[string][]policy.StoredRule, stale error, judged bool, now policy.Instant) {
-	wasStale := k.stale != nil
 	if !k.on {
 		return
 	}
+	wasStale := k.stale != nil
 	if k.stale = stale; stale != nil {
 		return
 	}

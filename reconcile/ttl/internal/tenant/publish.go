@@ -125,7 +125,7 @@ func (w *Watch) publishNamespace(ctx context.Context, namespace string, write bo
 	var counts Counts
 	for _, k := range reports {
 		if k.problem != nil {
-			within(statusGap) // The halt of a deleted rule has no status that would bring another look.
+			within(statusGap) // Nothing else would bring a look when it has passed.
 		}
 		if counts.Halted += k.handedBack; k.changesAt != 0 {
 			within(max(k.changesAt.Time().Sub(now), statusGap))
@@ -146,9 +146,6 @@ func (w *Watch) publishNamespace(ctx context.Context, namespace string, write bo
 				failure = err
 				within(statusGap)
 			}
-		}
-		if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil && ready.Reason == reasonUnavailable {
-			within(statusGap)
 		}
 	}
 	w.mu.Lock()
