@@ -1,21 +1,21 @@
 # The chart's copies of shared files, and the plain manifests, rendered from the chart.
 
-CHART := deploy/helm/tidemark
+HELM_CHART := deploy/helm/tidemark
 HELM   = $$(go run ./test/rig/fetch helm)
 
 # $(call render,RELEASE,FLAGS) leaves out what would tell kubectl's users that Helm manages the result.
-render = $(HELM) template $(1) $(CHART) --namespace tidemark-system --kube-version 1.34.0 --no-hooks $(2) >.cache/rendered.yaml && \
+render = $(HELM) template $(1) $(HELM_CHART) --namespace tidemark-system --kube-version 1.34.0 --no-hooks $(2) >.cache/rendered.yaml && \
 	grep -v -e '^\# Source: ' -e 'managed-by: Helm$$' -e '^$$' .cache/rendered.yaml
 
 .PHONY: chart-files manifests
 
 # They are copies because Flux drops a chart's symbolic links, and then installs what is left without an error.
 chart-files:
-	@rm -rf $(CHART)/crds $(CHART)/files/dashboards && mkdir $(CHART)/crds $(CHART)/files/dashboards
-	cp deploy/crds/*.yaml $(CHART)/crds/
-	cp dashboards/*.json $(CHART)/files/dashboards/
-	cp alerts/tidemark.yaml $(CHART)/files/alerts.yaml
-	cp internal/config/default.yaml $(CHART)/files/default-config.yaml
+	@rm -rf $(HELM_CHART)/crds $(HELM_CHART)/files/dashboards && mkdir $(HELM_CHART)/crds $(HELM_CHART)/files/dashboards
+	cp deploy/crds/*.yaml $(HELM_CHART)/crds/
+	cp dashboards/*.json $(HELM_CHART)/files/dashboards/
+	cp alerts/tidemark.yaml $(HELM_CHART)/files/alerts.yaml
+	cp internal/config/default.yaml $(HELM_CHART)/files/default-config.yaml
 
 manifests: chart-files ## Render deploy/deployment.yaml and deploy/daemonset.yaml from the chart
 	@mkdir -p .cache

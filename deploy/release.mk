@@ -40,5 +40,5 @@ release: binaries ## Write archives, the packaged chart and their checksums to d
 			$(wildcard README.md LICENSE) docs examples alerts/tidemark.yaml dashboards/*.json deploy/crds deploy/*.yaml \
 			-C $(CONTEXT)/$$platform tidemark kubectl-tidemark; \
 	done
-	$(HELM) package $(CHART) --app-version $(VERSION) --destination $(DIST)/release
+	$(HELM) package $(HELM_CHART) --app-version $(VERSION) --destination $(DIST)/release
 	cd $(DIST)/release && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) tidemark-* >SHA256SUMS
