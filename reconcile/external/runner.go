@@ -33,7 +33,7 @@ type Runner struct {
 	approved map[Item]bool
 	refused  []Problem
 	// listed are the fingerprints of the last survey, less what was deleted since.
-	listed map[uint64]struct{}
+	listed []uint64
 	// busy has the owners whose outcome is not yet recorded, each with a way to stop its deletion.
 	busy  map[ownerName]context.CancelCauseFunc
 	cause haltCause

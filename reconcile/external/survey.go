@@ -42,8 +42,8 @@ type survey struct {
 	held     []Item
 	orphans  []Item
 	refused  []Problem
-	// listed has the fingerprints of the live and held items, and of the orphans.
-	listed map[uint64]struct{}
+	// listed has the sorted fingerprints of the live and held items, and of the orphans.
+	listed []uint64
 	// back are live owners that had been absent.
 	back []Owner
 	// owners has every live owner, for an Ensurer only.
@@ -62,7 +62,7 @@ func (r *Runner) survey(ctx context.Context, c claim) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{claim: c, ownersAt: time.Now(), refused: refused, listed: map[uint64]struct{}{}, owners: map[ownerName]liveOwner{}}
+	s := &survey{claim: c, ownersAt: time.Now(), refused: refused, listed: make([]uint64, 0, len(items)), owners: map[ownerName]liveOwner{}}
 	named, owned := make([]bool, len(items)), make([]bool, len(items))
 	var sample Owner
 	err = r.cluster.List(ctx, func(o Owner) {
@@ -87,7 +87,7 @@ func (r *Runner) survey(ctx context.Context, c claim) (*survey, error) {
 	for i, item := range items {
 		switch {
 		case owned[i]:
-			s.live, s.listed[fingerprint(item)] = s.live+1, struct{}{}
+			s.live, s.listed = s.live+1, append(s.listed, fingerprint(item))
 		case named[i]:
 			s.held = append(s.held, item)
 		case sample.Name != "" && (sample.Namespace == "") != (item.Owner.Namespace == ""):
@@ -100,8 +100,9 @@ func (r *Runner) survey(ctx context.Context, c claim) (*survey, error) {
 		s.orphans = r.withoutPhantoms(ctx, s.orphans)
 	}
 	for _, item := range slices.Concat(s.held, s.orphans) {
-		s.listed[fingerprint(item)] = struct{}{}
+		s.listed = append(s.listed, fingerprint(item))
 	}
+	slices.Sort(s.listed)
 	return s, ctx.Err()
 }
 

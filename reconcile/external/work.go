@@ -146,7 +146,9 @@ func (d *deletion) run(ctx context.Context, items []Item) {
 	d.outcomes <- outcome{d.name, stepDelete, err, &d.absence.retry, func() {
 		d.status.Deleted += uint64(len(deleted))
 		for _, item := range deleted {
-			delete(d.listed, fingerprint(item))
+			if i, listed := slices.BinarySearch(d.listed, fingerprint(item)); listed {
+				d.listed = slices.Delete(d.listed, i, i+1)
+			}
 		}
 		if now := d.absent[d.name]; now != nil {
 			now.items = slices.DeleteFunc(slices.Clone(now.items), func(item Item) bool { return slices.Contains(deleted, item) })
