@@ -93,7 +93,7 @@ func TestAComparisonSaysWhetherAnythingGoesSoonerAndWhetherTheBrakeWouldHalt(t *
 }
 
 func TestAWrongFlagIsNotTakenForSomethingThatGoesSooner(t *testing.T) {
-	for _, args := range [][]string{{"--agianst=old.yaml"}, {"--against="}, {"--against=absent.yaml"}, {}} {
+	for _, args := range [][]string{{"--versus=old.yaml"}, {"--against="}, {"--against=absent.yaml"}, {}} {
 		if code, _, stderr := runOffline(t, append([]string{"plan", twoTeams(t), "--detailed-exitcode"}, args...)...); code != exitFailed {
 			t.Errorf("%q gives %d: %s", args, code, stderr)
 		}

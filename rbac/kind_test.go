@@ -56,11 +56,12 @@ func TestABadQuotaFileIsRefused(t *testing.T) {
 }
 
 func TestAQuotaFileWhoseAliasesMultiplyIsRefused(t *testing.T) {
-	text := "l0: &l0 {apiVersion: v1, kind: List, items: []}\n"
+	var text strings.Builder
+	text.WriteString("l0: &l0 {apiVersion: v1, kind: List, items: []}\n")
 	for i := range 7 {
-		text += fmt.Sprintf("l%d: &l%[1]d {apiVersion: v1, kind: List, items: [%s]}\n", i+1, strings.Repeat(fmt.Sprintf("*l%d, ", i), 9))
+		fmt.Fprintf(&text, "l%d: &l%[1]d {apiVersion: v1, kind: List, items: [%s]}\n", i+1, strings.Repeat(fmt.Sprintf("*l%d, ", i), 9))
 	}
-	if _, err := readText(t, text+"apiVersion: v1\nkind: List\nitems: [*l7]\n"); err == nil || !strings.Contains(err.Error(), "aliases") {
+	if _, err := readText(t, text.String()+"apiVersion: v1\nkind: List\nitems: [*l7]\n"); err == nil || !strings.Contains(err.Error(), "aliases") {
 		t.Errorf("have %v", err)
 	}
 }

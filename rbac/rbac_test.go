@@ -66,7 +66,7 @@ func TestEachRuleGetsOnlyWhatItUses(t *testing.T) {
 	)
 	// family adds the get by which the keep of any known owner is seen.
 	family := func(cronJobs string, own ...string) []string {
-		for _, owner := range strings.Fields(`apps/daemonsets apps/deployments apps/replicasets apps/statefulsets argoproj.io/workflows batch/jobs
+		for owner := range strings.FieldsSeq(`apps/daemonsets apps/deployments apps/replicasets apps/statefulsets argoproj.io/workflows batch/jobs
 			flyte.lyft.com/flyteworkflows sparkoperator.k8s.io/sparkapplications tekton.dev/pipelineruns tekton.dev/taskruns`) {
 			if !slices.ContainsFunc(own, func(line string) bool { return strings.HasPrefix(line, owner+" ") }) {
 				own = append(own, owner+" get")

@@ -64,14 +64,14 @@ func (k *kind) bulk(findings []*Finding, total int64) *Finding {
 		Examples: []string{}, dryRun: true,
 		Caution: "Age does not show that one is unused, and its controller may make it again. Narrow the rule with a selector.",
 	}
-	aged := []string{"apiVersion: " + k.APIVersion(), "kind: " + k.Kind, "since: creation", "after: 30d"}
+	aged := []string{"apiVersion: " + k.APIVersion(), "kind: " + k.Kind, "since: creation"}
 	switch {
 	case k.workload || kinds.HoldsData(k.Group, k.Name):
 		f.Caution = "Their age does not show that they can go. A quota bounds them; see docs/quotas.md."
 	case k.String() == "events":
-		f.Rule, f.Caution = append(aged[:3], "after: 1h"), "The API server removes them after its --event-ttl. Look for what raises so many."
+		f.Rule, f.Caution = slices.Concat(aged, []string{"after: 1h"}), "The API server removes them after its --event-ttl. Look for what raises so many."
 	default:
-		f.Rule = aged
+		f.Rule = slices.Concat(aged, []string{"after: 30d"})
 	}
 	return f
 }

@@ -124,9 +124,9 @@ func (r *Runner) report(ctx context.Context, step string, err error) error {
 func (r *Runner) setHalt(d decision) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch {
-	case d.cause == r.cause:
-	case d.cause == running:
+	switch d.cause {
+	case r.cause:
+	case running:
 		r.status.HaltedSince = time.Time{}
 		r.opts.Log.Info("The halt is lifted")
 	default:

@@ -143,10 +143,11 @@ func (e *Engine) configure(c *config.Config) {
 	if c == e.config {
 		return
 	}
-	digest := fmt.Sprint(c.ProtectedNamespaces, c.Compat, c.Freezes)
+	parts := []string{fmt.Sprint(c.ProtectedNamespaces, c.Compat, c.Freezes)}
 	for _, r := range c.TTL {
-		digest += fmt.Sprint(config.Digest(&r), r.Limits)
+		parts = append(parts, fmt.Sprint(config.Digest(&r), r.Limits))
 	}
+	digest := fmt.Sprint(parts)
 	if e.config = c; digest == e.digest {
 		return
 	}

@@ -215,13 +215,13 @@ func (p *Process) PeakRSS() float64 { return p.memory("VmHWM:") }
 // CPU returns the time that the running process has computed for.
 func (p *Process) CPU() time.Duration {
 	_, rest, _ := strings.Cut(ReadFile(p.t, fmt.Sprintf("/proc/%d/stat", p.PID())), ") ")
-	var ticks time.Duration
+	ticks := 0
 	for _, figure := range strings.Fields(rest)[11:13] { // utime and stime
 		n, err := strconv.Atoi(figure)
 		Must(p.t, err)
-		ticks += time.Duration(n)
+		ticks += n
 	}
-	return ticks * 10 * time.Millisecond
+	return time.Duration(ticks) * 10 * time.Millisecond
 }
 
 func (p *Process) memory(key string) float64 {

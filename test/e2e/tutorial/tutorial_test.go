@@ -21,8 +21,8 @@ func TestTheTutorialWorksAsWritten(t *testing.T) {
 	c := rig.Shared(t)
 	c.Create(rig.Ref("v1", "Namespace", "", "etl"))
 	var jobs []*rig.Object
-	for i, days := range []time.Duration{30, 20, 10, 2, 1} {
-		jobs = append(jobs, c.FinishJob(c.Create(rig.Job("etl", fmt.Sprint("nightly-", i+1))), rig.Succeeded, time.Now().Add(-days*24*time.Hour)))
+	for i, days := range []int{30, 20, 10, 2, 1} {
+		jobs = append(jobs, c.FinishJob(c.Create(rig.Job("etl", fmt.Sprint("nightly-", i+1))), rig.Succeeded, time.Now().AddDate(0, 0, -days)))
 	}
 	claim := c.Apply(`{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: etl, name: import},
 		spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 50Gi}}}}`)

@@ -170,7 +170,8 @@ func (r *review) quotas(ctx context.Context) ([]*spec.Quota, error) {
 			return nil, err
 		}
 		// If no quota counts the namespace although the API server takes it to be in scope, its labels may be newer than ours.
-		key, cached := informer.NamespaceOf(r.identity.Key), false
+		key := informer.NamespaceOf(r.identity.Key)
+		var cached bool
 		if r.namespace, cached = member.CachedNamespace(key); !cached || len(counting()) == 0 {
 			object, err := member.Client.GetMeta(ctx, kube.Namespaces, key)
 			if err != nil {

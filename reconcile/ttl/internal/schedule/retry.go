@@ -129,11 +129,13 @@ const (
 
 func (b *Schedule) Finish(e *Entry, resourceVersion string, r Result, now policy.Instant) {
 	b.pace.end(e.Scope.Key)
-	if r == Done {
+	switch r {
+	case Done:
 		b.pace.reset()
 		b.countRound(e, now)
-	} else if r == Refused || r == Lost {
+	case Refused, Lost:
 		b.pace.streak++
+	default:
 	}
 	if b.Get(e.Key()) != e {
 		delete(b.loops.rounds, e)
