@@ -39,7 +39,12 @@ type Pass struct {
 func New(options setup.Options, loaded *config.Config, offline *Offline, log *slog.Logger) (_ *Pass, err error) {
 	p := &Pass{options: options, log: log, offline: offline, now: time.Now, control: state.NewControl(options.Commands(), log)}
 	if p.connector = setup.NewConnector(options, nil, log); offline != nil {
-		loaded, p.now = offline.local(loaded, log), func() time.Time { return offline.At }
+		for _, external := range loaded.Externals {
+			log.Warn("A plan of manifests leaves out a rule for outside data", "rule", external.Name)
+		}
+		loaded = new(*loaded)
+		loaded.Clusters, loaded.Externals = nil, nil // They reach beyond the manifests.
+		p.now = func() time.Time { return offline.At }
 		p.connector.Home = func() (*cluster.Cluster, error) {
 			return cluster.New(offline.Objects.Config(), cluster.Options{DryRun: true, Log: log, Now: p.now})
 		}

@@ -150,16 +150,6 @@ type Offline struct {
 	At time.Time
 }
 
-// local returns a copy of a config without what reaches beyond the manifests.
-func (o *Offline) local(c *config.Config, log *slog.Logger) *config.Config {
-	local := *c
-	for _, external := range c.Externals {
-		log.Warn("A plan of manifests leaves out a rule for outside data", "rule", external.Name)
-	}
-	local.Clusters, local.Externals = nil, nil
-	return &local
-}
-
 // declare has the manifests serve each rule's kind, and warns of the rules that they cannot test.
 func (o *Offline) declare(c *config.Config, covers func(*config.Rule) bool, stats *plan.Statistics) {
 	declare := func(rule *config.Rule, apiVersion config.APIVersion, kind string) {

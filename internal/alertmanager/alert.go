@@ -34,7 +34,6 @@ type Group struct {
 	First []Object
 }
 
-// Object is one that goes soon.
 type Object struct {
 	Name     string
 	Deadline time.Time
@@ -125,14 +124,13 @@ func alertsFor(groups []Group, external map[string]string, firing func(id) bool)
 			alerts[idOf(a.Labels)] = a
 		}
 	}
-	dropped = max(len(alerts)-maxAlerts, 0)
-	if dropped > 0 {
+	if len(alerts) > maxAlerts {
 		// One that fires keeps its place, since its end would say that the object is safe or gone.
 		waiting := slices.DeleteFunc(slices.Collect(maps.Keys(alerts)), firing)
 		slices.SortFunc(waiting, func(a, b id) int {
 			return cmp.Or(cmp.Compare(alerts[b].Annotations["deadline"], alerts[a].Annotations["deadline"]), cmp.Compare(a, b))
 		})
-		dropped = min(dropped, len(waiting))
+		dropped = min(len(alerts)-maxAlerts, len(waiting))
 		for _, key := range waiting[:dropped] {
 			delete(alerts, key)
 		}

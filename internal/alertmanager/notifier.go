@@ -98,9 +98,6 @@ func (n *Notifier) configure(section *config.Alertmanager) {
 }
 
 func (n *Notifier) connect() (err error) {
-	if n.client != nil {
-		return nil
-	}
 	settings := promconfig.DefaultHTTPClientConfig
 	if n.section.HTTPConfig != nil {
 		settings = n.section.HTTPConfig.Client
@@ -123,7 +120,7 @@ func (n *Notifier) round(ctx context.Context) {
 	if len(groups) == 0 && n.inherited == nil || ctx.Err() != nil {
 		return
 	}
-	if n.connect() != nil {
+	if n.client == nil && n.connect() != nil {
 		n.Counters.lose(&n.Counters.failed, len(groups))
 		return
 	}

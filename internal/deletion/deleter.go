@@ -76,10 +76,8 @@ type Deleter struct {
 	options Options
 	limiter *rate.Limiter
 	deleted atomic.Uint64
-
-	mu sync.Mutex
 	// throttles has one for each API group, since an aggregated API is a server of its own.
-	throttles map[string]*throttle
+	throttles sync.Map
 }
 
 // New takes a nil client if all targets are Outside.
@@ -88,7 +86,7 @@ func New(client *kube.Client, options Options) *Deleter {
 		options.Fence = func(ctx context.Context) (context.Context, context.CancelFunc, error) { return ctx, func() {}, nil }
 	}
 	limiter := rate.NewLimiter(cmp.Or(rate.Limit(max(options.Rate, 0)), rate.Inf), int(min(math.Ceil(options.Rate), math.MaxInt32)))
-	return &Deleter{client: client, options: options, limiter: limiter, throttles: map[string]*throttle{}}
+	return &Deleter{client: client, options: options, limiter: limiter}
 }
 
 // Preview returns what would keep the target if it were due now, or nil. It changes nothing.
@@ -202,10 +200,6 @@ func (r Request) check(ctx context.Context, onlyLapsing bool) *Hold {
 }
 
 func (d *Deleter) throttleOf(group string) *throttle {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.throttles[group] == nil {
-		d.throttles[group] = &throttle{}
-	}
-	return d.throttles[group]
+	t, _ := d.throttles.LoadOrStore(group, &throttle{})
+	return t.(*throttle)
 }

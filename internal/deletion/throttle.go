@@ -88,7 +88,8 @@ func (t *throttle) change(edit func()) {
 
 func (t *throttle) learn(target kube.Key, alone bool, err error) {
 	switch now := time.Now(); {
-	case isOverload(err):
+	// A webhook gives its 429 for one object, and not for the server.
+	case apierrors.IsTooManyRequests(err) && !strings.Contains(err.Error(), "admission webhook"):
 		// One object that keeps getting a 429 says nothing about the others.
 		if wait := kube.RetryAfter(err); alone && t.rejected != nil && *t.rejected != target && now.Add(wait).After(t.pausedUntil) {
 			t.pausedUntil = now.Add(wait)
@@ -108,9 +109,4 @@ func (t *throttle) learn(target kube.Key, alone bool, err error) {
 			t.limit, t.accepted = t.limit+1, 0
 		}
 	}
-}
-
-// isOverload tells the server's own 429 from one that a webhook gave for one object.
-func isOverload(err error) bool {
-	return apierrors.IsTooManyRequests(err) && !strings.Contains(err.Error(), "admission webhook")
 }

@@ -38,48 +38,38 @@ func namespaced(apiVersion, kind string) kube.Resource {
 	return kube.Resource{Group: plural.Group, Version: plural.Version, Name: plural.Resource, Kind: kind, Namespaced: true}
 }
 
-// IsCRDs reports whether a resource is that of CustomResourceDefinitions.
 func IsCRDs(r kube.Resource) bool { return r.GroupResource() == crds.GroupResource() }
 
-// dataKind is a kind whose deletion takes data, or much else, with it.
-type dataKind struct {
-	group string
-	// names are kubectl's, in the singular.
-	names []string
-	// cascades is true if whole applications go with it, so that only a rule which names the kind touches it.
-	cascades bool
-}
+// kindNames are kubectl's, in the singular, by API group.
+type kindNames map[string][]string
 
-var dataKinds = []dataKind{
-	{"", []string{"namespace", "ns"}, true},
-	{"project.openshift.io", []string{"project"}, true},
-	{"", []string{"node", "no"}, true},
-	{"", []string{"persistentvolume", "pv"}, true},
-	{"apiextensions.k8s.io", []string{"customresourcedefinition", "crd"}, true},
-	{"", []string{"persistentvolumeclaim", "pvc"}, false},
-	{"", []string{"secret"}, false},
-	{"apps", []string{"statefulset", "sts"}, false},
-	{"snapshot.storage.k8s.io", []string{"volumesnapshot", "vs"}, false},
-	{"snapshot.storage.k8s.io", []string{"volumesnapshotcontent", "vsc"}, false},
-}
-
-// findData returns the zero dataKind for any other.
-func findData(group, name string) dataKind {
+func (k kindNames) has(group, name string) bool {
 	name = strings.ToLower(name)
-	for _, kind := range dataKinds {
-		if kind.group == group && (slices.Contains(kind.names, name) || slices.Contains(kind.names, strings.TrimSuffix(name, "s"))) {
-			return kind
-		}
-	}
-	return dataKind{}
+	return slices.Contains(k[group], name) || slices.Contains(k[group], strings.TrimSuffix(name, "s"))
 }
+
+// cascading kinds take whole applications with them, and stateful ones take data.
+var (
+	cascading = kindNames{
+		"":                     {"namespace", "ns", "node", "no", "persistentvolume", "pv"},
+		"project.openshift.io": {"project"},
+		"apiextensions.k8s.io": {"customresourcedefinition", "crd"},
+	}
+	stateful = kindNames{
+		"":                        {"persistentvolumeclaim", "pvc", "secret"},
+		"apps":                    {"statefulset", "sts"},
+		"snapshot.storage.k8s.io": {"volumesnapshot", "vs", "volumesnapshotcontent", "vsc"},
+	}
+)
 
 // HoldsData reports whether a kind, under any of kubectl's names, is of the class data.
 // What a preset matches is of the class finished all the same, as Helm's old revisions are.
-func HoldsData(group, name string) bool { return findData(group, name).names != nil }
+func HoldsData(group, name string) bool {
+	return cascading.has(group, name) || stateful.has(group, name)
+}
 
 // Cascades reports whether a rule for every kind must leave a kind alone.
-func Cascades(r kube.Resource) bool { return findData(r.Group, r.Name).cascades }
+func Cascades(r kube.Resource) bool { return cascading.has(r.Group, r.Name) }
 
 // aliases are resources that show the objects of another.
 var aliases = map[string]string{

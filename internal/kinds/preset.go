@@ -14,7 +14,6 @@ import (
 // Outcome is how an object ended. It is empty while the object has not.
 type Outcome string
 
-// The outcomes.
 const (
 	Succeeded Outcome = "succeeded"
 	Failed    Outcome = "failed"
@@ -41,7 +40,6 @@ var presets = []*Preset{
 	{Name: "replicaset", APIVersion: "apps/v1", Kind: "ReplicaSet", Revisions: replicaSet},
 }
 
-// PresetNames lists the presets.
 func PresetNames() (names []string) {
 	for _, p := range presets {
 		names = append(names, p.Name)

@@ -19,7 +19,6 @@ var builtInActivity = []Related{
 
 var kindVersionGroup = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*)\.(v\d+(?:(?:alpha|beta)\d+)?)\.([a-z0-9][a-z0-9.-]*)$`)
 
-// UnmarshalText implements encoding.TextUnmarshaler.
 func (k *Related) UnmarshalText(text []byte) error {
 	if parts := kindVersionGroup.FindStringSubmatch(string(text)); parts != nil {
 		*k = Related{parts[3] + "/" + parts[2], parts[1]}

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
@@ -38,7 +39,7 @@ type Control struct {
 	// wanted is when a list was last asked for, and listed when the last one began.
 	wanted, listed time.Time
 	pauseEnds      *time.Timer
-	listeners      map[chan<- struct{}]bool
+	listeners      map[shared.Signal]bool
 	guards         map[*Guard]bool
 	// left are the halts of guards that were closed, for their successors, and closed is how far those had got.
 	left    []Halt
@@ -59,7 +60,7 @@ type stored struct {
 func NewControl(commands Commands, log *slog.Logger) *Control {
 	return &Control{
 		Commands: commands, log: log, read: &State{}, view: &State{}, first: &State{}, closed: newReport(),
-		listeners: map[chan<- struct{}]bool{}, guards: map[*Guard]bool{}, tenants: map[string]Tenants{}, edits: editTimes{},
+		listeners: map[shared.Signal]bool{}, guards: map[*Guard]bool{}, tenants: map[string]Tenants{}, edits: editTimes{},
 	}
 }
 
@@ -151,10 +152,7 @@ func (c *Control) refresh() {
 
 func (c *Control) notify() {
 	for listener := range c.listeners {
-		select {
-		case listener <- struct{}{}:
-		default:
-		}
+		listener.Raise()
 	}
 }
 
@@ -183,8 +181,8 @@ func (c *Control) followPauses() {
 	}
 }
 
-// Notify sends to a channel with room for one value whenever an answer of the Control may have changed.
-func (c *Control) Notify(listener chan<- struct{}) (stop func()) {
+// Notify raises a signal whenever an answer of the Control may have changed.
+func (c *Control) Notify(listener shared.Signal) (stop func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.listeners[listener] = true
@@ -197,13 +195,10 @@ func (c *Control) Notify(listener chan<- struct{}) (stop func()) {
 
 // Await returns when the state has been read, or that has failed, or ctx has ended.
 func (c *Control) Await(ctx context.Context) {
-	changed := make(chan struct{}, 1)
+	changed := shared.NewSignal()
 	defer c.Notify(changed)()
 	for errors.Is(c.Unknown(), kube.ErrStarting) && ctx.Err() == nil {
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		}
+		changed.Wait(ctx, nil)
 	}
 }
 

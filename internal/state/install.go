@@ -23,7 +23,7 @@ const maxRulesBytes = 512 << 10
 func (s *State) install(in Installed) *State {
 	gone := func(name string) bool {
 		_, exists := in.Brakes[name]
-		return !exists
+		return !exists && slices.Contains(s.Names, name)
 	}
 	s.upgrade(in)
 	var pauses []Pause
@@ -33,8 +33,8 @@ func (s *State) install(in Installed) *State {
 		pauses = append(pauses, in.successors(p, known)...)
 	}
 	s.Pauses, s.Halts = pauses, in.follow(s.Halts)
-	maps.DeleteFunc(s.Accepted, func(name, _ string) bool { return gone(name) && slices.Contains(s.Names, name) })
-	maps.DeleteFunc(s.Terms, func(name string, _ brake.Terms) bool { return gone(name) && slices.Contains(s.Names, name) })
+	maps.DeleteFunc(s.Accepted, func(name, _ string) bool { return gone(name) })
+	maps.DeleteFunc(s.Terms, func(name string, _ brake.Terms) bool { return gone(name) })
 	if s.Names, s.Rules = in.Names, in.Public; len(s.Rules) > maxRulesBytes {
 		s.Rules = ""
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // recordPause is the least time between two writes, and maxRecordPause the most between two attempts.
@@ -22,7 +23,7 @@ func (c *Control) Record(ctx context.Context) {
 	}
 	c.setRecording(true, nil)
 	defer c.setRecording(false, nil)
-	changed := make(chan struct{}, 1)
+	changed := shared.NewSignal()
 	defer c.Notify(changed)()
 	var written map[string]string
 	for failures := 0; ctx.Err() == nil; {
@@ -30,10 +31,7 @@ func (c *Control) Record(ctx context.Context) {
 		// Two processes that both lead, with different configs, must not answer each other's writes for good.
 		own := r.applyTo((&State{}).clone()).over(nil)
 		if !r.known || maps.Equal(own, written) && !r.contradicted() {
-			select {
-			case <-ctx.Done():
-			case <-changed:
-			}
+			changed.Wait(ctx, nil)
 			continue
 		}
 		err := c.store.update(ctx, r.read, func(s *State) error {
@@ -46,13 +44,12 @@ func (c *Control) Record(ctx context.Context) {
 			return
 		}
 		c.setRecording(true, err)
-		pause := recordPause
 		if failures++; err == nil {
 			written, failures = own, 0
+			kube.Sleep(ctx, recordPause)
 		} else {
-			pause = kube.Backoff(failures, maxRecordPause, err)
+			kube.Sleep(ctx, kube.Backoff(failures, maxRecordPause, err))
 		}
-		kube.Sleep(ctx, pause)
 	}
 }
 

@@ -21,8 +21,6 @@ const (
 
 const maxLength = 64
 
-var ErrTooLong = errors.New(`it is longer than 292 years; write "forever" to keep for good`)
-
 var (
 	errNotDuration = errors.New(`it is not a duration; write one like 90s, 1d12h or "2 weeks", or forever`)
 
@@ -77,7 +75,7 @@ func ParseDuration(text string) (time.Duration, error) {
 		nanoseconds.Add(nanoseconds, big.NewInt(1))
 	}
 	if !nanoseconds.IsInt64() || nanoseconds.Int64() == int64(Forever) {
-		return 0, ErrTooLong
+		return 0, errors.New(`it is longer than 292 years; write "forever" to keep for good`)
 	}
 	return time.Duration(nanoseconds.Int64()), nil
 }
