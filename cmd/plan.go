@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -169,7 +170,7 @@ func (c *planCommand) print(result *plan.Plan) error {
 	}
 	write := result.WriteTable
 	if c.output == "json" {
-		write = result.WriteJSON
+		write = func(w io.Writer) error { return writeJSON(w, result) }
 	}
 	err := write(c.stdout)
 	for _, warning := range result.Warnings {

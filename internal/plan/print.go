@@ -2,7 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -13,12 +12,6 @@ import (
 
 	"github.com/tidemark/tidemark/internal/times"
 )
-
-func (p *Plan) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(p)
-}
 
 // WriteTable prints the plan for people: the items, then each rule's totals.
 func (p *Plan) WriteTable(w io.Writer) error {

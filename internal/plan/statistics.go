@@ -26,7 +26,7 @@ type Statistics struct {
 
 	mu       sync.Mutex
 	totals   map[string]Total
-	lookups  map[Reference]lookup
+	lookups  map[Reference]*lookup
 	warnings sets.Set[string]
 }
 
@@ -40,7 +40,7 @@ const (
 	Missing Finding = iota
 	// Excused may rightly be absent, and is reported only if something is close to it.
 	Excused
-	Found
+	found
 )
 
 // maxNames bounds the names that are kept for one Reference, to suggest from.
@@ -53,7 +53,7 @@ type lookup struct {
 
 func (s *Statistics) lock() {
 	if s.mu.Lock(); s.totals == nil {
-		s.totals, s.lookups, s.warnings = map[string]Total{}, map[Reference]lookup{}, sets.New[string]()
+		s.totals, s.lookups, s.warnings = map[string]Total{}, map[Reference]*lookup{}, sets.New[string]()
 	}
 }
 
@@ -68,19 +68,22 @@ func (s *Statistics) Count(rule string, waiting bool) {
 	s.totals[rule] = total
 }
 
-// LookUp asks whether one object or cluster has what a rule names, and what it has instead, unless that has been found.
-func (s *Statistics) LookUp(reference Reference, look func() (_ Finding, instead []string)) {
+// LookUp looks for what a rule names among the names that one object or cluster has, unless it has been found.
+func (s *Statistics) LookUp(r Reference, otherwise Finding, present func() []string) {
 	s.lock()
 	defer s.mu.Unlock()
-	if l := s.lookups[reference]; l.best != Found {
-		finding, instead := look()
-		if l.instead == nil {
-			l.instead = sets.New[string]()
-		}
-		s.lookups[reference] = lookup{max(l.best, finding), l.instead}
-		if len(l.instead) < maxNames {
-			l.instead.Insert(instead...)
-		}
+	if s.lookups[r] == nil {
+		s.lookups[r] = &lookup{instead: sets.New[string]()}
+	}
+	l := s.lookups[r]
+	if l.best == found {
+		return
+	}
+	names := present()
+	if l.best = max(l.best, otherwise); slices.Contains(names, r.Name) {
+		l.best = found
+	} else if len(l.instead) < maxNames {
+		l.instead.Insert(names...)
 	}
 }
 
@@ -99,7 +102,7 @@ func (s *Statistics) Finish(p *Plan) {
 	}
 	for r, l := range s.lookups {
 		const warning = "rule %s names the %s %s, which was not found; %s"
-		if nearest := suggest.Nearest(r.Name, sets.List(l.instead)); nearest != "" && l.best != Found {
+		if nearest := suggest.Nearest(r.Name, sets.List(l.instead)); nearest != "" && l.best != found {
 			s.Warn(warning, r.Rule, r.Noun, r.Name, "did you mean "+nearest+"?")
 		} else if l.best == Missing {
 			s.Warn(warning, r.Rule, r.Noun, r.Name, "check its spelling, unless it is yet to appear")

@@ -68,7 +68,6 @@ func (e *Engine) gate(r *policy.Rule, by brake.Origin) *deletion.Hold {
 	return kindsUnread
 }
 
-// status says how a rule's brake stands.
 func (e *Engine) status(r *policy.Rule) state.Status {
 	if b := (*e.brakes.rules.Load())[r]; b != nil {
 		return b.Status(e.Cluster.Now())
@@ -121,10 +120,14 @@ func (k *kindController) countable() informer.Scope {
 		s := k.engine.status(r)
 		return r.Active && (!s.Known && !r.OnlyLogs || s.Counting)
 	}
-	if k.Uncounted.Empty() || k.problem != nil || (k.tenants.Awaited() || k.unknown() != nil) && slices.ContainsFunc(k.Rules, needsAll) {
+	if k.Uncounted.Empty() || !k.deleting() || (k.tenants.Awaited() || k.unknown() != nil) && slices.ContainsFunc(k.Rules, needsAll) {
 		return informer.Scope{}
 	}
-	return k.Countable()
+	unread := k.Outdated.With(k.Rereading)
+	if k.Uncounted.All() && !unread.Empty() {
+		return informer.Scope{}
+	}
+	return k.Uncounted.Without(unread)
 }
 
 // count hands each brake its tally, and lets deletions go on where that is done. It returns when to count again.

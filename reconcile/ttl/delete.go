@@ -76,7 +76,10 @@ func (k *kindController) delete(a *attempt, request deletion.Request) {
 	k.update(func(now policy.Instant) {
 		if done {
 			k.CountDeletion(&a.Entry, a.demand != nil, now)
-			k.noteDeletion(a)
+			if d := k.access[a.Rule.Admin()]; d != nil && d.denial != nil && d.namespace == a.Scope.Key.Namespace {
+				delete(k.access, a.Rule.Admin()) // The right is back.
+				k.report()
+			}
 			k.notifier.Deleted(&a.Entry, a.object, a.why)
 			k.tenants.Deleted(&a.Entry, now)
 		}
@@ -116,9 +119,8 @@ func classify(a *attempt, err error) schedule.Result {
 		return schedule.Held
 	case kube.IsRefused(err):
 		return schedule.Refused
-	default:
-		return schedule.Lost
 	}
+	return schedule.Lost
 }
 
 func (k *kindController) finish(a *attempt, r schedule.Result, err error, now policy.Instant) {

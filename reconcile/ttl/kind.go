@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -64,17 +63,14 @@ func newKindController(ctx context.Context, e *Engine, p *policy.Policy) *kindCo
 	})
 	k.Schedule, k.tenants, k.related, k.checks, k.notifier = b, tenant.NewKind(b), related.New(b), checks.New(c, b, e.kept), notify.New(c, b)
 	k.stamps = &stamp.Writer{
-		Table: stamp.NewTable(b), Cluster: c, Update: k.update, Changed: k.report,
+		Table: stamp.NewTable(b), Cluster: c, Update: k.update, Changed: k.report, Log: k.notifier.LogSome,
 		Go:     func(work func(context.Context)) { k.requests.Go(func() { work(k.ctx) }) },
 		Failed: func(r *policy.Rule) { e.countError(r, health.ReasonPatch) },
-		Warn: func(r *policy.Rule, key kube.Key, message string, attributes ...any) {
-			k.notifier.LogSome(slog.LevelWarn, r, key, message, attributes...)
-		},
 	}
-	k.related.Used, k.stamps.Table.Outdated, k.stamps.Table.Activity = k.stamps.Table.Interrupt, k.stamps.Add, k.related.Unrecorded
+	k.related.Used, k.stamps.Activity = k.stamps.Interrupt, k.related.Unrecorded
 	k.checks.Uses.Update, k.checks.Uses.Go, k.checks.Uses.Used = k.update, k.stamps.Go, k.related.Used
 	k.notifier.Inspect, k.notifier.Dropped = k.inspect, func(r *policy.Rule) { e.countError(r, health.ReasonEvent) }
-	b.Features = []schedule.Feature{k.tenants, k.related, k.stamps.Table, k.checks, k.checks.Uses, k.notifier}
+	b.Features = []schedule.Feature{k.tenants, k.related, k.stamps, k.checks, k.checks.Uses, k.notifier}
 	b.Invalid, b.Notice, b.Recreated = k.notifier.Invalid, k.notifier.Soon, k.notifier.Recreated
 	b.Reread = func(namespaces informer.Scope) {
 		if k.subscription != nil {
@@ -255,12 +251,10 @@ func (k *kindController) reconcile(now policy.Instant) {
 	}
 	k.Advance(now)
 	k.dropFaults(nil)
-	for k.deleting() {
-		e := k.Take(now)
-		if e == nil {
-			break
+	if k.deleting() {
+		for e := k.Take(now); e != nil; e = k.Take(now) {
+			k.launch(e, now)
 		}
-		k.launch(e, now)
 	}
 	k.timer.Reset(min(k.NextWake(k.deleting()), now.Add(sleep)).Sub(now))
 }

@@ -141,13 +141,6 @@ func (k *kindController) noteRefusal(a *attempt, err error) {
 	}
 }
 
-func (k *kindController) noteDeletion(a *attempt) {
-	if d := k.access[a.Rule.Admin()]; d != nil && d.denial != nil && d.namespace == a.Scope.Key.Namespace {
-		delete(k.access, a.Rule.Admin())
-		k.report()
-	}
-}
-
 // askUntilAllowed asks until the right is granted, or the question is settled in another way.
 func (k *kindController) askUntilAllowed(r *policy.Rule, d *accessCheck) {
 	k.access[r] = d

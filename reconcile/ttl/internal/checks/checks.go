@@ -40,7 +40,6 @@ type readKey struct {
 	scope kube.Key
 }
 
-// New returns the feature for a schedule.
 func New(c *cluster.Cluster, b *schedule.Schedule, finder *keep.Finder) *Checks {
 	return &Checks{
 		Uses: related.NewUses(c, b), cluster: c, schedule: b, finder: finder, reading: make(chan struct{}, 1),

@@ -24,20 +24,15 @@ const catalogAge = 5 * time.Second
 type Lookups struct {
 	Answers policy.Answers
 	// Replies are for Take.
-	Replies chan Reply
+	Replies chan policy.Answer
 	cluster *cluster.Cluster
 	open    map[config.APIVersion]bool
 	asking  sync.WaitGroup
 }
 
-type Reply struct {
-	GroupVersion config.APIVersion
-	policy.Answer
-}
-
 // New makes no request.
 func New(c *cluster.Cluster) *Lookups {
-	return &Lookups{Answers: policy.Answers{}, Replies: make(chan Reply), cluster: c, open: map[config.APIVersion]bool{}}
+	return &Lookups{Answers: policy.Answers{}, Replies: make(chan policy.Answer), cluster: c, open: map[config.APIVersion]bool{}}
 }
 
 func Once(ctx context.Context, c *cluster.Cluster, rules []*policy.Rule) policy.Answers {
@@ -61,7 +56,7 @@ func (l *Lookups) Ask(ctx context.Context, groupVersions []config.APIVersion) {
 		l.open[groupVersion] = true
 		l.asking.Go(func() {
 			select {
-			case l.Replies <- Reply{groupVersion, l.lookUp(ctx, groupVersion)}:
+			case l.Replies <- l.lookUp(ctx, groupVersion):
 			case <-ctx.Done():
 			}
 		})
@@ -92,7 +87,7 @@ func (l *Lookups) Aged(rules []*policy.Rule) (aged []config.APIVersion) {
 }
 
 // Take stores a reply. After a failure what works goes on: its informers say so if they cannot.
-func (l *Lookups) Take(r Reply) {
+func (l *Lookups) Take(r policy.Answer) {
 	delete(l.open, r.GroupVersion)
 	if last, answered := l.Answers[r.GroupVersion]; r.Err != nil {
 		if r.GroupVersion != policy.Everything && answered && last.Err == nil {
@@ -103,11 +98,11 @@ func (l *Lookups) Take(r Reply) {
 			return present || r.Stale != nil && !slices.Contains(r.Stale, kind.Group)
 		})...)
 	}
-	l.Answers[r.GroupVersion] = r.Answer
+	l.Answers[r.GroupVersion] = r
 }
 
 func (l *Lookups) lookUp(ctx context.Context, groupVersion config.APIVersion) policy.Answer {
-	answer := policy.Answer{At: time.Now()}
+	answer := policy.Answer{GroupVersion: groupVersion, At: time.Now()}
 	if groupVersion == policy.Everything {
 		catalog, err := l.cluster.Discovery.Catalog(ctx)
 		if answer.Served, answer.Stale, answer.Err = catalog.Served, catalog.Stale, err; len(catalog.Stale) > 0 {

@@ -16,19 +16,11 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
-// The reasons of our Events.
-const (
-	reasonInvalid   = "InvalidTTL"
-	reasonSoon      = "ExpiresSoon"
-	reasonRecreated = "Recreated"
-	reasonDeleted   = "Deleted"
-)
-
 func (n *Notifier) Invalid(e *schedule.Entry) {
 	problem := e.Problem
 	n.LogSome(slog.LevelWarn, e.Rule, e.Key(), "Keeping an object whose TTL cannot be read", "err", *problem)
 	n.raise(e, kube.Event{
-		Reason: reasonInvalid, Message: "Tidemark keeps this object, because it cannot tell when it expires: " + *problem,
+		Reason: "InvalidTTL", Message: "Tidemark keeps this object, because it cannot tell when it expires: " + *problem,
 		Holds: n.whether(e, func() bool { return e.SameProblem(&policy.Decision{Problem: problem}) }),
 	})
 }
@@ -43,7 +35,7 @@ func (n *Notifier) Soon(e *schedule.Entry) {
 	}
 	deadline := e.Deadline
 	event := kube.Event{
-		Reason: reasonSoon, Message: fmt.Sprintf("Tidemark will delete this object at %s (rule %s). %s.", deadline, e.Rule.Name, fix),
+		Reason: "ExpiresSoon", Message: fmt.Sprintf("Tidemark will delete this object at %s (rule %s). %s.", deadline, e.Rule.Name, fix),
 		Deadline: deadline.Time(), Holds: n.whether(e, func() bool { return e.Deadline == deadline }),
 	}
 	n.raise(e, event)
@@ -81,7 +73,7 @@ func (n *Notifier) raise(e *schedule.Entry, event kube.Event) {
 
 // Recreated puts the Event on the controller, if there is one: that is what has to change.
 func (n *Notifier) Recreated(e *schedule.Entry, object *kube.Object) {
-	event := kube.Event{Reason: reasonRecreated}
+	event := kube.Event{Reason: "Recreated"}
 	what, fix := "this object", cmp.Or(kube.ManagedBy(object).Warning(), "Change its TTL where it is created from, or stop what creates it")
 	if owner := object.Controller(); owner != nil {
 		version, _ := schema.ParseGroupVersion(owner.APIVersion) // The API server has validated it.
@@ -100,7 +92,7 @@ func (n *Notifier) Recreated(e *schedule.Entry, object *kube.Object) {
 func (n *Notifier) Deleted(e *schedule.Entry, object deletion.Object, why string) {
 	if e.Rule.Announce {
 		n.raise(e, kube.Event{
-			Resource: object.Resource, Key: object.Key, UID: object.UID, Reason: reasonDeleted, Normal: true,
+			Resource: object.Resource, Key: object.Key, UID: object.UID, Reason: "Deleted", Normal: true,
 			Message: fmt.Sprintf("Tidemark has deleted this object (rule %s): %s.", e.Rule.Name, why),
 		})
 	}

@@ -32,7 +32,6 @@ type Notifier struct {
 	alerted map[soonKey][]alertmanager.Group
 }
 
-// New returns the feature for a schedule.
 func New(c *cluster.Cluster, b *schedule.Schedule) *Notifier {
 	return &Notifier{
 		cluster: c, schedule: b,

@@ -111,10 +111,7 @@ func deletable(kind kube.Served) bool {
 
 // covers reports whether a rule for every kind includes this one.
 func (r *Rule) covers(kind kube.Served) bool {
-	if !deletable(kind) || kind.Group == ownGroup || kinds.Cascades(kind.Resource) {
-		return false
-	}
-	if r.Scoped() && !kind.Namespaced {
+	if !deletable(kind) || kind.Group == ownGroup || kinds.Cascades(kind.Resource) || r.Scoped() && !kind.Namespaced {
 		return false
 	}
 	return !slices.ContainsFunc(r.ExcludeKinds, func(excluded string) bool { return names(excluded, kind) })
@@ -160,8 +157,9 @@ const Everything config.APIVersion = config.AnyKind
 
 // Answer is discovery's answer about one apiVersion, or about everything.
 type Answer struct {
-	At     time.Time
-	Served []kube.Served
+	GroupVersion config.APIVersion
+	At           time.Time
+	Served       []kube.Served
 	// Elsewhere is what only the cluster's siblings serve.
 	Elsewhere []kube.Served
 	// Stale are the API groups that a catalog may lack.

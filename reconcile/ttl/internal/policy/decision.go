@@ -97,9 +97,6 @@ func (v *Decision) SameProblem(other *Decision) bool {
 	return v.Problem == other.Problem || v.Problem != nil && other.Problem != nil && *v.Problem == *other.Problem
 }
 
-// Matters reports whether the object must be remembered.
-func (v *Decision) Matters() bool { return v.State >= Invalid || v.Ranked() }
-
 // Reason says where the deadline came from, or what prevents one.
 func (v *Decision) Reason() string {
 	switch v.State {
@@ -119,9 +116,8 @@ func (v *Decision) Reason() string {
 		return *v.Problem
 	case Terminating:
 		return "it is already being deleted, and waits for its finalizers"
-	default:
-		return v.whence()
 	}
+	return v.whence()
 }
 
 func (r *Rule) awaited() string {
@@ -152,9 +148,8 @@ func (v *Decision) whence() string {
 		return fmt.Sprintf("%s from %s, by maxAfter, which caps %s", length, clock, v.sourceName())
 	case v.Source.NamesTime():
 		return "at the time in " + v.sourceName()
-	default:
-		return fmt.Sprintf("%s from %s, by %s", length, clock, v.sourceName())
 	}
+	return fmt.Sprintf("%s from %s, by %s", length, clock, v.sourceName())
 }
 
 func (v *Decision) sourceName() string {

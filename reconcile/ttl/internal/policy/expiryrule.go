@@ -88,10 +88,9 @@ func ReadExpiryRule(object *kube.Object) StoredRule {
 func (r *ExpiryRule) readSpec(spec *v1alpha1.ExpiryRuleSpec) {
 	r.Kind, r.Priority, r.DryRun = spec.Kind, spec.Priority, spec.DryRun
 	r.MaxNewlyOverdue = spec.MaxNewlyOverdue
-	read := &reader{}
 	ok := func(field string, err error) bool {
-		if err != nil {
-			read.fail("spec."+field, err)
+		if err != nil && r.problem == nil {
+			r.problem = fmt.Errorf("spec.%s: %w", field, err)
 		}
 		return err == nil
 	}
@@ -113,7 +112,7 @@ func (r *ExpiryRule) readSpec(spec *v1alpha1.ExpiryRuleSpec) {
 		r.keepLast, err = readKeepLast(spec.KeepLast)
 		ok("keepLast", err)
 	}
-	if r.problem = read.err; r.problem != nil {
+	if r.problem != nil {
 		r.keepLast, r.notifyBefore = nil, nil
 	}
 }
@@ -163,16 +162,6 @@ func sharesName(c *config.Config, resource kube.Resource) bool {
 // OldestFirst is the order in which the rules of a namespace count towards maxExpiryRules.
 func OldestFirst(a, b StoredRule) int {
 	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
-}
-
-// Applying picks from a namespace's rules, oldest first, those that apply to a policy's kind.
-func Applying(rules []StoredRule, p *Policy) (picked []StoredRule) {
-	for _, r := range rules[:min(len(rules), MaxExpiryRules)] {
-		if r.IsFor(p) {
-			picked = append(picked, r)
-		}
-	}
-	return picked
 }
 
 func digestOf(spec v1alpha1.ExpiryRuleSpec) [sha256.Size]byte {

@@ -194,9 +194,8 @@ func secondsOrDuration(values []any) (time.Duration, error) {
 			value += "s"
 		}
 		return times.ParseDuration(value)
-	default:
-		return 0, errors.New("it is neither a number of seconds nor a duration like 1d12h")
 	}
+	return 0, errors.New("it is neither a number of seconds nor a duration like 1d12h")
 }
 
 const keyPrefix = ownGroup + "/"

@@ -3,6 +3,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -139,11 +140,10 @@ func (p *Policy) NamespaceOf(object *kube.Object) string {
 
 // Judge returns the verdict of each rule that may turn out to be the first to match; choose picks
 // among them. That way a relabelled namespace needs no second look at its objects.
-func (p *Policy) Judge(rules []*Rule, object *kube.Object, now time.Time) []Decision {
+func (p *Policy) Judge(rules []*Rule, object *kube.Object, now time.Time) (choices []Decision) {
 	if p.Protected.Match(p.NamespaceOf(object)) {
 		return nil
 	}
-	var choices []Decision
 	for _, r := range rules {
 		if v, mismatch := p.Apply(r, object, now); mismatch == "" {
 			if choices = append(choices, v); !p.Conditional(r) && !r.Unused {
@@ -188,11 +188,7 @@ func (p *Policy) Apply(r *Rule, object *kube.Object, now time.Time) (v Decision,
 	if r.Outcome != "" && outcome != "" && outcome != kinds.Outcome(r.Outcome) {
 		return v, "it has " + string(outcome)
 	}
-	if trouble == nil {
-		trouble = err
-	}
-
-	v.Rule = r
+	v.Rule, trouble = r, cmp.Or(trouble, err)
 	if trouble == nil {
 		if !since.IsZero() {
 			v.Since = Ceil(since)
@@ -246,7 +242,7 @@ func (p *Policy) mismatch(r *Rule, object *kube.Object) string {
 	if !r.Unused {
 		return ""
 	}
-	if reason := kinds.NeverUnused(p.Resource.Kind, object); reason != "" || r.PicksByLabel() {
+	if reason := kinds.NeverUnused(p.Resource.Kind, object); reason != "" || r.Selector.Requires() {
 		return reason
 	}
 	return kinds.Declared(p.Resource.Kind, object)

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -85,9 +86,6 @@ func (r *Rule) AddReads(kinds []config.RelatedKind) []config.RelatedKind {
 
 func (r *Rule) Reclaims() bool { return r.Active && !r.OnlyLogs && r.Reclaim != nil }
 
-// PicksByLabel reports whether the rule's selector requires a label, so that someone has marked each of its objects.
-func (r *Rule) PicksByLabel() bool { return !r.Selector.Selects(nil) }
-
 // revisions is nil unless the rule's objects are numbered versions, as Helm's and a Deployment's are.
 func (r *Rule) revisions() *kinds.Revisions {
 	if r.Preset == nil {
@@ -130,11 +128,8 @@ func groupOf(by config.GroupBy, object *kube.Object) string {
 	if by.Label != "" {
 		return object.Labels[string(by.Label)]
 	}
-	if controller := object.Controller(); controller != nil {
-		return string(controller.UID)
-	}
 	if len(object.Owners) > 0 {
-		return string(object.Owners[0].UID)
+		return string(cmp.Or(object.Controller(), &object.Owners[0]).UID)
 	}
 	return ""
 }

@@ -68,9 +68,8 @@ func (r *Rule) ClockName() string {
 		return "annotation " + string(since.Annotation)
 	case since.Label != "":
 		return "label " + string(since.Label)
-	default:
-		return "its creation"
 	}
+	return "its creation"
 }
 
 type Condition struct {
@@ -142,9 +141,8 @@ func celTime(object *kube.Object, moment *config.Moment) (time.Time, error) {
 		return times.Plausible(value.Time)
 	case types.String:
 		return readTime(string(value), "")
-	default:
-		return time.Time{}, errNoTime
 	}
+	return time.Time{}, errNoTime
 }
 
 // readTime takes empty text for "not yet". A value in a coarse layout stands for a whole period,

@@ -40,37 +40,31 @@ func (c statistics) add(p *policy.Policy, object *kube.Object, v policy.Decision
 
 // lookUpClock looks in an object for what a rule's clock and its afterField name.
 func (c statistics) lookUpClock(r *policy.Rule, object *kube.Object, started bool) {
-	lookUp := func(noun, name string, otherwise plan.Finding, present func() []string) {
-		c.LookUp(plan.Reference{Rule: r.Name, Noun: noun, Name: name}, func() (plan.Finding, []string) {
-			names := present()
-			if slices.Contains(names, name) {
-				return plan.Found, nil
-			}
-			return otherwise, slices.DeleteFunc(names, func(name string) bool {
-				return slices.ContainsFunc(r.Since.Conditions, func(c config.StatusCondition) bool { return c.Type == name })
-			})
-		})
-	}
+	named := func(noun, name string) plan.Reference { return plan.Reference{Rule: r.Name, Noun: noun, Name: name} }
 	for _, path := range []*config.Path{r.AfterField, r.Since.Field} {
 		if path != nil {
-			lookUp("field", path.String(), plan.Missing, func() []string { return fieldsLike(path, object) })
+			c.LookUp(named("field", path.String()), plan.Missing, func() []string { return fieldsLike(path, object) })
 		}
 	}
 	if key := r.Since.Annotation; key != "" {
-		lookUp("annotation", string(key), plan.Missing, func() []string { return slices.Collect(maps.Keys(object.Annotations)) })
+		c.LookUp(named("annotation", string(key)), plan.Missing, func() []string { return slices.Collect(maps.Keys(object.Annotations)) })
 	}
 	if key := r.Since.Label; key != "" {
-		lookUp("label", string(key), plan.Missing, func() []string { return slices.Collect(maps.Keys(object.Labels)) })
+		c.LookUp(named("label", string(key)), plan.Missing, func() []string { return slices.Collect(maps.Keys(object.Labels)) })
 	}
 	absent := plan.Missing
 	if started {
 		absent = plan.Excused // Of [Complete, Failed] one is often absent, and rightly.
 	}
 	for _, wanted := range r.Since.Conditions {
-		lookUp("condition", wanted.Type, absent, func() (names []string) {
+		c.LookUp(named("condition", wanted.Type), absent, func() (names []string) {
 			conditions, _ := policy.ConditionsOf(object) // Its decision already says so if they cannot be read.
 			for _, condition := range conditions {
-				names = append(names, condition.Type)
+				// Another of the rule's own conditions is no misspelling of this one.
+				other := func(own config.StatusCondition) bool { return own.Type == condition.Type && own.Type != wanted.Type }
+				if !slices.ContainsFunc(r.Since.Conditions, other) {
+					names = append(names, condition.Type)
+				}
 			}
 			return names
 		})
@@ -103,20 +97,11 @@ func fieldPaths(path string, value any) (paths []string) {
 	return paths
 }
 
-func (c statistics) lookUpIn(seen sets.Set[string], r plan.Reference, otherwise plan.Finding) {
-	c.LookUp(r, func() (plan.Finding, []string) {
-		if seen.Has(r.Name) {
-			return plan.Found, nil
-		}
-		return otherwise, seen.UnsortedList()
-	})
-}
-
 // lookUpSelectors ends the reading of a kind. A key that no object has may just be yet to come.
 func (c statistics) lookUpSelectors(p *policy.Policy) {
 	for _, r := range p.ActiveRules() {
 		for _, key := range policy.WithKeys(nil, r.Selector) {
-			c.lookUpIn(c.labels, plan.Reference{Rule: r.Name, Noun: "label", Name: key}, plan.Excused)
+			c.LookUp(plan.Reference{Rule: r.Name, Noun: "label", Name: key}, plan.Excused, c.labels.UnsortedList)
 		}
 	}
 	clear(c.labels)
@@ -138,7 +123,7 @@ func (c statistics) lookUpNamespaces(ctx context.Context, s *reading) {
 		for _, glob := range slices.Concat(r.Namespaces, r.ExcludeNamespaces) {
 			// A glob is for namespaces that come and go.
 			if name := string(glob); r.Active && glob.Literal() && (c.namespaces.Has(name) || list() == nil) {
-				c.lookUpIn(c.namespaces, plan.Reference{Rule: r.Name, Noun: "namespace", Name: name}, plan.Missing)
+				c.LookUp(plan.Reference{Rule: r.Name, Noun: "namespace", Name: name}, plan.Missing, c.namespaces.UnsortedList)
 			}
 		}
 	}

@@ -68,7 +68,7 @@ func (x *Index) Activity(r *policy.Rule, namespace kube.Key, now policy.Instant)
 // It reports false if it cannot.
 func withinMaxAfter(r *policy.Rule, a *action, now policy.Instant) (policy.Instant, bool) {
 	switch {
-	case r.MaxAfter == nil || time.Duration(*r.MaxAfter) == times.Forever:
+	case r.MaxAfter == nil || *r.MaxAfter == policy.Forever:
 		return a.renewed, true
 	case a.written == 0:
 		return a.renewed, a.renewed <= now.Add(times.Day)

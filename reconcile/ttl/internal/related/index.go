@@ -153,9 +153,9 @@ func (x *Index) put(v *kindIndex, key kube.Key, l link) (changed []kube.Key) {
 	return changed
 }
 
-// applicationsOf are those that keep an object in use under a rule.
+// applicationsOf are those that keep an object in use under a rule, unless that picks its objects by a label.
 func (x *Index) applicationsOf(r *policy.Rule, key kube.Key) []kinds.Target {
-	if r.PicksByLabel() {
+	if r.Selector.Requires() {
 		return nil
 	}
 	return x.applications[key]

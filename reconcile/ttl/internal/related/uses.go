@@ -57,7 +57,6 @@ type finding struct {
 	since, until policy.Instant
 }
 
-// NewUses returns the check for a schedule.
 func NewUses(c *cluster.Cluster, b *schedule.Schedule) *Uses {
 	return &Uses{cluster: c, schedule: b, findings: map[kube.Key]finding{}, waiting: map[kube.Key]bool{}}
 }

@@ -105,14 +105,13 @@ func (b *Schedule) noticeRollback(object *kube.Object, choices []policy.Decision
 	if b.Resource.Group != "apps" || b.Resource.Kind != "Deployment" || len(choices) == 0 {
 		return
 	}
-	current := rollout{uid: object.UID, deadline: math.MaxInt64}
+	template, undone := readWriters(object)
+	current := rollout{uid: object.UID, template: template, deadline: math.MaxInt64}
 	for _, v := range choices {
 		if v.State == policy.Scheduled {
 			current.deadline = min(current.deadline, v.Deadline)
 		}
 	}
-	var undone policy.Instant
-	current.template, undone = readWriters(object)
 	last := b.rollouts.get(object.Key)
 	known := last.uid == object.UID
 	if !known {

@@ -31,9 +31,8 @@ func (b *Schedule) phaseOf(e *Entry, now policy.Instant) Phase {
 		return PhaseDue
 	case now < e.facts().retryAt:
 		return phaseRetrying
-	default:
-		return phaseDueAgain
 	}
+	return phaseDueAgain
 }
 
 // gate is one answer of Hooks.Gate.
@@ -69,7 +68,10 @@ func (b *Schedule) Hold(e *Entry, now policy.Instant) *deletion.Hold {
 func (b *Schedule) enqueue(e *Entry, now policy.Instant) {
 	b.boundSparing(e, now)
 	b.awaitEdit(e, now)
-	b.awaitOpening(e, now)
+	// One that has missed its opening waits for the next.
+	if deadline := b.AllowedDeadline(&e.Decision, now); deadline > e.Deadline {
+		e.extra().expiry, e.Deadline, e.Notified = e.Expiry(), deadline, false
+	}
 	e.Phase = b.phaseOf(e, now)
 	if e.Phase == PhaseInvalid && !e.Notified && b.Invalid != nil {
 		e.Notified = true
@@ -81,7 +83,7 @@ func (b *Schedule) enqueue(e *Entry, now policy.Instant) {
 			e.extra().hold, e.rare.blocks = hold, true
 		}
 	}
-	if q := b.queueOf(e.Phase); q != nil {
+	if q := b.queues[e.Phase]; q != nil {
 		q.add(e)
 	}
 	b.count(e, +1)
@@ -89,7 +91,7 @@ func (b *Schedule) enqueue(e *Entry, now policy.Instant) {
 
 // dequeue makes an entry idle. Its verdict must not change between enqueue and dequeue.
 func (b *Schedule) dequeue(e *Entry) {
-	if q := b.queueOf(e.Phase); q != nil {
+	if q := b.queues[e.Phase]; q != nil {
 		q.remove(e)
 	}
 	b.count(e, -1)
@@ -101,26 +103,6 @@ func (b *Schedule) dequeue(e *Entry) {
 func (b *Schedule) requeue(e *Entry, now policy.Instant) {
 	b.dequeue(e)
 	b.enqueue(e, now)
-}
-
-type container interface {
-	add(*Entry)
-	remove(*Entry)
-}
-
-func (b *Schedule) queueOf(p Phase) container {
-	switch p {
-	case PhaseWaiting:
-		return &b.timers
-	case PhaseDue:
-		return &b.due
-	case phaseRetrying:
-		return &b.retries
-	case phaseDueAgain:
-		return &b.again
-	default:
-		return nil
-	}
 }
 
 // Advance moves on what the passing of time, or a gate that has opened, has changed.
@@ -178,13 +160,6 @@ func (b *Schedule) moveDeadline(e *Entry, v *policy.Decision, now policy.Instant
 func (e *Entry) forgetMove() {
 	if e.rare != nil {
 		e.rare.expiry = 0
-	}
-}
-
-// awaitOpening moves an idle entry that has missed its opening on to the next.
-func (b *Schedule) awaitOpening(e *Entry, now policy.Instant) {
-	if deadline := b.AllowedDeadline(&e.Decision, now); deadline > e.Deadline {
-		e.extra().expiry, e.Deadline, e.Notified = e.Expiry(), deadline, false
 	}
 }
 

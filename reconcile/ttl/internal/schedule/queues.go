@@ -8,6 +8,11 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
+type container interface {
+	add(*Entry)
+	remove(*Entry)
+}
+
 // queue is a heap of entries, the earliest wake first.
 type queue []*Entry
 
@@ -72,20 +77,4 @@ func (t *turns) remove(e *Entry) {
 		delete(t.byScope, e.Scope.Key)
 	}
 	t.size--
-}
-
-// next returns the earliest entry of the first namespace that may have a request, or nil.
-func (t *turns) next(may func(scope kube.Key) bool) *Entry {
-	for place := t.order.Front(); place != nil; place = place.Next() {
-		if e := (*place.Value.(*queue))[0]; may(e.Scope.Key) {
-			return e
-		}
-	}
-	return nil
-}
-
-func (t *turns) served(scope kube.Key) {
-	if place := t.byScope[scope]; place != nil {
-		t.order.MoveToBack(place)
-	}
 }

@@ -190,17 +190,6 @@ func (b *Schedule) Tally(t *brake.Tally, e *Entry, sudden bool, now policy.Insta
 	}
 }
 
-func (b *Schedule) Countable() informer.Scope {
-	if b.Uncounted.Empty() || !b.Complete {
-		return informer.Scope{}
-	}
-	unread := b.Outdated.With(b.Rereading)
-	if b.Uncounted.All() && !unread.Empty() {
-		return informer.Scope{}
-	}
-	return b.Uncounted.Without(unread)
-}
-
 func (b *Schedule) Counted(namespaces informer.Scope, now policy.Instant) {
 	for e, d := range b.reclaiming.demands {
 		d.braked = d.braked && !namespaces.Has(e.Scope.Key.Namespace)

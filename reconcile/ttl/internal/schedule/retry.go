@@ -56,7 +56,9 @@ func (b *Schedule) Take(now policy.Instant) *Entry {
 		// The gate, or a clock that was set back, may have overtaken it in the queue.
 		e.inFlight = true
 		if b.requeue(e, now); e.Phase == PhaseInFlight {
-			from.served(e.Scope.Key)
+			if place := from.byScope[e.Scope.Key]; place != nil {
+				from.order.MoveToBack(place) // Its namespace has had its turn.
+			}
 			b.pace.start(e.Scope.Key, from == &b.again, now)
 			return e
 		}
@@ -64,12 +66,14 @@ func (b *Schedule) Take(now policy.Instant) *Entry {
 	}
 }
 
-// pick returns the next entry that may have a request, given a limit on those under way.
+// pick returns the earliest entry of the first namespace that may have a request, given a limit on those under way.
 func (p *pace) pick(from *turns, limit int) *Entry {
-	if p.inFlight >= limit+spareRequests {
-		return nil
+	for place := from.order.Front(); place != nil && p.inFlight < limit+spareRequests; place = place.Next() {
+		if e := (*place.Value.(*queue))[0]; p.inFlight < limit || p.byScope[e.Scope.Key] == 0 {
+			return e
+		}
 	}
-	return from.next(func(scope kube.Key) bool { return p.inFlight < limit || p.byScope[scope] == 0 })
+	return nil
 }
 
 func (p *pace) start(scope kube.Key, retry bool, now policy.Instant) {
@@ -81,13 +85,6 @@ func (p *pace) start(scope kube.Key, retry bool, now policy.Instant) {
 		p.nextRetry = now.Add(kube.Backoff(p.streak-TroubleStreak, maxRetryGap, nil))
 	default:
 		p.nextFirst = now.Add(FirstGap)
-	}
-}
-
-func (p *pace) end(scope kube.Key) {
-	p.inFlight--
-	if p.byScope[scope]--; p.byScope[scope] == 0 {
-		delete(p.byScope, scope)
 	}
 }
 
@@ -128,7 +125,10 @@ const (
 )
 
 func (b *Schedule) Finish(e *Entry, resourceVersion string, r Result, now policy.Instant) {
-	b.pace.end(e.Scope.Key)
+	b.pace.inFlight--
+	if b.pace.byScope[e.Scope.Key]--; b.pace.byScope[e.Scope.Key] == 0 {
+		delete(b.pace.byScope, e.Scope.Key)
+	}
 	switch r {
 	case Done:
 		b.pace.reset()

@@ -75,6 +75,8 @@ type Schedule struct {
 	timers, retries queue
 	// due wait for their first request, and again for a further one.
 	due, again turns
+	// queues has those four, by the phase of their entries.
+	queues     [phases]container
 	pace       pace
 	loops      loops
 	reclaiming reclaiming
@@ -97,7 +99,7 @@ type Schedule struct {
 }
 
 func New(p *policy.Policy, hooks Hooks) *Schedule {
-	return &Schedule{
+	b := &Schedule{
 		Policy: p, Hooks: hooks, scopes: map[kube.Key]*Scope{}, byRule: map[countersKey]*Counters{},
 		closed: map[gate]bool{}, selected: map[kube.Key][]*policy.Rule{}, edited: map[kube.Key]policy.Instant{},
 		rollouts: memory[kube.Key, rollout]{seen: map[kube.Key]rollout{}}, fingerprints: memory[uint64, uint64]{seen: map[uint64]uint64{}},
@@ -105,6 +107,8 @@ func New(p *policy.Policy, hooks Hooks) *Schedule {
 		loops:      loops{known: map[loopKey]loop{}, rounds: map[*Entry]loopRound{}},
 		reclaiming: reclaiming{demands: map[*Entry]*Demand{}, passedOver: map[*Entry]policy.Instant{}, byLedger: map[kube.Key][]*Entry{}},
 	}
+	b.queues = [phases]container{PhaseWaiting: &b.timers, PhaseDue: &b.due, phaseRetrying: &b.retries, phaseDueAgain: &b.again}
+	return b
 }
 
 // Has reports whether any object of a scope is remembered, and Empty whether none at all is.
@@ -144,7 +148,7 @@ func (b *Schedule) In(namespaces informer.Scope) iter.Seq[*Entry] {
 }
 
 func (b *Schedule) Observe(object *kube.Object, at time.Time) {
-	now, e := policy.Floor(at), b.Get(object.Key)
+	now, scope, e := policy.Floor(at), ScopeOf(object.Key), b.Get(object.Key)
 	if e != nil && e.listing == e.Scope.listing && e.knowsBetter(object) {
 		return
 	}
@@ -152,7 +156,7 @@ func (b *Schedule) Observe(object *kube.Object, at time.Time) {
 		b.depart(e, now)
 		e = nil
 	}
-	choices, lasting := b.Judge(b.rulesIn(ScopeOf(object.Key)), object, at), false
+	choices, lasting := b.Judge(b.rulesIn(scope), object, at), false
 	for _, f := range b.Features {
 		lasting = f.Observe(object, choices, now) || lasting
 	}
@@ -161,7 +165,8 @@ func (b *Schedule) Observe(object *kube.Object, at time.Time) {
 	if b.Judged != nil {
 		b.Judged(object, b.choose(object.Key, choices, now))
 	}
-	switch matters := lasting || slices.ContainsFunc(choices, func(v policy.Decision) bool { return v.Rule.Active && v.Matters() }); {
+	remembered := func(v policy.Decision) bool { return v.Rule.Active && (v.State >= policy.Invalid || v.Ranked()) }
+	switch matters := lasting || slices.ContainsFunc(choices, remembered); {
 	case !matters && e != nil:
 		b.drop(e, now)
 		return
@@ -169,7 +174,11 @@ func (b *Schedule) Observe(object *kube.Object, at time.Time) {
 		b.forgetFacts(object.Key)
 		return
 	case e == nil:
-		e = b.create(object)
+		if b.scopes[scope] == nil {
+			b.scopes[scope] = &Scope{Key: scope, entries: map[string]*Entry{}}
+		}
+		e = &Entry{Scope: b.scopes[scope], Name: object.Name}
+		e.Scope.entries[e.Name] = e
 		defer b.arrive(e, object, now)
 	}
 	e.setIdentity(object)
@@ -212,18 +221,6 @@ func (b *Schedule) Forget(object *kube.Object, now policy.Instant) {
 	if e := b.Get(object.Key); e != nil && e.Identity().UID == object.UID {
 		b.depart(e, now)
 	}
-}
-
-func (b *Schedule) create(object *kube.Object) *Entry {
-	key := ScopeOf(object.Key)
-	s := b.scopes[key]
-	if s == nil {
-		s = &Scope{Key: key, entries: map[string]*Entry{}}
-		b.scopes[key] = s
-	}
-	e := &Entry{Scope: s, Name: object.Name}
-	s.entries[e.Name] = e
-	return e
 }
 
 func (b *Schedule) drop(e *Entry, now policy.Instant) {

@@ -13,11 +13,6 @@ import (
 // Table has what has been seen of the objects that such a rule selects, or that still carry a stamp of ours.
 type Table struct {
 	schedule.Passive
-	// Outdated, if set, is told of an object whose stamp is to be written or removed.
-	Outdated func(kube.Key)
-	// Activity goes with Outdated. It returns the value of policy.ActivityKey that an entry lacks, or nil.
-	Activity func(*schedule.Entry) *string
-
 	schedule *schedule.Schedule
 	states   map[kube.Key]*matchState
 }
@@ -93,16 +88,6 @@ func (t *Table) Follow(key kube.Key, v policy.Decision, now policy.Instant) poli
 	}
 	m.void = m.stamped != nil && (rule != m.stamped.Name || v.State == policy.Unfinished)
 	return v
-}
-
-// Queued asks for a write if an entry's stamp does not agree with its decision.
-func (t *Table) Queued(e *schedule.Entry, entered bool) {
-	if !entered || t.Outdated == nil {
-		return
-	}
-	if add, remove := t.work(e); add != nil || remove != nil || t.Activity(e) != nil {
-		t.Outdated(e.Key())
-	}
 }
 
 // Awaited reports whether the clock of an entry is about to be started.

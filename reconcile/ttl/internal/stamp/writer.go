@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"strings"
 	"time"
@@ -26,13 +27,15 @@ const flushTimeout = 2 * time.Second
 
 // Writer writes the stamps of one kind, one request at a time. The schedule's lock guards it.
 type Writer struct {
-	Table   *Table
+	*Table
 	Cluster *cluster.Cluster
+	// Activity returns the value of policy.ActivityKey that an entry lacks, or nil.
+	Activity func(*schedule.Entry) *string
 	// Update runs its argument under that lock, and Go runs work that the kind's controller waits for.
 	Update func(func(policy.Instant))
 	Go     func(func(context.Context))
-	// Warn logs about an object. Failed is told of each write that failed, and Changed when Problem may have.
-	Warn    func(r *policy.Rule, key kube.Key, message string, attributes ...any)
+	// Log is for lines about an object. Failed is told of each write that failed, and Changed when Problem may have.
+	Log     func(level slog.Level, r *policy.Rule, key kube.Key, message string, attributes ...any)
 	Failed  func(*policy.Rule)
 	Changed func()
 
@@ -61,14 +64,21 @@ type write struct {
 	text       *string
 }
 
-// Add queues an object, whose write is worked out when its turn comes.
-func (w *Writer) Add(key kube.Key) {
+// Queued queues an entry whose stamp does not agree with its decision. Its write is worked out when its turn comes.
+func (w *Writer) Queued(e *schedule.Entry, entered bool) {
+	if !entered {
+		return
+	}
+	if add, remove := w.work(e); add == nil && remove == nil && w.Activity(e) == nil {
+		return
+	}
+	key := e.Key()
 	if w.queue == nil {
 		w.queue, w.objects = workqueue.NewTypedDelayingQueue[kube.Key](), map[kube.Key]history{}
 		w.queued, w.denied, w.void = sets.New[kube.Key](), sets.New[kube.Key](), sets.New[kube.Key]()
 		w.Go(w.run)
 	}
-	if m := w.Table.states[key]; m != nil && m.void {
+	if m := w.states[key]; m != nil && m.void {
 		w.void.Insert(key)
 	}
 	w.queued.Insert(key)
@@ -125,7 +135,7 @@ func (w *Writer) Flush(ctx context.Context, locked func(func())) {
 	for key, next := range left {
 		if err := w.send(ctx, key, next); err != nil && !kube.IsGone(err, next.resource, key.Name) && !apierrors.IsConflict(err) {
 			locked(func() {
-				w.Warn(next.rule, key, "Cannot write "+next.annotation+" before stopping", "err", kube.WithHint(err))
+				w.Log(slog.LevelWarn, next.rule, key, "Cannot write "+next.annotation+" before stopping", "err", kube.WithHint(err))
 			})
 		}
 	}
@@ -133,16 +143,16 @@ func (w *Writer) Flush(ctx context.Context, locked func(func())) {
 
 // writes returns those that an object needs. Either may be nil.
 func (w *Writer) writes(key kube.Key, now policy.Instant) (add, remove *write) {
-	b := w.Table.schedule
+	b := w.schedule
 	e := b.Get(key)
 	if e == nil {
 		return nil, nil
 	}
 	id := e.Identity()
-	starts, ends := w.Table.work(e)
+	starts, ends := w.work(e)
 	if starts != nil {
 		add = &write{starts, b.Resource, id.ResourceVersion, policy.MatchedKey, new(starts.NewStamp(id.UID, now))}
-	} else if text := w.Table.Activity(e); text != nil {
+	} else if text := w.Activity(e); text != nil {
 		add = &write{e.Rule.Admin(), b.Resource, id.ResourceVersion, policy.ActivityKey, text}
 	}
 	if ends != nil {
@@ -186,7 +196,7 @@ func (w *Writer) finish(key kube.Key, sent *write, err error, now policy.Instant
 		w.Failed(sent.rule)
 		w.streak++
 		if h.failures++; h.failures == 1 && !kube.IsUnreachable(err) {
-			w.Warn(sent.rule, key, "Cannot write "+sent.annotation+"; retrying", "err", kube.WithHint(err))
+			w.Log(slog.LevelWarn, sent.rule, key, "Cannot write "+sent.annotation+"; retrying", "err", kube.WithHint(err))
 		}
 		pause := kube.Backoff(h.failures, schedule.MaxRetryPause, err)
 		h.nextRetry = now.Add(pause)
@@ -194,15 +204,15 @@ func (w *Writer) finish(key kube.Key, sent *write, err error, now policy.Instant
 		return kube.Backoff(w.streak, schedule.FirstGap, err)
 	}
 	w.streak, h.failures = 0, 0
-	if m := w.Table.states[key]; m != nil && w.Table.schedule.Get(key).Identity().ResourceVersion == sent.version {
+	if m := w.states[key]; m != nil && w.schedule.Get(key).Identity().ResourceVersion == sent.version {
 		m.leftAlone = true
 	}
 	if err == nil && sent.text != nil {
 		h.added++
 		h.nextAdd = now.Add(kube.Backoff(h.added, maxPause, nil))
 		if h.added == schedule.TroubleStreak && sent.annotation == policy.MatchedKey {
-			w.Warn(sent.rule, key, "An object's clock keeps starting anew. If its state does not come and go, something overwrites "+
-				policy.MatchedKey+"; remove that annotation from its manifest")
+			w.Log(slog.LevelWarn, sent.rule, key, "An object's clock keeps starting anew. If its state does not come and go, "+
+				"something overwrites "+policy.MatchedKey+"; remove that annotation from its manifest")
 		}
 	}
 	return 0
@@ -231,7 +241,7 @@ func (w *Writer) Failure() error {
 	if left == 0 {
 		return nil
 	}
-	return fmt.Errorf("the clock could not be written on %d of %s; the log says why", left, w.Table.schedule.Resource)
+	return fmt.Errorf("the clock could not be written on %d of %s; the log says why", left, w.schedule.Resource)
 }
 
 func (w *Writer) Problem(r *policy.Rule) error {
@@ -239,5 +249,5 @@ func (w *Writer) Problem(r *policy.Rule) error {
 		return nil
 	}
 	cause := errors.New("RBAC withholds the verb patch, which writes the rule's clocks")
-	return kube.WithHint(apierrors.NewForbidden(w.Table.schedule.Resource.GroupResource(), "", cause))
+	return kube.WithHint(apierrors.NewForbidden(w.schedule.Resource.GroupResource(), "", cause))
 }

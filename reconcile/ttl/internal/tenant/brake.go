@@ -95,17 +95,6 @@ func storedHalt(r policy.StoredRule) (halt brake.Halt, counted bool) {
 	return halt, true
 }
 
-// restore takes in the rules that a namespace had when the schedule began. Their statuses say which are
-// halted, and which have changed since a leader last looked.
-func (k *Kind) restore(n *namespace, rules []policy.StoredRule) {
-	n.Set(rules)
-	for _, r := range rules {
-		if halt, counted := storedHalt(r); !counted || !halt.Since.IsZero() {
-			k.addGuard(n, r.ExpiryRule, brake.Past{Halt: halt}, r.Generation > 1)
-		}
-	}
-}
-
 // applyEdit puts a namespace's new rules in force, and has its objects read again.
 func (k *Kind) applyEdit(n *namespace, rules []policy.StoredRule, now policy.Instant) {
 	if !n.counting() {

@@ -122,8 +122,15 @@ func (k *Kind) Offer(all map[string][]policy.StoredRule, stale error, judged boo
 		k.OfferNamespace(name, all[name])
 	}
 	if restoring {
+		// The statuses say which rules are halted, and which have changed since a leader last looked.
 		for name, rules := range k.waiting {
-			k.restore(k.open(name), rules)
+			n := k.open(name)
+			n.Set(rules)
+			for _, r := range rules {
+				if halt, counted := storedHalt(r); !counted || !halt.Since.IsZero() {
+					k.addGuard(n, r.ExpiryRule, brake.Past{Halt: halt}, r.Generation > 1)
+				}
+			}
 		}
 		if judged {
 			k.schedule.Outdate(informer.In(slices.Collect(maps.Keys(k.waiting))...))
@@ -145,7 +152,8 @@ func (k *Kind) OfferNamespace(name string, rules []policy.StoredRule) {
 		current = n.Rules
 	}
 	_, waits := k.waiting[name]
-	rules = policy.Applying(rules, k.schedule.Policy)
+	oldest := slices.Clone(rules[:min(len(rules), policy.MaxExpiryRules)])
+	rules = slices.DeleteFunc(oldest, func(r policy.StoredRule) bool { return !r.IsFor(k.schedule.Policy) })
 	if waits || !slices.EqualFunc(current, rules, func(a *policy.ExpiryRule, b policy.StoredRule) bool { return a.Same(b.ExpiryRule) }) {
 		k.waiting[name] = rules
 	}
@@ -194,5 +202,4 @@ func (k *Kind) Load(all map[string][]policy.StoredRule, notes map[string]state.T
 	}
 }
 
-// On reports whether the policy delegates.
 func (k *Kind) On() bool { return k.on }

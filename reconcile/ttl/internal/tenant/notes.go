@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
@@ -92,23 +93,16 @@ func (k *Kind) amend(next *state.Tenants, old map[string]state.Tenancy, cluster 
 func (w *Watch) outdateNotes() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	select {
-	case w.outdatedNotes <- struct{}{}:
-	default:
-	}
+	w.outdatedNotes.Raise()
 }
 
 // keepNotes keeps the state current until ctx ends.
-func (w *Watch) keepNotes(ctx context.Context, outdated <-chan struct{}) {
+func (w *Watch) keepNotes(ctx context.Context, outdated shared.Signal) {
 	defer w.Control.Remember(w.Cluster.Name, nil)
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-outdated:
-		}
+	for ctx.Err() == nil {
+		outdated.Wait(ctx, nil)
 		if kube.Sleep(ctx, noteGap) && !w.note(ctx) {
-			w.outdateNotes()
+			outdated.Raise()
 		}
 	}
 }

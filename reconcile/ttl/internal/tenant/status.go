@@ -18,17 +18,10 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
-// The reasons of an ExpiryRule's conditions, and of the Event for its halt.
+// The reasons of an ExpiryRule's conditions that are read back.
 const (
-	reasonActive       = "Active"
-	reasonClamped      = "Clamped"
-	reasonDryRun       = "DryRun"
-	reasonNotDelegated = "NotDelegated"
-	reasonTooMany      = "TooManyRules"
-	reasonUnavailable  = "Unavailable"
-	reasonHalted       = "TooManyOverdue"
-	reasonFirst        = "AwaitsApproval"
-	reasonNotHalted    = "WithinLimit"
+	reasonUnavailable = "Unavailable"
+	reasonFirst       = "AwaitsApproval"
 )
 
 // maxListed is the length of `next` and of `recent`.
@@ -136,13 +129,13 @@ func statusOf(r policy.StoredRule, position int, reports []kindReport, now time.
 	}
 	switch i := slices.IndexFunc(reports, func(k kindReport) bool { return r.IsFor(k.policy) }); {
 	case position >= policy.MaxExpiryRules:
-		set(notReady(reasonTooMany, "Only the oldest %d ExpiryRules of a namespace apply; delete another one.", policy.MaxExpiryRules))
+		set(notReady("TooManyRules", "Only the oldest %d ExpiryRules of a namespace apply; delete another one.", policy.MaxExpiryRules))
 	case i >= 0 && errors.Is(reports[i].problem, kube.ErrStarting):
 		return status, false
 	case i >= 0 && reports[i].problem != nil:
 		set(notReady(reasonUnavailable, "Tidemark cannot read the cluster now, and deletes nothing by this rule; tell the administrator."))
 	case i < 0 || len(reports[i].parents) == 0:
-		set(notReady(reasonNotDelegated, "The administrator does not delegate %s in this namespace. Delegated here: %s.", r.Kind, delegated(reports)))
+		set(notReady("NotDelegated", "The administrator does not delegate %s in this namespace. Delegated here: %s.", r.Kind, delegated(reports)))
 	default:
 		report := reports[i].rules[r.Name]
 		if report == nil || !report.rule.Same(r.ExpiryRule) {
@@ -173,7 +166,7 @@ func delegated(reports []kindReport) string {
 }
 
 func readiness(r *policy.ExpiryRule, parents []*policy.Rule) metav1.Condition {
-	reason := reasonActive
+	reason := "Active"
 	var sentences []string
 	for _, parent := range parents {
 		bounds := parent.Delegate
@@ -182,7 +175,7 @@ func readiness(r *policy.ExpiryRule, parents []*policy.Rule) metav1.Condition {
 		}
 		sentence := fmt.Sprintf("Rule %s allows %s to %s, counted from %s", parent.Name, bounds.MinAfter, bounds.MaxAfter, parent.ClockName())
 		if applied := bounds.Clamp(r.After); applied != r.After {
-			reason, sentence = reasonClamped, fmt.Sprintf("%s, so %s applies in place of %s", sentence, applied, r.After)
+			reason, sentence = "Clamped", fmt.Sprintf("%s, so %s applies in place of %s", sentence, applied, r.After)
 		}
 		if parent.OnlyLogs {
 			sentence += "; it is in dry run, and deletes nothing"
@@ -190,14 +183,14 @@ func readiness(r *policy.ExpiryRule, parents []*policy.Rule) metav1.Condition {
 		sentences = append(sentences, sentence+".")
 	}
 	if r.DryRun {
-		reason = reasonDryRun
+		reason = "DryRun"
 	}
 	return metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: reason, Message: strings.Join(sentences, " ")}
 }
 
 // condition is Halted for the guard of a rule, or for nil. storedHalt reads it back.
 func (g *guard) condition() metav1.Condition {
-	c := metav1.Condition{Type: v1alpha1.ConditionHalted, Status: metav1.ConditionFalse, Reason: reasonNotHalted}
+	c := metav1.Condition{Type: v1alpha1.ConditionHalted, Status: metav1.ConditionFalse, Reason: "WithinLimit"}
 	if g == nil {
 		return c
 	}
@@ -205,7 +198,7 @@ func (g *guard) condition() metav1.Condition {
 	if !stands {
 		return c
 	}
-	c.Status, c.Reason, c.LastTransitionTime = metav1.ConditionTrue, reasonHalted, metav1.NewTime(halt.Since.Add(-time.Second))
+	c.Status, c.Reason, c.LastTransitionTime = metav1.ConditionTrue, "TooManyOverdue", metav1.NewTime(halt.Since.Add(-time.Second))
 	patch := fmt.Sprintf(`kubectl -n %s patch expiryrule %s --type=merge -p '{"spec":{"maxNewlyOverdue":%d}}'`, g.in.name, g.rule.Name, 2*halt.Objects)
 	switch {
 	case g.deleted():

@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
@@ -40,7 +41,7 @@ type Watch struct {
 	queue  workqueue.TypedDelayingInterface[string]
 	counts map[string]Counts
 	// outdatedNotes wakes keepNotes.
-	outdatedNotes chan struct{}
+	outdatedNotes shared.Signal
 }
 
 // ByNamespace groups rules, the oldest first.
@@ -88,7 +89,6 @@ func (w *Watch) All() (map[string][]policy.StoredRule, error) {
 	return maps.Clone(w.byNamespace), w.stale
 }
 
-// In returns the rules of one namespace.
 func (w *Watch) In(namespace string) ([]policy.StoredRule, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -106,7 +106,7 @@ func (w *Watch) Run(ctx context.Context, wanted bool) {
 	if !wanted || w.stop != nil {
 		return
 	}
-	queue, outdated := workqueue.NewTypedDelayingQueue[string](), make(chan struct{}, 1)
+	queue, outdated := workqueue.NewTypedDelayingQueue[string](), shared.NewSignal()
 	w.mu.Lock()
 	w.queue, w.counts, w.outdatedNotes = queue, map[string]Counts{}, outdated
 	w.mu.Unlock()
