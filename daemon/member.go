@@ -14,7 +14,6 @@ import (
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/logonce"
 	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/storage"
@@ -124,11 +123,14 @@ func (d *Daemon) stranded() []string {
 }
 
 func (d *Daemon) warnOfStranded(ctx context.Context) {
-	var logged logonce.States
+	var logged []string
 	for d.clustered() && kube.Sleep(ctx, strandedCheck) {
-		began, _ := logged.Only(d.stranded())
-		for _, cause := range began {
-			d.log.Warn("An external is idle", "err", cause)
+		causes := d.stranded()
+		for _, cause := range causes {
+			if !slices.Contains(logged, cause) {
+				d.log.Warn("An external is idle", "err", cause)
+			}
 		}
+		logged = causes
 	}
 }

@@ -3,7 +3,6 @@ package logonce
 
 import (
 	"log/slog"
-	"slices"
 	"sync"
 )
 
@@ -46,19 +45,6 @@ func (s *States) Report(log *slog.Logger, err error, failure, recovery string) {
 	case err == nil && s.Changed(failure, ""):
 		log.Info(recovery)
 	}
-}
-
-// Only makes the given topics the only ones that hold. It returns those that are new, and whether the last has just ended.
-func (s *States) Only(topics []string) (began []string, ended bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	began = slices.DeleteFunc(slices.Clone(topics), func(topic string) bool { return s.last[topic] != "" })
-	ended = len(s.last) > 0 && len(topics) == 0
-	s.last = make(map[string]string, len(topics))
-	for _, topic := range topics {
-		s.last[topic] = "holds"
-	}
-	return began, ended
 }
 
 // Empty reports whether every topic's state is "".
