@@ -21,7 +21,6 @@ import (
 
 const probeInterval = 5 * time.Second
 
-// Options are the settings of a Cluster.
 type Options struct {
 	// Name is the `cluster` label. It is empty for the one cluster of a config without `clusters`.
 	Name string
@@ -40,10 +39,9 @@ type Options struct {
 
 // Cluster is what an area of work gets: a client, informers, a deleter and a clock.
 type Cluster struct {
-	Name    string
-	Created time.Time
-	DryRun  bool
-	Log     *slog.Logger
+	Name   string
+	DryRun bool
+	Log    *slog.Logger
 
 	Client     *kube.Client
 	Discovery  *kube.Discovery
@@ -51,8 +49,9 @@ type Cluster struct {
 	Deleter    *deletion.Deleter
 	Events     *kube.Events
 	Workspaces *Workspaces
+	// Now is the time to hold deadlines against; see kube.Client.Now.
+	Now func() time.Time
 
-	now      func() time.Time
 	provider *Cluster
 	// virtual holds a provider's virtual workspaces, and is nil for any other cluster.
 	virtual *virtualWorkspaces
@@ -70,14 +69,14 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 		log = log.With("cluster", options.Name)
 	}
 	c := &Cluster{
-		Name: options.Name, Created: time.Now(), DryRun: options.DryRun, Log: log, provider: options.Provider,
+		Name: options.Name, DryRun: options.DryRun, Log: log, provider: options.Provider,
 		Client: client, Discovery: discovery, Informers: informer.New(client, discovery),
 		Deleter:    deletion.New(client, deletion.Options{Rate: options.DeleteRate, Fence: options.Fence, DryRun: options.DryRun}),
 		Events:     kube.NewEvents(client, log),
 		Workspaces: newWorkspaces(),
 	}
-	if c.now = options.Now; c.now == nil {
-		c.now = client.Now
+	if c.Now = options.Now; c.Now == nil {
+		c.Now = client.Now
 	}
 	if c.provider != nil {
 		c.provider.virtual.add(c)
@@ -94,9 +93,6 @@ func (c *Cluster) Close() {
 	}
 	c.Client.Close()
 }
-
-// Now is the time to hold deadlines against; see kube.Client.Now.
-func (c *Cluster) Now() time.Time { return c.now() }
 
 // Down says why the last probe of Run failed, and is nil if it was answered.
 func (c *Cluster) Down() error {

@@ -87,7 +87,6 @@ func (w *Workspaces) set(workspace, path string, excluded bool) {
 	}
 }
 
-// SetComplete sets what Complete reports.
 func (w *Workspaces) SetComplete(complete bool) {
 	w.mu.Lock()
 	became := complete && !w.complete

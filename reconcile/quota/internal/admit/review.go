@@ -100,14 +100,8 @@ func (r *review) check(ctx context.Context) error {
 // If one of those may refuse the request, the enforcing webhook takes them all, so that a refusal holds room in none.
 // If not, its match condition may have skipped it.
 func (r *review) divide(ctx context.Context, quotas []*spec.Quota, before, after *spec.Reading) ([]*spec.Quota, error) {
-	var strict, lenient []*spec.Quota
-	for _, q := range quotas {
-		if q.Denies() {
-			strict = append(strict, q)
-		} else {
-			lenient = append(lenient, q)
-		}
-	}
+	strict := slices.DeleteFunc(slices.Clone(quotas), func(q *spec.Quota) bool { return !q.Denies() })
+	lenient := slices.DeleteFunc(slices.Clone(quotas), (*spec.Quota).Denies)
 	r.advisory = len(strict) == 0 || r.role == hooks.Advise
 	mayRefuse := len(strict) > 0 && (len(lenient) == 0 || r.scales())
 	for i := 0; i < len(strict) && !mayRefuse; i++ {
@@ -199,13 +193,10 @@ func (r *review) price(ctx context.Context, quotas []*spec.Quota, before, after 
 				return nil, nil, err
 			}
 		}
-		switch amount.Compare(will.Amount, was.Amount) {
-		case 1:
+		if amount.Less(was.Amount, will.Amount) {
 			growing = append(growing, r.item(q, amount.Sub(will.Amount, was.Amount)))
-		case -1:
-			if q.Denies() {
-				shrinking = append(shrinking, r.item(q, amount.Sub(was.Amount, will.Amount)))
-			}
+		} else if q.Denies() && amount.Less(will.Amount, was.Amount) {
+			shrinking = append(shrinking, r.item(q, amount.Sub(was.Amount, will.Amount)))
 		}
 	}
 	return growing, shrinking, nil

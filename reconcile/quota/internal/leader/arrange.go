@@ -211,9 +211,13 @@ func (l *Leader) register(set *spec.Set, exempt spec.Globs, complete bool) uint6
 		time.AfterFunc(min(wait, gatherChanges), l.Rearrange.Raise)
 		return 0
 	}
-	webhooks, digest := hooks.Derive(hooks.Input{Quotas: set.All(), Plurals: plurals, Exempt: exempt, FailOpen: l.FailOpen})
-	l.registrar.Set(webhooks)
-	return l.expect(digest)
+	derived, digest := hooks.Derive(hooks.Input{Quotas: set.All(), Plurals: plurals, Exempt: exempt, FailOpen: l.FailOpen})
+	l.registrar.Set(derived)
+	if old := l.wanted.Load(); digest != old.digest {
+		l.wanted.Store(&webhooks{digest, old.revision + 1})
+		l.reprobe.Raise()
+	}
+	return l.wanted.Load().revision
 }
 
 // staleLedgers returns those of quotas, groups and workspaces that are gone, and notes what their going means for

@@ -38,14 +38,6 @@ type probed struct {
 	problem  error
 }
 
-func (l *Leader) expect(digest string) uint64 {
-	if old := l.wanted.Load(); digest != old.digest {
-		l.wanted.Store(&webhooks{digest, old.revision + 1})
-		l.reprobe.Raise()
-	}
-	return l.wanted.Load().revision
-}
-
 // runProber finds out whether the API server has the latest webhooks, and reaches a replica through them.
 func (l *Leader) runProber() {
 	var failingSince time.Time

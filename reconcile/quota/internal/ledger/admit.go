@@ -81,7 +81,8 @@ type batch struct {
 }
 
 func newBatch(d *draft) *batch {
-	b := &batch{draft: d, ids: d.ids(), size: d.bytes(), all: newHolds(len(d.Reservations)), firm: newHolds(0), shares: newShares(d)}
+	b := &batch{draft: d, ids: d.ids(), size: d.bytes(), all: newHolds(len(d.Reservations)), firm: newHolds(0)}
+	b.shares = shares{capacity: load{d.Limit.AsApproximateFloat64() - d.Used.AsApproximateFloat64(), MaxBytes}, held: map[party]load{}}
 	for i := range d.Reservations {
 		r := &d.Reservations[i]
 		b.shares.add(r, b.all.add(r))

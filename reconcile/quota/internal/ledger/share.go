@@ -56,10 +56,6 @@ type shares struct {
 	held            map[party]load
 }
 
-func newShares(d *draft) shares {
-	return shares{capacity: load{d.Limit.AsApproximateFloat64() - d.Used.AsApproximateFloat64(), MaxBytes}, held: map[party]load{}}
-}
-
 func loadOf(r *v1alpha1.Reservation, room amount.Amount) load {
 	return load{room.AsApproximateFloat64(), float64(bytesOf(&r.Change))}
 }

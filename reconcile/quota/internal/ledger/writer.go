@@ -259,7 +259,9 @@ func (w *Writer) Next(now time.Time) Step {
 
 		var status *v1alpha1.LedgerStatus
 		if w.ledger == nil {
-			w.decideWithoutLedger(now)
+			w.settleDue, w.rewound = time.Time{}, false
+			w.grant.flush(&draft{}, now) // The ledger that replaces a lost one waits out every grant.
+			w.inFlight.verdicts = decideAll(&draft{}, w.queue, now)
 		} else {
 			status = &w.ledger.Status
 			if d := w.compose(now); d.differs(status) {
@@ -280,13 +282,6 @@ func (w *Writer) Next(now time.Time) Step {
 		clear(w.withdrawals)
 		w.inFlight, w.backoff = inFlight{}, 0
 	}
-}
-
-func (w *Writer) decideWithoutLedger(now time.Time) {
-	w.settleDue, w.rewound = time.Time{}, false
-	// The ledger that replaces a lost one waits out every grant.
-	w.grant.flush(&draft{}, now)
-	w.inFlight.verdicts = decideAll(&draft{}, w.queue, now)
 }
 
 // compose drafts the next ledger, and notes in inFlight what writing it would mean.

@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -180,10 +181,7 @@ func (c *Client) Ask(ctx context.Context, request ledger.Request) (ledger.Answer
 	}
 	c.writer.Abandon(&request)
 	c.start()
-	if c.err != nil {
-		return ledger.Answer{}, c.err
-	}
-	return ledger.Answer{}, errors.New("its ledger could not be updated in time")
+	return ledger.Answer{}, cmp.Or(c.err, errors.New("its ledger could not be updated in time"))
 }
 
 // LogUnseen says, at most every ten minutes, that reservations which are never seen have cost a request its turn.

@@ -173,8 +173,10 @@ func (r *Reading) value(t *compiledSource) Usage {
 		return r.once(expression{sort: "size"}, r.size)
 	case t.path != nil:
 		return r.once(expression{"path", t.path.String()}, func() Usage { return r.follow(t.path) })
+	case t.resource != nil && t.resource.pod:
+		return r.once(expression{"resource", t.resource.text}, func() Usage { return t.resource.chargePod(r.object, time.Now()) })
 	case t.resource != nil:
-		return r.once(expression{"resource", t.resource.text}, func() Usage { return t.resource.charge(r.object, time.Now()) })
+		return r.once(expression{"resource", t.resource.text}, func() Usage { return t.resource.chargeClaim(r.object) })
 	case t.program != nil:
 		return r.once(expression{"cel", t.program.String()}, func() Usage { return r.evaluate(t.program) })
 	}

@@ -82,13 +82,6 @@ func parseClaimResource(text string) (*Resource, error) {
 	return r, nil
 }
 
-func (r *Resource) charge(object *kube.Object, now time.Time) Usage {
-	if r.pod {
-		return r.chargePod(object, now)
-	}
-	return r.chargeClaim(object)
-}
-
 // chargePod follows PodUsageFunc of Kubernetes' quota evaluator.
 func (r *Resource) chargePod(object *kube.Object, now time.Time) Usage {
 	var pod corev1.Pod
