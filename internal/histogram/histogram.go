@@ -16,7 +16,6 @@ func New(bounds []float64) *Seconds {
 	return &Seconds{prometheus.NewHistogram(prometheus.HistogramOpts{Name: "unregistered", Buckets: bounds})}
 }
 
-// Observe adds a duration.
 func (s *Seconds) Observe(d time.Duration) { s.histogram.Observe(d.Seconds()) }
 
 // Counts are a distribution at one moment. Those of the buckets are cumulative, and by upper bound.

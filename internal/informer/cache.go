@@ -21,7 +21,6 @@ import (
 type Cache[T any] struct {
 	source
 	discovery   *kube.Discovery
-	content     bool
 	reduce      func(*kube.Object) T
 	whenMissing func(error) error
 
@@ -66,11 +65,10 @@ type cached[T any] struct {
 	value T
 }
 
-// NewCache returns a cache of what reduce makes of each object. Of the query it uses Content, Namespace and the selectors.
+// NewCache returns a cache of what reduce makes of each object.
 func NewCache[T any](i *Informers, resource kube.Resource, query kube.Query, reduce func(*kube.Object) T) *Cache[T] {
 	c := &Cache[T]{
-		source:    source{i.client, resource, query.FieldSelector, query.LabelSelector, query.Namespace},
-		discovery: i.discovery, content: query.Content, reduce: reduce,
+		source: source{i.client, resource, query}, discovery: i.discovery, reduce: reduce,
 		listeners: map[*func(Change[T])]struct{}{},
 	}
 	c.state.Store(emptyCache(kube.ErrStarting))
@@ -180,7 +178,7 @@ func (c *Cache[T]) run(ctx context.Context) {
 func (c *Cache[T]) fetch(ctx context.Context) (_ *itemList, began time.Time) {
 	list, began := &itemList{}, time.Now()
 	var err error
-	list.ResourceVersion, err = c.list(ctx, kube.Query{Content: c.content}, func(object *kube.Object) {
+	list.ResourceVersion, err = c.list(ctx, "", c.query.Content, func(object *kube.Object) {
 		list.Items = append(list.Items, c.wrap(object))
 	})
 	if err == nil {
@@ -242,7 +240,7 @@ func (c *Cache[T]) follow(ctx, wanted context.Context, list *itemList, listedAt 
 func (c *Cache[T]) forward(ctx context.Context, version string, retry *retry, send func(watch.EventType, runtime.Object)) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	c.watch(ctx, c.content, version, retry, func(event Event) {
+	c.watch(ctx, c.query.Content, version, retry, func(event Event) {
 		switch event.Type {
 		case Changed:
 			send(watch.Modified, c.wrap(event.Object))

@@ -1,12 +1,11 @@
 package informer
 
 import (
-	"maps"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// EventType says what an informer has to tell.
 type EventType int
 
 // A subscriber first gets Listing, a Changed for each object, and Synced; then what the watch brings.
@@ -55,28 +54,18 @@ type Event struct {
 // Scope is a set of namespaces, by name. The zero value has none. Its methods never change it.
 type Scope struct {
 	all   bool
-	names map[string]bool
+	names sets.Set[string]
 }
 
 // Everywhere has every namespace, and the objects that are in none.
 var Everywhere = Scope{all: true}
 
-// In returns the scope of some namespaces.
-func In(namespaces ...string) Scope {
-	s := Scope{names: make(map[string]bool, len(namespaces))}
-	for _, namespace := range namespaces {
-		s.names[namespace] = true
-	}
-	return s
-}
+func In(namespaces ...string) Scope { return Scope{names: sets.New(namespaces...)} }
 
-// Has reports whether the scope has a namespace.
-func (s Scope) Has(namespace string) bool { return s.all || s.names[namespace] }
+func (s Scope) Has(namespace string) bool { return s.all || s.names.Has(namespace) }
 
-// Empty reports whether the scope has no namespace.
 func (s Scope) Empty() bool { return !s.all && len(s.names) == 0 }
 
-// All reports whether the scope is Everywhere.
 func (s Scope) All() bool { return s.all }
 
 // With returns the namespaces that are in either scope.
@@ -84,10 +73,7 @@ func (s Scope) With(other Scope) Scope {
 	if s.all || other.all {
 		return Everywhere
 	}
-	union := In()
-	maps.Copy(union.names, s.names)
-	maps.Copy(union.names, other.names)
-	return union
+	return Scope{names: s.names.Union(other.names)}
 }
 
 // Without returns the namespaces that other lacks. Everywhere stays whole unless other is Everywhere too.
@@ -95,7 +81,5 @@ func (s Scope) Without(other Scope) Scope {
 	if other.all {
 		return Scope{}
 	}
-	s.names = maps.Clone(s.names)
-	maps.DeleteFunc(s.names, func(namespace string, _ bool) bool { return other.names[namespace] })
-	return s
+	return Scope{s.all, s.names.Difference(other.names)}
 }

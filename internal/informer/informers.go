@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // Informers are those of one cluster. Each runs only while it is used.
@@ -33,7 +34,6 @@ type Namespace struct {
 	LabelledAt map[string]time.Time
 }
 
-// ReadNamespace reduces one.
 func ReadNamespace(o *kube.Object) Namespace {
 	return Namespace{o.Labels, o.ResourceVersion, o.LabelledAt()}
 }
@@ -68,7 +68,7 @@ func (i *Informers) acquire(from source) (_ *reflector, release func()) {
 	defer i.mu.Unlock()
 	r := i.reflectors[from]
 	if r == nil {
-		r = &reflector{source: from, wake: make(chan struct{}, 1)}
+		r = &reflector{source: from, wake: shared.NewSignal()}
 		r.stop = start(r.run)
 		i.reflectors[from] = r
 	}

@@ -28,10 +28,7 @@ func (r *reflector) serveRequests(s *session) {
 		} else {
 			retry.wait(s, err)
 		}
-		select {
-		case <-s.Done():
-		case <-r.wake:
-		}
+		r.wake.Wait(s, nil)
 		if !kube.Sleep(s, gatherTime) {
 			return
 		}
@@ -62,7 +59,7 @@ func (r *reflector) listFor(s *session, all bool) (version string, err error) {
 	if len(audience) == 0 && !all {
 		return "", nil
 	}
-	version, err = r.list(s, kube.Query{Content: s.content}, func(object *kube.Object) {
+	version, err = r.list(s, "", s.content, func(object *kube.Object) {
 		if last := seen[object.Key]; last != "" && kube.Older(object.ResourceVersion, last) {
 			r.client.History.Restored()
 		}
@@ -155,7 +152,7 @@ func (r *reflector) reread(s *session, one *subscriber) (err error) {
 		namespaces = []string{""}
 	}
 	for i := 0; i < len(namespaces) && err == nil; i++ {
-		_, err = r.list(s, kube.Query{Namespace: namespaces[i], Content: s.content}, func(object *kube.Object) {
+		_, err = r.list(s, namespaces[i], s.content, func(object *kube.Object) {
 			r.during(s, func() {
 				if scope.Has(object.Namespace) && !one.watched[object.Key] {
 					r.tell(one, Event{Type: Reread, Object: object})

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // gatherTime lets requests that arrive together share a list.
@@ -24,7 +25,7 @@ type reflector struct {
 	users int
 	stop  func()
 	// wake says that a subscriber has a request.
-	wake chan struct{}
+	wake shared.Signal
 	// retry belongs to the Reflector's list and watch, which take turns.
 	retry retry
 
@@ -67,11 +68,11 @@ type delivery struct {
 }
 
 func (r *reflector) run(ctx context.Context) {
-	shared := cache.NewReflectorWithOptions(newListWatch(r.listForAll, r.follow), &item[delivery]{}, store{r},
+	reflector := cache.NewReflectorWithOptions(newListWatch(r.listForAll, r.follow), &item[delivery]{}, store{r},
 		cache.ReflectorOptions{Name: r.resource.String()})
 	// Its own Run would pause for up to 30 s between lists, and knows no Retry-After.
 	for kube.Sleep(ctx, gatherTime) {
-		_ = shared.ListAndWatchWithContext(quiet(ctx)) // The subscribers have been told of any error.
+		_ = reflector.ListAndWatchWithContext(quiet(ctx)) // The subscribers have been told of any error.
 	}
 }
 

@@ -16,8 +16,9 @@ var errRestored = apierrors.NewResourceExpired("resourceVersions have gone backw
 
 // checkVersion fails if the server has not reached a version. It would accept a watch from there, and stay silent.
 func (s source) checkVersion(ctx context.Context, query kube.Query, version string) error {
-	current, err := s.client.Version(ctx, s.resource, query)
-	if err == nil && kube.Older(current, version) {
+	query.Content, query.PageSize = false, 1 // One object's metadata is enough to learn a list's version.
+	page, err := s.client.Page(ctx, s.resource, query, "", func(*kube.Object) error { return nil })
+	if err == nil && kube.Older(page.ResourceVersion, version) {
 		s.client.History.Restored()
 		return errRestored
 	}

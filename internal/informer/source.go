@@ -26,18 +26,15 @@ const (
 
 // source makes the requests for one resource, on behalf of a Reflector.
 type source struct {
-	client        *kube.Client
-	resource      kube.Resource
-	fieldSelector string
-	labelSelector string
-	// namespace is all of them when empty.
-	namespace string
+	client   *kube.Client
+	resource kube.Resource
+	query    kube.Query
 }
 
 // list streams one consistent snapshot through visit, page by page, and returns its resourceVersion.
-func (s source) list(ctx context.Context, query kube.Query, visit func(*kube.Object)) (string, error) {
-	query.FieldSelector, query.Namespace = s.fieldSelector, cmp.Or(s.namespace, query.Namespace)
-	query.LabelSelector = s.labelSelector
+func (s source) list(ctx context.Context, namespace string, content bool, visit func(*kube.Object)) (string, error) {
+	query := s.query
+	query.Namespace, query.Content = cmp.Or(query.Namespace, namespace), content
 	version, err := s.client.List(ctx, s.resource, query, func(object *kube.Object) error {
 		visit(object)
 		return nil
@@ -54,7 +51,8 @@ func (s source) list(ctx context.Context, query kube.Query, visit func(*kube.Obj
 // watch emits what happens after version, until ctx ends or only a new list can help. A Reflector would
 // list again after most errors, so it resumes by itself. It emits Resumed whenever a request is accepted.
 func (s source) watch(ctx context.Context, content bool, version string, retry *retry, emit func(Event)) {
-	query := kube.Query{Namespace: s.namespace, FieldSelector: s.fieldSelector, LabelSelector: s.labelSelector, Content: content}
+	query := s.query
+	query.Content = content
 	opened := func() { emit(Event{Type: Resumed, ResourceVersion: version}) }
 	changed := func(change watch.EventType, object *kube.Object) {
 		version = object.ResourceVersion

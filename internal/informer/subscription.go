@@ -23,8 +23,10 @@ type Want struct {
 // Subscription is one subscriber's share of a Reflector. A list that it needs is its own: the others
 // go on hearing the watch meanwhile.
 type Subscription struct {
+	// Close ends the subscription. No call is under way once it has returned, so it must not be
+	// called from a handler, or under a lock that one takes.
+	Close  func()
 	handle func(Event)
-	close  func()
 
 	mu        sync.Mutex
 	want      Want
@@ -38,7 +40,7 @@ type Subscription struct {
 // closed. A slow handler delays the others of that resource.
 func (i *Informers) Subscribe(resource kube.Resource, want Want, handle func(Event)) *Subscription {
 	s := &Subscription{handle: handle, want: want}
-	s.close = sync.OnceFunc(i.attach(s, resource))
+	s.Close = sync.OnceFunc(i.attach(s, resource))
 	return s
 }
 
@@ -51,7 +53,7 @@ func (i *Informers) Follow(apiVersion, kind string, want Want, handle func(Event
 			removed()
 		}
 	}}
-	s.close = start(func(ctx context.Context) {
+	s.Close = start(func(ctx context.Context) {
 		for ; ctx.Err() == nil; kube.Sleep(ctx, kube.ResolveInterval) {
 			resource, err := i.discovery.Resolve(ctx, apiVersion, kind)
 			if err != nil {
@@ -71,7 +73,7 @@ func (i *Informers) Follow(apiVersion, kind string, want Want, handle func(Event
 }
 
 func (i *Informers) attach(s *Subscription, resource kube.Resource) (detach func()) {
-	r, release := i.acquire(source{client: i.client, resource: resource, fieldSelector: s.wants().FieldSelector})
+	r, release := i.acquire(source{i.client, resource, kube.Query{FieldSelector: s.wants().FieldSelector}})
 	s.update(func() { s.reflector = r })
 	r.join(s)
 	return func() {
@@ -99,19 +101,12 @@ func (s *Subscription) SetWant(want Want) {
 	}
 }
 
-// Close ends the subscription. No call is under way once it has returned, so it must not be
-// called from a handler, or under a lock that one takes.
-func (s *Subscription) Close() { s.close() }
-
 // update changes the requests, and tells the reflector, which it returns if there is one.
 func (s *Subscription) update(change func()) *reflector {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if change(); s.reflector != nil {
-		select {
-		case s.reflector.wake <- struct{}{}:
-		default:
-		}
+		s.reflector.wake.Raise()
 	}
 	return s.reflector
 }

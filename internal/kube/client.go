@@ -16,7 +16,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
@@ -45,7 +47,6 @@ type Client struct {
 	clock    serverClock
 }
 
-// ClientOptions are the settings of a Client.
 type ClientOptions struct {
 	// ReadOnly refuses every write.
 	ReadOnly bool
@@ -92,6 +93,20 @@ func (c *Client) OpenAPI(ctx context.Context, apiVersion string, into any) error
 	return c.do(ctx, r, into)
 }
 
+var accessReviews = Resource{Group: "authorization.k8s.io", Version: "v1", Name: "selfsubjectaccessreviews", Kind: "SelfSubjectAccessReview"}
+
+// Allowed asks whether our own credentials may use verb on resource in a namespace, or in all of them.
+func (c *Client) Allowed(ctx context.Context, verb string, resource Resource, namespace string) (bool, error) {
+	review := authorizationv1.SelfSubjectAccessReview{
+		TypeMeta: metav1.TypeMeta{APIVersion: accessReviews.APIVersion(), Kind: accessReviews.Kind},
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb: verb, Group: resource.Group, Resource: resource.Name, Namespace: namespace,
+		}},
+	}
+	err := c.Create(ctx, accessReviews, Key{}, review, &review)
+	return review.Status.Allowed, err
+}
+
 // Get reads one whole object.
 func (c *Client) Get(ctx context.Context, resource Resource, key Key) (*Object, error) {
 	return c.get(ctx, resource, key, acceptJSON, nil)
@@ -107,15 +122,13 @@ func (c *Client) GetCached(ctx context.Context, resource Resource, key Key, reso
 	return c.get(ctx, resource, key, acceptJSON, url.Values{"resourceVersion": {resourceVersion}})
 }
 
-// GetMeta reads one object's metadata.
 func (c *Client) GetMeta(ctx context.Context, resource Resource, key Key) (*Object, error) {
 	return c.get(ctx, resource, key, acceptMetadata, nil)
 }
 
 func (c *Client) get(ctx context.Context, resource Resource, key Key, accept string, query url.Values) (*Object, error) {
 	var raw json.RawMessage
-	err := c.at(ctx, resource, key, request{method: http.MethodGet, query: query, accept: accept}, &raw)
-	if err != nil {
+	if err := c.at(ctx, resource, key, request{method: http.MethodGet, query: query, accept: accept}, &raw); err != nil {
 		return nil, err
 	}
 	return c.parse(resource, raw)
@@ -178,46 +191,33 @@ func (c *Client) do(ctx context.Context, r request, out any) error {
 
 // stream sends a request, and hands read the body of a successful answer.
 func (c *Client) stream(ctx context.Context, r request, read func(io.Reader) error) error {
-	body, err := c.open(ctx, r)
+	if c.readOnly && r.method != http.MethodGet {
+		return ErrReadOnly
+	}
+	answer := newResponseBody(ctx, c.base.Redacted(), r.timeout)
+	defer answer.Close()
+	outgoing, err := c.build(answer.ctx, r)
 	if err != nil {
 		return err
 	}
-	defer body.Close()
-	if err = read(body); err == nil {
-		// The server logs an error if the stream is closed before it has ended it.
-		_, _ = io.Copy(io.Discard, body)
-	}
-	return err
-}
-
-// open sends a request and returns the body of a successful answer.
-func (c *Client) open(ctx context.Context, r request) (*responseBody, error) {
-	if c.readOnly && r.method != http.MethodGet {
-		return nil, ErrReadOnly
-	}
-	answer := newResponseBody(ctx, c.base.Redacted(), r.timeout)
-	outgoing, err := c.build(answer.ctx, r)
-	if err != nil {
-		answer.Close()
-		return nil, err
-	}
 	sent := time.Now()
 	response, err := c.http.Load().Do(outgoing) //nolint:bodyclose // The answer closes it.
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
 	if err != nil {
-		if wrapped, ok := errors.AsType[*url.Error](err); ok {
-			err = wrapped.Err
-		}
-		err = answer.explain(err)
-		answer.Close()
-		return nil, err
+		return answer.explain(err)
 	}
 	answer.body = response.Body
 	c.clock.observe(sent, time.Now(), response.Header.Get("Date"))
 	if response.StatusCode >= http.StatusMultipleChoices {
-		defer answer.Close()
-		return nil, statusError(response)
+		return statusError(response)
 	}
-	return answer, nil
+	if err = read(answer); err == nil {
+		// The server logs an error if the stream is closed before it has ended it.
+		_, _ = io.Copy(io.Discard, answer)
+	}
+	return err
 }
 
 func (c *Client) build(ctx context.Context, r request) (*http.Request, error) {

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // SkewTolerance is how far this machine may provably be ahead of the API server before its clock
@@ -31,12 +33,7 @@ func (c *serverClock) observe(sent, received time.Time, date string) {
 	defer c.mu.Unlock()
 	// Bounds that contradict the new ones belong to a clock that has since been set.
 	if low, high, known := c.bounds(received); known && !low.After(latest) && !high.Before(earliest) {
-		if low.After(earliest) {
-			earliest = low
-		}
-		if high.Before(latest) {
-			latest = high
-		}
+		earliest, latest = times.Latest(earliest, low), times.Earliest(latest, high)
 	}
 	c.anchor, c.earliest, c.latest = received, earliest, latest
 }

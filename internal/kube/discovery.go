@@ -40,7 +40,6 @@ func (e *KindMissingError) Error() string {
 	return fmt.Sprintf("the cluster serves no kind %s in %s; %s", e.Kind, e.APIVersion, cure)
 }
 
-// IsKindMissing reports whether err is a KindMissingError.
 func IsKindMissing(err error) bool {
 	_, ok := errors.AsType[*KindMissingError](err)
 	return ok
@@ -63,21 +62,17 @@ func (s Served) Named(name string) bool {
 // Discovery finds resources. It asks about one API group at a time, so a dead group stops no other.
 type Discovery struct {
 	client *Client
-
-	mu     sync.Mutex
-	groups map[schema.GroupVersion]*groupAnswer
+	groups sync.Map // a *groupAnswer by schema.GroupVersion
 }
 
 // NewDiscovery makes no request.
-func NewDiscovery(client *Client) *Discovery {
-	return &Discovery{client: client, groups: map[schema.GroupVersion]*groupAnswer{}}
-}
+func NewDiscovery(client *Client) *Discovery { return &Discovery{client: client} }
 
 type groupAnswer struct {
-	mu        sync.Mutex
-	at        time.Time
-	resources []metav1.APIResource
-	err       error
+	mu     sync.Mutex
+	at     time.Time
+	served []Served
+	err    error
 }
 
 // Resolve finds the resource that kind names in apiVersion; see Served.Named.
@@ -108,46 +103,34 @@ func (d *Discovery) Served(ctx context.Context, apiVersion string) ([]Served, er
 	if err != nil {
 		return nil, err
 	}
-	resources, err := d.group(ctx, gv)
-	var served []Served
-	for _, r := range resources {
-		if !strings.Contains(r.Name, "/") {
-			served = append(served, Served{
-				Resource: Resource{Group: gv.Group, Version: gv.Version, Name: r.Name, Kind: r.Kind, Namespaced: r.Namespaced},
-				Singular: r.SingularName, ShortNames: r.ShortNames, Verbs: r.Verbs,
-			})
-		}
-	}
-	return served, err
-}
-
-func (d *Discovery) group(ctx context.Context, gv schema.GroupVersion) ([]metav1.APIResource, error) {
-	d.mu.Lock()
-	answer := d.groups[gv]
-	if answer == nil {
-		answer = &groupAnswer{}
-		d.groups[gv] = answer
-	}
-	d.mu.Unlock()
-
+	stored, _ := d.groups.LoadOrStore(gv, &groupAnswer{})
+	answer := stored.(*groupAnswer)
 	answer.mu.Lock()
 	defer answer.mu.Unlock()
 	if time.Since(answer.at) < discoveryMaxAge {
-		return answer.resources, answer.err
+		return slices.Clone(answer.served), answer.err
 	}
 	var list metav1.APIResourceList
-	err := d.client.do(ctx, request{method: http.MethodGet, path: groupVersionPath(gv.Group, gv.Version), timeout: discoveryTimeout}, &list)
+	err = d.client.do(ctx, request{method: http.MethodGet, path: groupVersionPath(gv.Group, gv.Version), timeout: discoveryTimeout}, &list)
 	if apierrors.IsNotFound(err) {
 		err = d.confirmAbsent(ctx, gv)
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	answer.at, answer.resources, answer.err = time.Now(), list.APIResources, nil
+	answer.at, answer.served, answer.err = time.Now(), nil, nil
 	if err != nil {
 		answer.err = fmt.Errorf("cannot discover %s: %w", gv, WithHint(err))
 	}
-	return answer.resources, answer.err
+	for _, r := range list.APIResources {
+		if !strings.Contains(r.Name, "/") {
+			answer.served = append(answer.served, Served{
+				Resource: Resource{Group: gv.Group, Version: gv.Version, Name: r.Name, Kind: r.Kind, Namespaced: r.Namespaced},
+				Singular: r.SingularName, ShortNames: r.ShortNames, Verbs: r.Verbs,
+			})
+		}
+	}
+	return slices.Clone(answer.served), answer.err
 }
 
 // errBare404 is deliberately not a status error: nobody may take it for an absence.

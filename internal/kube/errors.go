@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -33,7 +34,6 @@ func (e *UnreachableError) Error() string {
 
 func (e *UnreachableError) Unwrap() error { return e.Err }
 
-// IsUnreachable reports whether err is an UnreachableError.
 func IsUnreachable(err error) bool {
 	_, ok := errors.AsType[*UnreachableError](err)
 	return ok
@@ -88,9 +88,7 @@ func statusError(response *http.Response) error {
 			schema.GroupResource{}, "", text, retryAfter, true)
 	}
 	if retryAfter > 0 {
-		if status.Details == nil {
-			status.Details = &metav1.StatusDetails{}
-		}
+		status.Details = cmp.Or(status.Details, &metav1.StatusDetails{})
 		status.Details.RetryAfterSeconds = int32(retryAfter)
 	}
 	return &apierrors.StatusError{ErrStatus: status}

@@ -3,16 +3,21 @@ package kube
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const (
@@ -27,12 +32,75 @@ const (
 	eventTimeout     = 10 * time.Second
 )
 
+// Event is something to tell those who look at an object.
+type Event struct {
+	Resource        Resource
+	Key             Key
+	UID             types.UID
+	Reason, Message string
+	// Namespace is where to store an Event about a cluster-scoped object, if not in "default".
+	Namespace string
+	// Deadline is set on a warning of what will happen then. Such Events go first, the earliest
+	// deadline first, and are dropped once it has passed.
+	Deadline time.Time
+	// Normal makes it a Normal Event instead of a Warning. Those go last.
+	Normal bool
+
+	// Holds, if set, is asked just before each request. An Event that no longer holds is forgotten.
+	Holds func() bool
+	// Dropped, if set, is called if the Event cannot be raised. Any call of Raise may call it,
+	// so it must take no lock that is held around one.
+	Dropped func()
+}
+
+// The priorities of Events, highest first.
+const (
+	priorityDeadline = iota
+	priorityWarning
+	priorityNormal
+	priorities
+)
+
+func (e *Event) priority() int {
+	switch {
+	case e.Normal:
+		return priorityNormal
+	case e.Deadline.IsZero():
+		return priorityWarning
+	}
+	return priorityDeadline
+}
+
+func (e *Event) object(now time.Time) corev1.Event {
+	digest := sha256.Sum256([]byte(strings.Join([]string{string(e.UID), e.Reason, e.Message}, "\x00")))
+	// Outside "default", the server wants an Event and its object to name the same namespace.
+	namespace := cmp.Or(e.Key.Namespace, e.Namespace)
+	eventType := corev1.EventTypeWarning
+	if e.Normal {
+		eventType = corev1.EventTypeNormal
+	}
+	return corev1.Event{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Event"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:      fmt.Sprintf("tidemark.%x", digest[:16]),
+			Namespace: cmp.Or(namespace, metav1.NamespaceDefault),
+		},
+		InvolvedObject: corev1.ObjectReference{
+			APIVersion: e.Resource.APIVersion(), Kind: e.Resource.Kind,
+			Namespace: namespace, Name: e.Key.Name, UID: e.UID,
+		},
+		Type: eventType, Reason: e.Reason, Message: e.Message,
+		Source:         corev1.EventSource{Component: "tidemark"},
+		FirstTimestamp: metav1.NewTime(now), LastTimestamp: metav1.NewTime(now), Count: 1,
+	}
+}
+
 // Events raises Events in the background. An Event is named after what it says, so the
 // server refuses a repeat, also one from another replica or after a restart.
 type Events struct {
 	client *Client
 	log    *slog.Logger
-	wake   chan struct{}
+	wake   shared.Signal
 	logged logonce.States
 
 	mu sync.Mutex
@@ -69,18 +137,14 @@ func byUrgency(a, b *queuedEvent) int {
 
 // NewEvents returns a queue, which has to be run or flushed.
 func NewEvents(client *Client, log *slog.Logger) *Events {
-	return &Events{client: client, log: log, wake: make(chan struct{}, 1), pending: map[eventSubject]*queuedEvent{}}
+	return &Events{client: client, log: log, wake: shared.NewSignal(), pending: map[eventSubject]*queuedEvent{}}
 }
 
 // Raise queues an Event and returns at once. In a dry run it does nothing.
 func (e *Events) Raise(event Event) {
-	if e.client.readOnly {
-		return
-	}
-	e.add(&queuedEvent{Event: event})
-	select {
-	case e.wake <- struct{}{}:
-	default:
+	if !e.client.readOnly {
+		e.add(&queuedEvent{Event: event})
+		e.wake.Raise()
 	}
 }
 
@@ -142,13 +206,9 @@ func (e *Events) next() (q *queuedEvent, empty bool) {
 
 // Run raises what is queued, until ctx ends.
 func (e *Events) Run(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-e.wake:
-			e.Flush(ctx)
-		}
+	for ctx.Err() == nil {
+		e.wake.Wait(ctx, nil)
+		e.Flush(ctx)
 	}
 }
 
@@ -197,7 +257,7 @@ func (e *Events) create(ctx context.Context, event *Event) error {
 	ctx, cancel := context.WithTimeout(ctx, eventTimeout)
 	defer cancel()
 	object := event.object(time.Now())
-	err := e.client.Create(ctx, coreEvents, Key{Workspace: event.Key.Workspace, Namespace: object.Namespace}, object, nil)
+	err := e.client.Create(ctx, CoreEvents, Key{Workspace: event.Key.Workspace, Namespace: object.Namespace}, object, nil)
 	if apierrors.IsAlreadyExists(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || IsGone(err, Namespaces, object.Namespace) {
 		return nil
 	}

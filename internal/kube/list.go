@@ -71,13 +71,6 @@ func (c *Client) Page(ctx context.Context, resource Resource, query Query, from 
 	return c.page(ctx, resource, r, visit)
 }
 
-// Version returns the resourceVersion that a list would have now, at the price of one object's metadata.
-func (c *Client) Version(ctx context.Context, resource Resource, query Query) (string, error) {
-	query.Content, query.PageSize = false, 1
-	page, err := c.Page(ctx, resource, query, "", func(*Object) error { return nil })
-	return page.ResourceVersion, err
-}
-
 func (c *Client) page(ctx context.Context, resource Resource, r request, visit func(*Object) error) (meta metav1.ListMeta, err error) {
 	err = c.stream(ctx, r, func(body io.Reader) error {
 		meta, err = decodeList(body, func(raw []byte) error {

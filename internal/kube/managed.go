@@ -43,7 +43,6 @@ func (w *Write) HasLabel(key string) bool {
 	return owns
 }
 
-// HasAnnotation is HasLabel for an annotation.
 func (w *Write) HasAnnotation(key string) bool {
 	_, owns := w.Fields.Metadata.Annotations["f:"+key]
 	return owns

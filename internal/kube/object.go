@@ -15,16 +15,16 @@ const WorkspaceAnnotation = "kcp.io/cluster"
 // Object is one API object on its way to becoming facts. Do not keep it: it holds all its JSON.
 // It is not safe for concurrent use.
 type Object struct {
-	Key
-	UID             types.UID
-	ResourceVersion string
-	Generation      int64
-	Created         time.Time
+	Key             `json:"-"`
+	UID             types.UID `json:"uid"`
+	ResourceVersion string    `json:"resourceVersion"`
+	Generation      int64     `json:"generation"`
+	Created         time.Time `json:"creationTimestamp"`
 	// Terminating is true once the object has a deletionTimestamp.
-	Terminating bool
-	Labels      map[string]string
-	Annotations map[string]string
-	Owners      []metav1.OwnerReference
+	Terminating bool                    `json:"-"`
+	Labels      map[string]string       `json:"labels"`
+	Annotations map[string]string       `json:"annotations"`
+	Owners      []metav1.OwnerReference `json:"ownerReferences"`
 
 	resource Resource
 	raw      []byte
@@ -36,34 +36,18 @@ type Object struct {
 func ParseObject(raw []byte) (*Object, error) {
 	var head struct {
 		Metadata struct {
-			Name              string                  `json:"name"`
-			Namespace         string                  `json:"namespace"`
-			UID               types.UID               `json:"uid"`
-			ResourceVersion   string                  `json:"resourceVersion"`
-			Generation        int64                   `json:"generation"`
-			CreationTimestamp time.Time               `json:"creationTimestamp"`
-			DeletionTimestamp *time.Time              `json:"deletionTimestamp"`
-			Labels            map[string]string       `json:"labels"`
-			Annotations       map[string]string       `json:"annotations"`
-			OwnerReferences   []metav1.OwnerReference `json:"ownerReferences"`
+			Object
+			Name              string     `json:"name"`
+			Namespace         string     `json:"namespace"`
+			DeletionTimestamp *time.Time `json:"deletionTimestamp"`
 		} `json:"metadata"`
 	}
 	if err := Unmarshal(raw, &head); err != nil {
 		return nil, fmt.Errorf("reading an object's metadata: %w", err)
 	}
-	m := head.Metadata
-	return &Object{
-		Key:             Key{Namespace: m.Namespace, Name: m.Name},
-		UID:             m.UID,
-		ResourceVersion: m.ResourceVersion,
-		Generation:      m.Generation,
-		Created:         m.CreationTimestamp,
-		Terminating:     m.DeletionTimestamp != nil,
-		Labels:          m.Labels,
-		Annotations:     m.Annotations,
-		Owners:          m.OwnerReferences,
-		raw:             raw,
-	}, nil
+	m := &head.Metadata
+	m.Key, m.Terminating, m.raw = Key{Namespace: m.Namespace, Name: m.Name}, m.DeletionTimestamp != nil, raw
+	return &m.Object, nil
 }
 
 // Decode reads the object into a typed value. It stops at the first field that does not fit.

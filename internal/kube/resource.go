@@ -23,6 +23,7 @@ type Resource struct {
 var (
 	Namespaces = Resource{Version: "v1", Name: "namespaces", Kind: "Namespace"}
 	Pods       = Resource{Version: "v1", Name: "pods", Kind: "Pod", Namespaced: true}
+	CoreEvents = Resource{Version: "v1", Name: "events", Kind: "Event", Namespaced: true}
 )
 
 // APIVersion is the group and version as a manifest writes them.
@@ -46,7 +47,6 @@ type Key struct {
 	Name      string
 }
 
-// String is "namespace/name", or the name alone.
 func (k Key) String() string {
 	return strings.TrimPrefix(k.Namespace+"/"+k.Name, "/")
 }

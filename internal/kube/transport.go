@@ -29,7 +29,11 @@ func (c *Client) Renew(config *rest.Config) error {
 	if err != nil {
 		return err
 	}
-	client.Transport = guardPlugin(config, client.Transport)
+	if config.ExecProvider != nil {
+		client.Transport = &pluginGuard{next: client.Transport, command: config.ExecProvider.Command}
+	} else if config.AuthProvider != nil {
+		client.Transport = &pluginGuard{next: client.Transport, command: config.AuthProvider.Name}
+	}
 	// A redirect would turn a DELETE into a GET, and a proxy's login page would pass for its success.
 	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	if old := c.http.Swap(client); old != nil {
@@ -54,18 +58,8 @@ func (p ifPossible) Persist(settings map[string]string) error {
 // pluginTimeout is how long a cancelled request may take to return before its credential plugin is blamed.
 const pluginTimeout = 2 * time.Second
 
-// guardPlugin makes requests end with their context also while the kubeconfig's credential plugin runs.
+// pluginGuard makes requests end with their context also while the kubeconfig's credential plugin runs.
 // client-go waits for a plugin without limit, so one that hangs would keep a cluster's work from ever stopping.
-func guardPlugin(config *rest.Config, transport http.RoundTripper) http.RoundTripper {
-	switch {
-	case config.ExecProvider != nil:
-		return &pluginGuard{next: transport, command: config.ExecProvider.Command}
-	case config.AuthProvider != nil:
-		return &pluginGuard{next: transport, command: config.AuthProvider.Name}
-	}
-	return transport
-}
-
 type pluginGuard struct {
 	next    http.RoundTripper
 	command string

@@ -37,14 +37,13 @@ func (c *Client) Watch(ctx context.Context, resource Resource, query Query, reso
 	if !query.Content {
 		r.accept = acceptMetadata
 	}
-	body, err := c.open(ctx, r)
-	if err != nil {
-		return err
-	}
-	defer body.Close()
-	opened()
+	return c.stream(ctx, r, func(body io.Reader) error {
+		opened()
+		return c.readFrames(newStream(body), resource, emit)
+	})
+}
 
-	frames := newStream(body)
+func (c *Client) readFrames(frames stream, resource Resource, emit func(watch.EventType, *Object)) error {
 	for {
 		var frame struct {
 			Type   watch.EventType `json:"type"`
@@ -57,25 +56,21 @@ func (c *Client) Watch(ctx context.Context, resource Resource, query Query, reso
 			}
 			return err
 		}
-		object, err := c.watched(resource, frame.Type, frame.Object)
-		if err != nil {
-			return err
+		switch frame.Type {
+		case watch.Added, watch.Modified, watch.Deleted, watch.Bookmark:
+			object, err := c.parse(resource, frame.Object)
+			if err != nil {
+				return err
+			}
+			emit(frame.Type, object)
+		case watch.Error:
+			var status metav1.Status
+			if err := Unmarshal(frame.Object, &status); err != nil {
+				return fmt.Errorf("reading a watch error: %w", err)
+			}
+			return &apierrors.StatusError{ErrStatus: status}
+		default:
+			return fmt.Errorf("unknown watch event %q", frame.Type)
 		}
-		emit(frame.Type, object)
-	}
-}
-
-func (c *Client) watched(resource Resource, change watch.EventType, raw []byte) (*Object, error) {
-	switch change {
-	case watch.Added, watch.Modified, watch.Deleted, watch.Bookmark:
-		return c.parse(resource, raw)
-	case watch.Error:
-		var status metav1.Status
-		if err := Unmarshal(raw, &status); err != nil {
-			return nil, fmt.Errorf("reading a watch error: %w", err)
-		}
-		return nil, &apierrors.StatusError{ErrStatus: status}
-	default:
-		return nil, fmt.Errorf("unknown watch event %q", change)
 	}
 }

@@ -47,7 +47,15 @@ func (c *Client) Update(ctx context.Context, resource Resource, key Key, in, out
 	return c.at(ctx, resource, key, request{method: http.MethodPut, body: in}, out)
 }
 
-// UpdateStatus is Update on the status subresource.
+// Put is Create for an object that has no resourceVersion, and Update for one that has.
+func (c *Client) Put(ctx context.Context, resource Resource, in metav1.Object, out any) error {
+	key := Key{Namespace: in.GetNamespace(), Name: in.GetName()}
+	if in.GetResourceVersion() == "" {
+		return c.Create(ctx, resource, key, in, out)
+	}
+	return c.Update(ctx, resource, key, in, out)
+}
+
 func (c *Client) UpdateStatus(ctx context.Context, resource Resource, key Key, in, out any) error {
 	return c.at(ctx, resource, key, request{method: http.MethodPut, path: "/status", body: in}, out)
 }

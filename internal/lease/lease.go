@@ -68,7 +68,6 @@ func (e *Elector) Standby() (leader string, problem error) {
 	return "", problem
 }
 
-// New returns an elector for the named Lease in the client's cluster.
 func New(client *kube.Client, namespace, name string, log *slog.Logger) *Elector {
 	return newElector(apiStore{client}, kube.Key{Namespace: namespace, Name: name}, log)
 }
@@ -129,10 +128,8 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context)) {
 
 // acquire stands by until the Lease is won, and returns when the winning attempt began.
 func (e *Elector) acquire(ctx context.Context) (time.Time, bool) {
-	var (
-		reported string
-		interim  interim
-	)
+	var reported string
+	var interim interim
 	defer interim.end()
 	for {
 		began := time.Now()

@@ -15,7 +15,6 @@ import (
 // handoverKey is the annotation that a released Lease has until it is taken again.
 const handoverKey = "tidemark.dev/handover"
 
-// heldError says that the Lease is another replica's.
 type heldError struct{ holder string }
 
 func (e heldError) Error() string { return "it is held by " + e.holder }
@@ -160,10 +159,6 @@ func (s apiStore) get(ctx context.Context, key kube.Key) (lease coordinationv1.L
 func (s apiStore) put(ctx context.Context, key kube.Key, lease coordinationv1.Lease) (stored coordinationv1.Lease, err error) {
 	lease.TypeMeta = metav1.TypeMeta{APIVersion: coordinationv1.SchemeGroupVersion.String(), Kind: leases.Kind}
 	lease.Namespace, lease.Name = key.Namespace, key.Name
-	if lease.ResourceVersion == "" {
-		err = s.client.Create(ctx, leases, key, &lease, &stored)
-	} else {
-		err = s.client.Update(ctx, leases, key, &lease, &stored)
-	}
+	err = s.client.Put(ctx, leases, &lease, &stored)
 	return stored, err
 }

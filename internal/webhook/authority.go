@@ -163,7 +163,7 @@ func (s *sharedAuthority) sync(ctx context.Context, now time.Time) ([]keyPair, e
 		secret.Data[previousSlot+".crt"], secret.Data[previousSlot+".key"] = live[0].certPEM, live[0].keyPEM
 	}
 	secret.Data[currentSlot+".crt"], secret.Data[currentSlot+".key"] = fresh.certPEM, fresh.keyPEM
-	if err := put(ctx, s.client, secrets, &secret, nil); err != nil {
+	if err := s.client.Put(ctx, secrets, &secret, nil); err != nil {
 		return nil, err
 	}
 	s.log.Info("Made a certificate authority for the webhook", "secret", s.namespace+"/"+SecretName, "expires", fresh.expiry())

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -107,7 +108,11 @@ func (k *keyring) refresh(ctx context.Context, now time.Time) error {
 		k.current, k.next = newest, nil
 	}
 	k.serving.Store(k.current.certificate)
-	k.publish(append(identities, k.current), now)
+	for _, needed := range append(identities, k.current) {
+		k.neededAt[string(needed.authorities)] = now
+	}
+	maps.DeleteFunc(k.neededAt, func(_ string, at time.Time) bool { return now.Sub(at) > overlap })
+	k.bundle.Store(new([]byte(strings.Join(slices.Sorted(maps.Keys(k.neededAt)), ""))))
 	if k.current.certificate != newest.certificate && k.mayServe(ctx, newest, now) {
 		k.current, k.next = newest, nil
 		k.serving.Store(newest.certificate)
@@ -133,18 +138,8 @@ func (k *keyring) mayServe(ctx context.Context, next identity, now time.Time) bo
 		k.trustedSince = time.Time{}
 		return false
 	}
-	if k.trustedSince.IsZero() {
-		k.trustedSince = now
-	}
+	k.trustedSince = cmp.Or(k.trustedSince, now)
 	return now.Sub(k.trustedSince) >= propagation
-}
-
-func (k *keyring) publish(needed []identity, now time.Time) {
-	for _, id := range needed {
-		k.neededAt[string(id.authorities)] = now
-	}
-	maps.DeleteFunc(k.neededAt, func(_ string, at time.Time) bool { return now.Sub(at) > overlap })
-	k.bundle.Store(new([]byte(strings.Join(slices.Sorted(maps.Keys(k.neededAt)), ""))))
 }
 
 func sameCertificate(a, b *tls.Certificate) bool {

@@ -71,20 +71,16 @@ func (o Options) address() (address, error) {
 	case o.URL != "" && o.Service != "":
 		return address{}, errors.New("--webhook.url and --webhook.service exclude each other: keep one")
 	case o.URL != "":
-		return parseURL(o.URL)
+		u, err := url.Parse(o.URL)
+		if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
+			return address{}, errors.New("--webhook.url must be https://HOST[:PORT][/PATH], with no user, query or fragment")
+		}
+		u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), ""
+		return address{host: u.Hostname(), url: *u}, nil
 	case o.Service != "":
 		return parseService(o.Service, o.Namespace)
 	}
 	return address{}, errors.New("--webhook.listen-address needs --webhook.url or --webhook.service, to tell the API server where to call")
-}
-
-func parseURL(text string) (address, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
-		return address{}, errors.New("--webhook.url must be https://HOST[:PORT][/PATH], with no user, query or fragment")
-	}
-	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), ""
-	return address{host: u.Hostname(), url: *u}, nil
 }
 
 func parseService(text, namespace string) (address, error) {

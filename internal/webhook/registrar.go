@@ -163,7 +163,7 @@ func (r *Registrar) write(ctx context.Context, hooks []admissionv1.ValidatingWeb
 	stored.Webhooks = hooks
 	metav1.SetMetaDataAnnotation(&stored.ObjectMeta, aksOptOut, "true")
 	var result admissionv1.ValidatingWebhookConfiguration
-	if err := put(ctx, r.cluster.Client, configurations, stored, &result); err != nil {
+	if err := r.cluster.Client.Put(ctx, configurations, stored, &result); err != nil {
 		return fmt.Errorf("writing the ValidatingWebhookConfiguration %s: %w", stored.Name, err)
 	}
 	r.sent, r.writtenAt = hooks, result.ResourceVersion
@@ -212,12 +212,4 @@ func (s *Server) configuration(ctx context.Context, cluster Cluster) (*admission
 		return stored, fmt.Errorf("cannot read the ValidatingWebhookConfiguration %s: %w", stored.Name, kube.WithHint(err))
 	}
 	return stored, nil
-}
-
-func put(ctx context.Context, client *kube.Client, resource kube.Resource, object metav1.Object, result any) error {
-	key := kube.Key{Namespace: object.GetNamespace(), Name: object.GetName()}
-	if object.GetResourceVersion() == "" {
-		return client.Create(ctx, resource, key, object, result)
-	}
-	return client.Update(ctx, resource, key, object, result)
 }

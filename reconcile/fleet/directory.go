@@ -28,12 +28,10 @@ type Directory struct {
 	problems problems
 }
 
-// NewDirectory returns the fleet of the kubeconfigs in path.
 func NewDirectory(path string, options Options) *Directory {
 	return &Directory{options: options, path: path, files: map[string]*kubeconfig{}}
 }
 
-// Run implements Fleet.
 func (d *Directory) Run(ctx context.Context, serve Serve) {
 	m := &d.monitor
 	m.log = d.options.Log
@@ -48,7 +46,6 @@ func (d *Directory) Run(ctx context.Context, serve Serve) {
 	m.run(ctx, nil)
 }
 
-// Open implements Fleet.
 func (d *Directory) Open(context.Context) (clusters []*cluster.Cluster, _ error) {
 	problems, configs := d.scan(), d.configs()
 	for _, name := range slices.Sorted(maps.Keys(configs)) {
@@ -61,7 +58,6 @@ func (d *Directory) Open(context.Context) (clusters []*cluster.Cluster, _ error)
 	return clusters, errors.Join(problems...)
 }
 
-// Snapshot implements Fleet.
 func (d *Directory) Snapshot() Snapshot { return newSnapshot(d.monitor.status(), d.problems.current()) }
 
 func (d *Directory) configs() map[string]*rest.Config {

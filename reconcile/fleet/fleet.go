@@ -53,7 +53,6 @@ func (s single) Snapshot() Snapshot {
 	return newSnapshot(map[string]error{s.cluster.Name: s.cluster.Down()}, nil)
 }
 
-// Snapshot is a fleet at one moment.
 type Snapshot struct {
 	// Clusters are sorted by name.
 	Clusters []Cluster `json:"clusters"`

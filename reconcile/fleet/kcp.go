@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // KCP is the fleet of the workspaces that bind some APIExports. Its clusters are the provider's
@@ -55,20 +56,14 @@ func NewKCP(config *rest.Config, exports []string, selects func(path string) boo
 	}, nil
 }
 
-// Run implements Fleet.
 func (k *KCP) Run(ctx context.Context, serve Serve) {
 	defer k.provider.Close()
 	var wg sync.WaitGroup
 	defer wg.Wait()
 	wg.Go(func() { serve(ctx, k.provider) })
 
-	changed, configs := make(chan struct{}, 1), map[string]*rest.Config{}
-	defer k.slices.Watch(func(informer.Change[slice]) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	})()
+	changed, configs := shared.NewSignal(), map[string]*rest.Config{}
+	defer k.slices.Watch(func(informer.Change[slice]) { changed.Raise() })()
 	m := monitor{log: k.options.Log, connect: func(url string, _ *rest.Config) (*cluster.Cluster, error) { return k.connect(url) }}
 	m.serve = func(ctx context.Context, url string, c *cluster.Cluster) { k.serveVirtual(ctx, url, c, serve) }
 	m.members = func() map[string]*rest.Config {
@@ -197,7 +192,6 @@ func (k *KCP) gaps() []error {
 	return gaps
 }
 
-// Snapshot implements Fleet.
 func (k *KCP) Snapshot() Snapshot {
 	k.mu.Lock()
 	defer k.mu.Unlock()

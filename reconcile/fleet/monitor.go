@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // scanInterval is how often the members are looked at, and a cluster that could not be connected is tried again.
@@ -45,16 +46,12 @@ type monitor struct {
 }
 
 // run returns once ctx has ended and every cluster has stopped. A signal on changed has it look at once.
-func (m *monitor) run(ctx context.Context, changed <-chan struct{}) {
+func (m *monitor) run(ctx context.Context, changed shared.Signal) {
 	defer m.running.Wait()
 	m.sessions = map[string]*session{}
 	for tick := time.Tick(scanInterval); ctx.Err() == nil; {
 		m.reconcile(ctx, m.members())
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		case <-tick:
-		}
+		changed.Wait(ctx, tick)
 	}
 }
 

@@ -15,8 +15,6 @@ const (
 	repeatEvery = 2 * time.Minute
 )
 
-var events = kube.Resource{Version: "v1", Name: "events", Kind: "Event", Namespaced: true}
-
 // announce logs each finding once, and raises its Events: in Tidemark's namespace, and in the writer's.
 func (w *Watcher) announce(s Status, now time.Time) {
 	announced := map[Runaway]time.Time{}
@@ -49,7 +47,7 @@ func Warnings(ctx context.Context, client *kube.Client, namespace string) (warni
 	for _, reason := range []string{reasonFilling, reasonRunaway} {
 		latest, since := "", time.Now().Add(-repeatEvery-time.Minute)
 		query := kube.Query{Namespace: namespace, FieldSelector: "reason=" + reason, Content: true}
-		_, err = client.List(ctx, events, query, func(o *kube.Object) error {
+		_, err = client.List(ctx, kube.CoreEvents, query, func(o *kube.Object) error {
 			var event corev1.Event
 			if o.Decode(&event) == nil && event.LastTimestamp.After(since) {
 				latest, since = event.Message, event.LastTimestamp.Time

@@ -60,7 +60,6 @@ type Watcher struct {
 	setHooks func([]registrationv1.ValidatingWebhook)
 }
 
-// NewWatcher returns a watcher that has to be run.
 func NewWatcher(options Options) *Watcher {
 	return &Watcher{Options: options, reviews: make(chan struct{}, maxReviews), setHooks: noRegistrar}
 }
