@@ -12,7 +12,6 @@ import (
 	"github.com/tidemark/tidemark/internal/state"
 )
 
-// Collector has all of Tidemark's metrics.
 type Collector struct {
 	// Clustered adds the label `cluster`. An empty one would mask the scraper's own.
 	Clustered bool

@@ -20,6 +20,7 @@ import (
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/histogram"
+	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/fleet"
@@ -49,7 +50,7 @@ func everything() State {
 		Webhooks: []quota.Snapshot{{
 			Admissions: []quota.Admissions{{ByResult: counted}}, Durations: map[string]histogram.Counts{"a": {}}, LedgerWrites: counted,
 		}},
-		Skew: map[string]time.Duration{"": 0}, Archive: map[archive.Source]archive.Writes{{}: {}}, Certificate: time.Now(),
+		Skew: map[string]time.Duration{"": 0}, Archive: map[state.ID]archive.Writes{{}: {}}, Certificate: time.Now(),
 	}
 }
 

@@ -49,7 +49,7 @@ type State struct {
 	Skew map[string]time.Duration
 
 	TTL     ttl.Snapshot
-	Archive map[archive.Source]archive.Writes
+	Archive map[state.ID]archive.Writes
 	// Notifications counts what was sent to Alertmanager, and NotificationFailedAt is when an alert last was not.
 	Notifications        alertmanager.Counts
 	NotificationFailedAt time.Time

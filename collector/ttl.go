@@ -1,7 +1,6 @@
 package collector
 
 import (
-	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
@@ -23,7 +22,7 @@ func (s subject) ttl(state *State) {
 	for i, n := range state.TTL.Counts {
 		s.rule(n.ID).with("kind", n.Kind).ttlCount(n)
 		// The archive's counts outlive a rule and its cluster, and their series must not.
-		if writes, archived := state.Archive[archive.Source(n.ID)]; archived && (i == 0 || state.TTL.Counts[i-1].ID != n.ID) {
+		if writes, archived := state.Archive[n.ID]; archived && (i == 0 || state.TTL.Counts[i-1].ID != n.ID) {
 			addBy(s.rule(n.ID), "archive_writes_total", "result", outcomes(writes.Stored, writes.Failed),
 				"Attempts to archive an object, by success or failure. A Namespace with its contents counts once.")
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 const (
@@ -54,7 +55,6 @@ func (b *Bin) Safeguard(r *Recorder, object deletion.Object, cause Cause, terms 
 	return &attempt{recorder: r, cluster: b.Cluster, target: object, shared: Header{Cause: cause}, shelf: &shelf{Bin: b, terms: terms}}
 }
 
-// Prepare implements deletion.Safeguard.
 func (a *attempt) Prepare(ctx context.Context) (err error) {
 	r, target := a.recorder, a.target
 	a.shared.Time = a.cluster.Now().UTC()
@@ -69,7 +69,7 @@ func (a *attempt) Prepare(ctx context.Context) (err error) {
 	if apierrors.IsConflict(err) || kube.IsGone(err, target.Resource, target.Key.Name) || err != nil && ctx.Err() != nil {
 		return err
 	}
-	if r.count(Source{a.shared.Cluster, a.shared.Rule}, err); err != nil {
+	if r.count(state.ID{Cluster: a.shared.Cluster, Rule: a.shared.Rule}, err); err != nil {
 		return deletion.Faultf("archive", "cannot archive %s %s, so it stays: %w", target.Resource.Kind, target.Key, err)
 	}
 	a.whole = true
@@ -168,7 +168,6 @@ func (a *attempt) file(key string, h Header, object *kube.Object) (file []byte, 
 	return encode(h, content, a.archive.recipients)
 }
 
-// Finish implements deletion.Safeguard.
 func (a *attempt) Finish(ctx context.Context, err error) {
 	if err == nil {
 		return

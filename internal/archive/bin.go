@@ -100,7 +100,6 @@ type Bin struct {
 	bytes     atomic.Int64
 }
 
-// Terms are those on which records lie in the bin.
 type Terms struct {
 	Rule string
 	Keep time.Duration

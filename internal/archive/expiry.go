@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"time"
 
@@ -49,7 +48,7 @@ func (a *Archive) Prune(ctx context.Context, deleter *deletion.Deleter, guard *s
 		case errors.Is(err, deletion.ErrWithdrawn):
 			return err
 		case err != nil && failure == nil:
-			failure = fmt.Errorf("%s: %w", a.Locate(key), err)
+			failure = a.about(key, err)
 		}
 		return nil
 	})

@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// maxReads is how many records are read at once.
 const maxReads = 16
 
 // Filter selects records. A field that is empty selects all.
@@ -43,13 +42,9 @@ func (f Filter) matches(h *Header) bool {
 	// As with kubectl, a namespace means nothing for a named object that is in none.
 	inNamespace := either(f.Namespace, h.Namespace) || h.Namespace == "" && (f.Name != "" || h.IsNamespace() && h.Name == f.Namespace)
 	sameCause := either(f.Rule, h.Rule) && either(f.Cluster, h.Cluster) && !h.Time.Before(f.Since)
-	return inNamespace && sameCause && f.matchesKind(h) && either(f.Name, h.Name)
-}
-
-func (f Filter) matchesKind(h *Header) bool {
-	name, group, qualified := strings.Cut(strings.ToLower(f.Kind), ".")
-	named := name == "" || name == strings.ToLower(h.Kind) || name == h.Resource || shortNames[name] == h.Resource
-	return named && (!qualified || group == h.GroupKind().Group)
+	kind, group, qualified := strings.Cut(strings.ToLower(f.Kind), ".")
+	sameKind := either(kind, strings.ToLower(h.Kind)) || kind == h.Resource || shortNames[kind] == h.Resource
+	return inNamespace && sameCause && sameKind && (!qualified || group == h.GroupKind().Group) && either(f.Name, h.Name)
 }
 
 // mayMatch saves reading a record whose path rules it out.
@@ -63,7 +58,6 @@ func (f Filter) mayMatch(key string, at time.Time) bool {
 	return strings.Contains(key, part(f.Namespace))
 }
 
-// Entry is a record that was found.
 type Entry struct {
 	Header
 	// WithNamespace is true for an object that went because its Namespace did.
@@ -191,5 +185,4 @@ func (a *Archive) read(ctx context.Context, key string) (*record, error) {
 	return r, err
 }
 
-// about names the file that an error is about.
 func (a *Archive) about(key string, err error) error { return fmt.Errorf("%s: %w", a.Locate(key), err) }

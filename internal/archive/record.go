@@ -34,7 +34,6 @@ const (
 	usualRecordBytes = 1 << 20
 )
 
-// Cause is why an object is deleted.
 type Cause struct {
 	Rule     string    `json:"rule"`
 	Reason   string    `json:"reason"`
@@ -67,7 +66,6 @@ func (h *Header) GroupKind() schema.GroupKind {
 	return schema.FromAPIVersionAndKind(h.APIVersion, h.Kind).GroupKind()
 }
 
-// IsNamespace reports whether the object is a Namespace.
 func (h *Header) IsNamespace() bool { return h.GroupKind() == schema.GroupKind{Kind: "Namespace"} }
 
 func (h *Header) isSecret() bool { return h.GroupKind() == schema.GroupKind{Kind: "Secret"} }
@@ -186,7 +184,6 @@ func decode(file io.Reader) (*record, error) {
 	return r, nil
 }
 
-// object returns what was deleted.
 func (r *record) object(identities []age.Identity) (*unstructured.Unstructured, error) {
 	body := []byte(r.Object)
 	if r.Encrypted != "" {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/state"
 )
 
 // failureMemory is far longer than a rule waits between two attempts.
@@ -21,7 +22,7 @@ type Recorder struct {
 	mu       sync.Mutex
 	opened   *config.Archive
 	archive  *Archive
-	writes   map[Source]Writes
+	writes   map[state.ID]Writes
 	failures map[types.UID]failure
 	sweptAt  time.Time
 }
@@ -35,19 +36,15 @@ type failure struct {
 	unanswered *attempt
 }
 
-// Source is a rule on a cluster.
-type Source struct{ Cluster, Rule string }
-
 // Writes counts the deletions whose record was stored, and those whose record could not be.
 type Writes struct{ Stored, Failed uint64 }
 
 // NewRecorder takes a function that returns nil while the config has no archive.
 func NewRecorder(spec func() *config.Archive) *Recorder {
-	return &Recorder{spec: spec, writes: map[Source]Writes{}, failures: map[types.UID]failure{}}
+	return &Recorder{spec: spec, writes: map[state.ID]Writes{}, failures: map[types.UID]failure{}}
 }
 
-// Writes returns the counts so far.
-func (r *Recorder) Writes() map[Source]Writes {
+func (r *Recorder) Writes() map[state.ID]Writes {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return maps.Clone(r.writes)
@@ -74,16 +71,16 @@ func (r *Recorder) Archive() (*Archive, error) {
 	return r.archive, nil
 }
 
-func (r *Recorder) count(source Source, err error) {
+func (r *Recorder) count(rule state.ID, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	writes := r.writes[source]
+	writes := r.writes[rule]
 	if err == nil {
 		writes.Stored++
 	} else {
 		writes.Failed++
 	}
-	r.writes[source] = writes
+	r.writes[rule] = writes
 }
 
 func (r *Recorder) failureOf(uid types.UID) failure {
