@@ -21,18 +21,12 @@ import (
 	"github.com/tidemark/tidemark/pass"
 )
 
-// maxListed is how many of a halt's objects are named.
 const maxListed = 20
 
 type approveFlags struct {
 	rules           []string
 	all             bool
 	cluster, digest string
-}
-
-// selects reports whether a stored halt is among those to approve.
-func (f *approveFlags) selects(h state.Halt) bool {
-	return (f.all && !h.Approved && !h.Final || slices.Contains(f.rules, h.Rule)) && (f.cluster == "" || f.cluster == h.Cluster)
 }
 
 func (p *program) addApprove() {
@@ -57,12 +51,16 @@ func (p *program) addApprove() {
 // approve looks at every shard first, so that a misspelt name approves nothing.
 func (p *program) approve(ctx context.Context, flags *approveFlags) error {
 	found, missing := map[int]*state.State{}, sets.New(flags.rules...)
+	unselected := func(h state.Halt) bool {
+		named := flags.all && !h.Approved && !h.Final || slices.Contains(flags.rules, h.Rule)
+		return !named || flags.cluster != "" && flags.cluster != h.Cluster
+	}
 	err := p.eachStore(ctx, func(store state.Store) error {
 		stored, err := store.Read(ctx)
 		if err != nil {
 			return err
 		}
-		found[store.Shard], stored.Halts = stored, slices.DeleteFunc(stored.Halts, func(h state.Halt) bool { return !flags.selects(h) })
+		found[store.Shard], stored.Halts = stored, slices.DeleteFunc(stored.Halts, unselected)
 		for _, h := range stored.Halts {
 			if missing.Delete(h.Rule); h.Final {
 				return fmt.Errorf("%s cannot be approved: %s; the daemon's log says how to adopt it", describe(h), plan.Printable(h.String()))

@@ -41,10 +41,7 @@ func (p *program) check(file string, strict bool) error {
 	}
 	loaded, err := config.Parse(file, data)
 	if err != nil {
-		if isManifests, err := p.checkManifests(file, data); isManifests {
-			return err
-		}
-		return err
+		return p.checkManifests(file, data, err)
 	}
 	if strict && len(loaded.Warnings) > 0 {
 		return config.Problems(loaded.Warnings)
@@ -59,16 +56,16 @@ func (p *program) check(file string, strict bool) error {
 // topLevelType marks a file of manifests even if it is broken. A config has the key only within rules.
 var topLevelType = regexp.MustCompile(`(?m)^apiVersion:`)
 
-// checkManifests checks the quotas in a file, and reports false if it is not a file of manifests.
-func (p *program) checkManifests(file string, data []byte) (isManifests bool, err error) {
+// checkManifests checks the quotas in a file that is no config. If it is not a file of manifests either, it returns notConfig.
+func (p *program) checkManifests(file string, data []byte, notConfig error) error {
 	manifests, err := manifest.Parse(file, data)
 	switch {
 	case len(manifests) == 0 && !topLevelType.Match(data):
-		return false, nil
+		return notConfig
 	case len(data) > config.MaxBytes:
-		return true, fmt.Errorf("%s is larger than 1 MiB; split it", file)
+		return fmt.Errorf("%s is larger than 1 MiB; split it", file)
 	case err != nil:
-		return true, err
+		return err
 	}
 	var problems config.Problems
 	quotas := 0
@@ -79,7 +76,7 @@ func (p *program) checkManifests(file string, data []byte) (isManifests bool, er
 		quotas++
 		raw, err := m.MarshalJSON()
 		if err != nil {
-			return true, m.Errorf("%v", err)
+			return m.Errorf("%v", err)
 		}
 		errs := quota.CheckManifest(m.GetKind(), raw)
 		if m.GetAPIVersion() != v1alpha1.GroupVersion.String() {
@@ -91,10 +88,10 @@ func (p *program) checkManifests(file string, data []byte) (isManifests bool, er
 	}
 	switch {
 	case problems != nil:
-		return true, problems
+		return problems
 	case quotas == 0:
-		return true, fmt.Errorf("%s has manifests, but no CustomQuota or GlobalCustomQuota; name a config, or a file with quotas", file)
+		return fmt.Errorf("%s has manifests, but no CustomQuota or GlobalCustomQuota; name a config, or a file with quotas", file)
 	}
 	fmt.Fprintf(p.stdout, "%s: ok (quotas: %d)\n", file, quotas)
-	return true, nil
+	return nil
 }

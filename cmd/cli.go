@@ -26,7 +26,6 @@ import (
 	"github.com/tidemark/tidemark/setup"
 )
 
-// Exit codes.
 const (
 	exitFailed = 1
 	exitUsage  = 2
@@ -70,7 +69,6 @@ func newProgram(stdout, stderr io.Writer) *program {
 	p.app.Version(version.Print("tidemark")).UsageWriter(stdout).ErrorWriter(stderr).PreAction(refuseEmpty)
 	p.app.HelpFlag.Short('h')
 	p.addFlags()
-	p.addQuotaFlags()
 	promslogflag.AddFlags(p.app, &p.logging)
 
 	p.addRun()
@@ -90,7 +88,6 @@ func newProgram(stdout, stderr io.Writer) *program {
 	return p
 }
 
-// command adds a command that does run.
 func (p *program) command(name, help string, run func(context.Context) error) *kingpin.CmdClause {
 	p.commands[name] = run
 	return p.app.Command(name, help)

@@ -11,28 +11,28 @@ import (
 	"github.com/tidemark/tidemark/pass"
 )
 
+type explainFlags struct {
+	pass.Subject
+	words  []string
+	output string
+}
+
 func (p *program) addExplain() {
-	var (
-		subject pass.Subject
-		words   []string
-		output  string
-	)
+	var flags explainFlags
 	const help = "Show the rule, clock and deadline of one object, or why it has none. For a quota, show who uses it."
-	command := p.command("explain", help, func(ctx context.Context) (err error) {
-		if subject.Kind, subject.Name, err = objectNamed(words); err != nil {
-			return err
-		}
-		return p.explain(ctx, subject, output)
-	})
-	command.Arg("object", "KIND/NAME, with kubectl's names for kinds.").Required().StringsVar(&words)
-	addIn(command, &subject.Namespace, "The object's namespace. Default: the kubeconfig's.")
-	command.Flag("cluster", "In a fleet, look only in this cluster or workspace.").PlaceHolder("NAME").StringVar(&subject.Cluster)
-	command.Flag("output", "text or json.").Short('o').Default("text").EnumVar(&output, "text", "json")
+	command := p.command("explain", help, func(ctx context.Context) error { return p.explain(ctx, flags) })
+	command.Arg("object", "KIND/NAME, with kubectl's names for kinds.").Required().StringsVar(&flags.words)
+	addIn(command, &flags.Namespace, "The object's namespace. Default: the kubeconfig's.")
+	command.Flag("cluster", "In a fleet, look only in this cluster or workspace.").PlaceHolder("NAME").StringVar(&flags.Cluster)
+	command.Flag("output", "text or json.").Short('o').Default("text").EnumVar(&flags.output, "text", "json")
 	p.addLive(command)
 }
 
-func (p *program) explain(ctx context.Context, subject pass.Subject, output string) error {
-	p.takeNamespaceFor(&subject.Namespace)
+func (p *program) explain(ctx context.Context, flags explainFlags) (err error) {
+	if flags.Kind, flags.Name, err = objectNamed(flags.words); err != nil {
+		return err
+	}
+	p.takeNamespaceFor(&flags.Namespace)
 	rules, err := p.rules(ctx)
 	if err != nil {
 		return err
@@ -41,8 +41,8 @@ func (p *program) explain(ctx context.Context, subject pass.Subject, output stri
 	if err != nil {
 		return err
 	}
-	explanations, err := reader.Explain(ctx, subject)
-	if output == "json" && len(explanations) > 0 {
+	explanations, err := reader.Explain(ctx, flags.Subject)
+	if flags.output == "json" && len(explanations) > 0 {
 		return errors.Join(err, writeJSON(p.stdout, explanations))
 	}
 	var rows [][]string

@@ -39,10 +39,7 @@ func (p *program) addFlags() {
 	flag("web.show-object-names", "On the status page, name the objects that go next or have gone, and failing items of outside data.").BoolVar(&o.Web.ShowNames)
 	flag("web.pprof", "Serve Go's profiles under /debug/pprof/, for `go tool pprof`.").BoolVar(&o.Web.Pprof)
 	flag("web.config.file", "An exporter-toolkit file that turns on TLS or basic authentication, for the probes too.").PlaceHolder("FILE").StringVar(&o.Web.ConfigFile)
-}
 
-func (p *program) addQuotaFlags() {
-	o, flag := &p.options.Quota, p.app.Flag
 	flag("webhook.listen-address", "Where to serve the admission webhook. Without it quotas are off, and no CRD is needed.").
 		PlaceHolder("ADDRESS").StringVar(&o.Webhook.ListenAddress)
 	flag("webhook.url", "How API servers reach the webhook, in place of a Service, as in a fleet or on kcp: https://HOST[:PORT][/PATH].").PlaceHolder("URL").StringVar(&o.Webhook.URL)
@@ -57,7 +54,7 @@ func (p *program) addQuotaFlags() {
 	flag("webhook.drain", "How long to go on admitting after being told to stop.").
 		Default(webhook.DefaultDrain.String()).DurationVar(&o.Webhook.Drain)
 	flag("webhook.exempt-namespace", "A namespace, or a glob of them, in which no quota applies. Repeatable.").
-		PlaceHolder("NAME").StringsVar(&p.options.Exempt)
+		PlaceHolder("NAME").StringsVar(&o.Exempt)
 	flag("webhook.fail-open", "Allow what a Deny quota covers while no replica can decide, at the risk of exceeding the limit.").BoolVar(&o.FailOpen)
 	flag("quota.reservation-ttl", "How long to reserve room for an admitted request whose object does not appear. Keep it above the API server's --request-timeout.").
 		Default(quota.DefaultReservationTTL.String()).DurationVar(&o.ReservationTTL)

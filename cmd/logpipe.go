@@ -41,7 +41,7 @@ func (p *program) guardLog() (stop func()) {
 	klog.SetSlogLogger(log)
 	p.log, p.options.DroppedLogLines = log, pipe.dropped.Load
 	return func() {
-		pipe.flush()
+		pipe.send(nil, true) // The lines that wait get a last chance.
 		close(done)
 	}
 }
@@ -52,9 +52,6 @@ func (p *logPipe) Write(text []byte) (int, error) {
 	p.send(bytes.Clone(text), !p.blocked.Load())
 	return len(text), nil
 }
-
-// flush gives the lines that wait a last chance.
-func (p *logPipe) flush() { p.send(nil, true) }
 
 func (p *logPipe) send(text []byte, wait bool) {
 	line := logLine{text, make(chan struct{})}

@@ -13,9 +13,8 @@ import (
 
 func (p *program) addOnce() {
 	var options pass.OnceOptions
-	command := p.command("once", "Delete what is due, waiting out any grace period, then exit.", func(ctx context.Context) error {
-		return p.once(ctx, options)
-	})
+	const help = "Delete what is due, waiting out any grace period, then exit."
+	command := p.command("once", help, func(ctx context.Context) error { return p.once(ctx, options) })
 	addIn(command, &p.options.In, "Delete only in this namespace.")
 	command.Flag("all-namespaces", "Say that --namespace is meant as Tidemark's own, although it has no state yet.").
 		Short('A').BoolVar(&p.everywhere)

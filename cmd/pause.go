@@ -97,10 +97,8 @@ func (p *program) addResume() {
 }
 
 func (p *program) resume(ctx context.Context, store state.Store, name string) error {
-	var (
-		stored *state.State
-		paused bool
-	)
+	var stored *state.State
+	paused := false
 	err := store.Update(ctx, func(s *state.State) error {
 		stored, paused = s, slices.ContainsFunc(s.PausesAt(time.Now()), func(p state.Pause) bool { return p.Rule == name })
 		s.Resume(name)

@@ -1,16 +1,21 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/manifest"
 	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/pass"
@@ -19,14 +24,18 @@ import (
 // errSooner is the outcome for which --detailed-exitcode exits with exitSooner.
 var errSooner = errors.New("something goes sooner than before")
 
-// planCommand is one run of `plan`.
 type planCommand struct {
 	*program
 	pass.PlanOptions
-	objects
 
-	output, in, rule, against           string
+	output, in, rule, against, expect   string
 	summary, againstLive, detailedCodes bool
+	paths, morePaths                    []string
+	at                                  time.Time
+
+	// offline has the manifests that are read in place of a cluster, and expected what is expected of them.
+	offline  *pass.Offline
+	expected []plan.Expectation
 }
 
 func (p *program) addPlan() {
@@ -77,7 +86,7 @@ func (c *planCommand) run(ctx context.Context) error {
 		c.log.Info("--namespace is Tidemark's own, which is protected. It does not narrow the rules; their `namespaces` does",
 			"namespace", c.options.Namespace)
 	}
-	if err := c.read(c.in); err != nil {
+	if err := c.readObjects(); err != nil {
 		return err
 	}
 	result, err := c.plan(ctx)
@@ -97,10 +106,7 @@ func (c *planCommand) run(ctx context.Context) error {
 	if outcome == nil && c.detailedCodes && result.Sooner() {
 		outcome = errSooner
 	}
-	if err := c.print(result); err != nil {
-		return err
-	}
-	return outcome
+	return cmp.Or(c.print(result), outcome)
 }
 
 // plan also sets Before, if there are rules to compare with.
@@ -178,6 +184,52 @@ func (c *planCommand) print(result *plan.Plan) error {
 	}
 	if len(result.Errors) > 0 {
 		return errors.New("the plan is incomplete:\n  " + strings.Join(result.Errors, "\n  "))
+	}
+	return err
+}
+
+// joinStdin makes a lone dash after --objects a value of that flag, since kingpin would lose it.
+func joinStdin(args []string) []string {
+	flag := slices.IndexFunc(args, func(arg string) bool { return arg == "--objects" || strings.HasPrefix(arg, "--objects=") })
+	dash := slices.Index(args, manifest.Stdin)
+	if flag < 0 || dash < flag {
+		return args
+	}
+	start := dash
+	if args[dash-1] == "--objects" {
+		start--
+	}
+	return slices.Concat(args[:start], []string{"--objects=" + manifest.Stdin}, args[dash+1:])
+}
+
+// readObjects does nothing without --objects.
+func (c *planCommand) readObjects() error {
+	if c.paths == nil {
+		return nil
+	}
+	paths := slices.Concat(c.paths, c.morePaths)
+	manifests, err := manifest.Read(paths, os.Stdin)
+	if err != nil || len(manifests) == 0 {
+		return cmp.Or(err, fmt.Errorf("--objects %s: there is no object in it", strings.Join(paths, " ")))
+	}
+	now := time.Now().UTC().Truncate(time.Second)
+	c.offline = &pass.Offline{At: cmp.Or(c.at, now).UTC()}
+	if c.offline.Objects, err = manifest.NewServer(manifests, cmp.Or(c.in, "default"), now); err != nil || c.expect == "" {
+		return err
+	}
+	name, data, err := manifest.ReadFile(c.expect, os.Stdin)
+	if err != nil {
+		return fmt.Errorf("--expect: %w", err)
+	}
+	given := map[[3]string]bool{}
+	for _, m := range manifests {
+		given[[3]string{m.GetKind(), m.GetNamespace(), m.GetName()}] = true
+	}
+	c.expected, err = plan.ParseExpectations(name, data)
+	for _, e := range c.expected {
+		if !given[[3]string{e.Kind, e.Namespace, e.Name}] { // A misspelt one would pass as not deleted.
+			return fmt.Errorf("%s: no manifest is %s; check its kind, namespace and name", name, e)
+		}
 	}
 	return err
 }

@@ -20,9 +20,8 @@ type rbacFlags struct {
 
 func (p *program) addRBAC() {
 	var flags rbacFlags
-	command := p.command("rbac", "Print the least RBAC that the daemon needs with this config and these flags.", func(ctx context.Context) error {
-		return p.rbac(ctx, flags)
-	})
+	const help = "Print the least RBAC that the daemon needs with this config and these flags."
+	command := p.command("rbac", help, func(ctx context.Context) error { return p.rbac(ctx, flags) })
 	command.Flag("output", "manifests; values, for what the chart cannot derive; or tenants, for the roles of teams.").
 		Short('o').Default("manifests").EnumVar(&flags.output, "manifests", "values", "tenants")
 	command.Flag("service-account", "The ServiceAccount in --namespace to bind, which also names the roles. Default: tidemark, or tidemark-node with --node.").
@@ -32,7 +31,8 @@ func (p *program) addRBAC() {
 }
 
 func (p *program) rbac(ctx context.Context, flags rbacFlags) error {
-	if p.options.Node != "" {
+	o := p.options
+	if o.Node != "" {
 		flags.account = cmp.Or(flags.account, "tidemark-node") // The Deployment's roles must not be replaced.
 	}
 	flags.account = cmp.Or(flags.account, "tidemark")
@@ -42,9 +42,21 @@ func (p *program) rbac(ctx context.Context, flags rbacFlags) error {
 	if flags.output == "tenants" {
 		return rbac.WriteTenantRoles(p.stdout, flags.account)
 	}
-	process, err := p.process(flags)
+	loaded, err := config.Load(o.ConfigFile)
 	if err != nil {
 		return err
+	}
+	process := rbac.Process{
+		Config: loaded, DryRun: o.DryRun, Node: o.Node, LeaderElect: o.LeaderElect, Shard: o.Shard.Index, Webhook: o.Webhook,
+		// Values add only the kinds that are counted, and under the chart nobody types the webhook's flags.
+		Quotas: o.Webhook.ListenAddress != "" || len(flags.quotaFiles) > 0 || flags.output == "values",
+	}
+	for _, file := range flags.quotaFiles {
+		kinds, err := rbac.ReadQuotaKinds(file)
+		if err != nil {
+			return fmt.Errorf("--quota-file: %w", err)
+		}
+		process.QuotaKinds = append(process.QuotaKinds, kinds...)
 	}
 	var c *cluster.Cluster
 	if !flags.offline {
@@ -68,26 +80,5 @@ func (p *program) rbac(ctx context.Context, flags rbacFlags) error {
 	if flags.output == "values" {
 		return rights.WriteValues(p.stdout, process.Node != "")
 	}
-	return rights.WriteManifests(p.stdout, p.options.Namespace, flags.account)
-}
-
-func (p *program) process(flags rbacFlags) (rbac.Process, error) {
-	o := p.options
-	loaded, err := config.Load(o.ConfigFile)
-	if err != nil {
-		return rbac.Process{}, err
-	}
-	process := rbac.Process{
-		Config: loaded, DryRun: o.DryRun, Node: o.Node, LeaderElect: o.LeaderElect, Shard: o.Shard.Index, Webhook: o.Quota.Webhook,
-		// Values add only the kinds that are counted, and under the chart nobody types the webhook's flags.
-		Quotas: o.Quota.Webhook.ListenAddress != "" || len(flags.quotaFiles) > 0 || flags.output == "values",
-	}
-	for _, file := range flags.quotaFiles {
-		kinds, err := rbac.ReadQuotaKinds(file)
-		if err != nil {
-			return rbac.Process{}, fmt.Errorf("--quota-file: %w", err)
-		}
-		process.QuotaKinds = append(process.QuotaKinds, kinds...)
-	}
-	return process, nil
+	return rights.WriteManifests(p.stdout, o.Namespace, flags.account)
 }

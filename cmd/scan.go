@@ -15,48 +15,47 @@ func (p *program) addScan() {
 		options scan.Options
 		output  string
 	)
-	command := p.command("scan", "Show what fills the cluster, and rules that would help. Changes nothing.", func(ctx context.Context) error {
-		report, err := p.scan(ctx, options)
-		switch {
-		case err != nil:
-			return err
-		case output == "json":
-			return writeJSON(p.stdout, report)
-		case output == "config":
-			return report.WriteConfig(p.stdout)
-		}
-		return writeTable(p.stdout, report.Table(isTerminal(p.stdout)))
-	})
+	const help = "Show what fills the cluster, and rules that would help. Changes nothing."
+	command := p.command("scan", help, func(ctx context.Context) error { return p.scan(ctx, options, output) })
 	addIn(command, &options.Namespace, "Read only this namespace, so that rights in it are enough, and suggest rules for it alone.")
 	command.Flag("by", "Also add up the namespaces by this label of theirs, such as team.").PlaceHolder("LABEL").StringVar(&options.By)
 	command.Flag("output", "table, json, or config: the suggested rules.").Short('o').Default("table").EnumVar(&output, "table", "json", "config")
 	command.Flag("max-requests", "The most lists to send. What is left unread is named.").Default("2000").IntVar(&options.MaxRequests)
 }
 
-func (p *program) scan(ctx context.Context, options scan.Options) (*scan.Report, error) {
+func (p *program) scan(ctx context.Context, options scan.Options, output string) error {
 	if options.MaxRequests < 1 {
-		return nil, errors.New("--max-requests must be 1 or more")
+		return errors.New("--max-requests must be 1 or more")
 	}
 	p.takeNamespaceFor(&options.Namespace)
 	if options.By != "" && options.Namespace != "" {
-		return nil, errors.New("--by adds up namespaces, so it cannot go with -n; leave out one")
+		return errors.New("--by adds up namespaces, so it cannot go with -n; leave out one")
 	}
 	if err := new(config.MetadataKey).UnmarshalText([]byte(options.By)); options.By != "" && err != nil {
-		return nil, fmt.Errorf("--by: %q is not the key of a label; write one such as team, without a value", options.By)
+		return fmt.Errorf("--by: %q is not the key of a label; write one such as team, without a value", options.By)
 	}
 	// The suggested config protects what any new one does, whatever --config.file says.
 	defaults, err := config.Load("")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	options.Protected = defaults.Protecting(p.options.Namespace).ProtectedNamespaces
 
 	c, err := p.clusterAtHand()
 	if c == nil {
-		return nil, cmp.Or(err, errors.New("no cluster to scan: give --kubeconfig, or set KUBECONFIG"))
+		return cmp.Or(err, errors.New("no cluster to scan: give --kubeconfig, or set KUBECONFIG"))
 	}
 	seen, stop := showProgress(p.stderr, isTerminal(p.stderr))
-	defer stop()
 	options.Seen = seen
-	return scan.Run(ctx, c, options)
+	report, err := scan.Run(ctx, c, options)
+	stop()
+	switch {
+	case err != nil:
+		return err
+	case output == "json":
+		return writeJSON(p.stdout, report)
+	case output == "config":
+		return report.WriteConfig(p.stdout)
+	}
+	return writeTable(p.stdout, report.Table(isTerminal(p.stdout)))
 }

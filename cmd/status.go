@@ -44,7 +44,6 @@ func (p *program) addStatus() {
 	})
 }
 
-// statusReport is one run of `status`.
 type statusReport struct {
 	*program
 	// troubles are the labels of the lines that need attention.
@@ -53,32 +52,30 @@ type statusReport struct {
 	limit int64
 }
 
-// flag shows a line, which needs attention if trouble is true.
-func (p *statusReport) flag(trouble bool, label, text string) {
-	if p.show(label, text); trouble {
-		p.troubles = append(p.troubles, label)
-	}
+// alert shows a line that needs attention.
+func (p *statusReport) alert(label, text string) {
+	p.show(label, text)
+	p.troubles = append(p.troubles, label)
 }
 
-func (p *program) show(label, text string) {
+func (p *statusReport) show(label, text string) {
 	fmt.Fprintf(p.stdout, "%-9s%s\n", label+":", plan.Printable(text))
 }
 
 func (p *statusReport) showState(ctx context.Context, store state.Store) error {
 	p.show("State", "ConfigMap "+store.String())
-	leader, missing := describeLeader(ctx, store)
-	p.flag(missing, "Leader", leader)
+	p.showLeader(ctx, store)
 	state, err := store.Read(ctx)
 	if err != nil {
 		return err
 	}
 	if len(state.Names) == 0 && state.Rules == "" {
-		p.flag(true, "Rules", noDaemon(store))
+		p.alert("Rules", noDaemon(store))
 	} else {
 		p.show("Rules", cmp.Or(strings.Join(state.Names, ", "), "none"))
 	}
 	if overflow := state.Overflow(); overflow != "" {
-		p.flag(true, "Full", overflow)
+		p.alert("Full", overflow)
 	}
 	if installed, err := installedRules(store, state); err == nil && installed.Storage != nil && installed.Clusters == nil {
 		p.limit = int64(installed.Storage.Limit)
@@ -88,25 +85,25 @@ func (p *statusReport) showState(ctx context.Context, store state.Store) error {
 		p.show("Stops", "no pause, and no halted rule")
 	}
 	for _, line := range stops {
-		p.flag(true, "Stops", line)
+		p.alert("Stops", line)
 	}
 	return nil
 }
 
-func describeLeader(ctx context.Context, store state.Store) (text string, missing bool) {
-	holder, renewed, err := lease.Holder(ctx, store.Client, store.Namespace, lease.Name(store.Shard))
-	switch {
+func (p *statusReport) showLeader(ctx context.Context, store state.Store) {
+	switch holder, renewed, err := lease.Holder(ctx, store.Client, store.Namespace, lease.Name(store.Shard)); {
 	case apierrors.IsNotFound(err):
-		return "no Lease; only a daemon with --leader-elect takes one", false
+		p.show("Leader", "no Lease; only a daemon with --leader-elect takes one")
 	case err != nil:
-		return "not known: " + err.Error(), false
+		p.show("Leader", "not known: "+err.Error())
 	case holder == "":
-		return fmt.Sprintf("none, so nothing is deleted; see `kubectl get pods -n %s`", store.Namespace), true
+		p.alert("Leader", fmt.Sprintf("none, so nothing is deleted; see `kubectl get pods -n %s`", store.Namespace))
 	case time.Since(renewed) > time.Minute:
-		return fmt.Sprintf("none since %s; nothing is deleted, unless etcd is full and %s goes on; see `kubectl get pods -n %s`",
-			moment(renewed), holder, store.Namespace), true
+		p.alert("Leader", fmt.Sprintf("none since %s; nothing is deleted, unless etcd is full and %s goes on; see `kubectl get pods -n %s`",
+			moment(renewed), holder, store.Namespace))
+	default:
+		p.show("Leader", holder+", renewed at "+moment(renewed))
 	}
-	return holder + ", renewed at " + moment(renewed), false
 }
 
 // stopsOf has a line for each pause and halt, with its fix.
@@ -145,7 +142,7 @@ func (p *statusReport) showQuotas(ctx context.Context, client *kube.Client) erro
 		p.show("Quotas", fmt.Sprintf("%d of %d are ready", total-len(unready), total))
 	}
 	for _, line := range unready {
-		p.flag(true, "Unready", line)
+		p.alert("Unready", line)
 	}
 	return nil
 }
@@ -158,7 +155,7 @@ func (p *statusReport) showStorage(ctx context.Context, client *kube.Client) {
 	case p.limit == 0:
 		p.show("Storage", status.Usage()+"; for a forecast, set storage.limit in the config to its quota")
 	case status.NearlyFull():
-		p.flag(true, "Storage", status.Usage()+", and refuses every write at its limit; run `tidemark scan`")
+		p.alert("Storage", status.Usage()+", and refuses every write at its limit; run `tidemark scan`")
 	default:
 		p.show("Storage", status.Usage())
 	}
@@ -179,7 +176,7 @@ func (p *statusReport) showStorage(ctx context.Context, client *kube.Client) {
 		p.show("Growth", "not known: "+err.Error())
 	}
 	for _, warning := range warnings {
-		p.flag(true, "Growth", warning)
+		p.alert("Growth", warning)
 	}
 }
 

@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/alecthomas/kingpin/v2"
-
 	"github.com/tidemark/tidemark/internal/suggest"
 )
 
@@ -21,9 +19,13 @@ func (p *program) fix(args []string, err error) string {
 	if parsed, _ := p.app.ParseContext(args); parsed != nil && parsed.SelectedCommand != nil {
 		typed = parsed.SelectedCommand.FullCommand()
 	}
+	owners := map[string][]string{} // the commands that have a flag of their own
 	for _, command := range model.Commands {
 		if commands = append(commands, command.Name); command.Name == typed {
 			all = append(all, command.Flags...)
+		}
+		for _, flag := range command.Flags {
+			owners["--"+flag.Name] = append(owners["--"+flag.Name], command.Name)
 		}
 	}
 	for _, flag := range all {
@@ -33,10 +35,14 @@ func (p *program) fix(args []string, err error) string {
 	meant := ""
 	if flag, unknown := strings.CutPrefix(err.Error(), "unknown long flag "); unknown {
 		flag = strings.Trim(flag, "'")
-		if owners := commandsWith(model, flag); owners != nil {
-			return fmt.Sprintf("it goes after the command %s", strings.Join(owners, " or "))
+		if owners[flag] != nil {
+			return "it goes after the command " + strings.Join(owners[flag], " or ")
 		}
-		meant = nearestFlag(flag, flags)
+		// One that it is the start of comes first, as --config is of --config.file.
+		if i := slices.IndexFunc(flags, func(known string) bool { return strings.HasPrefix(known, flag+".") }); i >= 0 {
+			return "did you mean " + flags[i] + "?"
+		}
+		meant = suggest.Nearest(flag, flags)
 	}
 	if number, bad := errors.AsType[*strconv.NumError](err); bad && flagOf(args, number.Num) != "" {
 		return flagOf(args, number.Num) + " takes a plain number"
@@ -56,24 +62,6 @@ func (p *program) fix(args []string, err error) string {
 		return "did you mean " + meant + "?"
 	}
 	return "see tidemark --help"
-}
-
-// commandsWith returns the commands that have a flag of their own.
-func commandsWith(model *kingpin.ApplicationModel, flag string) (names []string) {
-	for _, command := range model.Commands {
-		if slices.ContainsFunc(command.Flags, func(f *kingpin.FlagModel) bool { return "--"+f.Name == flag }) {
-			names = append(names, command.Name)
-		}
-	}
-	return names
-}
-
-// nearestFlag prefers the one that typed is the start of, as --config is of --config.file.
-func nearestFlag(typed string, flags []string) string {
-	if i := slices.IndexFunc(flags, func(flag string) bool { return strings.HasPrefix(flag, typed+".") }); i >= 0 {
-		return flags[i]
-	}
-	return suggest.Nearest(typed, flags)
 }
 
 // flagOf is the flag that value follows, after a space or an equals sign.

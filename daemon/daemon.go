@@ -13,25 +13,27 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/logonce"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/webhook"
 	"github.com/tidemark/tidemark/reconcile/fleet"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 	"github.com/tidemark/tidemark/setup"
 	"github.com/tidemark/tidemark/web"
 )
 
-// Options are the command line's settings.
 type Options struct {
 	setup.Options
 	LeaderElect bool
 	// ByNamespace adds the metrics that grow with namespaces.
 	ByNamespace bool
 	Web         web.Options
-	Quota       QuotaOptions
+	// These are for quotas.
+	Webhook        webhook.Options
+	FailOpen       bool
+	ReservationTTL time.Duration
 	// DroppedLogLines, if it is set, counts the lines that a blocked log has lost.
 	DroppedLogLines func() uint64
 }
 
-// Daemon is one Tidemark process that keeps running.
 type Daemon struct {
 	options   Options
 	log       *slog.Logger
@@ -81,7 +83,7 @@ func (d *Daemon) Run(ctx context.Context, reload <-chan os.Signal) error {
 	}
 	working, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	routes := web.Routes{Metrics: d.metrics(), Healthy: d.healthy, Ready: d.admits, State: d.state, Objects: d}
+	routes := web.Routes{Clustered: d.clustered(), Healthy: d.healthy, Ready: d.admits, State: d.state, Objects: d}
 	server, err := web.Start(d.options.Web, routes, d.log, fail)
 	if err != nil {
 		return err

@@ -16,13 +16,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota"
 )
 
-// QuotaOptions are the settings of the webhook and the ledgers.
-type QuotaOptions struct {
-	Webhook        webhook.Options
-	FailOpen       bool
-	ReservationTTL time.Duration
-}
-
 // fleetListWithin is how long the clusters of a fleet may keep a new replica unready. One that is down must not stop the others.
 const fleetListWithin = 5 * time.Second
 
@@ -45,12 +38,12 @@ func checkQuotaFlags(options Options, clusters *config.Clusters) error {
 			return fmt.Errorf("--webhook.exempt-namespace %q is not a namespace's name or a glob; repeat the flag for each", name)
 		}
 	}
-	options.Quota.Webhook.Namespace = options.Namespace // A Service is in that one by default.
-	if err := options.Quota.Webhook.Validate(); err != nil || options.Quota.Webhook.ListenAddress == "" {
+	options.Webhook.Namespace = options.Namespace // A Service is in that one by default.
+	if err := options.Webhook.Validate(); err != nil || options.Webhook.ListenAddress == "" {
 		return err
 	}
 	switch {
-	case options.Quota.ReservationTTL < time.Second:
+	case options.ReservationTTL < time.Second:
 		return errors.New("--quota.reservation-ttl must be at least 1s, and should be above the API server's --request-timeout")
 	case options.Node != "":
 		return errors.New("--webhook.listen-address cannot go with --node; serve quotas from a Deployment")
@@ -62,11 +55,11 @@ func checkQuotaFlags(options Options, clusters *config.Clusters) error {
 
 // listenForReviews binds the webhook's address, if quotas are to be enforced.
 func (d *Daemon) listenForReviews() (err error) {
-	options := d.options.Quota
+	options := d.options
 	switch {
 	case options.Webhook.ListenAddress == "":
 		return nil
-	case d.options.DryRun:
+	case options.DryRun:
 		d.log.Info("A dry run serves no webhook and enforces no quota")
 		return nil
 	case options.ReservationTTL <= time.Minute:
@@ -80,7 +73,7 @@ func (d *Daemon) listenForReviews() (err error) {
 		}
 		home = c.Client
 	}
-	options.Webhook.Namespace, options.Webhook.TurnAway = d.options.Namespace, quota.TurnAway(options.FailOpen)
+	options.Webhook.Namespace, options.Webhook.TurnAway = options.Namespace, quota.TurnAway(options.FailOpen)
 	d.quotas.started = time.Now()
 	d.quotas.server, err = webhook.Listen(options.Webhook, home, d.log)
 	return err
@@ -106,7 +99,7 @@ func (d *Daemon) admits() error {
 func (d *Daemon) quotasOf(c *cluster.Cluster) *quota.Service {
 	create := func() *quota.Service {
 		o := d.options
-		service := quota.New(c.Home(), quota.Options{Namespace: o.Namespace, ReservationTTL: o.Quota.ReservationTTL, FailOpen: o.Quota.FailOpen})
+		service := quota.New(c.Home(), quota.Options{Namespace: o.Namespace, ReservationTTL: o.ReservationTTL, FailOpen: o.FailOpen})
 		service.Catalog.SetExempt(o.ExemptUnder(d.configs.current()))
 		return service
 	}

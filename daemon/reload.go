@@ -14,7 +14,6 @@ import (
 // a mounted ConfigMap's swap of links included.
 const configPoll = 500 * time.Millisecond
 
-// configFile is one reading of the config file.
 type configFile struct{ text, problem string }
 
 func (d *Daemon) readConfig() configFile {

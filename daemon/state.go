@@ -7,9 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	versioncollector "github.com/prometheus/client_golang/prometheus/collectors/version"
 	"github.com/prometheus/common/version"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,17 +23,6 @@ import (
 
 // clustered reports whether metrics carry the `cluster` label. It cannot change without a restart.
 func (d *Daemon) clustered() bool { return d.configs.current().Clusters != nil }
-
-func (d *Daemon) metrics() *prometheus.Registry {
-	metrics := prometheus.NewRegistry()
-	metrics.MustRegister(
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		versioncollector.NewCollector("tidemark"),
-		collector.Collector{Clustered: d.clustered(), Read: d.state},
-	)
-	return metrics
-}
 
 // state calls no API.
 func (d *Daemon) state() collector.State {
@@ -113,14 +99,12 @@ func (d *Daemon) engines() (engines []*ttl.Engine) {
 	return engines
 }
 
-// Upcoming implements page.Objects.
 func (d *Daemon) Upcoming(visit func(ttl.Expiry)) {
 	for _, engine := range d.engines() {
 		engine.Upcoming(visit)
 	}
 }
 
-// Deleted implements page.Objects.
 func (d *Daemon) Deleted() []ttl.Deleted { return d.history.Recent() }
 
 // Namespaces implements page.Objects. It asks the servers, as plan does, since namespaces are watched only if a rule selects them.

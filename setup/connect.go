@@ -17,7 +17,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/fleet"
 )
 
-// Connector makes clusters with this process's settings.
 type Connector struct {
 	options Options
 	fence   deletion.Fence
@@ -85,7 +84,6 @@ func (c *Connector) FollowState(control *state.Control) (stop func()) {
 	return control.Follow(c.options.Store(home), home.Informers)
 }
 
-// Fleet returns the clusters that a config asks for.
 func (c *Connector) Fleet(section *config.Clusters) (fleet.Fleet, error) {
 	shard := c.options.Shard
 	if err := shard.Validate(); err != nil {

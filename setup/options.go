@@ -58,14 +58,10 @@ func (o Options) Store(home *cluster.Cluster) state.Store {
 
 // ExemptUnder returns the globs of all namespaces in which no quota applies.
 func (o Options) ExemptUnder(c *config.Config) []string {
-	globs := slices.Clone(o.Exempt)
 	if c.Clusters != nil && c.Clusters.KCP != nil {
-		return globs // A tenant could make a namespace of any protected name in its own workspace.
+		return slices.Clone(o.Exempt) // A tenant could make a namespace of any protected name in its own workspace.
 	}
-	for _, glob := range c.ProtectedNamespaces {
-		globs = append(globs, string(glob))
-	}
-	return globs
+	return slices.Concat(o.Exempt, c.ProtectedNamespaces.Texts())
 }
 
 // Adopt logs what is worth knowing of a config that has been loaded, and returns it as the rules are to see it.

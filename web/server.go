@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	versioncollector "github.com/prometheus/client_golang/prometheus/collectors/version"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
@@ -29,9 +31,9 @@ type Options struct {
 	Pprof bool
 }
 
-// Routes are where the answers come from.
 type Routes struct {
-	Metrics prometheus.Gatherer
+	// Clustered gives the metrics the label `cluster`.
+	Clustered bool
 	// Healthy says what is stuck, and Ready why no request can be admitted.
 	Healthy, Ready func() error
 	State          func() collector.State
@@ -77,7 +79,14 @@ func (routes Routes) handler(options Options, log *slog.Logger) http.Handler {
 		}
 		return s
 	}
-	mux.Handle("GET /metrics", promhttp.HandlerFor(routes.Metrics, promhttp.HandlerOpts{
+	metrics := prometheus.NewRegistry()
+	metrics.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		versioncollector.NewCollector("tidemark"),
+		collector.Collector{Clustered: routes.Clustered, Read: routes.State},
+	)
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{
 		ErrorLog:      slog.NewLogLogger(log.Handler(), slog.LevelError),
 		ErrorHandling: promhttp.ContinueOnError,
 	}))

@@ -17,7 +17,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
-// Input is what the page shows.
 type Input struct {
 	collector.State
 	Objects   Objects

@@ -2,7 +2,6 @@ package page
 
 import "github.com/tidemark/tidemark/reconcile/storage"
 
-// storageKinds is how many of the largest kinds a row names.
 const storageKinds = 5
 
 func (v *view) storageRows() (rows []row) {
