@@ -37,7 +37,6 @@ type Process struct {
 	QuotaKinds []Kind
 }
 
-// Rights are what a process needs.
 type Rights struct {
 	// Cluster holds everywhere, and Namespace in the process's own.
 	Cluster, Namespace Grants
@@ -220,7 +219,11 @@ func (d *derivation) addQuotas(ctx context.Context) {
 		}
 		return
 	}
-	for _, err := range split(err) {
+	errs := []error{err}
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		errs = joined.Unwrap()
+	}
+	for _, err := range errs {
 		if kube.IsKindMissing(err) {
 			d.warn("left out a kind of %v", err)
 		} else {
@@ -241,14 +244,6 @@ func (d *derivation) addQuotas(ctx context.Context) {
 	}
 }
 
-// split undoes errors.Join.
-func split(err error) []error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return joined.Unwrap()
-	}
-	return []error{err}
-}
-
 // addUndo grants what the bin and retained volumes need. An object of any kind can own a claim,
 // and a custom one by way of the other kinds of its group.
 func (d *derivation) addUndo(group string) {
@@ -261,7 +256,6 @@ func (d *derivation) addUndo(group string) {
 	d.Cluster.add(undo.Volumes.GroupResource(), "", "get", "list", "patch")
 }
 
-// addParents grants what the parent check reads.
 func (d *derivation) addParents(child string) {
 	for _, parent := range kinds.ParentKinds(child) {
 		d.Cluster.add(parent.GroupResource(), "", "get")

@@ -29,9 +29,6 @@ const footer = `# notifyBefore warns with an Event, which few people read. To re
 storage: {}
 `
 
-// starter is the rule for a cluster without findings.
-var starter = &Finding{ID: "finished-jobs", Rule: []string{"preset: job", "after: 7d"}, dryRun: true}
-
 // rules groups the findings that have a rule by that rule. Those for other tools' keys come last:
 // they match their whole kind, and would hide any rule after them.
 func (r *Report) rules() (rules [][]*Finding) {
@@ -66,11 +63,12 @@ func (r *Report) WriteConfig(w io.Writer) error {
 		write("compat: ", strings.ReplaceAll(fmt.Sprint(tools), " ", ", "))
 	}
 
+	write("", "ttl:")
 	rules := r.rules()
 	if rules == nil {
-		rules = [][]*Finding{{starter}}
+		write("  # ", "A rule to start from. It matches nothing that the scan found.")
+		write("  ", r.ruleLines(&Finding{ID: "finished-jobs", Rule: []string{"preset: job", "after: 7d"}, dryRun: true})...)
 	}
-	write("", "ttl:")
 	for _, findings := range rules {
 		for _, f := range findings {
 			write("  # ", f.comments()...)
@@ -87,9 +85,6 @@ func (r *Report) WriteConfig(w io.Writer) error {
 }
 
 func (f *Finding) comments() []string {
-	if f.Objects == 0 {
-		return []string{"A rule to start from. It matches nothing that the scan found."}
-	}
 	lines := []string{fmt.Sprintf("%s: %s; %s.", f.Title, count(f.Objects, f.Partial), strings.Join(f.notes(), "; "))}
 	if f.Caution != "" {
 		lines = append(lines, f.Caution)

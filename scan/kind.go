@@ -152,7 +152,13 @@ func (s *scanner) observe(k *kind, o *kube.Object) {
 		s.labels[o.Name] = cmp.Or(o.Labels[s.By], unlabelled)
 	}
 	if k.refersTo != nil {
-		k.noteReferences(o)
+		targets, err := kinds.References(k.Resource, o)
+		k.unreadable = k.unreadable || err != nil
+		for _, target := range targets {
+			if target.Kind != kinds.Secrets.Kind {
+				k.refersTo[target] = true
+			}
+		}
 	}
 	for _, f := range k.finders {
 		f.observe(o, slim)

@@ -24,7 +24,6 @@ func presetRule(r kube.Resource, p *kinds.Preset, after time.Duration) []string 
 	return rule
 }
 
-// finishedRuns finds the runs of a preset that have ended.
 func (s *scanner) finishedRuns(r kube.Resource, p *kinds.Preset) finder {
 	f := &Finding{ID: "finished-" + r.Name, Title: "Finished " + r.Kind + "s", Due: &Amount{}, Ages: &Ages{}, Rule: presetRule(r, p, week)}
 	skipControlled := p.Name == "tekton-taskrun"

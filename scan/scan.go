@@ -21,10 +21,8 @@ import (
 	"github.com/tidemark/tidemark/reconcile/storage"
 )
 
-// concurrency is how many requests are under way at once.
 const concurrency = 2
 
-// Options are the settings of a scan.
 type Options struct {
 	// Namespace is the only one to read, if it is set.
 	Namespace string
@@ -76,7 +74,13 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	}
 
 	s.each(func(k *kind) { s.count(ctx, k) })
-	s.askServer(ctx)
+	if s.Namespace == "" { // The API server's figures are those of the whole cluster, and say little about one namespace.
+		sample, _ := storage.Read(ctx, s.client) // Without the right to them, or before Kubernetes 1.34, the sizes stay unknown.
+		s.etcdBytes = sample.Size
+		for _, k := range s.kinds {
+			k.storedMean = sample.MeanSize(k.GroupResource())
+		}
+	}
 	share(s.kinds, s.MaxRequests-s.sent())
 	namespaces := cmp.Or(s.byName[kube.Namespaces.String()], &kind{}).objects
 	s.each(func(k *kind) { s.read(ctx, k, namespaces) })
@@ -91,19 +95,6 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 		return nil, errors.New("you may list nothing across the cluster; scan a namespace of yours with -n")
 	}
 	return nil, fmt.Errorf("nothing could be listed: %w", s.kinds[0].err)
-}
-
-// askServer takes the size of etcd, and the mean size of each kind, from the API server's metrics.
-func (s *scanner) askServer(ctx context.Context) {
-	// The figures are those of the whole cluster, and say little about one namespace.
-	if s.Namespace != "" {
-		return
-	}
-	sample, _ := storage.Read(ctx, s.client) // Without the right to them, or before Kubernetes 1.34, the sizes stay unknown.
-	s.etcdBytes = sample.Size
-	for _, k := range s.kinds {
-		k.storedMean = sample.MeanSize(k.GroupResource())
-	}
 }
 
 // computed are the groups and resources that a server makes up on request, and does not store.

@@ -15,16 +15,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-func (k *kind) noteReferences(o *kube.Object) {
-	targets, err := kinds.References(k.Resource, o)
-	k.unreadable = k.unreadable || err != nil
-	for _, target := range targets {
-		if target.Kind != kinds.Secrets.Kind {
-			k.refersTo[target] = true
-		}
-	}
-}
-
 // unused is the claims or the ConfigMaps that nothing may refer to. Secrets are left alone: too much that cannot be seen refers to them.
 type unused struct {
 	kube.Resource

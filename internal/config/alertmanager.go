@@ -53,12 +53,6 @@ func (a *Alertmanager) CopiedLabels(r *TTLRule) []MetadataKey {
 	return a.Labels
 }
 
-func (c *Config) adviseOnAlerts(v validator) {
-	if c.Alertmanager != nil && !slices.ContainsFunc(c.TTL, func(r TTLRule) bool { return r.Warns() }) {
-		v.warn("alertmanager", "no TTL rule has notifyBefore, so no alert will be sent")
-	}
-}
-
 // AlertmanagerURL is the address of one replica, with any path prefix and without a final slash.
 type AlertmanagerURL string
 

@@ -43,7 +43,6 @@ func (a *Archive) validate(v validator) {
 	}
 }
 
-// PublicKeys reads the recipients.
 func (a *Archive) PublicKeys() ([]age.Recipient, error) {
 	if a.Recipients == nil {
 		return nil, nil

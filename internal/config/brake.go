@@ -19,7 +19,6 @@ const ArchiveRule = "archive:keep"
 // BrakeMode says whether a rule without a limit of its own has a brake.
 type BrakeMode string
 
-// The modes.
 const (
 	StrictBrake BrakeMode = "strict"
 	NoBrake     BrakeMode = "none"
@@ -32,7 +31,6 @@ func (m BrakeMode) Limits() brake.Limits {
 	return brake.Limits{Strict: m != NoBrake, Off: m == NoBrake}
 }
 
-// Names are those of all rules.
 func (c *Config) Names() (names []string) {
 	for _, r := range c.Rules() {
 		names = append(names, r.Name)
@@ -177,7 +175,6 @@ func (c *Config) digests(protected string, withLimits bool) map[string]string {
 	return versions
 }
 
-// Installed describes the config to the state.
 func (c *Config) Installed() state.Installed {
 	return state.Installed{Names: c.Names(), Public: c.Public, Brakes: c.Brakes()}
 }

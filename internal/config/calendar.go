@@ -31,7 +31,6 @@ func (w *Window) Weekly() (weekly times.Window) {
 	return weekly
 }
 
-// TimeZone is a zone of the IANA database.
 type TimeZone struct{ *time.Location }
 
 func (z *TimeZone) UnmarshalText(text []byte) (err error) {

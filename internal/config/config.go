@@ -5,6 +5,7 @@ package config
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/brake"
@@ -64,7 +65,9 @@ func (c *Config) validate(v validator) {
 	c.protect(v)
 	checkTTLVersions(c.TTL)
 	adviseOnTTL(c.TTL)
-	c.adviseOnAlerts(v)
+	if c.Alertmanager != nil && !slices.ContainsFunc(c.TTL, func(r TTLRule) bool { return r.Warns() }) {
+		v.warn("alertmanager", "no TTL rule has notifyBefore, so no alert will be sent")
+	}
 	c.checkClusters(v)
 	c.checkArchive()
 	c.checkRoots()

@@ -16,7 +16,6 @@ import (
 	"github.com/tidemark/tidemark/internal/document"
 )
 
-// MaxBytes is the size of the largest config.
 const MaxBytes = 1 << 20
 
 var limits = document.Limits{

@@ -10,10 +10,8 @@ import (
 	"github.com/tidemark/tidemark/internal/document"
 )
 
-// maxProblems is how many problems are printed.
 const maxProblems = 20
 
-// Problem is one mistake in a config.
 type Problem struct {
 	File string
 	Line int

@@ -9,7 +9,6 @@ import (
 	"github.com/tidemark/tidemark/internal/location"
 )
 
-// Directory is outside data on a disk.
 type Directory struct {
 	Root   string `yaml:"root"`
 	Layout string `yaml:"layout"`
@@ -20,7 +19,6 @@ func (d *Directory) validate(v validator) {
 	checkLayout(v, d.Layout)
 }
 
-// BucketPrefix is a place in an S3 bucket.
 type BucketPrefix struct {
 	Endpoint string `yaml:"endpoint"`
 	Region   string `yaml:"region"`
@@ -36,7 +34,6 @@ func (s *BucketPrefix) validate(v validator) {
 	checkGiven(v, "prefix", location.CheckPrefix(s.Prefix))
 }
 
-// S3 is outside data in a bucket.
 type S3 struct {
 	BucketPrefix
 	Layout string `yaml:"layout"`

@@ -89,7 +89,7 @@ func (s *Sweep) applyPreset(v validator) {
 	s.GracePeriodSeconds = cmp.Or(s.GracePeriodSeconds, new(int64))
 	dated, _ := hourlabel.Parse("2006-01-02.15")
 	undated, _ := hourlabel.Parse(hourlabel.HourOfDay)
-	s.Labels = []HourLabel{{"completed-time", HourLayout{dated}}, {"hour-of-day", HourLayout{undated}}}
+	s.Labels = []HourLabel{{"completed-time", dated}, {"hour-of-day", undated}}
 }
 
 // SweepPreset is a workflow engine whose labels are known.
@@ -99,20 +99,12 @@ func (p *SweepPreset) UnmarshalText(text []byte) error { return oneOf(p, text, "
 
 // HourLabel is a label that says in which hour an object ended.
 type HourLabel struct {
-	Label  MetadataKey `yaml:"label"`
-	Layout HourLayout  `yaml:"layout"`
+	Label  MetadataKey      `yaml:"label"`
+	Layout hourlabel.Layout `yaml:"layout"`
 }
 
 func (*HourLabel) validate(v validator) {
 	const fix = `write since as in {label: completed-time, layout: "2006-01-02.15"}`
 	v.need("label", fix)
 	v.need("layout", fix)
-}
-
-// HourLayout is how such a label is written.
-type HourLayout struct{ hourlabel.Layout }
-
-func (l *HourLayout) UnmarshalText(text []byte) (err error) {
-	l.Layout, err = hourlabel.Parse(string(text))
-	return err
 }

@@ -180,12 +180,10 @@ func (r *TTLRule) isFor(group string, names ...string) bool {
 
 func singular(kind string) string { return strings.TrimSuffix(strings.ToLower(kind), "s") }
 
-// ForNamespaces reports whether the rule deletes Namespaces.
 func (r *TTLRule) ForNamespaces() bool {
 	return r.isFor("", "Namespace", "ns") || r.isFor("project.openshift.io", "Project")
 }
 
-// ForCRDs reports whether the rule deletes CustomResourceDefinitions.
 func (r *TTLRule) ForCRDs() bool {
 	return r.isFor("apiextensions.k8s.io", "CustomResourceDefinition", "crd")
 }

@@ -15,7 +15,11 @@ func adviseOnTTL(rules []TTLRule) {
 	for i := range rules {
 		r := &rules[i]
 		if first := earlier.add(r.match(r.Outcome), i); first < i {
-			r.adviseOnOrder(&rules[first])
+			winner, report := &rules[first], r.at.warn
+			if r.After != nil && winner.After != nil && *winner.After < *r.After {
+				report = r.at.risk
+			}
+			report("", "rule %s never applies, because %s comes first and matches all its objects; put the narrower rule first", r.Name, winner.Name)
 		} else if first := earlierUnfinished.add(r.match(""), i); first < i && r.Preset == nil {
 			r.at.warn("", "rule %s never sees a %s that has not finished, because %s comes first and holds those until they do; swap the two",
 				r.Name, rules[first].Kind, rules[first].Name)
@@ -28,15 +32,6 @@ func adviseOnTTL(rules []TTLRule) {
 		}
 		r.MatchAll = false // It decides nothing, so it must change no digest.
 	}
-}
-
-// adviseOnOrder is for a rule all of whose objects an earlier one takes.
-func (r *TTLRule) adviseOnOrder(first *TTLRule) {
-	report := r.at.warn
-	if r.After != nil && first.After != nil && *first.After < *r.After {
-		report = r.at.risk
-	}
-	report("", "rule %s never applies, because %s comes first and matches all its objects; put the narrower rule first", r.Name, first.Name)
 }
 
 func (r *TTLRule) byAge() bool { return r.Preset == nil && !r.at.has("since") && !r.Unused }

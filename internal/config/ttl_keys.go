@@ -111,5 +111,4 @@ func (d *Delegate) validate(v validator) {
 	}
 }
 
-// Clamp brings a TTL within the bounds.
 func (d *Delegate) Clamp(after Duration) Duration { return min(max(after, d.MinAfter), *d.MaxAfter) }

@@ -76,10 +76,8 @@ func (g *Glob) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Literal reports whether the glob is a plain name.
 func (g Glob) Literal() bool { return !strings.ContainsAny(string(g), "*?[") }
 
-// Globs is a list of namespaces.
 type Globs []Glob
 
 // Match reports whether any of the globs matches namespace. None matches the empty one.
@@ -90,7 +88,6 @@ func (gs Globs) Match(namespace string) bool {
 	})
 }
 
-// Texts are the globs as they were written.
 func (gs Globs) Texts() (texts []string) {
 	for _, glob := range gs {
 		texts = append(texts, string(glob))
@@ -140,7 +137,6 @@ func (l *Layout) UnmarshalText(text []byte) error {
 	return times.CheckLayout(string(text))
 }
 
-// Path is a JSONPath.
 type Path struct{ *expr.Path }
 
 func (p *Path) UnmarshalText(text []byte) (err error) {

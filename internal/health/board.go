@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
 	"github.com/tidemark/tidemark/internal/state"
+	"github.com/tidemark/tidemark/internal/times"
 )
 
 // Board holds the rules that run on one cluster. Rule names are unique across a config's sections.
@@ -25,7 +27,6 @@ type Board struct {
 	rules map[string]*Rule
 }
 
-// NewBoard returns an empty board.
 func NewBoard(log *slog.Logger) *Board {
 	return &Board{log: log, rules: map[string]*Rule{}}
 }
@@ -87,7 +88,6 @@ func (r *Rule) Report(part string, err error) {
 	}
 }
 
-// SetDryRun follows an edit of the rule.
 func (r *Rule) SetDryRun(dryRun bool) {
 	r.board.mu.Lock()
 	defer r.board.mu.Unlock()
@@ -120,4 +120,54 @@ func (b *Board) Snapshot(cluster string) []Status {
 		statuses = append(statuses, s)
 	}
 	return statuses
+}
+
+// The reasons in errors_total for a write that failed.
+const (
+	ReasonDelete = "delete"
+	ReasonPatch  = "patch"
+	ReasonEvent  = "event"
+)
+
+// Status is what can be said of any rule at one moment. Its area adds the figures, under the same ID.
+type Status struct {
+	state.ID
+	// names are those of the objects that Cause may name.
+	names  []string
+	DryRun bool `json:"dryRun"`
+	Ready  bool `json:"ready"`
+	// Cause says why the rule is not ready.
+	Cause  string            `json:"cause,omitempty"`
+	Errors map[string]uint64 `json:"errors"`
+	// UnreadySince is zero while the rule is ready. FailedAt is when each of Errors last grew.
+	UnreadySince time.Time            `json:"-"`
+	FailedAt     map[string]time.Time `json:"-"`
+}
+
+// Merge sorts statuses, and joins those of one ID, which kcp reports once for each shard.
+func Merge(statuses []Status) []Status {
+	slices.SortStableFunc(statuses, func(a, b Status) int { return a.Compare(b.ID) })
+	merged := []Status{}
+	for _, status := range statuses {
+		if len(merged) == 0 || merged[len(merged)-1].ID != status.ID {
+			merged = append(merged, status)
+			continue
+		}
+		all := &merged[len(merged)-1]
+		all.Ready, all.Cause, all.names = all.Ready && status.Ready, cmp.Or(all.Cause, status.Cause), append(all.names, status.names...)
+		all.UnreadySince = cmp.Or(all.UnreadySince, status.UnreadySince)
+		for reason, count := range status.Errors {
+			all.Errors[reason] += count
+			all.FailedAt[reason] = times.Latest(all.FailedAt[reason], status.FailedAt[reason])
+		}
+	}
+	return merged
+}
+
+// HideNames takes the names of objects out of Cause.
+func (s *Status) HideNames() {
+	for _, name := range s.names {
+		whole := regexp.MustCompile(`(^|[\s"/])` + regexp.QuoteMeta(name) + `($|[\s",:;])`)
+		s.Cause = whole.ReplaceAllString(s.Cause, "${1}…${2}")
+	}
 }

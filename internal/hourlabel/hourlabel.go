@@ -36,6 +36,11 @@ type Layout struct {
 
 func (l Layout) String() string { return l.text }
 
+func (l *Layout) UnmarshalText(text []byte) (err error) {
+	*l, err = Parse(string(text))
+	return err
+}
+
 // Parse takes a layout in Go's notation, with a whole date and nothing finer
 // than minutes, or HourOfDay.
 func Parse(text string) (Layout, error) {

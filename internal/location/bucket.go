@@ -15,7 +15,6 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// BucketConfig says where the data is.
 type BucketConfig struct {
 	Endpoint string // a URL; empty is AWS
 	Region   string
@@ -82,7 +81,6 @@ func (b *Bucket) Each(ctx context.Context, opts minio.ListObjectsOptions, do fun
 	return ctx.Err() // a cancelled listing just ends
 }
 
-// Open starts to read an object.
 func (b *Bucket) Open(ctx context.Context, key string) (io.ReadCloser, error) {
 	body, _, _, err := minio.Core{Client: b.Client}.GetObject(ctx, b.Name, b.Root+key, minio.GetObjectOptions{})
 	return body, err

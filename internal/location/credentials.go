@@ -16,7 +16,6 @@ import (
 // anonymousFor is how long after finding no credentials the chain looks again.
 const anonymousFor = time.Minute
 
-// source is one place to look for credentials.
 type source struct {
 	credentials.Provider
 	name string
@@ -56,7 +55,6 @@ func newChain(getenv func(string) string) *chain {
 	return c
 }
 
-// RetrieveWithCredContext implements credentials.Provider.
 func (c *chain) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -80,10 +78,8 @@ func (c *chain) RetrieveWithCredContext(cc *credentials.CredContext) (credential
 	return credentials.Value{SignerType: credentials.SignatureAnonymous}, nil
 }
 
-// Retrieve implements credentials.Provider.
 func (c *chain) Retrieve() (credentials.Value, error) { return c.RetrieveWithCredContext(nil) }
 
-// IsExpired implements credentials.Provider.
 func (c *chain) IsExpired() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

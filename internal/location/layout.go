@@ -104,7 +104,6 @@ func compile(segment string) (*regexp.Regexp, error) {
 // Depth is the number of elements in an item's path.
 func (l *Layout) Depth() int { return len(l.segments) }
 
-// HasNamespace reports whether paths tell their owner's namespace.
 func (l *Layout) HasNamespace() bool { return strings.Contains(l.text, namespace) }
 
 // TakesFiles reports whether a single file can be an item. That needs a fixed
@@ -118,7 +117,6 @@ func (l *Layout) Fits(depth int, element string) bool {
 	return depth < len(l.segments) && !isReserved(element) && l.segments[depth].MatchString(element)
 }
 
-// Owner is the object that a path names.
 type Owner struct{ Namespace, Name, UID string }
 
 // Owner reads a path. It reports false for one that does not fit.

@@ -52,7 +52,6 @@ func Service(endpoint string) string {
 	return strings.TrimSuffix(strings.TrimSuffix(u.Host, ":443"), ":80")
 }
 
-// CheckBucket accepts a bucket's name.
 func CheckBucket(bucket string) error {
 	if err := s3utils.CheckValidBucketName(bucket); err != nil {
 		return fmt.Errorf("%q is not the name of a bucket: %w", bucket, err)

@@ -33,7 +33,6 @@ var builtIn = []struct{ apiVersion, namespaced, clusterScoped string }{
 	{"tidemark.dev/v1alpha1", "CustomQuota:cq ExpiryRule", "GlobalCustomQuota:gcq"},
 }
 
-// catalog is the kinds that a Server serves.
 type catalog []kube.Served
 
 func newCatalog(manifests []*Manifest) (c catalog) {

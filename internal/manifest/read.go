@@ -16,13 +16,10 @@ import (
 )
 
 const (
-	// Stdin is the path that stands for standard input.
-	Stdin = "-"
-	// MaxBytes is the size of the largest file.
+	Stdin    = "-"
 	MaxBytes = 64 << 20
 )
 
-// Manifest is one object, and where it was read.
 type Manifest struct {
 	unstructured.Unstructured
 	File string

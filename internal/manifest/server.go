@@ -93,7 +93,6 @@ func (s *Server) Config() *rest.Config {
 	return &rest.Config{Host: "http://manifests.invalid", Transport: s}
 }
 
-// RoundTrip implements http.RoundTripper.
 func (s *Server) RoundTrip(r *http.Request) (*http.Response, error) {
 	code, answer := http.StatusOK, s.answer(r)
 	if refusal, refused := answer.(*apierrors.StatusError); refused {
@@ -174,12 +173,9 @@ func (s *Server) groups(core bool) (list apidiscoveryv2.APIGroupDiscoveryList) {
 }
 
 func (s *Server) list(key objectKey, r *http.Request) any {
-	byLabel, err := labels.Parse(r.URL.Query().Get("labelSelector"))
-	if err != nil {
-		return apierrors.NewBadRequest(err.Error())
-	}
-	byField, err := fields.ParseSelector(r.URL.Query().Get("fieldSelector"))
-	if err != nil {
+	byLabel, badLabel := labels.Parse(r.URL.Query().Get("labelSelector"))
+	byField, badField := fields.ParseSelector(r.URL.Query().Get("fieldSelector"))
+	if err := cmp.Or(badLabel, badField); err != nil {
 		return apierrors.NewBadRequest(err.Error())
 	}
 	items := []map[string]any{}

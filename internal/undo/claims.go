@@ -17,7 +17,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// The resources that undo reads.
 var (
 	Volumes      = kube.Resource{Version: "v1", Name: "persistentvolumes", Kind: "PersistentVolume"}
 	StatefulSets = kube.Resource{Group: "apps", Version: "v1", Name: "statefulsets", Kind: "StatefulSet", Namespaced: true}

@@ -47,7 +47,6 @@ func (k *Keeper) Safeguard(object deletion.Object, rule *config.TTLRule, cause a
 	}}
 }
 
-// Prepare implements deletion.Safeguard.
 func (s *safeguard) Prepare(ctx context.Context) error {
 	if hold := CheckRetained(ctx, s.cluster.Client, s.object); hold != nil {
 		return hold

@@ -32,7 +32,6 @@ const (
 	listLifetime = 10 * time.Minute
 )
 
-// Options are the settings of a Keeper.
 type Options struct {
 	// Namespace has the bin.
 	Namespace string
@@ -206,8 +205,7 @@ type Status struct {
 func (k *Keeper) Status() Status {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	s := Status{Cluster: k.cluster.Name, BinBytes: k.bin.Bytes(), Volumes: len(k.volumes), Problem: k.problem}
-	s.Unrecorded = k.unrecorded.Load()
+	s := Status{Cluster: k.cluster.Name, BinBytes: k.bin.Bytes(), Volumes: len(k.volumes), Unrecorded: k.unrecorded.Load(), Problem: k.problem}
 	for _, v := range k.volumes {
 		s.VolumeBytes, s.Until = s.VolumeBytes+v.Bytes, times.Latest(s.Until, v.Until)
 	}

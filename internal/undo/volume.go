@@ -178,7 +178,6 @@ func follow(ctx context.Context, client *kube.Client, name string, step func(*vo
 	return err
 }
 
-// Volume is one that is retained.
 type Volume struct {
 	Name  string
 	Claim kube.Key

@@ -35,12 +35,7 @@ func (p policy) scopes(within string) []string {
 	} else if names == nil || slices.ContainsFunc(names, func(g config.Glob) bool { return !g.Literal() }) {
 		return []string{""}
 	}
-	var scopes []string
-	for _, namespace := range names {
-		if p.covers(string(namespace)) {
-			scopes = append(scopes, string(namespace))
-		}
-	}
+	scopes := slices.DeleteFunc(names.Texts(), func(namespace string) bool { return !p.covers(namespace) })
 	slices.Sort(scopes)
 	return slices.Compact(scopes)
 }
@@ -52,7 +47,6 @@ type group struct {
 	keepFalse bool
 }
 
-// decision is what becomes of one object.
 type decision struct {
 	state    plan.State
 	deadline time.Time

@@ -63,7 +63,6 @@ type Batch struct {
 	Deadline  time.Time
 }
 
-// Sweeper runs one sweep on a cluster.
 type Sweeper struct {
 	policy
 	// In is the only namespace to sweep, if it is set.
