@@ -128,14 +128,15 @@ func TestADeeplyNestedObjectIsArchivedAndRestoredInLittleMemory(t *testing.T) {
 	}
 	doll := rig.Ref("nested.example.org/v1", "Doll", ns, "deep")
 	doll.Object["spec"] = map[string]any{"list": []any{nested}}
-	doll = c.Create(doll)
 	config := fmt.Sprintf(`
 brake: none
 archive: {directory: %q}
 ttl: [{name: dolls, apiVersion: nested.example.org/v1, kind: Doll, after: 0s}]`, t.TempDir())
 	d := c.Daemon(rig.DaemonOptions{Config: config})
-	if c.WaitGone(doll); d.PeakRSS() > 100<<20 {
-		t.Errorf("the daemon took %.0f MiB", d.PeakRSS()/(1<<20))
+	d.WaitMetric(1, "tidemark_rule_ready")
+	idle := d.PeakRSS() // The race detector doubles it.
+	if c.WaitGone(c.Create(doll)); d.PeakRSS()-idle > 60<<20 {
+		t.Errorf("the daemon took %.0f MiB more", (d.PeakRSS()-idle)/(1<<20))
 	}
 	says(t, c.Tidemark(config, "restore", "doll/deep"), 0, "Restored Doll")
 }

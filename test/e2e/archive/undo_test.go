@@ -5,8 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"strings"
 	"testing"
 	"time"
 
@@ -186,7 +188,12 @@ func TestUndoNeedsNothingSetUpAndOutlastsACrashAtEachStep(t *testing.T) {
 
 	t.Log("A record leaves the bin too.")
 	c.WaitGone(c.Annotate(c.Create(rig.ConfigMap(ns, "brief")), ttlKey, "0s"))
-	rig.Eventually(t, "its removal", func() bool { return proxy.Count(rig.Match{Verb: "delete", Resource: "secrets", WithState: true}) > 0 })
+	d.WaitMetric(1, "tidemark_archive_writes_total", "rule=maps", "result=success")
+	rig.Eventually(t, "its removal", func() bool {
+		return !slices.ContainsFunc(c.List("v1", "Secret", rig.SystemNamespace), func(secret rig.Object) bool {
+			return strings.Contains(secret.GetAnnotations()["tidemark.dev/bin"], `"rule":"maps"`)
+		})
+	})
 	says(t, c.Tidemark("", "restore", "cm/brief"), 1, "no record", "in the bin")
 	d.WaitMetric(0, "tidemark_undo_unrecorded_total")
 }
