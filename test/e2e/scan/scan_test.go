@@ -138,8 +138,8 @@ func TestLargeObjectsLateInAListAreWeighed(t *testing.T) {
 	}
 }
 
+// It runs alone, since each kind that another test installs takes one request of its budget.
 func TestAScanOfASickClusterKeepsToItsBudgetAndSaysWhatItMissed(t *testing.T) {
-	t.Parallel()
 	c := rig.Shared(t)
 	ns, proxy := c.Namespace(), c.Proxy()
 	c.Multiply(c.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: %s}, data: {a: %s}}", ns, "map"+rig.First, strings.Repeat("x", 1000)), 1200)
