@@ -218,10 +218,10 @@ func TestWithoutItsNamespaceItWorksAndWarnsOnce(t *testing.T) {
 
 func TestWithoutTheRightToTheStateNothingIsDeletedButADryRunWorks(t *testing.T) {
 	s := newScene(t)
-	user := s.User(`[{apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, delete]},
-		{apiGroups: [""], resources: [pods, persistentvolumeclaims, configmaps], verbs: [list, watch]}]`)
+	user := s.User(`[{apiGroups: [batch], resources: [jobs], verbs: [get, list, watch, delete]}]`)
 	job := s.job("done", rig.Succeeded, time.Minute)
-	options := rig.DaemonOptions{Config: s.config("name: jobs, preset: job, HERE, after: 1s"), Kubeconfig: user.Kubeconfig}
+	// To follow kept ConfigMaps it would need a right that also shows it the state.
+	options := rig.DaemonOptions{Config: s.config("name: jobs, preset: job, HERE, after: 1s, keepHolds: false"), Kubeconfig: user.Kubeconfig}
 	d := s.Daemon(options)
 	d.WaitLog("Deleting nothing", "tidemark-state", "tidemark rbac")
 	d.WaitMetric(1, overdue)
