@@ -2,19 +2,21 @@ package cmd
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"text/tabwriter"
 	"time"
 
 	"golang.org/x/term"
 
+	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const (
@@ -64,27 +66,13 @@ func isTerminal(w io.Writer) bool {
 
 // showProgress counts objects on a line of a terminal, which stop erases. Elsewhere it prints nothing.
 func showProgress(w io.Writer, terminal bool) (seen, stop func()) {
-	var (
-		count   atomic.Int64
-		drawing sync.WaitGroup
-	)
-	done := make(chan struct{})
-	draw := func() {
-		defer fmt.Fprint(w, eraseLine)
-		for tick := time.Tick(progressInterval); ; {
-			select {
-			case <-done:
-				return
-			case <-tick:
+	var count atomic.Int64
+	return func() { count.Add(1) }, shared.Start(context.Background(), func(ctx context.Context) {
+		if terminal {
+			for kube.Sleep(ctx, progressInterval) {
 				fmt.Fprintf(w, "%sReading: %d objects", eraseLine, count.Load())
 			}
+			fmt.Fprint(w, eraseLine)
 		}
-	}
-	if terminal {
-		drawing.Go(draw)
-	}
-	return func() { count.Add(1) }, func() {
-		close(done)
-		drawing.Wait()
-	}
+	})
 }

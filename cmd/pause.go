@@ -75,13 +75,12 @@ func revocation(ctx context.Context, store state.Store) string {
 	bindings := kube.Resource{Group: rbacv1.GroupName, Version: "v1", Name: "clusterrolebindings", Kind: "ClusterRoleBinding"}
 	var names []string
 	// The chart and `tidemark rbac` name a binding after its ServiceAccount. Whoever may not list them gets the default name.
-	_, _ = store.Client.List(ctx, bindings, kube.Query{Content: true}, func(o *kube.Object) error {
+	_ = store.Client.Each(ctx, bindings, kube.Query{Content: true}, func(o *kube.Object) {
 		var binding rbacv1.ClusterRoleBinding
 		own := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: store.Namespace, Name: o.Name}
 		if strings.Contains(o.Name, "tidemark") && o.Decode(&binding) == nil && slices.Contains(binding.Subjects, own) {
 			names = append(names, o.Name)
 		}
-		return nil
 	})
 	if names == nil {
 		names = []string{"tidemark"}

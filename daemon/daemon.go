@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/webhook"
 	"github.com/tidemark/tidemark/reconcile/fleet"
@@ -91,11 +92,8 @@ func (d *Daemon) Run(ctx context.Context, reload <-chan os.Signal) error {
 	defer server.Close()
 	defer d.connector.FollowState(d.control)()
 
-	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
-	var background, work sync.WaitGroup
-	defer background.Wait()
-	defer stopServing()
-	background.Go(func() { d.fleet.Run(serving, d.serve) })
+	defer shared.Start(context.WithoutCancel(ctx), func(ctx context.Context) { d.fleet.Run(ctx, d.serve) })()
+	var work sync.WaitGroup
 
 	work.Go(func() { d.followConfig(working, reload) })
 	work.Go(func() { d.election.run(working) })

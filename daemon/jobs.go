@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/setup"
 )
 
@@ -56,16 +57,13 @@ func (m *member) start(ctx context.Context, spec setup.Job, last setup.Runner) *
 		status.Report("store", err)
 		return &job{key: spec.Key, stop: status.Remove}
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	var work sync.WaitGroup
-	work.Go(func() { runner.Run(ctx, m.health) })
-	return &job{spec.Key, runner, func() { cancel(); work.Wait() }}
+	return &job{spec.Key, runner, shared.Start(ctx, func(ctx context.Context) { runner.Run(ctx, m.health) })}
 }
 
 // prune removes old records from whichever archive the config has, until ctx ends.
 func (d *Daemon) prune(ctx context.Context) {
 	pruner := &setup.Pruner{Options: d.options.Options, Control: d.control, Fence: d.election.fence, Log: d.log}
-	changed := make(chan struct{}, 1)
+	changed := shared.NewSignal()
 	defer pruner.Close()
 	defer d.pruneProblem.set("")
 	defer d.control.Notify(changed)()

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/storage"
@@ -83,9 +84,7 @@ func (d *Daemon) runTTL(ctx context.Context, m *member) {
 	m.engine.Store(engine)
 	defer m.engine.CompareAndSwap(engine, nil)
 	notifier := &alertmanager.Notifier{Groups: engine.AlertGroups, Counters: &d.notifications, Log: m.Log}
-	var notifying sync.WaitGroup
-	defer notifying.Wait()
-	notifying.Go(func() { notifier.Run(ctx, d.configs.follow(ctx)) })
+	defer shared.Start(ctx, func(ctx context.Context) { notifier.Run(ctx, d.configs.follow(ctx)) })()
 	engine.Run(ctx, d.configs.follow(ctx))
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/webhook"
 	"github.com/tidemark/tidemark/reconcile/quota"
 )
@@ -123,9 +124,7 @@ func (d *Daemon) serveQuotas(ctx context.Context, m *member) {
 	if !m.storesQuotas() {
 		return
 	}
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() { m.quotas.Run(ctx) })
+	defer shared.Start(ctx, m.quotas.Run)()
 	defer d.quotas.server.Mount(webhook.Cluster{Name: m.Name, Client: m.Client, Log: m.Log}, m.storage.Route(m.quotas))()
 	for c := range d.configs.follow(ctx) {
 		m.quotas.Catalog.SetExempt(d.options.ExemptUnder(c))
@@ -138,8 +137,6 @@ func (d *Daemon) leadQuotas(ctx context.Context, m *member) {
 	}
 	registrar := d.quotas.server.Registrar(webhook.Cluster{Name: m.Name, Client: m.Client, Log: m.Log})
 	defer m.storage.Register(registrar.SetExtra)()
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() { registrar.Run(ctx) })
+	defer shared.Start(ctx, registrar.Run)()
 	m.quotas.Lead(ctx, registrar)
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -8,13 +9,12 @@ import (
 	"time"
 
 	"github.com/prometheus/common/version"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/tidemark/tidemark/collector"
 	"github.com/tidemark/tidemark/internal/health"
-	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/lease"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/reconcile/external/controller"
 	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/sweep"
@@ -110,21 +110,12 @@ func (d *Daemon) Deleted() []ttl.Deleted { return d.history.Recent() }
 // Namespaces implements page.Objects. It asks the servers, as plan does, since namespaces are watched only if a rule selects them.
 func (d *Daemon) Namespaces(ctx context.Context, selector labels.Selector) (map[[2]string]bool, error) {
 	var mu sync.Mutex
-	lists, selected := &errgroup.Group{}, map[[2]string]bool{}
-	for _, m := range d.members() {
-		if !m.ServesObjects() {
-			continue
-		}
-		lists.Go(func() error {
-			_, err := m.Client.List(ctx, kube.Namespaces, kube.Query{LabelSelector: selector.String()}, func(o *kube.Object) error {
-				path, served := m.Workspaces.Path(o.Workspace)
-				mu.Lock()
-				defer mu.Unlock()
-				selected[[2]string{path, o.Name}] = served
-				return nil
-			})
-			return err
-		})
-	}
-	return selected, lists.Wait()
+	selected, serving := map[[2]string]bool{}, slices.DeleteFunc(d.members(), func(m *member) bool { return !m.ServesObjects() })
+	return selected, cmp.Or(shared.Map(serving, len(serving), func(m *member) error {
+		found, err := m.Namespaces(ctx, selector)
+		mu.Lock()
+		defer mu.Unlock()
+		maps.Copy(selected, found)
+		return err
+	})...)
 }

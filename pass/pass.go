@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/suggest"
 	"github.com/tidemark/tidemark/reconcile/fleet"
@@ -127,11 +127,5 @@ func prefixLines(prefix string, err error) error {
 }
 
 func gather[T any](items []T, do func(T) error) error {
-	errs := make([]error, len(items))
-	var wg sync.WaitGroup
-	for i, item := range items {
-		wg.Go(func() { errs[i] = do(item) })
-	}
-	wg.Wait()
-	return errors.Join(errs...)
+	return errors.Join(shared.Map(items, len(items), do)...)
 }

@@ -89,12 +89,7 @@ func (p *Pass) Plan(ctx context.Context, options PlanOptions) *plan.Plan {
 
 // within leaves the items that are in, or are, a namespace which a selector matches.
 func within(ctx context.Context, c *cluster.Cluster, selector labels.Selector, items []plan.Item) ([]plan.Item, error) {
-	selected := map[[2]string]bool{}
-	_, err := c.Client.List(ctx, kube.Namespaces, kube.Query{LabelSelector: selector.String()}, func(o *kube.Object) error {
-		path, _ := c.Workspaces.Path(o.Workspace)
-		selected[[2]string{path, o.Name}] = true
-		return nil
-	})
+	selected, err := c.Namespaces(ctx, selector)
 	if err != nil {
 		return nil, fmt.Errorf("--namespace-selector: cannot list namespaces: %w; -n needs rights in only one", err)
 	}

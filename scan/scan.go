@@ -11,13 +11,13 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/reconcile/storage"
 )
 
@@ -73,7 +73,7 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 		}
 	}
 
-	s.each(func(k *kind) { s.count(ctx, k) })
+	shared.Each(s.kinds, concurrency, func(k *kind) { s.count(ctx, k) })
 	if s.Namespace == "" { // The API server's figures are those of the whole cluster, and say little about one namespace.
 		sample, _ := storage.Read(ctx, s.client) // Without the right to them, or before Kubernetes 1.34, the sizes stay unknown.
 		s.etcdBytes = sample.Size
@@ -83,8 +83,8 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	}
 	share(s.kinds, s.MaxRequests-s.sent())
 	namespaces := cmp.Or(s.byName[kube.Namespaces.String()], &kind{}).objects
-	s.each(func(k *kind) { s.read(ctx, k, namespaces) })
-	s.each(func(k *kind) { s.sample(ctx, k) })
+	shared.Each(s.kinds, concurrency, func(k *kind) { s.read(ctx, k, namespaces) })
+	shared.Each(s.kinds, concurrency, func(k *kind) { s.sample(ctx, k) })
 	s.searchNames(ctx, catalog)
 	switch {
 	case ctx.Err() != nil:
@@ -103,13 +103,4 @@ var computed = []string{"metrics.k8s.io", "custom.metrics.k8s.io", "external.met
 func (s *scanner) covers(served kube.Served) bool {
 	return slices.Contains(served.Verbs, "list") && (served.Namespaced || s.Namespace == "") && !kinds.IsAlias(served.Resource) &&
 		!slices.Contains(computed, served.Group) && !slices.Contains(computed, served.String())
-}
-
-func (s *scanner) each(do func(*kind)) {
-	var group errgroup.Group
-	group.SetLimit(concurrency)
-	for _, k := range s.kinds {
-		group.Go(func() error { do(k); return nil })
-	}
-	_ = group.Wait() // Each kind keeps its own error.
 }

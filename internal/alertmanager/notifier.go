@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const (
@@ -179,9 +181,5 @@ func (n *Notifier) decide(groups []Group, now time.Time) {
 func (n *Notifier) eachReplica(ctx context.Context, do func(context.Context, *replica)) {
 	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	var requests sync.WaitGroup
-	for _, r := range n.replicas {
-		requests.Go(func() { do(ctx, r) })
-	}
-	requests.Wait()
+	shared.Each(slices.Collect(maps.Values(n.replicas)), len(n.replicas), func(r *replica) { do(ctx, r) })
 }

@@ -150,7 +150,7 @@ func (b *Bin) refresh(ctx context.Context) error {
 	}
 	index, total := map[string]*binned{}, int64(0)
 	query := kube.Query{Namespace: b.Namespace, LabelSelector: binKey}
-	_, err := b.Cluster.Client.List(ctx, kinds.Secrets, query, func(o *kube.Object) error {
+	err := b.Cluster.Client.Each(ctx, kinds.Secrets, query, func(o *kube.Object) {
 		if note, unread := noteOf(o); unread == nil {
 			if index[note.ID] == nil {
 				index[note.ID], total = &binned{binNote: note}, total+note.Bytes
@@ -158,7 +158,6 @@ func (b *Bin) refresh(ctx context.Context) error {
 			part := deletion.Object{Resource: kinds.Secrets, Key: o.Key, UID: o.UID, ResourceVersion: o.ResourceVersion}
 			index[note.ID].parts = append(index[note.ID].parts, part)
 		}
-		return nil
 	})
 	if err == nil {
 		b.index, b.indexedAt = index, time.Now()
@@ -226,7 +225,7 @@ func (b *Bin) drop(ctx context.Context, file *binned, gate func(rule string) *de
 func OpenBin(ctx context.Context, client *kube.Client, namespace string, skipped func(error)) (*Archive, error) {
 	secrets, files := map[string]*corev1.Secret{}, map[string]binNote{}
 	query := kube.Query{Namespace: namespace, LabelSelector: binKey, Content: true}
-	if _, err := client.List(ctx, kinds.Secrets, query, func(o *kube.Object) error {
+	if err := client.Each(ctx, kinds.Secrets, query, func(o *kube.Object) {
 		note, err := noteOf(o)
 		secrets[o.Name] = &corev1.Secret{}
 		if err = errors.Join(err, o.Decode(secrets[o.Name])); err != nil {
@@ -234,7 +233,6 @@ func OpenBin(ctx context.Context, client *kube.Client, namespace string, skipped
 		} else {
 			files[note.ID] = note
 		}
-		return nil
 	}); err != nil {
 		return nil, fmt.Errorf("cannot read the bin, which is the Secrets in namespace %s: %w", namespace, err)
 	}

@@ -13,8 +13,9 @@ import (
 	"time"
 
 	"filippo.io/age"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const maxReads = 16
@@ -143,25 +144,19 @@ func (a *Archive) Object(ctx context.Context, e Entry, identities []age.Identity
 
 func (a *Archive) readAll(ctx context.Context, keys []string, wanted func(*Header) bool, skipped func(error)) (entries []Entry) {
 	var mu sync.Mutex
-	var reads errgroup.Group
-	reads.SetLimit(maxReads)
-	for _, key := range keys {
+	shared.Each(keys, maxReads, func(key string) {
 		if ctx.Err() != nil {
-			break
+			return
 		}
-		reads.Go(func() error {
-			r, err := a.read(ctx, key)
-			mu.Lock()
-			defer mu.Unlock()
-			if err != nil {
-				skipped(a.about(key, err))
-			} else if wanted(&r.Header) {
-				entries = append(entries, Entry{r.Header, isContent(key), a.Locate(key), key})
-			}
-			return nil
-		})
-	}
-	_ = reads.Wait() // None returns an error.
+		r, err := a.read(ctx, key)
+		mu.Lock()
+		defer mu.Unlock()
+		if err != nil {
+			skipped(a.about(key, err))
+		} else if wanted(&r.Header) {
+			entries = append(entries, Entry{r.Header, isContent(key), a.Locate(key), key})
+		}
+	})
 	slices.SortFunc(entries, func(a, b Entry) int {
 		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(folderOf(a.key), folderOf(b.key)))
 	})

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const probeInterval = 5 * time.Second
@@ -104,10 +104,7 @@ func (c *Cluster) Down() error {
 
 // Run probes the server and raises queued Events until ctx ends.
 func (c *Cluster) Run(ctx context.Context) {
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() { c.Events.Run(ctx) })
-	wg.Go(func() { c.Client.History.OnRestore(ctx, c.logRestore) })
+	defer shared.Start(ctx, c.Events.Run, func(ctx context.Context) { c.Client.History.OnRestore(ctx, c.logRestore) })()
 	var logged logonce.States
 	for failures := 0; ; {
 		err := c.Client.Probe(ctx)

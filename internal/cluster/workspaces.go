@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -24,6 +26,16 @@ type Workspaces struct {
 
 	notifying sync.Mutex
 	listeners map[*func(workspace string)]struct{}
+}
+
+// Namespaces lists those with some labels, each as its workspace's path and its name.
+func (c *Cluster) Namespaces(ctx context.Context, selector labels.Selector) (map[[2]string]bool, error) {
+	selected := map[[2]string]bool{}
+	return selected, c.Client.Each(ctx, kube.Namespaces, kube.Query{LabelSelector: selector.String()}, func(o *kube.Object) {
+		if path, served := c.Workspaces.Path(o.Workspace); served {
+			selected[[2]string{path, o.Name}] = true
+		}
+	})
 }
 
 // Path is the workspace's path, if it is in scope.

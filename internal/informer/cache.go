@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // Cache keeps a value for each object of a small kind, while anyone watches it. It keeps what it has
@@ -121,7 +122,7 @@ func (c *Cache[T]) Watch(listen func(Change[T])) (stop func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.listeners[&listen] = struct{}{}; len(c.listeners) == 1 {
-		c.stop = start(c.run)
+		c.stop = shared.Start(context.Background(), c.run)
 	}
 	listen(c.everything())
 	return sync.OnceFunc(func() {
@@ -226,7 +227,7 @@ func (c *Cache[T]) follow(ctx, wanted context.Context, list *itemList, listedAt 
 		},
 	), &item[cached[T]]{}, 0, cache.Indexers{})
 	handler, _ := informer.AddEventHandler(c.handler()) // Only an informer that has stopped refuses one.
-	defer start(func(ctx context.Context) { informer.RunWithContext(quiet(ctx)) })()
+	defer shared.Start(context.Background(), func(ctx context.Context) { informer.RunWithContext(quiet(ctx)) })()
 	select {
 	case <-handler.HasSyncedChecker().Done():
 		c.publish(&cacheState{store: informer.GetStore(), listedAt: listedAt}, version)

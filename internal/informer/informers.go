@@ -69,7 +69,7 @@ func (i *Informers) acquire(from source) (_ *reflector, release func()) {
 	r := i.reflectors[from]
 	if r == nil {
 		r = &reflector{source: from, wake: shared.NewSignal()}
-		r.stop = start(r.run)
+		r.stop = shared.Start(context.Background(), r.run)
 		i.reflectors[from] = r
 	}
 	r.users++
@@ -84,16 +84,5 @@ func (i *Informers) acquire(from source) (_ *reflector, release func()) {
 		if last {
 			r.stop()
 		}
-	}
-}
-
-// start runs work in the background, until stop is called. Stop waits for it to return.
-func start(work func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var running sync.WaitGroup
-	running.Go(func() { work(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
 	}
 }

@@ -137,8 +137,7 @@ func (r *reflector) listForAll(ctx context.Context) (*itemList, error) {
 func (r *reflector) follow(ctx context.Context, send func(watch.EventType, runtime.Object)) {
 	for lost := false; !lost && ctx.Err() == nil; {
 		s, version := r.begin(ctx)
-		var serving sync.WaitGroup
-		serving.Go(func() { r.serveRequests(s) })
+		stopServing := shared.Start(ctx, func(context.Context) { r.serveRequests(s) })
 		emit := func(event Event) {
 			send(watch.Modified, &item[delivery]{ObjectMeta: metav1.ObjectMeta{ResourceVersion: event.ResourceVersion}, value: delivery{event, s}})
 		}
@@ -147,7 +146,7 @@ func (r *reflector) follow(ctx context.Context, send func(watch.EventType, runti
 		emit(Event{Type: Progress})
 		r.during(s, func() { s.lost = true })
 		s.end()
-		serving.Wait()
+		stopServing()
 		lost = s.lost
 	}
 }

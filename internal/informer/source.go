@@ -15,6 +15,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const (
@@ -150,7 +151,7 @@ func newListWatch(
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) { return list(ctx) },
 		WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) {
 			events := make(chan watch.Event)
-			return watcher{events, start(func(ctx context.Context) {
+			return watcher{events, shared.Start(context.Background(), func(ctx context.Context) {
 				send := func(change watch.EventType, object runtime.Object) {
 					select {
 					case events <- watch.Event{Type: change, Object: object}:

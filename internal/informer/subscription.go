@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // Want says what a subscriber needs to see.
@@ -53,7 +54,7 @@ func (i *Informers) Follow(apiVersion, kind string, want Want, handle func(Event
 			removed()
 		}
 	}}
-	s.Close = start(func(ctx context.Context) {
+	s.Close = shared.Start(context.Background(), func(ctx context.Context) {
 		for ; ctx.Err() == nil; kube.Sleep(ctx, kube.ResolveInterval) {
 			resource, err := i.discovery.Resolve(ctx, apiVersion, kind)
 			if err != nil {

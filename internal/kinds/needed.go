@@ -137,10 +137,7 @@ func (r *Records) find(ctx context.Context, record string, query kube.Query, res
 		if reason != "" || !slices.Contains(resources, served.String()) {
 			continue
 		}
-		if _, err := r.Client.List(ctx, served.Resource, query, func(*kube.Object) error {
-			reason = record + " declares it"
-			return nil
-		}); err != nil {
+		if err := r.Client.Each(ctx, served.Resource, query, func(*kube.Object) { reason = record + " declares it" }); err != nil {
 			reason = fmt.Sprintf("%s may declare it; only a list of %s can tell, which failed: %v", record, served.Resource, err)
 		}
 	}

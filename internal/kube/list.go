@@ -62,6 +62,12 @@ func (c *Client) List(ctx context.Context, resource Resource, query Query, visit
 	}
 }
 
+// Each is List for a caller that needs every object, and no resourceVersion.
+func (c *Client) Each(ctx context.Context, resource Resource, query Query, visit func(*Object)) error {
+	_, err := c.List(ctx, resource, query, func(object *Object) error { visit(object); return nil })
+	return err
+}
+
 // Page is one request of List, for a caller that may stop early. from is "" or an earlier page's Continue.
 func (c *Client) Page(ctx context.Context, resource Resource, query Query, from string, visit func(*Object) error) (metav1.ListMeta, error) {
 	r := query.request(http.MethodGet, resource, cmp.Or(query.PageSize, defaultPageSize))
@@ -86,53 +92,46 @@ func (c *Client) page(ctx context.Context, resource Resource, r request, visit f
 }
 
 // decodeList reads a list item by item. It fails unless the document is a whole list.
-func decodeList(body io.Reader, visit func(raw []byte) error) (meta metav1.ListMeta, err error) {
-	list := newStream(body)
-	if err := list.expect('{'); err != nil {
-		return meta, err
+func decodeList(body io.Reader, visit func(raw []byte) error) (metav1.ListMeta, error) {
+	var list struct {
+		Metadata metav1.ListMeta `json:"metadata"`
+		Items    itemReader      `json:"items"`
 	}
-	hasItems := false
-	for list.PeekKind() != '}' {
-		key, err := list.ReadToken()
-		if err != nil {
-			return meta, brokenList(err)
-		}
-		switch key.String() {
-		case "metadata":
-			err = brokenList(list.decode(&meta))
-		case "items":
-			hasItems = true
-			err = decodeItems(list, visit)
-		default:
-			err = brokenList(list.SkipValue())
-		}
-		if err != nil {
-			return meta, err
-		}
+	list.Items.visit = visit
+	err := newStream(body).decode(&list)
+	if err == nil && !list.Items.present {
+		err = errors.New("it has no items")
 	}
-	if !hasItems {
-		return meta, brokenList(errors.New("it has no items"))
+	if err != nil {
+		err = cmp.Or(list.Items.stopped, fmt.Errorf("the server's list is broken: %w", err))
 	}
-	return meta, list.expect('}')
+	return list.Metadata, err
 }
 
-func decodeItems(list stream, visit func(raw []byte) error) error {
-	if list.PeekKind() == 'n' {
-		return list.expect('n')
+// itemReader hands on the items of a list as they arrive.
+type itemReader struct {
+	visit   func(raw []byte) error
+	present bool
+	// stopped is the error of visit.
+	stopped error
+}
+
+func (r *itemReader) UnmarshalJSONFrom(list *jsontext.Decoder) error {
+	if r.present = true; list.PeekKind() == 'n' {
+		return list.SkipValue()
 	}
-	if err := list.expect('['); err != nil {
+	err := stream{list}.expect('[')
+	for err == nil && list.PeekKind() != ']' {
+		var item jsontext.Value
+		if item, err = list.ReadValue(); err == nil {
+			r.stopped = r.visit(item.Clone())
+		}
+		err = cmp.Or(err, r.stopped)
+	}
+	if err != nil {
 		return err
 	}
-	for list.PeekKind() != ']' {
-		item, err := list.ReadValue()
-		if err != nil {
-			return brokenList(err)
-		}
-		if err := visit(item.Clone()); err != nil {
-			return err
-		}
-	}
-	return list.expect(']')
+	return stream{list}.expect(']')
 }
 
 func (s stream) expect(kind jsontext.Kind) error {
@@ -140,12 +139,5 @@ func (s stream) expect(kind jsontext.Kind) error {
 	if err == nil && token.Kind() != kind {
 		err = fmt.Errorf("expected %v", kind)
 	}
-	return brokenList(err)
-}
-
-func brokenList(err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("the server's list is broken: %w", err)
+	return err
 }

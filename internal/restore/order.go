@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/archive"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // Choose returns what to restore of the entries that a filter found: the last object of each name and, if one was named,
@@ -61,7 +62,7 @@ func ofKinds(kinds []string) func(archive.Entry) bool {
 // restoreDependentsFirst restores each owner in a later wave than what it owns. Owners in a circle come last.
 func (r *Restorer) restoreDependentsFirst(ctx context.Context, entries []archive.Entry) {
 	owners, dependents := map[identity][]identity{}, map[identity]int{}
-	for i, found := range inParallel(entries, func(e archive.Entry) []identity {
+	for i, found := range shared.Map(entries, maxRequests, func(e archive.Entry) []identity {
 		deleted, err := r.Archive.Object(ctx, e, r.Identities)
 		if err != nil {
 			return nil // It fails when its turn comes.

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"filippo.io/age"
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const (
@@ -135,28 +135,13 @@ func (r *Restorer) expect(entries []archive.Entry) {
 	}
 }
 
-// inParallel returns the result of do for each item, in order.
-func inParallel[In, Out any](items []In, do func(In) Out) []Out {
-	var calls errgroup.Group
-	calls.SetLimit(maxRequests)
-	results := make([]Out, len(items))
-	for i, item := range items {
-		calls.Go(func() error {
-			results[i] = do(item)
-			return nil
-		})
-	}
-	_ = calls.Wait() // None returns an error.
-	return results
-}
-
 // restoreWave restores objects of which none needs another.
 func (r *Restorer) restoreWave(ctx context.Context, entries []archive.Entry) {
 	for batch := range slices.Chunk(entries, batchSize) {
 		if ctx.Err() != nil {
 			return
 		}
-		tasks := inParallel(batch, func(e archive.Entry) *task {
+		tasks := shared.Map(batch, maxRequests, func(e archive.Entry) *task {
 			t := &task{Entry: e}
 			t.err = r.attempt(ctx, t)
 			return t
@@ -178,7 +163,7 @@ func (r *Restorer) settle(ctx context.Context, tasks []*task) {
 		return !t.unfinished || !slices.ContainsFunc(identitiesOf(t.owners), func(owner identity) bool { return r.pending[owner] })
 	})
 	r.unlinked = waiting
-	for i, err := range inParallel(ready, func(t *task) error { return r.finish(ctx, t) }) {
+	for i, err := range shared.Map(ready, maxRequests, func(t *task) error { return r.finish(ctx, t) }) {
 		if err != nil {
 			ready[i].lack("it lacks its field managers, and any owner that came after it, until you run this again: %v", err)
 		}

@@ -42,11 +42,10 @@ func (s Store) key() kube.Key { return kube.Key{Namespace: s.Namespace, Name: Na
 func (s Store) String() string { return s.key().String() }
 
 func (s Store) Shards(ctx context.Context) (shards []int, err error) {
-	_, err = s.Client.List(ctx, ConfigMaps, kube.Query{Namespace: s.Namespace}, func(o *kube.Object) error {
+	err = s.Client.Each(ctx, ConfigMaps, kube.Query{Namespace: s.Namespace}, func(o *kube.Object) {
 		if shard, _ := strconv.Atoi(strings.TrimPrefix(o.Name, shardPrefix)); Name(shard) == o.Name {
 			shards = append(shards, shard)
 		}
-		return nil
 	})
 	return shards, err
 }

@@ -118,10 +118,7 @@ func (k *Keeper) listOwners(
 		query.namespace = ""
 	}
 	if err == nil {
-		_, err = k.cluster.Client.List(ctx, resource, kube.Query{Namespace: query.namespace}, func(o *kube.Object) error {
-			ownersOf[o.UID] = o.Owners
-			return nil
-		})
+		err = k.cluster.Client.Each(ctx, resource, kube.Query{Namespace: query.namespace}, func(o *kube.Object) { ownersOf[o.UID] = o.Owners })
 	}
 	// The roles of a rule reach only its own API group.
 	if kube.IsKindMissing(err) || apierrors.IsForbidden(err) && group != StatefulSets.Group && group != query.group {

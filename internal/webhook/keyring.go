@@ -11,7 +11,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const (
@@ -155,24 +155,19 @@ func (s *Server) trust(ctx context.Context, certificate *tls.Certificate) trustL
 	if len(routes) == 0 {
 		return unknown
 	}
-	answers := make([]trustLevel, len(routes))
-	var asking sync.WaitGroup
-	for i, route := range routes {
-		asking.Go(func() {
-			stored, err := s.configuration(ctx, route.Cluster)
-			if err != nil && !apierrors.IsNotFound(err) {
-				answers[i] = unknown
+	return slices.Max(shared.Map(routes, len(routes), func(r *route) trustLevel {
+		stored, err := s.configuration(ctx, r.Cluster)
+		for _, hook := range stored.Webhooks {
+			// With no bundle the API server uses its system's roots, which cannot be seen from here.
+			if bundle := hook.ClientConfig.CABundle; len(bundle) > 0 && verify(certificate, bundle) != nil {
+				return distrusted
 			}
-			for _, hook := range stored.Webhooks {
-				// With no bundle the API server uses its system's roots, which cannot be seen from here.
-				if bundle := hook.ClientConfig.CABundle; len(bundle) > 0 && verify(certificate, bundle) != nil {
-					answers[i] = distrusted
-				}
-			}
-		})
-	}
-	asking.Wait()
-	return slices.Max(answers)
+		}
+		if err != nil && !apierrors.IsNotFound(err) {
+			return unknown
+		}
+		return trusted
+	}))
 }
 
 func verify(certificate *tls.Certificate, authorities []byte) error {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 const (
@@ -100,11 +101,8 @@ func (s *Server) CertificateExpiry() (time.Time, bool) {
 // long as callers may still be sent here, and finishes what it has begun.
 // The handlers must keep working until Run returns.
 func (s *Server) Run(ctx context.Context) error {
-	var background sync.WaitGroup
-	defer background.Wait()
-	alive, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
-	background.Go(func() { s.keys.run(alive) })
+	alive := context.WithoutCancel(ctx)
+	defer shared.Start(alive, s.keys.run)()
 
 	server := &http.Server{
 		Handler:           s.handler(),

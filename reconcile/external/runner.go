@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // Runner deletes the items of one Provider whose owners have left one Cluster.
@@ -19,7 +21,7 @@ type Runner struct {
 	ensurer  Ensurer // nil when there is nothing to ensure
 	cluster  Cluster
 	opts     Options
-	wake     chan struct{}
+	wake     shared.Signal
 	// approving is set from a call of Approve to the review that it brings.
 	active, approving atomic.Bool
 
@@ -86,7 +88,7 @@ func NewRunner(provider Provider, cluster Cluster, opts Options) (*Runner, error
 		return nil, err
 	}
 	r := &Runner{
-		provider: provider, markers: &memoryMarker{}, cluster: cluster, opts: opts, wake: make(chan struct{}, 1),
+		provider: provider, markers: &memoryMarker{}, cluster: cluster, opts: opts, wake: shared.NewSignal(),
 		absent: map[ownerName]*absence{}, wanted: map[ownerName]*want{}, ensured: map[ownerName]string{}, held: map[string]Item{},
 		busy: map[ownerName]context.CancelCauseFunc{}, faults: map[string]error{}, status: Status{Errors: map[string]uint64{}},
 	}
@@ -119,7 +121,7 @@ func (r *Runner) Approve() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.approving.Store(r.cause == braked || r.cause == unmarkedRoot)
-	r.signal()
+	r.wake.Raise()
 }
 
 // ErrHalted is wrapped by the error of a pass that a guard on the root stopped.
@@ -140,11 +142,11 @@ func (r *Runner) OwnerSeen(owner Owner) {
 	r.overtake(name)
 	if a := r.absent[name]; a != nil {
 		a.returned = &owner
-		r.signal()
+		r.wake.Raise()
 	}
 	if uid, done := r.ensured[name]; r.ensurer != nil && (!done || uid != owner.UID) {
 		r.want(owner)
-		r.signal()
+		r.wake.Raise()
 	}
 }
 
@@ -168,7 +170,7 @@ func (r *Runner) OwnerDeleted(owner Owner) {
 	r.absent[name] = a
 	delete(r.wanted, name)
 	delete(r.ensured, name)
-	r.signal()
+	r.wake.Raise()
 }
 
 // maxWatchedUIDs bounds what is kept of a name that is reused without pause.
@@ -196,13 +198,6 @@ func (r *Runner) overtake(name ownerName) {
 func (r *Runner) want(owner Owner) {
 	if w := r.wanted[nameOf(owner)]; w == nil || w.owner != owner {
 		r.wanted[nameOf(owner)] = &want{owner: owner, since: time.Now()}
-	}
-}
-
-func (r *Runner) signal() {
-	select {
-	case r.wake <- struct{}{}:
-	default:
 	}
 }
 

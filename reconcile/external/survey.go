@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // ownerName is an owner without its UID: what a live read asks for.
@@ -117,19 +117,15 @@ func (r *Runner) knownOrphans(owner Owner) ([]Item, bool) {
 // withoutPhantoms asks the Finder about each new orphan. Some stores go on listing
 // a prefix that has been emptied, and those would add up until they tripped the brake.
 func (r *Runner) withoutPhantoms(ctx context.Context, orphans []Item) []Item {
-	var group errgroup.Group
-	group.SetLimit(workers)
-	for i, item := range orphans {
+	orphans = shared.Map(orphans, workers, func(item Item) Item {
 		if known, _ := r.knownOrphans(item.Owner); !slices.Contains(known, item) && ctx.Err() == nil {
-			group.Go(func() error {
-				if found, err := r.finder.Find(ctx, item.Owner); err == nil && !slices.Contains(found, item) {
-					orphans[i] = Item{}
-				}
-				return nil
-			})
+			// An orphan that could not be looked up stands.
+			if found, err := r.finder.Find(ctx, item.Owner); err == nil && !slices.Contains(found, item) {
+				return Item{}
+			}
 		}
-	}
-	_ = group.Wait() // an orphan that could not be looked up stands
+		return item
+	})
 	return slices.DeleteFunc(orphans, func(item Item) bool { return item == Item{} })
 }
 
@@ -147,15 +143,15 @@ func (r *Runner) listItems(ctx context.Context) ([]Item, []Problem, error) {
 func (r *Runner) screen(items []Item) (fit []Item, refused []Problem) {
 	slices.SortFunc(items, func(a, b Item) int { return strings.Compare(a.ID, b.ID) })
 	items = slices.Compact(items)
-	shared := map[string]bool{}
+	repeated := map[string]bool{}
 	for i := 1; i < len(items); i++ {
 		if items[i].ID == items[i-1].ID {
-			shared[items[i].ID] = true
+			repeated[items[i].ID] = true
 		}
 	}
 	fit = slices.DeleteFunc(items, func(item Item) bool {
 		reason := flaw(item)
-		if shared[item.ID] {
+		if repeated[item.ID] {
 			reason = "it is listed with more than one owner"
 		}
 		if reason != "" {

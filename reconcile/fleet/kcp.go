@@ -58,9 +58,7 @@ func NewKCP(config *rest.Config, exports []string, selects func(path string) boo
 
 func (k *KCP) Run(ctx context.Context, serve Serve) {
 	defer k.provider.Close()
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() { serve(ctx, k.provider) })
+	defer shared.Start(ctx, func(ctx context.Context) { serve(ctx, k.provider) })()
 
 	changed, configs := shared.NewSignal(), map[string]*rest.Config{}
 	defer k.slices.Watch(func(informer.Change[slice]) { changed.Raise() })()

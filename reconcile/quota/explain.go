@@ -55,9 +55,8 @@ func Breakdown(ctx context.Context, c *cluster.Cluster, stored *kube.Object, wor
 		}
 		if err == nil {
 			query := kube.Query{Workspace: workspace, Namespace: q.Namespace, Content: meter.ReadsContent}
-			_, err = c.Client.List(ctx, resource, query, func(object *kube.Object) error {
+			err = c.Client.Each(ctx, resource, query, func(object *kube.Object) {
 				used[object.Namespace] = amount.Add(used[object.Namespace], spec.Read(object).Measure(meter).Amount)
-				return nil
 			})
 		}
 		if served = true; err != nil {
@@ -83,11 +82,10 @@ func Breakdown(ctx context.Context, c *cluster.Cluster, stored *kube.Object, wor
 		for namespace := range used {
 			add(namespace, "")
 		}
-	} else if _, err := c.Client.List(ctx, kube.Namespaces, kube.Query{Workspace: workspace}, func(namespace *kube.Object) error {
+	} else if err := c.Client.Each(ctx, kube.Namespaces, kube.Query{Workspace: workspace}, func(namespace *kube.Object) {
 		if q.Selects(namespace.Labels) && !exempt.Has(namespace.Name) {
 			add(namespace.Name, namespace.Labels[q.Per])
 		}
-		return nil
 	}); err != nil {
 		return nil, fmt.Errorf("cannot list the namespaces: %w", kube.WithHint(err))
 	}

@@ -59,9 +59,8 @@ func list(ctx context.Context, c *cluster.Cluster, namespace string) (_ *spec.Se
 	compiler := spec.Compiler{KCP: c.KCP()}
 	var quotas []*spec.Quota
 	for _, resource := range spec.Quotas {
-		_, err := c.Home().Client.List(ctx, resource, kube.Query{Namespace: namespace, Content: true}, func(object *kube.Object) error {
+		err := c.Home().Client.Each(ctx, resource, kube.Query{Namespace: namespace, Content: true}, func(object *kube.Object) {
 			quotas = append(quotas, compiler.Compile(object))
-			return nil
 		})
 		if apierrors.IsForbidden(err) {
 			forbidden = cmp.Or(forbidden, fmt.Errorf("cannot list %s: %w", resource, err))

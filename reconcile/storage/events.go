@@ -47,12 +47,11 @@ func Warnings(ctx context.Context, client *kube.Client, namespace string) (warni
 	for _, reason := range []string{reasonFilling, reasonRunaway} {
 		latest, since := "", time.Now().Add(-repeatEvery-time.Minute)
 		query := kube.Query{Namespace: namespace, FieldSelector: "reason=" + reason, Content: true}
-		_, err = client.List(ctx, kube.CoreEvents, query, func(o *kube.Object) error {
+		err = client.Each(ctx, kube.CoreEvents, query, func(o *kube.Object) {
 			var event corev1.Event
 			if o.Decode(&event) == nil && event.LastTimestamp.After(since) {
 				latest, since = event.Message, event.LastTimestamp.Time
 			}
-			return nil
 		})
 		if err != nil {
 			return warnings, err

@@ -162,11 +162,10 @@ func (r *round) decideAll(ctx context.Context, within string, visit func(*kube.O
 	}
 	for _, query.Namespace = range r.scopes(within) {
 		r.finder.Wide = query.Namespace == ""
-		_, err := r.cluster.Client.List(ctx, r.resource, query, func(o *kube.Object) error {
+		err := r.cluster.Client.Each(ctx, r.resource, query, func(o *kube.Object) {
 			if d, ok := r.decide(o, r.cluster.Now()); ok {
 				visit(o, d)
 			}
-			return nil
 		})
 		if r.listed = r.listed || err == nil; err != nil {
 			failed(query.Namespace, kube.WithHint(err))

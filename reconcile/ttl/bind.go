@@ -156,7 +156,7 @@ func (e *Engine) namespacesChanged(change informer.Change[informer.Namespace]) {
 	e.update(func(k *kindController, now policy.Instant) { k.namespacesChanged(change, now) })
 	if e.tenants.Review(time.Second, change.Key.Name); change.All != nil {
 		e.tenants.ReviewAll()
-		e.wake()
+		e.rebind.Raise()
 	}
 }
 
@@ -171,7 +171,7 @@ func (e *Engine) tenantsChanged(namespace string) {
 		k.offerTenants(now)
 		k.report()
 	})
-	e.wake()
+	e.rebind.Raise()
 }
 
 func (e *Engine) eachTenantKind(visit func(*tenant.Kind, error)) (bound bool) {

@@ -24,6 +24,7 @@ import (
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/reconcile/internal/keep"
@@ -56,7 +57,7 @@ type Options struct {
 type Engine struct {
 	Options
 	// rebind has Run go through its loop, since something that it waits for may have come.
-	rebind   chan struct{}
+	rebind   shared.Signal
 	revision atomic.Uint64
 	tenants  *tenant.Watch
 	brakes   brakes
@@ -84,7 +85,7 @@ type Engine struct {
 
 func NewEngine(options Options) *Engine {
 	e := &Engine{
-		Options: options, rebind: make(chan struct{}, 1), lookups: discover.New(options.Cluster), discovering: true,
+		Options: options, rebind: shared.NewSignal(), lookups: discover.New(options.Cluster), discovering: true,
 		kept:     keep.Watching(options.Cluster),
 		statuses: map[string]*health.Rule{}, kinds: map[schema.GroupResource]*kindController{}, skipped: map[schema.GroupResource]skip{},
 	}
@@ -105,7 +106,7 @@ func (e *Engine) Run(ctx context.Context, configs <-chan *config.Config) {
 	defer e.Cluster.Workspaces.OnChange(func(workspace string) {
 		e.update(func(k *kindController, now policy.Instant) { k.ReviewWorkspace(workspace, now) })
 	})()
-	stateChanged, tick := make(chan struct{}, 1), time.Tick(kube.ResolveInterval)
+	stateChanged, tick := shared.NewSignal(), time.Tick(kube.ResolveInterval)
 	defer e.Control.Notify(stateChanged)()
 	for c, outdated := <-configs, true; c != nil; {
 		if outdated {
@@ -225,12 +226,5 @@ func (e *Engine) update(change func(*kindController, policy.Instant)) {
 	all, _ := e.allKinds()
 	for _, k := range all {
 		k.update(func(now policy.Instant) { change(k, now) })
-	}
-}
-
-func (e *Engine) wake() {
-	select {
-	case e.rebind <- struct{}{}:
-	default:
 	}
 }

@@ -247,7 +247,7 @@ func (k *kindController) reconcile(now policy.Instant) {
 		}
 	}
 	if !k.countable().Empty() && !k.engine.brakes.asked.Swap(true) {
-		k.engine.wake()
+		k.engine.rebind.Raise()
 	}
 	k.Advance(now)
 	k.dropFaults(nil)

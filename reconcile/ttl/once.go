@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +12,7 @@ import (
 	"github.com/tidemark/tidemark/internal/brake"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
@@ -30,11 +30,7 @@ func Once(ctx context.Context, options Options, c *config.Config) error {
 	e.tenants.Writes = false // They are written once, at the end.
 	configs := make(chan *config.Config, 1)
 	configs <- c
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer cancel()
-	running.Go(func() { e.Run(ctx, configs) })
+	defer shared.Start(ctx, func(ctx context.Context) { e.Run(ctx, configs) })()
 	for !e.settled() {
 		if !kube.Sleep(ctx, settleCheck) {
 			return errors.New("interrupted before everything that is due was deleted")

@@ -57,7 +57,7 @@ func (k *kindController) reportWatch(err error) {
 		}
 	}
 	if !k.Uncounted.Empty() {
-		k.engine.wake() // A count may have been waiting for this kind to answer at all.
+		k.engine.rebind.Raise() // A count may have been waiting for this kind to answer at all.
 	}
 }
 

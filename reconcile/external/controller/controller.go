@@ -21,6 +21,7 @@ import (
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/location"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/external"
@@ -113,10 +114,7 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 	defer r.openGate(false).Close()
 	r.follow(external.Status{})
 
-	var wg sync.WaitGroup
-	defer wg.Wait()
-	wg.Go(func() { _ = r.runner.Run(ctx) }) // It only returns the context's error.
-	wg.Go(func() { r.keepTrash(ctx) })
+	defer shared.Start(ctx, r.keepTrash, func(ctx context.Context) { _ = r.runner.Run(ctx) })() // It only returns the context's error.
 
 	want := informer.Want{FieldSelector: r.nodeSelector()}
 	if namespace := r.spec.Owner.Namespace; namespace != "" {
@@ -125,7 +123,7 @@ func (r *Rule) Run(ctx context.Context, board *health.Board) {
 	following := r.cluster.Informers.Follow(string(r.spec.Owner.APIVersion), r.spec.Owner.Kind, want, r.handle)
 	defer following.Close()
 
-	wg.Go(func() { r.cluster.Client.History.OnRestore(ctx, r.runner.Reset) })
+	defer shared.Start(ctx, func(ctx context.Context) { r.cluster.Client.History.OnRestore(ctx, r.runner.Reset) })()
 
 	counted := map[string]uint64{}
 	for kube.Sleep(ctx, time.Second) {

@@ -57,11 +57,7 @@ func (o owners) List(ctx context.Context, found func(external.Owner)) error {
 		return err
 	}
 	query := kube.Query{Namespace: o.spec.Owner.Namespace, FieldSelector: o.nodeSelector()}
-	_, err = o.cluster.Client.List(ctx, resource, query, func(object *kube.Object) error {
-		found(o.seen(object))
-		return nil
-	})
-	return kube.WithHint(err)
+	return kube.WithHint(o.cluster.Client.Each(ctx, resource, query, func(object *kube.Object) { found(o.seen(object)) }))
 }
 
 func (o owners) Get(ctx context.Context, namespace, name string) (external.Owner, bool, error) {

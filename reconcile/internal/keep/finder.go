@@ -152,11 +152,10 @@ func (f *Finder) list(ctx context.Context, key listKey) ([]facts, error) {
 		return known.(listed).all, known.(listed).err
 	}
 	result := f.lists.Next(key, func() (result listed) {
-		_, err := f.cluster.Client.List(ctx, key.kind, key.query(), func(object *kube.Object) error {
+		err := f.cluster.Client.Each(ctx, key.kind, key.query(), func(object *kube.Object) {
 			if found := factsOf(object); found.matters() {
 				result.all = append(result.all, found)
 			}
-			return nil
 		})
 		if err != nil && !f.unserved(ctx, key.kind, err) {
 			result.err = fmt.Errorf("cannot list %s: %w", key.kind, err)

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
+	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
 
@@ -121,22 +122,18 @@ func (r *review) replicasPath(ctx context.Context, member *cluster.Cluster, pare
 func (r *review) findWorkspace(ctx context.Context) error {
 	ctx, found := context.WithCancel(ctx)
 	defer found()
-	var asking errgroup.Group
 	var workspace atomic.Pointer[string]
 	namesakes := kube.Query{FieldSelector: fields.OneTermEqualSelector("metadata.name", r.identity.Name).String()}
-	for _, member := range r.Members.All() {
-		asking.Go(func() error {
-			_, err := member.Client.List(ctx, r.resource, namesakes, func(object *kube.Object) error {
-				if object.UID == r.identity.UID {
-					workspace.Store(&object.Workspace)
-					found()
-				}
-				return nil
-			})
-			return err
+	members := r.Members.All()
+	err := cmp.Or(shared.Map(members, len(members), func(member *replica.Member) error {
+		return member.Client.Each(ctx, r.resource, namesakes, func(object *kube.Object) {
+			if object.UID == r.identity.UID {
+				workspace.Store(&object.Workspace)
+				found()
+			}
 		})
-	}
-	if err := asking.Wait(); workspace.Load() == nil {
+	})...)
+	if workspace.Load() == nil {
 		return fmt.Errorf("cannot find the workspace of the object to be scaled: %w", cmp.Or(err, errors.New("no virtual workspace shows it")))
 	}
 	r.identity.Workspace = *workspace.Load()

@@ -109,11 +109,10 @@ func (v *applied) checkOverrides(ctx context.Context) {
 		return
 	}
 	groups := map[string]bool{}
-	_, err := v.Home.Client.List(ctx, kube.Namespaces, kube.Query{LabelSelector: q.Per}, func(namespace *kube.Object) error {
+	err := v.Home.Client.Each(ctx, kube.Namespaces, kube.Query{LabelSelector: q.Per}, func(namespace *kube.Object) {
 		if q.Selects(namespace.Labels) && !v.Catalog.Exempt().Has(namespace.Name) {
 			groups[namespace.Labels[q.Per]] = true
 		}
-		return nil
 	})
 	if err != nil {
 		v.warn("the groups of its overrides were not checked: %v", err)

@@ -39,13 +39,11 @@ func (inv inventory) read(ctx context.Context, c *cluster.Cluster) {
 	kinds, unread := c.Discovery.NamespaceContents(ctx)
 	for _, kind := range kinds {
 		for _, query := range queries {
-			_, err := c.Client.List(ctx, kind, query, func(object *kube.Object) error {
+			unread = cmp.Or(unread, c.Client.Each(ctx, kind, query, func(object *kube.Object) {
 				if contents := inv[schedule.ScopeOf(object.Key)]; contents != nil {
 					contents.Add(kind.Kind, object.Name, keep.Holds(object))
 				}
-				return nil
-			})
-			unread = cmp.Or(unread, err)
+			}))
 		}
 	}
 	if unread != nil {

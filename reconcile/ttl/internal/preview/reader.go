@@ -182,10 +182,7 @@ func (s *reading) each(ctx context.Context, resource kube.Resource, query kube.Q
 		}
 		return nil
 	}
-	_, err := s.Cluster.Client.List(ctx, resource, query, func(object *kube.Object) error {
-		visit(object)
-		return nil
-	})
+	err := s.Cluster.Client.Each(ctx, resource, query, visit)
 	if apierrors.IsNotFound(err) && kinds.IsNamespaces(resource) {
 		return fmt.Errorf("%w; a namespaceSelector needs the APIExport to claim namespaces", err)
 	} else if err != nil {

@@ -99,7 +99,7 @@ func (w *Watch) outdateNotes() {
 // keepNotes keeps the state current until ctx ends.
 func (w *Watch) keepNotes(ctx context.Context, outdated shared.Signal) {
 	defer w.Control.Remember(w.Cluster.Name, nil)
-	for ctx.Err() == nil {
+	for w.Writes && ctx.Err() == nil {
 		outdated.Wait(ctx, nil)
 		if kube.Sleep(ctx, noteGap) && !w.note(ctx) {
 			outdated.Raise()

@@ -88,8 +88,9 @@ func (w *Watch) Total() (total Counts, watching bool) {
 	return total, w.queue != nil
 }
 
-// publish keeps the statuses current until the queue is shut down. Namespaces take turns, so a tenant who keeps editing delays no other.
+// publish keeps the statuses current until ctx ends. Namespaces take turns, so a tenant who keeps editing delays no other.
 func (w *Watch) publish(ctx context.Context, queue workqueue.TypedDelayingInterface[string]) {
+	context.AfterFunc(ctx, queue.ShutDown)
 	var logged logonce.States
 	for failures := 0; ; {
 		namespace, stopped := queue.Get()

@@ -111,15 +111,9 @@ func (w *Watch) Run(ctx context.Context, wanted bool) {
 	w.queue, w.counts, w.outdatedNotes = queue, map[string]Counts{}, outdated
 	w.mu.Unlock()
 	stopCache := informer.NewCache(w.Cluster.Informers, policy.ExpiryRules, kube.Query{Content: true}, policy.ReadExpiryRule).Watch(w.follow)
-	ctx, cancel := context.WithCancel(ctx)
-	var work sync.WaitGroup
-	if work.Go(func() { w.publish(ctx, queue) }); w.Writes {
-		work.Go(func() { w.keepNotes(ctx, outdated) })
-	}
+	stopWork := shared.Start(ctx, func(ctx context.Context) { w.publish(ctx, queue) }, func(ctx context.Context) { w.keepNotes(ctx, outdated) })
 	w.stop = func() {
-		cancel()
-		queue.ShutDown()
-		work.Wait()
+		stopWork()
 		stopCache()
 	}
 }

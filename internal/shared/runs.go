@@ -1,9 +1,9 @@
-// Package shared lets the callers that arrive during one run of some work share the next.
 package shared
 
 import "sync"
 
-// Runs are those of one kind of work, by key. Runs of one key never overlap. The zero value is ready for use.
+// Runs let the callers that arrive during one run of some work share the next. Runs of one key never overlap.
+// The zero value is ready for use.
 type Runs[K comparable, V any] struct {
 	mu sync.Mutex
 	// last is the run that is waiting, or else under way.
