@@ -46,7 +46,7 @@ func New(options setup.Options, loaded *config.Config, offline *Offline, log *sl
 		loaded.Clusters, loaded.Externals = nil, nil // They reach beyond the manifests.
 		p.now = func() time.Time { return offline.At }
 		p.connector.Home = func() (*cluster.Cluster, error) {
-			return cluster.New(offline.Objects.Config(), cluster.Options{DryRun: true, Log: log, Now: p.now})
+			return cluster.New(offline.Objects.Config(), cluster.Options{DryRun: true, Log: log, Now: p.now, Served: offline.Objects.Served})
 		}
 	}
 	p.config = options.Adopt(loaded, log)

@@ -33,16 +33,6 @@ func (g Grants) own(resource schema.GroupResource, name string) {
 	g.add(resource, name, "get", "update")
 }
 
-func (g Grants) addRules(rules []rbacv1.PolicyRule) {
-	for _, rule := range rules {
-		for _, group := range rule.APIGroups {
-			for _, resource := range rule.Resources {
-				g.add(schema.GroupResource{Group: group, Resource: resource}, "", rule.Verbs...)
-			}
-		}
-	}
-}
-
 // rules has one for each target, in a stable order, so that a change makes a small diff.
 func (g Grants) rules() []rbacv1.PolicyRule {
 	rules := []rbacv1.PolicyRule{}

@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kinds"
@@ -210,28 +211,36 @@ func (d *derivation) addSearch(ctx context.Context) {
 }
 
 func (d *derivation) addQuotas(ctx context.Context) {
-	fixed, _ := quota.PolicyRules(ctx, nil)
-	all, err := quota.PolicyRules(ctx, d.cluster)
-	counted := all[len(fixed):]
+	var counted []schema.GroupVersionKind
+	var unread error
+	if d.cluster != nil {
+		counted, unread = quota.CountedKinds(ctx, d.cluster)
+	}
 	if !d.Quotas {
 		if len(counted) > 0 {
 			d.warn("the cluster has quotas, which these rights leave out; for the daemon that serves them, give its --webhook.* flags")
 		}
 		return
 	}
-	errs := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		errs = joined.Unwrap()
+	d.errs = append(d.errs, unread)
+	own := v1alpha1.GroupVersion.WithResource
+	for _, quotas := range []string{"customquotas", "globalcustomquotas"} {
+		d.Cluster.add(own(quotas).GroupResource(), "", "list", "watch")
+		d.Cluster.add(own(quotas+"/status").GroupResource(), "", "update")
 	}
-	for _, err := range errs {
-		if kube.IsKindMissing(err) {
-			d.warn("left out a kind of %v", err)
-		} else {
+	d.Cluster.add(own("quantityledgers").GroupResource(), "", "get", "list", "watch", "create", "update", "delete")
+	d.Cluster.add(namespaces, "", read...)
+	d.Cluster.add(schema.GroupResource{Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"}, "", "get")
+	for _, kind := range counted {
+		switch resource, err := d.cluster.Discovery.Resolve(ctx, kind.GroupVersion().String(), kind.Kind); {
+		case kube.IsKindMissing(err):
+			d.warn("left out a kind that a quota counts: %v", err)
+		case err != nil:
 			d.errs = append(d.errs, err)
+		default:
+			d.discover(resource.GroupResource(), read)
 		}
 	}
-	d.Cluster.addRules(all)
-	d.Discovered.addRules(counted)
 	for _, kind := range d.QuotaKinds {
 		d.discover(d.resolve(ctx, kind), read)
 	}

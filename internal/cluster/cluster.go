@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,8 +34,9 @@ type Options struct {
 	// Provider makes the cluster a kcp virtual workspace, of an export in that workspace.
 	Provider *Cluster
 	Log      *slog.Logger
-	// Now replaces the clock, if it is set.
-	Now func() time.Time
+	// Now replaces the clock, and Served discovery, if they are set.
+	Now    func() time.Time
+	Served func() []kube.Served
 }
 
 // Cluster is what an area of work gets: a client, informers, a deleter and a clock.
@@ -53,8 +55,8 @@ type Cluster struct {
 	Now func() time.Time
 
 	provider *Cluster
-	// virtual holds a provider's virtual workspaces, and is nil for any other cluster.
-	virtual *virtualWorkspaces
+	// virtual has a provider's virtual workspaces as its keys, and is nil for any other cluster.
+	virtual *sync.Map
 	probed  atomic.Pointer[error]
 }
 
@@ -75,11 +77,11 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 		Events:     kube.NewEvents(client, log),
 		Workspaces: newWorkspaces(),
 	}
-	if c.Now = options.Now; c.Now == nil {
+	if c.Now, discovery.Known = options.Now, options.Served; c.Now == nil {
 		c.Now = client.Now
 	}
 	if c.provider != nil {
-		c.provider.virtual.add(c)
+		c.provider.virtual.Store(c, nil)
 	} else {
 		c.Workspaces.paths[""], c.Workspaces.complete = c.Name, true
 	}
@@ -89,7 +91,7 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 // Close drops the cluster's connections.
 func (c *Cluster) Close() {
 	if c.provider != nil {
-		c.provider.virtual.remove(c)
+		c.provider.virtual.Delete(c)
 	}
 	c.Client.Close()
 }

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"cmp"
-	"slices"
 	"sync"
 )
 
@@ -10,7 +9,7 @@ import (
 // configuration, and its virtual workspaces serve the objects. A plain cluster does both.
 
 // MakeProvider declares the cluster the kcp workspace of some APIExports. Call it before any other use.
-func (c *Cluster) MakeProvider() { c.virtual, c.Workspaces = &virtualWorkspaces{}, newWorkspaces() }
+func (c *Cluster) MakeProvider() { c.virtual, c.Workspaces = &sync.Map{}, newWorkspaces() }
 
 // ServesObjects reports whether rules and quotas apply to the cluster's objects.
 func (c *Cluster) ServesObjects() bool { return c.virtual == nil }
@@ -22,29 +21,11 @@ func (c *Cluster) Home() *Cluster { return cmp.Or(c.provider, c) }
 func (c *Cluster) KCP() bool { return !c.Home().ServesObjects() }
 
 // Siblings are the provider's other virtual workspaces. A kind that one of them serves is not missing.
-func (c *Cluster) Siblings() []*Cluster {
-	if c.provider == nil {
-		return nil
+func (c *Cluster) Siblings() (siblings []*Cluster) {
+	for other := range cmp.Or(c.Home().virtual, &sync.Map{}).Range {
+		if other != c && c.provider != nil {
+			siblings = append(siblings, other.(*Cluster))
+		}
 	}
-	v := c.provider.virtual
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(v.clusters), func(other *Cluster) bool { return other == c })
-}
-
-type virtualWorkspaces struct {
-	mu       sync.Mutex
-	clusters []*Cluster
-}
-
-func (v *virtualWorkspaces) add(c *Cluster) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.clusters = append(v.clusters, c)
-}
-
-func (v *virtualWorkspaces) remove(c *Cluster) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.clusters = slices.DeleteFunc(v.clusters, func(other *Cluster) bool { return other == c })
+	return siblings
 }

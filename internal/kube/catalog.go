@@ -24,6 +24,10 @@ type Catalog struct {
 // Catalog reads aggregated discovery, which Kubernetes has since 1.30.
 func (d *Discovery) Catalog(ctx context.Context) (Catalog, error) {
 	var catalog Catalog
+	if d.Known != nil {
+		catalog.keep(d.Known()...)
+		return catalog, nil
+	}
 	for _, path := range []string{"/api", "/apis"} {
 		var list apidiscoveryv2.APIGroupDiscoveryList
 		err := d.client.do(ctx, request{method: http.MethodGet, path: path, accept: acceptAggregated, timeout: discoveryTimeout}, &list)
@@ -41,23 +45,30 @@ func (d *Discovery) Catalog(ctx context.Context) (Catalog, error) {
 }
 
 func (c *Catalog) add(group apidiscoveryv2.APIGroupDiscovery) {
-	seen := map[string]bool{}
 	for _, version := range group.Versions {
 		if version.Freshness == apidiscoveryv2.DiscoveryFreshnessStale && !slices.Contains(c.Stale, group.Name) {
 			c.Stale = append(c.Stale, group.Name)
 		}
 		for _, r := range version.Resources {
-			if seen[r.Resource] || r.ResponseKind == nil {
+			if r.ResponseKind == nil {
 				continue
 			}
-			seen[r.Resource] = true
-			c.Served = append(c.Served, Served{
+			c.keep(Served{
 				Resource: Resource{
 					Group: group.Name, Version: version.Version, Name: r.Resource, Kind: r.ResponseKind.Kind,
 					Namespaced: r.Scope == apidiscoveryv2.ScopeNamespace,
 				},
 				Singular: r.SingularResource, ShortNames: r.ShortNames, Verbs: r.Verbs,
 			})
+		}
+	}
+}
+
+// keep adds the resources that it does not have in another version.
+func (c *Catalog) keep(all ...Served) {
+	for _, s := range all {
+		if !slices.ContainsFunc(c.Served, func(other Served) bool { return other.Name == s.Name && other.Group == s.Group }) {
+			c.Served = append(c.Served, s)
 		}
 	}
 }

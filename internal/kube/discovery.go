@@ -61,6 +61,9 @@ func (s Served) Named(name string) bool {
 
 // Discovery finds resources. It asks about one API group at a time, so a dead group stops no other.
 type Discovery struct {
+	// Known, if set, answers in the server's place.
+	Known func() []Served
+
 	client *Client
 	groups sync.Map // a *groupAnswer by schema.GroupVersion
 }
@@ -99,6 +102,9 @@ func Find(served []Served, apiVersion, kind string) (Served, error) {
 
 // Served lists the resources of an apiVersion: none, if it does not exist.
 func (d *Discovery) Served(ctx context.Context, apiVersion string) ([]Served, error) {
+	if d.Known != nil {
+		return slices.DeleteFunc(d.Known(), func(s Served) bool { return s.APIVersion() != apiVersion }), nil
+	}
 	gv, err := schema.ParseGroupVersion(apiVersion)
 	if err != nil {
 		return nil, err

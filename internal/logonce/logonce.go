@@ -7,25 +7,16 @@ import (
 )
 
 // States remembers what was last logged about each topic. The zero value is ready for use.
-type States struct {
-	mu   sync.Mutex
-	last map[string]string
-}
+type States struct{ last sync.Map }
 
 // Changed records a topic's state, and reports whether it differs from the last. A topic starts as "".
 func (s *States) Changed(topic, state string) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.last[topic] == state {
-		return false
+	if state == "" {
+		_, had := s.last.LoadAndDelete(topic)
+		return had
 	}
-	if s.last == nil {
-		s.last = map[string]string{}
-	}
-	if s.last[topic] = state; state == "" {
-		delete(s.last, topic)
-	}
-	return true
+	last, _ := s.last.Swap(topic, state)
+	return last != state
 }
 
 // Began records whether a condition holds, and reports whether it has just begun to.
@@ -49,7 +40,8 @@ func (s *States) Report(log *slog.Logger, err error, failure, recovery string) {
 
 // Empty reports whether every topic's state is "".
 func (s *States) Empty() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.last) == 0
+	for range s.last.Range {
+		return false
+	}
+	return true
 }

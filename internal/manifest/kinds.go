@@ -80,6 +80,7 @@ func guess(gvk schema.GroupVersionKind, namespaced bool, shortNames []string) ku
 	return kube.Served{
 		Resource: kube.Resource{Group: gvk.Group, Version: gvk.Version, Name: plural.Resource, Kind: gvk.Kind, Namespaced: namespaced},
 		Singular: singular.Resource, ShortNames: shortNames,
+		Verbs: []string{"get", "list", "watch", "patch", "delete", "deletecollection"}, // As on a cluster, so that rules accept the kind.
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-	apidiscoveryv2 "k8s.io/api/apidiscovery/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,6 +87,9 @@ func (s *Server) Declare(apiVersion, kind string) (present bool) {
 	return len(s.objects[served.GroupResource()]) > 0
 }
 
+// Served takes the place of discovery.
+func (s *Server) Served() []kube.Served { return slices.Clone(s.kinds) }
+
 // Config reaches the server. It opens no socket.
 func (s *Server) Config() *rest.Config {
 	return &rest.Config{Host: "http://manifests.invalid", Transport: s}
@@ -110,21 +112,16 @@ func (s *Server) answer(r *http.Request) any {
 	switch {
 	case r.Method != http.MethodGet || r.URL.Query().Has("watch"):
 		return apierrors.NewMethodNotSupported(schema.GroupResource{Resource: "manifests"}, r.Method)
-	case len(parts) == 1 && (parts[0] == "api" || parts[0] == "apis"):
-		return s.groups(parts[0] == "api")
 	case parts[0] == "api":
 		parts = slices.Insert(parts, 1, "")
 	}
-	if len(parts) < 3 {
+	if len(parts) < 4 {
 		return apierrors.NewNotFound(schema.GroupResource{}, r.URL.Path)
 	}
 	version, parts := schema.GroupVersion{Group: parts[1], Version: parts[2]}, parts[3:]
 	var key objectKey
 	if len(parts) > 2 && parts[0] == "namespaces" {
 		key.Namespace, parts = parts[1], parts[2:]
-	}
-	if len(parts) == 0 {
-		return s.resources(version)
 	}
 	if key.resource = version.WithResource(parts[0]).GroupResource(); len(parts) == 1 {
 		return s.list(key, r)
@@ -133,43 +130,6 @@ func (s *Server) answer(r *http.Request) any {
 		return apierrors.NewNotFound(key.resource, key.Name)
 	}
 	return s.byKey[key].Object
-}
-
-// verbs are what a cluster would offer, so that rules accept the kinds.
-var verbs = []string{"get", "list", "watch", "patch", "delete", "deletecollection"}
-
-func (s *Server) resources(version schema.GroupVersion) (list metav1.APIResourceList) {
-	for _, kind := range s.kinds {
-		if kind.APIVersion() == version.String() {
-			list.APIResources = append(list.APIResources, metav1.APIResource{
-				Name: kind.Name, SingularName: kind.Singular, ShortNames: kind.ShortNames, Kind: kind.Kind, Namespaced: kind.Namespaced, Verbs: verbs,
-			})
-		}
-	}
-	return list
-}
-
-func (s *Server) groups(core bool) (list apidiscoveryv2.APIGroupDiscoveryList) {
-	list.Kind = "APIGroupDiscoveryList"
-	for _, kind := range s.kinds {
-		if core != (kind.Group == "") {
-			continue
-		}
-		resource := apidiscoveryv2.APIResourceDiscovery{
-			Resource: kind.Name, SingularResource: kind.Singular, ShortNames: kind.ShortNames, Verbs: verbs,
-			ResponseKind: &metav1.GroupVersionKind{Kind: kind.Kind}, Scope: apidiscoveryv2.ScopeCluster,
-		}
-		if kind.Namespaced {
-			resource.Scope = apidiscoveryv2.ScopeNamespace
-		}
-		i := slices.IndexFunc(list.Items, func(g apidiscoveryv2.APIGroupDiscovery) bool { return g.Name == kind.Group })
-		if i < 0 {
-			i, list.Items = len(list.Items), append(list.Items, apidiscoveryv2.APIGroupDiscovery{ObjectMeta: metav1.ObjectMeta{Name: kind.Group}})
-		}
-		list.Items[i].Versions = append(list.Items[i].Versions,
-			apidiscoveryv2.APIVersionDiscovery{Version: kind.Version, Resources: []apidiscoveryv2.APIResourceDiscovery{resource}})
-	}
-	return list
 }
 
 func (s *Server) list(key objectKey, r *http.Request) any {

@@ -3,12 +3,10 @@ package quota
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -71,41 +69,8 @@ func list(ctx context.Context, c *cluster.Cluster, namespace string) (_ *spec.Se
 	return spec.NewSet(quotas), forbidden
 }
 
-// PolicyRules returns the cluster-wide rights that quotas need, apart from those of the webhook's
-// plumbing. With a cluster, which may be nil, they include reading the kinds that its quotas count.
-// The rules are of use even with an error.
-func PolicyRules(ctx context.Context, c *cluster.Cluster) ([]rbacv1.PolicyRule, error) {
-	read := []string{"get", "list", "watch"}
-	rule := func(group string, verbs []string, resources ...string) rbacv1.PolicyRule {
-		return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: resources, Verbs: slices.Clone(verbs)}
-	}
-	own := v1alpha1.GroupVersion.Group
-	rules := []rbacv1.PolicyRule{
-		rule(own, []string{"list", "watch"}, spec.CustomQuotas.Name, spec.GlobalCustomQuotas.Name),
-		rule(own, []string{"update"}, spec.CustomQuotas.Name+"/status", spec.GlobalCustomQuotas.Name+"/status"),
-		rule(own, slices.Concat(read, []string{"create", "update", "delete"}), spec.Ledgers.Name),
-		rule(kube.Namespaces.Group, read, kube.Namespaces.Name),
-		rule("apiextensions.k8s.io", []string{"get"}, "customresourcedefinitions"),
-	}
-	if c == nil {
-		return rules, nil
-	}
+// CountedKinds returns the kinds that a cluster's quotas count. They are good even with an error.
+func CountedKinds(ctx context.Context, c *cluster.Cluster) ([]schema.GroupVersionKind, error) {
 	set, err := list(ctx, c, "")
-	if err != nil {
-		return rules, err
-	}
-	var errs []error
-	seen := map[schema.GroupResource]bool{}
-	for _, q := range set.All() {
-		for _, meter := range q.Meters {
-			resource, err := c.Discovery.Resolve(ctx, meter.Kind.GroupVersion().String(), meter.Kind.Kind)
-			if err != nil {
-				errs = append(errs, fmt.Errorf("%s: %w", q, err))
-			} else if !seen[resource.GroupResource()] {
-				seen[resource.GroupResource()] = true
-				rules = append(rules, rule(resource.Group, read, resource.Name))
-			}
-		}
-	}
-	return rules, errors.Join(errs...)
+	return slices.Collect(cmp.Or(set, &spec.Set{}).Kinds()), err
 }
