@@ -11,9 +11,8 @@ import (
 type FieldSelector struct {
 	text string
 	path *Path
-	// compares is false for a bare path.
-	compares, negated bool
-	value             string
+	// operator is empty for a bare path.
+	operator, value string
 }
 
 // ParseFieldSelector compiles PATH=V, PATH==V, PATH!=V or a bare PATH. V may be quoted.
@@ -35,7 +34,7 @@ func ParseFieldSelector(text string) (*FieldSelector, error) {
 	case strings.ContainsAny(value, `"'=`):
 		return nil, errors.New("the value has a stray quote or a second operator; quote it whole, and write one test for each selector")
 	}
-	return &FieldSelector{text: text, path: path, compares: operator != "", negated: operator == "!=", value: value}, nil
+	return &FieldSelector{text: text, path: path, operator: operator, value: value}, nil
 }
 
 // token finds an escaped character, quoted text, a bracket or an operator.
@@ -62,7 +61,7 @@ func (s *FieldSelector) Path() *Path { return s.path }
 
 // Wants returns the text that the selector's path must find, or "" if it asks for something else.
 func (s *FieldSelector) Wants() string {
-	if s.negated {
+	if s.operator == "!=" {
 		return ""
 	}
 	return s.value
@@ -75,12 +74,12 @@ func (s *FieldSelector) Matches(object map[string]any) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if !s.compares {
+	if s.operator == "" {
 		return slices.ContainsFunc(values, truthy), nil
 	}
 	equal := len(values) == 0 && s.value == "" ||
 		slices.ContainsFunc(values, func(value any) bool { return fmt.Sprint(value) == s.value })
-	return equal != s.negated, nil
+	return equal != (s.operator == "!="), nil
 }
 
 func truthy(value any) bool {

@@ -91,8 +91,9 @@ const lossMargin = 5 * time.Second
 // of another division are gone.
 func (a *account) origin(uid types.UID) ledger.Origin {
 	a.firstSeen.CompareAndSwap(nil, &uid)
+	q := a.leader.arrangement.Load().quotas[a.assignment.Load().Quota.UID]
 	switch first, lost := a.progress.firstLedger.Load(), a.progress.lostAt.Load(); {
-	case first == nil || a.progress.awaitsFormer.Load():
+	case first == nil || q == nil || q.hasFormer:
 		return ledger.OriginUnknown
 	case lost != nil && time.Since(*lost) < a.leader.ReservationTTL+lossMargin:
 	case *first == uid || (a.newcomer && *a.firstSeen.Load() == uid):

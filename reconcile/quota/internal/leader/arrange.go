@@ -94,9 +94,6 @@ func (l *Leader) arrange(background *sync.WaitGroup) (again <-chan time.Time) {
 
 // announce puts an arrangement into effect, and wakes what it changes.
 func (l *Leader) announce(previous, next *arrangement, reassigned []*account) {
-	for _, q := range next.quotas {
-		q.awaitsFormer.Store(q.hasFormer)
-	}
 	l.arrangement.Store(next)
 	for uid, q := range next.quotas {
 		switch old := previous.quotas[uid]; {

@@ -42,8 +42,7 @@ type progress struct {
 	// divided is set once the quota has had partitions, and acquainted once all of them have had accounts.
 	// Only the rearranging loop touches these two.
 	divided, acquainted bool
-	// awaitsFormer is the hasFormer of the present arrangement, and lostAt is when one of those ledgers last held room.
-	awaitsFormer  atomic.Bool
+	// lostAt is when a ledger from before `per` was changed last held room.
 	lostAt        atomic.Pointer[time.Time]
 	dirty, urgent atomic.Bool
 	// firstLedger is status.firstLedger, once that is stored.

@@ -9,6 +9,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -90,10 +91,7 @@ func Usage(status *v1alpha1.LedgerStatus) v1alpha1.Usage {
 
 // Reclaimable returns the usage that may go early, or nil if no rule with reclaim covers any.
 func Reclaimable(status *v1alpha1.LedgerStatus) *amount.Amount {
-	if status.Forecast == nil {
-		return nil
-	}
-	return status.Forecast.Reclaimable
+	return cmp.Or(status.Forecast, &v1alpha1.Forecast{}).Reclaimable
 }
 
 // Short returns the room that a ledger lacks for a request, which is 0 if it fits.

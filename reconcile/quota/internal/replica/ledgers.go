@@ -87,7 +87,8 @@ func (s *Ledgers) run(ctx context.Context) {
 	for _, b := range clients {
 		b.with(b.writer.Retire)
 	}
-	for end := time.Now().Add(retireWithin); slices.ContainsFunc(clients, (*Client).busy) && time.Now().Before(end); {
+	busy := func(b *Client) bool { return b.standing().busy }
+	for end := time.Now().Add(retireWithin); slices.ContainsFunc(clients, busy) && time.Now().Before(end); {
 		time.Sleep(10 * time.Millisecond)
 	}
 }
@@ -105,7 +106,7 @@ func (s *Ledgers) follower() func(informer.Event) {
 		case informer.Listing:
 			listed, floors = map[kube.Key]bool{}, map[kube.Key]ledger.Version{}
 			for _, b := range s.Clients() {
-				floors[b.Key] = b.version()
+				floors[b.Key] = b.standing().version
 			}
 		case informer.Changed, informer.Deleted:
 			if listed != nil {
@@ -126,7 +127,7 @@ func (s *Ledgers) follower() func(informer.Event) {
 }
 
 func (s *Ledgers) sweep() {
-	unused := slices.DeleteFunc(s.Clients(), func(b *Client) bool { return b.wanted.Swap(false) || !b.unused() })
+	unused := slices.DeleteFunc(s.Clients(), func(b *Client) bool { return b.wanted.Swap(false) || !b.standing().unused })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, b := range unused {
@@ -163,11 +164,7 @@ func (c *Client) State() (*v1alpha1.QuantityLedger, error) {
 func (c *Client) Ask(ctx context.Context, request ledger.Request) (ledger.Answer, error) {
 	answers := make(chan ledger.Answer, 1)
 	request.Reply = func(answer ledger.Answer) { answers <- answer }
-	c.mu.Lock()
-	if c.writer.Submit(&request, time.Now()) {
-		c.start()
-	}
-	c.mu.Unlock()
+	c.startIf(func(now time.Time) bool { return c.writer.Submit(&request, now) })
 
 	select {
 	case answer := <-answers:
@@ -203,13 +200,7 @@ func (c *Client) Lead(settler *ledger.Settler, changed func()) {
 }
 
 // Unsettle says that the leader's view of the ledger's objects has changed.
-func (c *Client) Unsettle() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.writer.Unsettle(time.Now()) {
-		c.start()
-	}
-}
+func (c *Client) Unsettle() { c.startIf(c.writer.Unsettle) }
 
 // UnsettleIfAwaited is Unsettle for a change that moves no usage, and so matters only if the ledger waits for some object.
 func (c *Client) UnsettleIfAwaited() {
@@ -261,22 +252,17 @@ func (c *Client) notify() {
 	}
 }
 
-func (c *Client) busy() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.writer.Busy()
+// standing is what Ledgers needs to know of a Client.
+type standing struct {
+	version      ledger.Version
+	busy, unused bool
 }
 
-func (c *Client) unused() bool {
+func (c *Client) standing() standing {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.writer.Ledger() == nil && !c.writer.Busy() && c.changed == nil
-}
-
-func (c *Client) version() ledger.Version {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.writer.Version()
+	busy := c.writer.Busy()
+	return standing{version: c.writer.Version(), busy: busy, unused: !busy && c.writer.Ledger() == nil && c.changed == nil}
 }
 
 // take gives the writer what a list or a watch shows. It can be older than floor only after a restore of etcd.
@@ -293,7 +279,7 @@ func (c *Client) take(l *v1alpha1.QuantityLedger, version, floor ledger.Version)
 
 func (c *Client) observe(object *kube.Object, deleted bool, floor ledger.Version) {
 	version := ledger.ParseVersion(object.ResourceVersion)
-	if floor <= version && version <= c.version() {
+	if floor <= version && version <= c.standing().version {
 		return
 	}
 	if deleted {
@@ -314,6 +300,14 @@ func decode(object *kube.Object) (*v1alpha1.QuantityLedger, error) {
 		return nil, fmt.Errorf("the ledger %s has format %d, which this version does not know; upgrade Tidemark", object.Key, l.Spec.Format)
 	}
 	return &l, nil
+}
+
+func (c *Client) startIf(due func(now time.Time) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if due(time.Now()) {
+		c.start()
+	}
 }
 
 // start is called with the lock held.
@@ -351,11 +345,7 @@ func (c *Client) run() {
 	}
 }
 
-func (c *Client) wake() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.start()
-}
+func (c *Client) wake() { c.startIf(func(time.Time) bool { return true }) }
 
 func (c *Client) call(step ledger.Step) (*v1alpha1.QuantityLedger, error) {
 	c.ledgers.calls <- struct{}{}

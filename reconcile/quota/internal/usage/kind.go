@@ -20,8 +20,7 @@ type kind struct {
 	revision uint64
 
 	table *table
-	// During a list, previous is the last complete table, if any, and listingAt is when the list began.
-	listing    bool
+	// previous is nil except during a list, which began at listingAt. It is then the last complete table, or an empty one.
 	previous   *table
 	listingAt  time.Time
 	tombstones tombstones
@@ -80,7 +79,7 @@ func (c *Counter) count(k *kind, event informer.Event) news {
 		}
 		missing := b.missing
 		n := k.changed(b, missing, object.Key, k.table.put(object.Key, b, measured), measured)
-		if k.table.notePaths(reading) && !k.listing {
+		if k.table.notePaths(reading) && k.previous == nil {
 			n.views = k.plan.counts
 		}
 		return n
@@ -100,7 +99,7 @@ func (c *Counter) measureAgain(k *kind, key kube.Key, version ledger.Version, at
 
 // changed says whom the change of one object concerns, in a bucket that was missing some meters before it.
 func (k *kind) changed(b *bucket, missing []*spec.Meter, key kube.Key, before, after record) (n news) {
-	if k.listing {
+	if k.previous != nil {
 		return n
 	}
 	n.object = &ObjectChange{Kind: k.plan.kind, Key: key, NamespaceLabels: b.labels, before: before, after: after}
@@ -138,13 +137,11 @@ func (c *Counter) advance(k *kind, event informer.Event) (n news) {
 		}
 		return k.changed(b, missing, key, before, record{})
 	case informer.Listing:
-		if !k.listing {
-			k.previous = k.table
-		}
-		k.table, k.listing, k.listingAt, k.stale = newTable(), true, time.Now(), cmp.Or(k.stale, ErrCounting)
+		k.previous = cmp.Or(k.previous, k.table)
+		k.table, k.listingAt, k.stale = newTable(), time.Now(), cmp.Or(k.stale, ErrCounting)
 	case informer.Synced:
 		k.tombstones.addVanished(k.previous, k.table)
-		k.previous, k.listing, k.rereadErr, changed = nil, false, nil, true
+		k.previous, k.rereadErr, changed = nil, nil, true
 		k.listed(k.listingAt, time.Now())
 	case informer.Broken, informer.Resumed:
 		changed, k.stale = fmt.Sprint(event.Err) != fmt.Sprint(k.stale), event.Err
