@@ -88,7 +88,6 @@ func New(config *rest.Config, options Options) (*Cluster, error) {
 	return c, nil
 }
 
-// Close drops the cluster's connections.
 func (c *Cluster) Close() {
 	if c.provider != nil {
 		c.provider.virtual.Delete(c)

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,6 +10,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -24,8 +26,7 @@ type Workspaces struct {
 	excluded map[string]bool
 	complete bool
 
-	notifying sync.Mutex
-	listeners map[*func(workspace string)]struct{}
+	listeners informer.Listeners[string]
 }
 
 // Namespaces lists those with some labels, each as its workspace's path and its name.
@@ -95,7 +96,7 @@ func (w *Workspaces) set(workspace, path string, excluded bool) {
 	}
 	w.mu.Unlock()
 	if changed {
-		w.notify(workspace)
+		w.listeners.Tell(workspace)
 	}
 }
 
@@ -105,31 +106,41 @@ func (w *Workspaces) SetComplete(complete bool) {
 	w.complete = complete
 	w.mu.Unlock()
 	if became {
-		w.notify("")
-	}
-}
-
-func (w *Workspaces) notify(workspace string) {
-	w.notifying.Lock()
-	defer w.notifying.Unlock()
-	for listener := range w.listeners {
-		(*listener)(workspace)
+		w.listeners.Tell("")
 	}
 }
 
 // OnChange calls changed after a workspace has joined or left, and with "" when
 // the set has become complete, until stop is called.
 func (w *Workspaces) OnChange(changed func(workspace string)) (stop func()) {
-	w.notifying.Lock()
-	defer w.notifying.Unlock()
-	w.listeners[&changed] = struct{}{}
-	return func() {
-		w.notifying.Lock()
-		defer w.notifying.Unlock()
-		delete(w.listeners, &changed)
-	}
+	return w.listeners.Add(changed)
 }
 
 func newWorkspaces() *Workspaces {
-	return &Workspaces{paths: map[string]string{}, excluded: map[string]bool{}, listeners: map[*func(string)]struct{}{}}
+	return &Workspaces{paths: map[string]string{}, excluded: map[string]bool{}}
+}
+
+// On kcp a cluster's two roles are split. The provider's workspace stores the quotas and the webhook's
+// configuration, and its virtual workspaces serve the objects. A plain cluster does both.
+
+// MakeProvider declares the cluster the kcp workspace of some APIExports. Call it before any other use.
+func (c *Cluster) MakeProvider() { c.virtual, c.Workspaces = &sync.Map{}, newWorkspaces() }
+
+// ServesObjects reports whether rules and quotas apply to the cluster's objects.
+func (c *Cluster) ServesObjects() bool { return c.virtual == nil }
+
+// Home is the cluster that stores this one's quotas.
+func (c *Cluster) Home() *Cluster { return cmp.Or(c.provider, c) }
+
+// KCP reports whether the cluster is a provider's workspace or a virtual one.
+func (c *Cluster) KCP() bool { return !c.Home().ServesObjects() }
+
+// Siblings are the provider's other virtual workspaces. A kind that one of them serves is not missing.
+func (c *Cluster) Siblings() (siblings []*Cluster) {
+	for other := range cmp.Or(c.Home().virtual, &sync.Map{}).Range {
+		if other != c && c.provider != nil {
+			siblings = append(siblings, other.(*Cluster))
+		}
+	}
+	return siblings
 }

@@ -3,6 +3,7 @@ package informer
 import (
 	"context"
 	"iter"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,11 +31,12 @@ type Cache[T any] struct {
 
 	// starting orders the first Watch and the last stop.
 	starting sync.Mutex
+	watchers int
 	stop     func()
 
 	// mu is held while listeners run, so that each hears one order.
 	mu        sync.Mutex
-	listeners map[*func(Change[T])]struct{}
+	listeners Listeners[Change[T]]
 	version   string
 }
 
@@ -61,17 +63,9 @@ type Change[T any] struct {
 	ResourceVersion string
 }
 
-type cached[T any] struct {
-	key   kube.Key
-	value T
-}
-
 // NewCache returns a cache of what reduce makes of each object.
 func NewCache[T any](i *Informers, resource kube.Resource, query kube.Query, reduce func(*kube.Object) T) *Cache[T] {
-	c := &Cache[T]{
-		source: source{i.client, resource, query}, discovery: i.discovery, reduce: reduce,
-		listeners: map[*func(Change[T])]struct{}{},
-	}
+	c := &Cache[T]{source: source{i.client, resource, query}, discovery: i.discovery, reduce: reduce}
 	c.state.Store(emptyCache(kube.ErrStarting))
 	return c
 }
@@ -87,7 +81,7 @@ func storeKey(key kube.Key) string { return key.Workspace + "|" + key.Namespace 
 func (c *Cache[T]) Get(key kube.Key) (value T, found bool) {
 	stored, found, _ := c.state.Load().store.GetByKey(storeKey(key)) // A store in memory never fails.
 	if found {
-		value = stored.(*item[cached[T]]).value.value
+		value = stored.(*item[T]).value
 	}
 	return value, found
 }
@@ -104,7 +98,7 @@ func (c *Cache[T]) Current(key kube.Key) (value T, found bool) {
 func (c *Cache[T]) All() iter.Seq2[kube.Key, T] {
 	return func(yield func(kube.Key, T) bool) {
 		for _, stored := range c.state.Load().store.List() {
-			if one := stored.(*item[cached[T]]).value; !yield(one.key, one.value) {
+			if one := stored.(*item[T]); !yield(one.key, one.value) {
 				return
 			}
 		}
@@ -121,18 +115,18 @@ func (c *Cache[T]) Watch(listen func(Change[T])) (stop func()) {
 	defer c.starting.Unlock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.listeners[&listen] = struct{}{}; len(c.listeners) == 1 {
+	remove := c.listeners.Add(listen)
+	c.watchers++
+	if c.watchers == 1 {
 		c.stop = shared.Start(context.Background(), c.run)
 	}
 	listen(c.everything())
 	return sync.OnceFunc(func() {
 		c.starting.Lock()
 		defer c.starting.Unlock()
-		c.mu.Lock()
-		delete(c.listeners, &listen)
-		last := len(c.listeners) == 0
-		c.mu.Unlock()
-		if last {
+		remove()
+		c.watchers--
+		if c.watchers == 0 {
 			c.stop()
 			c.publish(emptyCache(kube.ErrStarting), "")
 		}
@@ -200,10 +194,10 @@ func (c *Cache[T]) fetch(ctx context.Context) (_ *itemList, began time.Time) {
 	return nil, began
 }
 
-func (c *Cache[T]) wrap(object *kube.Object) *item[cached[T]] {
-	return &item[cached[T]]{
+func (c *Cache[T]) wrap(object *kube.Object) *item[T] {
+	return &item[T]{
 		ObjectMeta: metav1.ObjectMeta{Name: storeKey(object.Key), ResourceVersion: object.ResourceVersion},
-		value:      cached[T]{object.Key, c.reduce(object)},
+		key:        object.Key, value: c.reduce(object),
 	}
 }
 
@@ -225,7 +219,7 @@ func (c *Cache[T]) follow(ctx, wanted context.Context, list *itemList, listedAt 
 			relist()
 			<-stopped.Done()
 		},
-	), &item[cached[T]]{}, 0, cache.Indexers{})
+	), &item[T]{}, 0, cache.Indexers{})
 	handler, _ := informer.AddEventHandler(c.handler()) // Only an informer that has stopped refuses one.
 	defer shared.Start(context.Background(), func(ctx context.Context) { informer.RunWithContext(quiet(ctx)) })()
 	select {
@@ -263,13 +257,13 @@ func (c *Cache[T]) forward(ctx context.Context, version string, retry *retry, se
 
 func (c *Cache[T]) handler() cache.ResourceEventHandler {
 	notify := func(last any, before, after *T) {
-		one := last.(*item[cached[T]])
+		one := last.(*item[T])
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.version = one.ResourceVersion
-		c.tell(Change[T]{Key: one.value.key, Old: before, New: after, ResourceVersion: c.version})
+		c.listeners.Tell(Change[T]{Key: one.key, Old: before, New: after, ResourceVersion: c.version})
 	}
-	value := func(object any) *T { return &object.(*item[cached[T]]).value.value }
+	value := func(object any) *T { return &object.(*item[T]).value }
 	return cache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, listed bool) {
 			if !listed {
@@ -288,7 +282,7 @@ func (c *Cache[T]) markStale(err error) {
 	state := *c.state.Load()
 	state.stale = err
 	c.state.Store(&state)
-	c.tell(c.everything())
+	c.listeners.Tell(c.everything())
 }
 
 func (c *Cache[T]) publish(state *cacheState, version string) {
@@ -296,7 +290,7 @@ func (c *Cache[T]) publish(state *cacheState, version string) {
 	defer c.mu.Unlock()
 	c.state.Store(state)
 	c.version = version
-	c.tell(c.everything())
+	c.listeners.Tell(c.everything())
 }
 
 func (c *Cache[T]) everything() Change[T] {
@@ -304,8 +298,28 @@ func (c *Cache[T]) everything() Change[T] {
 	return Change[T]{All: c.All(), Stale: state.stale, ListedAt: state.listedAt, ResourceVersion: c.version}
 }
 
-func (c *Cache[T]) tell(change Change[T]) {
-	for listen := range c.listeners {
-		(*listen)(change)
+// Listeners hear news one at a time, and in one order. The zero value is ready for use.
+type Listeners[T any] struct {
+	mu  sync.Mutex
+	all []*func(T)
+}
+
+// Add has listen called until remove has returned. A listener must call neither.
+func (l *Listeners[T]) Add(listen func(T)) (remove func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.all = append(l.all, &listen)
+	return func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.all = slices.DeleteFunc(l.all, func(other *func(T)) bool { return other == &listen })
+	}
+}
+
+func (l *Listeners[T]) Tell(news T) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, listen := range l.all {
+		(*listen)(news)
 	}
 }

@@ -38,7 +38,7 @@ func (r *reflector) serveRequests(s *session) {
 // listFor makes one full list, for all subscribers or for those that have asked.
 func (r *reflector) listFor(s *session, all bool) (version string, err error) {
 	var audience []*subscriber
-	var seen map[kube.Key]string
+	seen := map[kube.Key]string{}
 	var reached string // by the watch, before the list began
 	tell := func(event Event) {
 		for _, one := range audience {
@@ -53,7 +53,9 @@ func (r *reflector) listFor(s *session, all bool) (version string, err error) {
 		}
 		tell(Event{Type: Listing})
 		if reached = r.version; all {
-			seen = r.recent.versions()
+			for _, last := range r.recent {
+				seen[last.key] = last.version
+			}
 		}
 	})
 	if len(audience) == 0 && !all {
@@ -96,7 +98,7 @@ func (r *reflector) endList(s *session, listed []*subscriber, version string, al
 		one.synced, one.broken, one.ahead = true, false, ""
 	}
 	if all {
-		r.version, r.recent, r.fault = version, recentChanges{}, nil
+		r.version, r.recent, r.fault = version, nil, nil
 	} else {
 		r.splice(s, listed, version)
 	}

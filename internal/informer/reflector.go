@@ -35,7 +35,7 @@ type reflector struct {
 	// version is where the watch is to go on from.
 	version string
 	session *session
-	recent  recentChanges
+	recent  []revision
 	// fault is why the watch is down, if it is.
 	fault error
 }
@@ -157,7 +157,7 @@ func (r *reflector) forward(event Event) {
 		r.version = event.ResourceVersion
 	}
 	if event.Object != nil {
-		r.recent.add(event.Object.Key, event.ResourceVersion)
+		r.recent = append(r.recent[max(0, len(r.recent)+1-maxRecent):], revision{event.Object.Key, event.ResourceVersion})
 	}
 	if event.Type == Broken || event.Type == Resumed {
 		r.fault = event.Err

@@ -127,6 +127,7 @@ func (r *retry) wait(ctx context.Context, err error) {
 type item[T any] struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
+	key   kube.Key
 	value T
 }
 
@@ -179,3 +180,29 @@ func (w watcher) Stop()                          { w.stop() }
 
 // quiet keeps client-go from logging. Every fault reaches those whom it concerns, who name its cure.
 func quiet(ctx context.Context) context.Context { return klog.NewContext(ctx, klog.Logger{}) }
+
+// A restore of etcd shows in one of two ways. If its revision went back, the server is behind a watch that
+// it cut off. If the revision was bumped, that watch expires, and the next list has objects as they were before.
+
+// errRestored passes for lost history, since it has the same cure.
+var errRestored = apierrors.NewResourceExpired("resourceVersions have gone backwards, as after a restore of etcd")
+
+// checkVersion fails if the server has not reached a version. It would accept a watch from there, and stay silent.
+func (s source) checkVersion(ctx context.Context, query kube.Query, version string) error {
+	query.Content, query.PageSize = false, 1 // One object's metadata is enough to learn a list's version.
+	page, err := s.client.Page(ctx, s.resource, query, "", func(*kube.Object) error { return nil })
+	if err == nil && kube.Older(page.ResourceVersion, version) {
+		s.client.History.Restored()
+		return errRestored
+	}
+	return err
+}
+
+// maxRecent is how many of a watch's last changes are kept. They are the first that a restore undoes.
+const maxRecent = 64
+
+// revision is the version at which an object was changed or deleted.
+type revision struct {
+	key     kube.Key
+	version string
+}

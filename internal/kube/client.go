@@ -66,7 +66,6 @@ func NewClient(config *rest.Config, options ClientOptions) (*Client, error) {
 	return c, c.Renew(config)
 }
 
-// Close drops the client's connections.
 func (c *Client) Close() { c.dialer.CloseAll() }
 
 // Virtual reports whether the server is a kcp virtual workspace.

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,10 +11,12 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // ErrReadOnly is the answer to any write during a dry run.
@@ -110,4 +113,34 @@ func WithHint(err error) error {
 // IsStorageFull reports whether a write failed for etcd's NOSPACE alarm, which the API server passes on only as text.
 func IsStorageFull(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "database space exceeded")
+}
+
+const (
+	firstBackoff = 200 * time.Millisecond
+	// maxRetryAfterSeconds keeps one wild answer from stopping a cluster's work until a restart.
+	maxRetryAfterSeconds = 600
+)
+
+// Backoff is the pause after some failures in a row: it doubles up to about limit, and is never
+// shorter than a Retry-After in err.
+func Backoff(failures int, limit time.Duration, err error) time.Duration {
+	pause := min(firstBackoff<<min(max(failures-1, 0), 20), limit)
+	return max(wait.Jitter(pause, 0.2), RetryAfter(err))
+}
+
+// RetryAfter is how long a refusal asks to wait, or 0.
+func RetryAfter(err error) time.Duration {
+	seconds, _ := apierrors.SuggestsClientDelay(err)
+	return time.Duration(min(seconds, maxRetryAfterSeconds)) * time.Second
+}
+
+// Sleep waits, and reports false if ctx ended first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	if d > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(d):
+		}
+	}
+	return ctx.Err() == nil
 }

@@ -23,14 +23,12 @@ import (
 // ErrNotLeader is Fence's answer outside a term.
 var ErrNotLeader = errors.New("this replica does not hold the Lease")
 
-type timing struct {
-	duration time.Duration // a standby waits this long for a silent holder
-	validity time.Duration // a holder acts this long on one renewal; the rest lets its last requests land
-	renew    time.Duration
-	poll     time.Duration
-}
-
-var defaultTiming = timing{duration: 15 * time.Second, validity: 10 * time.Second, renew: 2 * time.Second, poll: time.Second}
+const (
+	leaseDuration = 15 * time.Second // a standby waits this long for a silent holder
+	validity      = 10 * time.Second // a holder acts this long on one renewal; the rest lets its last requests land
+	renewInterval = 2 * time.Second
+	pollInterval  = time.Second
+)
 
 // Name returns the name of a shard's Lease. It leaves out the number of shards,
 // so that old and new replicas of a shard exclude each other while that changes.
@@ -50,7 +48,6 @@ type Elector struct {
 	Inherit func(note string)
 
 	record *record
-	timing timing
 	log    *slog.Logger
 	term   atomic.Pointer[term]
 	// failed is why the last attempt to take the Lease failed, and nil after one that did not.
@@ -77,8 +74,7 @@ func newElector(store store, key kube.Key, log *slog.Logger) *Elector {
 	host, _ := os.Hostname()
 	identity := host + "_" + strings.ToLower(rand.Text()[:10])
 	return &Elector{
-		record:  &record{store: store, key: key, identity: identity, duration: defaultTiming.duration},
-		timing:  defaultTiming,
+		record:  &record{store: store, key: key, identity: identity},
 		Leave:   func() string { return "" },
 		Inherit: func(string) {},
 		log:     log.With("lease", key.Namespace+"/"+key.Name),
@@ -110,7 +106,7 @@ func (e *Elector) Run(ctx context.Context, lead func(context.Context)) {
 		e.log.Info("Leading", "identity", e.record.identity)
 		e.Inherit(e.record.handed)
 		e.record.handed = ""
-		term := newTerm(ctx, acquiredAt.Add(e.timing.validity))
+		term := newTerm(ctx, acquiredAt.Add(validity))
 		e.term.Store(term)
 		var work sync.WaitGroup
 		work.Go(func() { lead(term.working) })
@@ -133,7 +129,7 @@ func (e *Elector) acquire(ctx context.Context) (time.Time, bool) {
 	defer interim.end()
 	for {
 		began := time.Now()
-		attempt, cancel := context.WithTimeout(ctx, e.timing.validity/2)
+		attempt, cancel := context.WithTimeout(ctx, validity/2)
 		err := e.record.claim(attempt)
 		cancel()
 		if ctx.Err() != nil {
@@ -154,7 +150,7 @@ func (e *Elector) acquire(ctx context.Context) (time.Time, bool) {
 			e.log.Error("Cannot compete for the Lease, so this replica deletes nothing. The namespace must exist and allow get, create and update on leases", "err", err)
 		}
 		reported = err.Error()
-		if !kube.Sleep(ctx, e.timing.poll) {
+		if !kube.Sleep(ctx, pollInterval) {
 			return time.Time{}, false
 		}
 	}
@@ -163,28 +159,28 @@ func (e *Elector) acquire(ctx context.Context) (time.Time, bool) {
 // hold renews the Lease until the term ends, and says why it was lost, if it was.
 func (e *Elector) hold(t *term) error {
 	lapse := errors.New("it was not renewed in time")
-	cause, wait := lapse, e.timing.renew
+	cause, wait := lapse, renewInterval
 	for kube.Sleep(t.working, wait) && t.remaining() > 0 {
 		began := time.Now()
 		// One request that hangs must leave time for another.
-		attempt, cancel := context.WithTimeout(t.working, e.timing.validity/2)
+		attempt, cancel := context.WithTimeout(t.working, validity/2)
 		err := e.record.renew(attempt)
 		cancel()
 		switch _, taken := errors.AsType[heldError](err); {
 		case taken:
 			return err
 		case err == nil:
-			t.extend(began.Add(e.timing.validity))
-			cause, wait = lapse, e.timing.renew
+			t.extend(began.Add(validity))
+			cause, wait = lapse, renewInterval
 		case t.working.Err() == nil:
-			cause, wait = fmt.Errorf("%w: %w", lapse, err), e.timing.poll/2
+			cause, wait = fmt.Errorf("%w: %w", lapse, err), pollInterval/2
 		}
 	}
 	return cause
 }
 
 func (e *Elector) release(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.timing.validity/2)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), validity/2)
 	defer cancel()
 	if err := e.record.release(ctx, e.Leave()); err != nil {
 		e.log.Warn("Cannot release the Lease; a standby takes over when it runs out", "err", err)

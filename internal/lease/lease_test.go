@@ -146,7 +146,7 @@ func TestWorkStopsBeforeTheLeaseIsReleased(t *testing.T) {
 		for !second.working.Load() {
 			time.Sleep(10 * time.Millisecond)
 		}
-		if took := time.Since(began); first.working.Load() || took > 3*time.Second+2*defaultTiming.poll {
+		if took := time.Since(began); first.working.Load() || took > 3*time.Second+2*pollInterval {
 			t.Errorf("handed over after %s; old work still running: %t", took, first.working.Load())
 		}
 	})
@@ -199,14 +199,14 @@ func TestALongDeletionLastsWhileTheLeaseIsRenewed(t *testing.T) {
 			t.Fatal("a healthy leader's deletion was cut off")
 		}
 		leader.fault.Store(int32(refuses))
-		if kube.Sleep(deletion, defaultTiming.validity+time.Millisecond) {
+		if kube.Sleep(deletion, validity+time.Millisecond) {
 			t.Error("the deletion outlived the term")
 		}
 	})
 }
 
 func TestALeaderThatStopsFinishesWhatItSentAndBeginsNothing(t *testing.T) {
-	for windDown, lasts := range map[time.Duration]time.Duration{2 * time.Second: 2 * time.Second, time.Minute: defaultTiming.validity} {
+	for windDown, lasts := range map[time.Duration]time.Duration{2 * time.Second: 2 * time.Second, time.Minute: validity} {
 		synctest.Test(t, func(t *testing.T) {
 			leader := start(t, &server{}, windDown)
 			sent, cancel, err := leader.Fence(t.Context())

@@ -24,7 +24,6 @@ type record struct {
 	store    store
 	key      kube.Key
 	identity string
-	duration time.Duration
 
 	last   coordinationv1.Lease // as last read or written
 	seenAt time.Time            // when this version was first seen
@@ -39,7 +38,7 @@ func (r *record) claim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	duration := max(r.duration, time.Duration(value(r.last.Spec.LeaseDurationSeconds))*time.Second)
+	duration := max(leaseDuration, time.Duration(value(r.last.Spec.LeaseDurationSeconds))*time.Second)
 	if holder := r.holder(); holder != "" && holder != r.identity && time.Since(r.seenAt) < duration {
 		return cmp.Or[error](r.full, heldError{holder})
 	}
@@ -116,7 +115,7 @@ func (r *record) take(ctx context.Context, lease coordinationv1.Lease) error {
 			spec.LeaseTransitions = new(value(spec.LeaseTransitions) + 1)
 		}
 	}
-	spec.RenewTime, spec.LeaseDurationSeconds = &now, new(int32(r.duration/time.Second))
+	spec.RenewTime, spec.LeaseDurationSeconds = &now, new(int32(leaseDuration/time.Second))
 	r.tried = true
 	stored, err := r.store.put(ctx, r.key, lease)
 	if err == nil {

@@ -61,13 +61,13 @@ func (i *interim) follow(ctx context.Context, e *Elector, began time.Time, err e
 	case err == nil || !ours || i.term.remaining() <= 0:
 		if i.end(); ours && kube.IsStorageFull(err) && e.Interim != nil {
 			e.log.Warn("Going on with TTL deletions alone, for as long as etcd is full and the Lease still names this replica")
-			t := newTerm(ctx, began.Add(e.timing.validity))
+			t := newTerm(ctx, began.Add(validity))
 			i.term = t
 			e.term.Store(t)
 			i.work.Go(func() { e.Interim(t.working) })
 		}
 	case kube.IsStorageFull(err):
-		i.term.extend(began.Add(e.timing.validity))
+		i.term.extend(began.Add(validity))
 	}
 }
 

@@ -51,8 +51,8 @@ func (r *Restorer) create(ctx context.Context, t *task) (err error) {
 	// Without its status, admission ignores a ResourceQuota.
 	inForce := func(ctx context.Context) (bool, error) {
 		var quota corev1.ResourceQuota
-		object, err := r.Cluster.Client.Get(ctx, t.resource, t.key())
-		return err == nil && object.Decode(&quota) == nil && len(quota.Status.Hard) > 0, nil
+		err := r.Cluster.Client.Read(ctx, t.resource, t.key(), &quota)
+		return err == nil && len(quota.Status.Hard) > 0, nil
 	}
 	isQuota := t.kind() == "ResourceQuota" && t.field("spec.hard") != nil
 	if isQuota && wait.PollUntilContextTimeout(ctx, pollInterval, quotaTimeout, false, inForce) != nil {

@@ -39,7 +39,7 @@ type Control struct {
 	// wanted is when a list was last asked for, and listed when the last one began.
 	wanted, listed time.Time
 	pauseEnds      *time.Timer
-	listeners      map[shared.Signal]bool
+	listeners      informer.Listeners[struct{}]
 	guards         map[*Guard]bool
 	// left are the halts of guards that were closed, for their successors, and closed is how far those had got.
 	left    []Halt
@@ -60,7 +60,7 @@ type stored struct {
 func NewControl(commands Commands, log *slog.Logger) *Control {
 	return &Control{
 		Commands: commands, log: log, read: &State{}, view: &State{}, first: &State{}, closed: newReport(),
-		listeners: map[shared.Signal]bool{}, guards: map[*Guard]bool{}, tenants: map[string]Tenants{}, edits: editTimes{},
+		guards: map[*Guard]bool{}, tenants: map[string]Tenants{}, edits: editTimes{},
 	}
 }
 
@@ -150,11 +150,7 @@ func (c *Control) refresh() {
 	c.notify()
 }
 
-func (c *Control) notify() {
-	for listener := range c.listeners {
-		listener.Raise()
-	}
-}
+func (c *Control) notify() { c.listeners.Tell(struct{}{}) }
 
 // followPauses logs the pauses as they now are, and sees to a refresh when one runs out.
 func (c *Control) followPauses() {
@@ -183,14 +179,7 @@ func (c *Control) followPauses() {
 
 // Notify raises a signal whenever an answer of the Control may have changed.
 func (c *Control) Notify(listener shared.Signal) (stop func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.listeners[listener] = true
-	return func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		delete(c.listeners, listener)
-	}
+	return c.listeners.Add(func(struct{}) { listener.Raise() })
 }
 
 // Await returns when the state has been read, or that has failed, or ctx has ended.

@@ -92,9 +92,9 @@ func (s Store) update(ctx context.Context, initial *State, change func(*State) e
 		if err != nil {
 			return err
 		}
-		before, write := state.clone().over(stored.Data), s.Client.Update
+		before := state.clone().over(stored.Data)
 		if stored.ResourceVersion == "" {
-			state, write = initial, s.Client.Create
+			state = initial
 		}
 		state = state.clone()
 		if err := change(state); err != nil {
@@ -104,7 +104,7 @@ func (s Store) update(ctx context.Context, initial *State, change func(*State) e
 			return nil
 		}
 		stored.TypeMeta = metav1.TypeMeta{APIVersion: ConfigMaps.APIVersion(), Kind: ConfigMaps.Kind}
-		err = write(ctx, ConfigMaps, s.key(), stored, nil)
+		err = s.Client.Put(ctx, ConfigMaps, stored, nil)
 		if err == nil {
 			return nil
 		}

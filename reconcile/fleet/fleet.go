@@ -5,11 +5,15 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"log/slog"
 	"maps"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"k8s.io/client-go/rest"
 
@@ -81,30 +85,49 @@ func newSnapshot(causes map[string]error, problems []string) Snapshot {
 	return snapshot
 }
 
-// problems are a fleet's, as last logged.
-type problems struct {
-	mu    sync.Mutex
-	texts []string
-}
+// problems are a fleet's, as last logged. Calls of set must not overlap.
+type problems struct{ texts atomic.Pointer[[]string] }
 
 // set gives each problem one line, and the end of the last one another.
 func (p *problems) set(log *slog.Logger, errs []error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	var texts []string
 	for _, err := range errs {
-		if texts = append(texts, err.Error()); !slices.Contains(p.texts, err.Error()) {
+		if texts = append(texts, err.Error()); !slices.Contains(p.current(), err.Error()) {
 			log.Error("The fleet may be incomplete", "err", err)
 		}
 	}
-	if texts == nil && p.texts != nil {
+	if texts == nil && p.current() != nil {
 		log.Info("The fleet is complete again")
 	}
-	p.texts = texts
+	p.texts.Store(&texts)
 }
 
-func (p *problems) current() []string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.texts
+func (p *problems) current() []string { return *cmp.Or(p.texts.Load(), new([]string)) }
+
+// Shard is one share of a fleet's clusters. The zero value owns them all.
+type Shard struct{ Index, Total int }
+
+// Validate checks the flags that a Shard comes from.
+func (s Shard) Validate() error {
+	if s.Total < 1 {
+		return fmt.Errorf("--total-shards is %d; it must be at least 1", s.Total)
+	}
+	if s.Index < 0 || s.Index >= s.Total {
+		return fmt.Errorf("--shard is %d; with --total-shards=%d it must be from 0 to %d", s.Index, s.Total, s.Total-1)
+	}
+	return nil
+}
+
+// Owns reports whether the cluster is this shard's. The shard with the highest
+// hash for the name wins, so a new shard takes clusters and moves no others.
+// Replicas of different versions must agree: never change the hash.
+func (s Shard) Owns(cluster string) bool {
+	winner, best := 0, uint64(0)
+	for shard := range s.Total {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%d/%s", shard, cluster))
+		if score := binary.BigEndian.Uint64(sum[:]); score > best {
+			winner, best = shard, score
+		}
+	}
+	return winner == s.Index
 }
