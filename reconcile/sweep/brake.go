@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // haltedPause is the longest wait between two rounds of a halted sweep, which find out whether its objects are still there.
@@ -79,7 +80,7 @@ func (r *round) passBrake() bool {
 
 // rest waits for the next round, which comes early when what held the last one has ended. It reports false if ctx ended first.
 func (r *round) rest(ctx context.Context, pause time.Duration) bool {
-	changed := make(chan struct{}, 1)
+	changed := shared.NewSignal()
 	defer r.control.Notify(changed)()
 	if r.hold != nil && r.hold.Reason == deletion.Halted {
 		pause = min(pause, haltedPause)

@@ -37,7 +37,7 @@ func (r *running) alerts(want ...string) {
 
 func TestAnObjectHasAnAlertFromItsWarningUntilItGoesOrIsExtended(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.labelled("a", "", "goes", "kept", "renewed")
 		s.labelled("dry", "", "x")
 		s.start("name: r, THINGS, after: 10m, notifyBefore: 2m")
@@ -85,7 +85,7 @@ func TestAlertsTakeTheObjectsLabelsOrElseTheNamespaces(t *testing.T) {
 func TestAnAlertGoesOnThroughAGapAndPastTheDeadline(t *testing.T) {
 	t.Parallel()
 	const rule = "name: r, THINGS, after: 10m, notifyBefore: 10m, namespaceSelector: env=dev"
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.Put(kube.Namespaces, "{metadata: {name: a, labels: {env: dev}}}")
 		s.labelled("a", "", "x")
 		s.start(rule)

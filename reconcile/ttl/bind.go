@@ -81,7 +81,7 @@ func (e *Engine) control(ctx context.Context, p *policy.Policy) {
 		e.mu.Lock()
 		e.kinds[p.Resource.GroupResource()] = k
 		e.mu.Unlock()
-		k.update(k.prepare)
+		k.Update(k.prepare)
 	} else if !p.Equal(k.Policy) { // Only this goroutine changes a schedule's policy.
 		k.switchTo(p)
 	}
@@ -169,7 +169,7 @@ func (e *Engine) tenantsChanged(namespace string) {
 	}
 	e.update(func(k *kindController, now policy.Instant) {
 		k.offerTenants(now)
-		k.report()
+		k.Report()
 	})
 	e.rebind.Raise()
 }

@@ -34,21 +34,20 @@ func (k *kindController) launch(e *schedule.Entry, now policy.Instant) {
 		k.requests.Go(func() { k.readAgain(a) })
 		return
 	}
-	archived, undone := k.engine.Recorder.On() && e.Rule.Archived(), k.engine.Undo.Covers(e.Rule.TTLRule)
+	a.why = k.Why(e)
 	if a.demand != nil {
 		a.why = "reclaimed before its deadline, to make room in " + a.demand.Quota
-	} else if archived || undone || e.Rule.Announce {
-		a.why = k.Why(e)
 	}
-	if cause := (archive.Cause{Rule: e.Rule.Name, Reason: a.why, Deadline: e.Deadline.Time()}); undone {
+	cause := archive.Cause{Rule: e.Rule.Name, Reason: a.why, Deadline: e.Deadline.Time()}
+	if k.engine.Undo.Covers(e.Rule.TTLRule) {
 		request.Safeguards = append(request.Safeguards, k.engine.Undo.Safeguard(object, e.Rule.TTLRule, cause))
-	} else if archived {
+	} else if k.engine.Recorder.On() && e.Rule.Archived() {
 		request.Safeguards = append(request.Safeguards, k.engine.Recorder.Safeguard(k.engine.Cluster, object, cause))
 	}
 	id := e.Identity()
 	// The preconditions cover the object itself. This covers its namespace, its keepLast group, the config and the clock.
 	request.StillDue = func() (due bool) {
-		k.inspect(func() {
+		k.Inspect(func() {
 			due = k.ctx.Err() == nil && k.deleting() && k.StillDue(e, &a.Entry, id, policy.Floor(k.engine.Cluster.Now()))
 		})
 		return due
@@ -73,12 +72,12 @@ func (k *kindController) delete(a *attempt, request deletion.Request) {
 		r = schedule.WouldDelete
 		c.Log.Info("Would delete", about...)
 	}
-	k.update(func(now policy.Instant) {
+	k.Update(func(now policy.Instant) {
 		if done {
 			k.CountDeletion(&a.Entry, a.demand != nil, now)
 			if d := k.access[a.Rule.Admin()]; d != nil && d.denial != nil && d.namespace == a.Scope.Key.Namespace {
 				delete(k.access, a.Rule.Admin()) // The right is back.
-				k.report()
+				k.Report()
 			}
 			k.notifier.Deleted(&a.Entry, a.object, a.why)
 			k.tenants.Deleted(&a.Entry, now)
@@ -94,7 +93,7 @@ func (k *kindController) readAgain(a *attempt) {
 		get = k.engine.Cluster.Client.Get
 	}
 	object, err := get(k.ctx, a.object.Resource, a.object.Key)
-	k.update(func(now policy.Instant) {
+	k.Update(func(now policy.Instant) {
 		// A list that began meanwhile knows better, and may go by other rules.
 		if err == nil && k.Unchanged(a.live, &a.Entry) && k.Policy == a.policy {
 			k.Observe(object, now.Time())
@@ -130,7 +129,7 @@ func (k *kindController) finish(a *attempt, r schedule.Result, err error, now po
 	var hold *deletion.Hold
 	switch {
 	case r == schedule.Refused || r == schedule.Lost || r == schedule.Conflicted && a.failures >= schedule.QuickConflicts:
-		k.engine.countError(a.Rule, health.ReasonDelete)
+		k.CountError(a.Rule, health.ReasonDelete)
 		// Once for each object, and not for a whole backlog that fails the same way.
 		first := a.failures == 0 || r == schedule.Conflicted && a.failures == schedule.QuickConflicts
 		if first && k.Streak() < schedule.TroubleStreak && !kube.IsUnreachable(err) {

@@ -30,6 +30,7 @@ import (
 	"github.com/tidemark/tidemark/reconcile/internal/keep"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/discover"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
+	"github.com/tidemark/tidemark/reconcile/ttl/internal/preview"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/tenant"
 )
 
@@ -217,7 +218,7 @@ func (e *Engine) allKinds() (_ []*kindController, bound bool) {
 func (e *Engine) inspect(read func(*kindController)) (bound bool) {
 	all, bound := e.allKinds()
 	for _, k := range all {
-		k.inspect(func() { read(k) })
+		k.Inspect(func() { read(k) })
 	}
 	return bound
 }
@@ -225,6 +226,23 @@ func (e *Engine) inspect(read func(*kindController)) (bound bool) {
 func (e *Engine) update(change func(*kindController, policy.Instant)) {
 	all, _ := e.allKinds()
 	for _, k := range all {
-		k.update(func(now policy.Instant) { change(k, now) })
+		k.Update(func(now policy.Instant) { change(k, now) })
 	}
 }
+
+// These are the names under which the rest of Tidemark reaches this package's parts.
+
+type (
+	PreviewOptions   = preview.Options
+	Explanation      = preview.Explanation
+	ExpiryRuleCounts = tenant.Counts
+)
+
+var (
+	Plan        = preview.Plan
+	Explain     = preview.Explain
+	Covered     = preview.Covered
+	ToolsOn     = policy.ToolsOn
+	HasOwnTTL   = policy.HasOwnTTL
+	ExpiryRules = policy.ExpiryRules
+)

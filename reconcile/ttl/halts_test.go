@@ -16,7 +16,7 @@ import (
 
 // installation is a server in memory with a state, on which leaders come and go.
 type installation struct {
-	*shared
+	*sharedCluster
 	store state.Store
 }
 
@@ -32,7 +32,7 @@ func withInstallation(t *testing.T, test func(*installation)) {
 
 func withState(t *testing.T, test func(*installation), more ...kube.Resource) {
 	t.Helper()
-	withTenants(t, func(s *shared) { test(&installation{s, state.Store{Client: s.connect().Client, Namespace: "own"}}) }, more...)
+	withTenants(t, func(s *sharedCluster) { test(&installation{s, state.Store{Client: s.connect().Client, Namespace: "own"}}) }, more...)
 }
 
 func (in *installation) fill(namespace string, count int) {

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
@@ -62,14 +61,8 @@ func newKindController(ctx context.Context, e *Engine, p *policy.Policy) *kindCo
 		Edits: state.Edits{Control: e.Control, Cluster: c.Name, Kind: p.Resource.String()},
 	})
 	k.Schedule, k.tenants, k.related, k.checks, k.notifier = b, tenant.NewKind(b), related.New(b), checks.New(c, b, e.kept), notify.New(c, b)
-	k.stamps = &stamp.Writer{
-		Table: stamp.NewTable(b), Cluster: c, Update: k.update, Changed: k.report, Log: k.notifier.LogSome,
-		Go:     func(work func(context.Context)) { k.requests.Go(func() { work(k.ctx) }) },
-		Failed: func(r *policy.Rule) { e.countError(r, health.ReasonPatch) },
-	}
-	k.related.Used, k.stamps.Activity = k.stamps.Interrupt, k.related.Unrecorded
-	k.checks.Uses.Update, k.checks.Uses.Go, k.checks.Uses.Used = k.update, k.stamps.Go, k.related.Used
-	k.notifier.Inspect, k.notifier.Dropped = k.inspect, func(r *policy.Rule) { e.countError(r, health.ReasonEvent) }
+	k.stamps = &stamp.Writer{Table: stamp.NewTable(b), Cluster: c, Log: k.notifier.LogSome, Activity: k.related.Unrecorded}
+	b.Controller, b.Used = k, k.stamps.Interrupt
 	b.Features = []schedule.Feature{k.tenants, k.related, k.stamps, k.checks, k.checks.Uses, k.notifier}
 	b.Invalid, b.Notice, b.Recreated = k.notifier.Invalid, k.notifier.Soon, k.notifier.Recreated
 	b.Reread = func(namespaces informer.Scope) {
@@ -78,7 +71,7 @@ func newKindController(ctx context.Context, e *Engine, p *policy.Policy) *kindCo
 		}
 	}
 	b.Uncounted = informer.Everywhere
-	k.timer = time.AfterFunc(maxSleep, func() { k.update(func(policy.Instant) {}) })
+	k.timer = time.AfterFunc(maxSleep, func() { k.Update(func(policy.Instant) {}) })
 	return k
 }
 
@@ -95,7 +88,7 @@ func (k *kindController) prepare(now policy.Instant) {
 	k.offerTenants(now)
 	k.engine.tenants.ReviewAll()
 	k.checkAccess()
-	k.report()
+	k.Report()
 }
 
 func (k *kindController) offerTenants(now policy.Instant) {
@@ -110,16 +103,16 @@ func (k *kindController) hasJudged() bool { return k.subscription != nil || !k.E
 // if the policy narrows, or every object would have to be read again when they come.
 func (k *kindController) subscribe() {
 	informers := k.engine.Cluster.Informers
-	k.related.Watch(informers, k.RelatedKinds(), k.update, k.reportWatch)
+	k.related.Watch(informers, k.RelatedKinds(), k.reportWatch)
 	var waits bool
-	k.inspect(func() {
+	k.Inspect(func() {
 		waits = k.tenants.Starting() || k.Narrows && errors.Is(informers.Namespaces.Stale(), kube.ErrStarting)
 	})
 	if k.subscription != nil || waits {
 		return
 	}
 	subscription := informers.Subscribe(k.Resource, k.Want(k.engine.Node), k.handle)
-	k.inspect(func() {
+	k.Inspect(func() {
 		k.subscription = subscription
 		subscription.Reread(k.Outdated)
 	})
@@ -135,7 +128,7 @@ func (k *kindController) switchTo(p *policy.Policy) {
 		k.subscription.SetWant(informer.Want{Content: old.NeedsContent() || p.NeedsContent(), Fresh: old.Ranks() || p.Ranks()})
 		defer k.subscription.SetWant(p.Want(k.engine.Node))
 	}
-	k.update(func(now policy.Instant) {
+	k.Update(func(now policy.Instant) {
 		for _, r := range old.ActiveRules() {
 			if p.Running(r.Name) == nil {
 				k.reportTo(r, nil)
@@ -150,16 +143,16 @@ func (k *kindController) switchTo(p *policy.Policy) {
 }
 
 func (k *kindController) stop() {
-	k.inspect(func() {
+	k.Inspect(func() {
 		k.cancel() // Under the lock, so that no request starts after it.
 		k.timer.Stop()
 	})
 	if k.subscription != nil {
 		k.subscription.Close()
 	}
-	k.related.Watch(nil, nil, k.update, nil)
+	k.related.Watch(nil, nil, nil)
 	k.requests.Wait()
-	k.stamps.Flush(k.ctx, k.inspect)
+	k.stamps.Flush(k.ctx)
 	k.notifier.Flush()
 	for _, r := range k.ActiveRules() {
 		k.reportTo(r, nil)
@@ -167,7 +160,7 @@ func (k *kindController) stop() {
 }
 
 func (k *kindController) handle(event informer.Event) {
-	k.update(func(now policy.Instant) {
+	k.Update(func(now policy.Instant) {
 		switch event.Type {
 		case informer.Listing:
 			k.rereadProblem = nil
@@ -203,7 +196,7 @@ func (k *kindController) namespacesChanged(change informer.Change[informer.Names
 		k.namespaceProblem = change.Stale
 		k.ReviewAll(now)
 		k.DropNamespaces(func(key kube.Key) bool { return change.Stale == nil && k.Namespace(key) == nil })
-		k.report()
+		k.Report()
 	case change.New == nil:
 		k.Review(scope, now)
 		k.DropNamespaces(func(key kube.Key) bool { return key == scope })
@@ -215,14 +208,18 @@ func (k *kindController) namespacesChanged(change informer.Change[informer.Names
 	}
 }
 
-func (k *kindController) inspect(read func()) {
+func (k *kindController) Go(work func(context.Context)) { k.requests.Go(func() { work(k.ctx) }) }
+
+func (k *kindController) CountError(r *policy.Rule, reason string) { k.engine.countError(r, reason) }
+
+func (k *kindController) Inspect(read func()) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	read()
 }
 
-// update changes the schedule under the lock, and then does whatever has become due.
-func (k *kindController) update(change func(now policy.Instant)) {
+// Update changes the schedule under the lock, and then does whatever has become due.
+func (k *kindController) Update(change func(now policy.Instant)) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.ctx.Err() != nil {

@@ -28,8 +28,8 @@ type fault struct {
 	hold  *deletion.Hold
 }
 
-// report tells each rule what keeps it from working on this kind. Like all here, it needs the lock.
-func (k *kindController) report() {
+// Report tells each rule what keeps it from working on this kind. Like all here, it needs the lock.
+func (k *kindController) Report() {
 	var unknownNamespaces error
 	for _, r := range k.Rules {
 		// From the first rule that selects by namespace on, any rule's objects may be undecided.
@@ -50,10 +50,10 @@ func isSkippable(problem error) bool {
 }
 
 func (k *kindController) reportWatch(err error) {
-	k.report()
+	k.Report()
 	for _, r := range k.ActiveRules() {
 		if err != nil && (!r.Wildcard() || !apierrors.IsForbidden(err)) {
-			k.engine.countError(r, reasonWatch)
+			k.CountError(r, reasonWatch)
 		}
 	}
 	if !k.Uncounted.Empty() {
@@ -82,9 +82,9 @@ func (k *kindController) reportTo(r *policy.Rule, problem error) {
 func (k *kindController) noteFault(a *attempt, hold *deletion.Hold) {
 	if hold == nil || hold.Fault == nil {
 		k.dropFaults(a.live)
-	} else if k.engine.countError(a.Rule, health.ReasonDelete); k.faults[a.Rule.Name].entry == nil {
+	} else if k.CountError(a.Rule, health.ReasonDelete); k.faults[a.Rule.Name].entry == nil {
 		k.faults[a.Rule.Name] = fault{a.live, hold.About(a.object.Key)}
-		k.report()
+		k.Report()
 	}
 }
 
@@ -93,7 +93,7 @@ func (k *kindController) dropFaults(mended *schedule.Entry) {
 	for rule, f := range k.faults {
 		if f.entry == mended || f.entry.Phase < schedule.PhaseDue || f.entry.Rule.Name != rule {
 			delete(k.faults, rule)
-			k.report()
+			k.Report()
 		}
 	}
 }
@@ -137,7 +137,7 @@ func (k *kindController) noteRefusal(a *attempt, err error) {
 	if withheld && !k.engine.Cluster.KCP() && k.access.denied(a.Rule.Admin()) == nil {
 		namespace := a.Scope.Key.Namespace
 		k.askUntilAllowed(a.Rule.Admin(), &accessCheck{namespace: namespace, denial: denial(a.object.Resource, namespace)})
-		k.report()
+		k.Report()
 	}
 }
 
@@ -152,7 +152,7 @@ func (k *kindController) askUntilAllowed(r *policy.Rule, d *accessCheck) {
 		}
 		for failures, open := 1, true; open; failures++ {
 			allowed, err := k.engine.Cluster.Client.Allowed(k.ctx, "delete", resource, d.namespace)
-			k.update(func(now policy.Instant) {
+			k.Update(func(now policy.Instant) {
 				switch {
 				case k.access[r] != d || apierrors.IsForbidden(err) || apierrors.IsNotFound(err):
 					open = false
@@ -164,7 +164,7 @@ func (k *kindController) askUntilAllowed(r *policy.Rule, d *accessCheck) {
 				case err == nil:
 					d.denial = denial(resource, d.namespace)
 				}
-				k.report()
+				k.Report()
 			})
 			open = open && kube.Sleep(k.ctx, kube.Backoff(failures, maxAccessPause, err))
 		}

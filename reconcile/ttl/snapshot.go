@@ -180,7 +180,7 @@ func (e *Engine) Deadline(resource kube.Resource, key kube.Key) (deadline time.T
 	k := e.kinds[resource.GroupResource()]
 	e.mu.RUnlock()
 	if k != nil {
-		k.inspect(func() {
+		k.Inspect(func() {
 			entry := k.Get(key)
 			tracked := entry != nil && entry.Phase >= schedule.PhaseWaiting
 			if ok = tracked && !entry.Rule.OnlyLogs && k.hold(entry, policy.Floor(e.Cluster.Now())) == nil; ok {

@@ -187,7 +187,7 @@ func TestARestartKeepsTheClock(t *testing.T) {
 		selecting = append(selecting, fmt.Sprintf("name: r%d, THINGS, namespaceSelector: env=e%[1]d, after: 1s", i))
 	}
 	for _, rules := range [][]string{{idle}, selecting[:1], selecting} {
-		withTenants(t, func(s *shared) {
+		withTenants(t, func(s *sharedCluster) {
 			s.Put(kube.Namespaces, "{metadata: {name: a, labels: {env: dev}}}")
 			s.resize("x", 0)
 			s.start(rules...)
@@ -207,7 +207,7 @@ func TestARestartKeepsTheClock(t *testing.T) {
 
 func TestAnExpiryRuleSetsTheTTLOfAMatchAndKeepsItsClock(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.resize("x", 0)
 		s.start(idle + ", delegate: {maxAfter: 1h}")
 		pass(5 * time.Minute)

@@ -28,33 +28,33 @@ import (
 
 const delegating = "name: r, THINGS, after: 10m, delegate: {minAfter: 10s, maxAfter: 20m}"
 
-// shared is a cluster with tenants, whose engine can be restarted.
-type shared struct {
+// sharedCluster is a cluster with tenants, whose engine can be restarted.
+type sharedCluster struct {
 	*running
 	stop func()
 	// name is that of the cluster for the next process.
 	name string
 }
 
-func withTenants(t *testing.T, test func(*shared), more ...kube.Resource) {
+func withTenants(t *testing.T, test func(*sharedCluster), more ...kube.Resource) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(midnight))
 		server := kubetest.New(t, append(more, things, kube.Pods, kube.Namespaces, state.ConfigMaps, ExpiryRules)...)
-		s := &shared{running: &running{Server: server, t: t}, stop: func() {}}
+		s := &sharedCluster{running: &running{Server: server, t: t}, stop: func() {}}
 		defer func() { s.stop() }()
 		test(s)
 	})
 }
 
 // start runs a new engine, as after a restart.
-func (s *shared) start(rules ...string) {
+func (s *sharedCluster) start(rules ...string) {
 	s.restart()
 	s.load(rules...)
 }
 
 // restart replaces the leader with a new process, which has yet to be given a config.
-func (s *shared) restart() {
+func (s *sharedCluster) restart() {
 	s.stop()
 	options, stopFollowing := s.process()
 	s.configs, s.engine = make(chan *config.Config), NewEngine(options)
@@ -71,7 +71,7 @@ func (s *shared) restart() {
 	})
 }
 
-func (s *shared) connect() *cluster.Cluster {
+func (s *sharedCluster) connect() *cluster.Cluster {
 	c, err := cluster.New(s.Config(), cluster.Options{Name: s.name})
 	if err != nil {
 		s.t.Fatal(err)
@@ -79,13 +79,13 @@ func (s *shared) connect() *cluster.Cluster {
 	return c
 }
 
-func (s *shared) process() (_ Options, stop func()) {
+func (s *sharedCluster) process() (_ Options, stop func()) {
 	options := optionsOn(s.connect())
 	options.WritesStatus = true
 	return options, options.Control.Follow(state.Store{Client: options.Cluster.Client, Namespace: "own"}, options.Cluster.Informers)
 }
 
-func (s *shared) stored(namespace, name string) (r v1alpha1.ExpiryRule) {
+func (s *sharedCluster) stored(namespace, name string) (r v1alpha1.ExpiryRule) {
 	for _, object := range s.Objects(ExpiryRules) {
 		if object.GetNamespace() == namespace && object.GetName() == name {
 			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &r); err != nil {
@@ -97,7 +97,7 @@ func (s *shared) stored(namespace, name string) (r v1alpha1.ExpiryRule) {
 }
 
 // rule creates or edits an ExpiryRule for things, and keeps its status as an API server would.
-func (s *shared) rule(namespace, name, spec string) {
+func (s *sharedCluster) rule(namespace, name, spec string) {
 	old := s.stored(namespace, name)
 	status, _ := json.Marshal(old.Status) //nolint:errchkjson // It was read from JSON.
 	if !strings.Contains(spec, "kind:") {
@@ -107,14 +107,14 @@ func (s *shared) rule(namespace, name, spec string) {
 	pass(2 * time.Second)
 }
 
-func (s *shared) labelled(namespace, labels string, names ...string) {
+func (s *sharedCluster) labelled(namespace, labels string, names ...string) {
 	for _, name := range names {
 		s.Put(things, "{metadata: {namespace: %s, name: %q, labels: {%s}}}", namespace, name, labels)
 	}
 }
 
 // gone checks every DELETE so far, in any order.
-func (s *shared) gone(want string) {
+func (s *sharedCluster) gone(want string) {
 	s.t.Helper()
 	var names []string
 	for _, request := range s.Requests("delete", things.Name) {
@@ -126,7 +126,7 @@ func (s *shared) gone(want string) {
 }
 
 // says checks a condition, written as "STATUS REASON: MESSAGE".
-func (s *shared) says(namespace, name, kind, want string) {
+func (s *sharedCluster) says(namespace, name, kind, want string) {
 	s.t.Helper()
 	got := "nothing"
 	if c := meta.FindStatusCondition(s.stored(namespace, name).Status.Conditions, kind); c != nil {
@@ -137,7 +137,7 @@ func (s *shared) says(namespace, name, kind, want string) {
 	}
 }
 
-func (s *shared) until(d time.Duration) { pass(time.Until(midnight.Add(d))) }
+func (s *sharedCluster) until(d time.Duration) { pass(time.Until(midnight.Add(d))) }
 
 func TestWhichDeadlineAnObjectGets(t *testing.T) {
 	t.Parallel()
@@ -179,7 +179,7 @@ func TestWhichDeadlineAnObjectGets(t *testing.T) {
 		"the admin's dry run holds":      {admin: "after: 5m, dryRun: true, delegate: {maxAfter: 20m}", rules: []string{"after: 1m"}, want: never},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withTenants(t, func(s *shared) {
+			withTenants(t, func(s *sharedCluster) {
 				s.Put(things, "{metadata: {namespace: a, name: x, labels: {app: ci}, %s}, spec: {ttl: 4m}}", test.metadata)
 				s.rule("b", "elsewhere", "after: 10s, priority: 99")
 				for i, spec := range test.rules {
@@ -204,7 +204,7 @@ func TestWhichDeadlineAnObjectGets(t *testing.T) {
 
 func TestKeepLastLetsTheDisplacedGo(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.start(delegating)
 		s.rule("a", "ci", "after: 1m, keepLast: {count: 1, groupBy: {label: app}}")
 		s.labelled("a", "app: one", "first")
@@ -219,7 +219,7 @@ func TestKeepLastLetsTheDisplacedGo(t *testing.T) {
 
 func TestAnEditListsOneNamespace(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.rule("a", "ci", "after: 2m")
 		s.start(delegating, "name: pods, preset: pod, after: 1m, delegate: {maxAfter: 1d}")
 		s.rule("a", "ci", "after: 3m")
@@ -231,7 +231,7 @@ func TestAnEditListsOneNamespace(t *testing.T) {
 }
 
 // mistaken has an edit that made three objects overdue, with a limit of two.
-func mistaken(s *shared) {
+func mistaken(s *sharedCluster) {
 	s.labelled("a", "app: ci", "a1", "a2", "a3")
 	s.labelled("a", "app: other", "other")
 	s.labelled("b", "app: ci", "b1")
@@ -245,7 +245,7 @@ func mistaken(s *shared) {
 
 func TestAMistakenEditHaltsThatRuleAloneUntilItsOwnerLiftsIt(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		mistaken(s)
 		s.until(11 * time.Minute)
 		s.gone("b1 other")
@@ -261,7 +261,7 @@ func TestAMistakenEditHaltsThatRuleAloneUntilItsOwnerLiftsIt(t *testing.T) {
 
 func TestAHaltOutlastsARestartAReloadAndARescue(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		mistaken(s)
 		s.labelled("a", "app: ci, tidemark.dev/keep: 'true'", "a1", "a2")
 		s.start(delegating)
@@ -277,7 +277,7 @@ func TestAHaltOutlastsARestartAReloadAndARescue(t *testing.T) {
 
 func TestAHaltOutlastsTheRankingOfAReload(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.labelled("a", "app: one", "a1", "a2")
 		s.labelled("a", "app: two", "b1", "b2")
 		s.start(delegating)
@@ -292,7 +292,7 @@ func TestAHaltOutlastsTheRankingOfAReload(t *testing.T) {
 
 func TestCorrectingAMistakeEndsTheHalt(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		mistaken(s)
 		s.rule("a", "ci", "after: 3m, selector: app=ci, maxNewlyOverdue: 2")
 		s.says("a", "ci", "Halted", "False")
@@ -304,7 +304,7 @@ func TestCorrectingAMistakeEndsTheHalt(t *testing.T) {
 
 func TestAnEditWhileNoLeaderRunsIsChecked(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.labelled("a", "", "a1", "a2")
 		s.labelled("b", "", "b1", "b2")
 		s.start(delegating)
@@ -321,21 +321,21 @@ func TestAnEditWhileNoLeaderRunsIsChecked(t *testing.T) {
 
 func TestObjectsThatAreHandedBackAreUnderTheTenantsBrake(t *testing.T) {
 	t.Parallel()
-	for name, mistake := range map[string]func(*shared){
-		"a deletion": func(s *shared) { s.Delete(ExpiryRules, "a", "ci") },
-		"an edit":    func(s *shared) { s.rule("a", "ci", "after: 15m, selector: app=typo, maxNewlyOverdue: 1") },
-		"a deletion while no leader runs": func(s *shared) {
+	for name, mistake := range map[string]func(*sharedCluster){
+		"a deletion": func(s *sharedCluster) { s.Delete(ExpiryRules, "a", "ci") },
+		"an edit":    func(s *sharedCluster) { s.rule("a", "ci", "after: 15m, selector: app=typo, maxNewlyOverdue: 1") },
+		"a deletion while no leader runs": func(s *sharedCluster) {
 			s.stop()
 			s.Delete(ExpiryRules, "a", "ci")
 			s.start(delegating)
 		},
-		"an edit, and a restart": func(s *shared) {
+		"an edit, and a restart": func(s *sharedCluster) {
 			s.rule("a", "ci", "after: 15m, selector: app=typo, maxNewlyOverdue: 1")
 			s.start(delegating)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			withTenants(t, func(s *shared) {
+			withTenants(t, func(s *sharedCluster) {
 				s.labelled("a", "app: ci", "a1", "a2")
 				s.start(delegating + ", maxNewlyOverdue: 0")
 				s.rule("a", "ci", "after: 15m, maxNewlyOverdue: 1")
@@ -357,7 +357,7 @@ func TestObjectsThatAreHandedBackAreUnderTheTenantsBrake(t *testing.T) {
 
 func TestTheHaltOfADeletedRuleOutlastsARescueAndARestart(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.labelled("a", "", "a1", "a2")
 		s.start(delegating)
 		s.rule("a", "ci", "after: 15m, maxNewlyOverdue: 1")
@@ -379,7 +379,7 @@ func TestTheAdminsEditIsUnderTheAdminsBrake(t *testing.T) {
 	t.Parallel()
 	for name, edit := range map[string]string{"lower bounds": ", delegate: {maxAfter: 1m}", "no more delegation": ""} {
 		t.Run(name, func(t *testing.T) {
-			withTenants(t, func(s *shared) {
+			withTenants(t, func(s *sharedCluster) {
 				const admin = "name: r, THINGS, after: 1m, maxNewlyOverdue: 1"
 				s.start(admin + ", delegate: {maxAfter: 1d}")
 				for _, namespace := range []string{"a", "b"} {
@@ -399,7 +399,7 @@ func TestTheAdminsEditIsUnderTheAdminsBrake(t *testing.T) {
 
 func TestNothingIsDeletedWhileTheExpiryRulesAreUnknown(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		refuse := func() {
 			s.Hook(func(_ context.Context, r kubetest.Request) int {
 				if r.Resource == ExpiryRules.Name {
@@ -433,7 +433,7 @@ func TestNothingIsDeletedWhileTheExpiryRulesAreUnknown(t *testing.T) {
 
 func TestWithoutDelegateOrTheCRDNothingChanges(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.start("name: r, THINGS, after: 1h")
 		if n := s.Count("list", ExpiryRules.Name) + s.Count("watch", ExpiryRules.Name); n > 0 {
 			t.Errorf("%d requests", n)
@@ -452,7 +452,7 @@ func TestWithoutDelegateOrTheCRDNothingChanges(t *testing.T) {
 func TestTheStatusSaysWhatTheRuleDoes(t *testing.T) {
 	t.Parallel()
 	const admin = "name: r, THINGS, after: 10h, excludeNamespaces: [c], delegate: {minAfter: 10m, maxAfter: 20h}"
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		for i := range 12 {
 			s.labelled("a", "app: ci", fmt.Sprintf("x%02d", i))
 			pass(time.Second)
@@ -490,7 +490,7 @@ func TestTheStatusSaysWhatTheRuleDoes(t *testing.T) {
 
 func TestStatusesAreWrittenAtABoundedRate(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		for i := range 200 {
 			s.Put(ExpiryRules, "{metadata: {namespace: n%d, name: ci, generation: 1}, spec: {kind: Thing, after: 1h}}", i)
 		}
@@ -511,7 +511,7 @@ func TestStatusesAreWrittenAtABoundedRate(t *testing.T) {
 
 func TestOnlyTheOldestRulesOfANamespaceApply(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.labelled("a", "", "x")
 		s.start(delegating)
 		for i := range policy.MaxExpiryRules {

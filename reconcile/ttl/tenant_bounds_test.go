@@ -14,7 +14,7 @@ import (
 
 func TestADryRunKeepsNothingPastMaxAfterButWhatTheAdminSpares(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.labelled("a", "", "a-old", "b-newest")
 		s.rule("a", "ci", "after: 1m, dryRun: true, keepLast: {count: 9}")
 		s.start(delegating + ", keepLast: {count: 1}")
@@ -27,7 +27,7 @@ func TestADryRunKeepsNothingPastMaxAfterButWhatTheAdminSpares(t *testing.T) {
 
 func TestATenantsDryRunIsNotOverdueForTheAdmin(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.labelled("a", "", "x")
 		s.rule("a", "ci", "after: 1m, dryRun: true")
 		s.start("name: r, THINGS, delegate: {maxAfter: 20m}")
@@ -40,7 +40,7 @@ func TestATenantsDryRunIsNotOverdueForTheAdmin(t *testing.T) {
 
 func TestATenantWhoKeepsEditingDelaysNoOtherStatus(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.start(delegating)
 		s.rule("quiet", "ci", "after: 15m")
 		for round := 1; round <= 150; round++ {
@@ -59,7 +59,7 @@ func TestATenantWhoKeepsEditingDelaysNoOtherStatus(t *testing.T) {
 
 func TestAHugeGroupByIsNeitherKeptNorEchoed(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.start(delegating)
 		s.rule("a", "ci", fmt.Sprintf("after: 1m, keepLast: {count: 1, groupBy: %s}", strings.Repeat("x", 100_000)))
 		s.says("a", "ci", "Ready", "False InvalidSpec: spec.keepLast: groupBy: it is too long")
@@ -69,7 +69,7 @@ func TestAHugeGroupByIsNeitherKeptNorEchoed(t *testing.T) {
 func TestAKindWithoutNamespacesIsNotDelegated(t *testing.T) {
 	t.Parallel()
 	globals := kube.Resource{Group: "example.org", Version: "v1", Name: "globals", Kind: "Global"}
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.start("name: r, apiVersion: example.org/v1, kind: Global, delegate: {maxAfter: 20m}")
 		s.rule("a", "ci", "kind: Global, after: 1m")
 		s.says("a", "ci", "Ready", "False NotDelegated")
@@ -78,7 +78,7 @@ func TestAKindWithoutNamespacesIsNotDelegated(t *testing.T) {
 
 func TestADeletedNamespaceLeavesNoEditToCheck(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.Put(kube.Namespaces, "{metadata: {name: a, labels: {env: dev}}}")
 		s.start(delegating + ", namespaceSelector: env=dev")
 		s.rule("a", "ci", "after: 15m")

@@ -10,7 +10,7 @@ import (
 
 func TestATenantsHaltOutlastsARestartThatWaitsForTheReferrers(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		const admin, tenant = unusedClaims + ", delegate: {maxAfter: 1d}", "kind: PersistentVolumeClaim, maxNewlyOverdue: 1, after: "
 		s.claim("one")
 		s.claim("two")
@@ -37,7 +37,7 @@ func TestATenantsHaltOutlastsARestartThatWaitsForTheReferrers(t *testing.T) {
 
 func TestTheAdminsHaltOutlastsARestartThatWaitsForTheExpiryRules(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		const admin = "name: r, THINGS, after: 1h, maxNewlyOverdue: 1, delegate: "
 		s.start(admin + "{maxAfter: 1d}")
 		s.rule("a", "ci", "after: 15m")

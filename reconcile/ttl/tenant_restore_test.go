@@ -11,7 +11,7 @@ import (
 
 func TestAnEditAfterARestoreCountsAlthoughItsGenerationWasUsedBefore(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.start(delegating)
 		s.labelled("a", "", "x")
 		s.rule("a", "ci", "after: 5m")

@@ -13,7 +13,7 @@ func TestAnExpiryRuleNeitherSkipsNorStretchesTheGraceOfARollback(t *testing.T) {
 	deployments := kube.Resource{Group: "apps", Version: "v1", Name: "deployments", Kind: "Deployment", Namespaced: true}
 	for _, spec := range []string{"keepLast: {count: 1}", "notifyBefore: 52w"} {
 		t.Run(spec, func(t *testing.T) {
-			withTenants(t, func(s *shared) {
+			withTenants(t, func(s *sharedCluster) {
 				const web = "{metadata: {namespace: a, name: web, annotations: {%s}, managedFields: [{manager: %s, fieldsV1: {'f:spec': {'f:template': {}}}}]}}"
 				s.Put(deployments, web, "tidemark.dev/keep: 'true'", "helm")
 				s.rule("a", "ci", "kind: Deployment, after: 1m, "+spec)

@@ -182,7 +182,7 @@ func TestAConfigMapIsInUseOnlyWhileItsReleaseOrApplicationIsLive(t *testing.T) {
 func TestANameThatGoesBeforeTheDeadlineLeavesTheObjectItsTTL(t *testing.T) {
 	t.Parallel()
 	for restarts, least := range map[bool]time.Duration{false: 10 * time.Hour, true: 8 * time.Hour} {
-		withTenants(t, func(s *shared) {
+		withTenants(t, func(s *sharedCluster) {
 			rule := strings.Replace(unusedClaims, "1h", "10h", 1)
 			s.claim("disk")
 			s.Put(things, "{metadata: {namespace: a, name: vm}, spec: {disks: [{claim: disk}]}}")
@@ -257,7 +257,7 @@ func TestTheRemovalOfAClockWaitsNeitherForNewClocksNorForTheNextProcess(t *testi
 	t.Parallel()
 	for name, before := range map[string]time.Duration{"a backlog": 3 * time.Second, "a stop": time.Millisecond} {
 		t.Run(name, func(t *testing.T) {
-			withTenants(t, func(s *shared) {
+			withTenants(t, func(s *sharedCluster) {
 				s.claim("used")
 				s.start(unusedClaims)
 				pass(time.Hour - time.Minute)
@@ -280,7 +280,7 @@ func TestTheRemovalOfAClockWaitsNeitherForNewClocksNorForTheNextProcess(t *testi
 
 func TestActivityOutlastsItsObjectsAndARestart(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.preview("pr")
 		s.start(idlePreviews)
 		pass(2*time.Hour - time.Second)

@@ -99,7 +99,7 @@ func TestAWarningNamesTheDeadlineThatTheWindowHasMoved(t *testing.T) {
 
 func TestExpiryRulesKeepToTheWindowAndAreHaltedWhileItIsClosed(t *testing.T) {
 	t.Parallel()
-	withTenants(t, func(s *shared) {
+	withTenants(t, func(s *sharedCluster) {
 		s.start("name: r, THINGS, after: 7d, delegate: {maxAfter: 30d}, " + mornings)
 		s.thing("careful", "x")
 		s.thing("hasty", "y")

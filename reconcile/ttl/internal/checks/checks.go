@@ -19,8 +19,6 @@ import (
 // Checks is the feature that remembers what the checks need to know of each object.
 type Checks struct {
 	schedule.Passive
-	// Fresh is true if the related objects have only just been read, as for a plan, and need no live read.
-	Fresh bool
 	// Uses is the check of unused objects.
 	Uses *related.Uses
 
@@ -76,7 +74,7 @@ func (c *Checks) Request(e *schedule.Entry) (deletion.Object, deletion.Request) 
 	}
 	if r.Unused {
 		request.Checks = append(request.Checks, c.Uses.Check(e))
-	} else if r.Reads != nil && !c.Fresh {
+	} else if r.Reads != nil && c.schedule.Controller != nil { // A preview has only just read them.
 		request.Checks = append(request.Checks, c.liveRead(object, r, e.Start))
 	}
 	request.Checks = append(request.Checks, c.finder.Checks(object, c.owners[object.Key], c.schedule.Protected, r.HeldByKeep())...)

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
@@ -52,7 +53,7 @@ func (n *Notifier) Soon(e *schedule.Entry) {
 // whether returns a test, for other goroutines, that an entry is still in the schedule and meets a condition.
 func (n *Notifier) whether(e *schedule.Entry, condition func() bool) func() bool {
 	return func() (holds bool) {
-		n.Inspect(func() { holds = n.schedule.Get(e.Key()) == e && condition() })
+		n.schedule.Inspect(func() { holds = n.schedule.Get(e.Key()) == e && condition() })
 		return holds
 	}
 }
@@ -67,7 +68,7 @@ func (n *Notifier) raise(e *schedule.Entry, event kube.Event) {
 		event.Resource, event.Key, event.UID = n.schedule.Resource, e.Key(), e.Identity().UID
 	}
 	r := e.Rule
-	event.Dropped = func() { n.Dropped(r) }
+	event.Dropped = func() { n.schedule.CountError(r, health.ReasonEvent) }
 	n.cluster.Events.Raise(event)
 }
 

@@ -17,10 +17,6 @@ import (
 // Notifier is the feature that does so. Unless it says otherwise, a method needs the schedule's lock.
 type Notifier struct {
 	schedule.Passive
-	// Inspect runs its argument under that lock. Dropped is told of an Event that could not be stored.
-	Inspect func(func())
-	Dropped func(*policy.Rule)
-
 	cluster  *cluster.Cluster
 	schedule *schedule.Schedule
 	bursts   logonce.Bursts

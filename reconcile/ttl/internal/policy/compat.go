@@ -71,8 +71,8 @@ const misplacedLabel = "is a label, where it is not read; make it an annotation"
 
 // misplaced fails on a key in the wrong place, unless the right one has it too.
 func (r *reader) misplaced(key string, wrong, right map[string]string, problem string) {
-	if _, present := wrong[key]; present && right[key] == "" && r.err == nil {
-		r.err = errors.New(key + " " + problem)
+	if _, present := wrong[key]; present && right[key] == "" {
+		r.fail(errors.New(key + " " + problem))
 	}
 }
 

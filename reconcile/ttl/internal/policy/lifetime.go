@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -130,18 +131,14 @@ func (l Lifetime) Settle(v *Decision, since time.Time) {
 // reader reads values from an object, and remembers the first that it cannot.
 type reader struct{ err error }
 
-func (r *reader) fail(where string, err error) {
-	if r.err == nil {
-		r.err = fmt.Errorf("%s: %w", where, err)
-	}
-}
+func (r *reader) fail(err error) { r.err = cmp.Or(r.err, err) }
 
 func value[T any](r *reader, metadata map[string]string, key string, parse func(string) (T, error)) (parsed T, present bool) {
 	text, present := metadata[key]
 	if present {
 		var err error
 		if parsed, err = parse(text); err != nil {
-			r.fail(fmt.Sprintf("%s is %.64q", key, text), err)
+			r.fail(fmt.Errorf("%s is %.64q: %w", key, text, err))
 		}
 	}
 	return parsed, present
@@ -175,7 +172,7 @@ func (r *reader) field(path *config.Path, object *kube.Object) []ttlValue {
 		length, err = secondsOrDuration(values)
 	}
 	if err != nil {
-		r.fail(path.String(), err)
+		r.fail(fmt.Errorf("%s: %w", path.String(), err))
 	}
 	return []ttlValue{{source: FromField, length: length}}
 }
@@ -224,8 +221,8 @@ func (r *reader) misspeltKeys(object *kube.Object, overrides bool) {
 	}
 	inspect(object.Labels, true)
 	inspect(object.Annotations, false)
-	if problems != nil && r.err == nil {
-		r.err = errors.New(slices.Min(problems))
+	if problems != nil {
+		r.fail(errors.New(slices.Min(problems)))
 	}
 }
 

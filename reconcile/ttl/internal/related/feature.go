@@ -15,9 +15,6 @@ import (
 type Feature struct {
 	schedule.Passive
 	*Index
-	// Used is told of each sign that a rule for unused objects does not match one. Even an Index with gaps may show that.
-	Used func(kube.Key, *policy.Rule, policy.Instant)
-
 	schedule *schedule.Schedule
 	// clocks are by the name of a rule with since.activity, so that they outlast an edit of it.
 	clocks map[kube.Key]map[string]*activityClock
@@ -70,7 +67,7 @@ func (f *Feature) Resolve(key kube.Key, choices []policy.Decision, now policy.In
 		r := v.Rule
 		used := len(f.used(r, key)) > 0
 		if used {
-			f.Used(key, r, now)
+			f.schedule.Used(key, r, now)
 		}
 		switch problem := f.Problem(r.Reads); {
 		case problem != nil:
@@ -85,14 +82,14 @@ func (f *Feature) Resolve(key kube.Key, choices []policy.Decision, now policy.In
 	return resolved
 }
 
-// Watch starts and stops informers until they are those of some kinds. update runs its argument under the schedule's
-// lock, and so is changed called, whenever a kind may have become known or unknown. Only one goroutine may call Watch.
-func (f *Feature) Watch(all *informer.Informers, related []config.RelatedKind, update func(func(policy.Instant)), changed func(error)) {
+// Watch starts and stops informers until they are those of some kinds. changed is called under the schedule's lock
+// whenever a kind may have become known or unknown. Only one goroutine may call Watch, and without that lock.
+func (f *Feature) Watch(all *informer.Informers, related []config.RelatedKind, changed func(error)) {
 	for kind, subscription := range f.following {
 		if !slices.Contains(related, kind) {
 			subscription.Close()
 			delete(f.following, kind)
-			update(func(policy.Instant) {
+			f.schedule.Update(func(policy.Instant) {
 				f.forget(f.byKind[kind])
 				delete(f.byKind, kind)
 			})
@@ -103,13 +100,13 @@ func (f *Feature) Watch(all *informer.Informers, related []config.RelatedKind, u
 			continue
 		}
 		var v *kindIndex
-		update(func(policy.Instant) { v = f.open(kind) })
+		f.schedule.Update(func(policy.Instant) { v = f.open(kind) })
 		f.following[kind] = all.Follow(kind.APIVersion, kind.Kind, informer.Want{Content: f.needsContent()}, func(event informer.Event) {
 			var l link
 			if event.Type == informer.Changed {
 				l = f.linkOf(event.Resource, event.Object)
 			}
-			update(func(now policy.Instant) {
+			f.schedule.Update(func(now policy.Instant) {
 				if f.handle(v, event, l, now) {
 					changed(event.Err)
 				}

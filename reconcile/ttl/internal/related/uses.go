@@ -31,13 +31,6 @@ var awaitsSearch = deletion.Holdf(deletion.Unknown, "it waits for the last check
 // Such an entry takes no request's place from another rule, and a whole backlog needs one search.
 type Uses struct {
 	schedule.Passive
-	// Update runs its argument under the schedule's lock, and Go runs work that the kind's controller waits for.
-	// Both are nil in a preview, which searches when it is first asked.
-	Update func(func(policy.Instant))
-	Go     func(func(context.Context))
-	// Used is as Feature.Used.
-	Used func(kube.Key, *policy.Rule, policy.Instant)
-
 	cluster  *cluster.Cluster
 	schedule *schedule.Schedule
 	findings map[kube.Key]finding
@@ -82,7 +75,7 @@ func (u *Uses) Queued(e *schedule.Entry, entered bool) {
 		delete(u.waiting, e.Key())
 	case !u.surveying && runsLong(e):
 		u.surveying = true
-		u.Go(u.survey)
+		u.schedule.Go(u.survey)
 	case e.Phase != schedule.PhaseBlocked || !e.Rule.Unused || e.DryRunLogged && e.Rule.OnlyLogs || b.Waits(e.Scope.Key.Namespace):
 	case b.Hold(e, policy.Floor(u.cluster.Now())) == awaitsSearch:
 		u.await(e)
@@ -92,7 +85,7 @@ func (u *Uses) Queued(e *schedule.Entry, entered bool) {
 func (u *Uses) await(e *schedule.Entry) {
 	if u.waiting[e.Key()] = true; !u.searching {
 		u.searching = true
-		u.Go(u.run)
+		u.schedule.Go(u.run)
 	}
 }
 
@@ -103,7 +96,7 @@ func runsLong(e *schedule.Entry) bool {
 // survey finds the names that go again before the deadline, and so would leave an object none of its TTL.
 func (u *Uses) survey(ctx context.Context) {
 	for kube.Sleep(ctx, namedFor) {
-		u.Update(func(policy.Instant) {
+		u.schedule.Update(func(policy.Instant) {
 			for e := range u.schedule.All() {
 				if runsLong(e) {
 					u.await(e)
@@ -127,7 +120,7 @@ func (u *Uses) run(ctx context.Context) {
 	for kube.Sleep(ctx, time.Until(u.next)) {
 		var due []schedule.Entry
 		var of kube.Resource
-		u.Update(func(policy.Instant) {
+		u.schedule.Update(func(policy.Instant) {
 			for key := range u.waiting {
 				due = append(due, *u.schedule.Get(key))
 			}
@@ -144,7 +137,7 @@ func (u *Uses) run(ctx context.Context) {
 			if policy.Floor(u.cluster.Now()) >= f.until {
 				continue // The search has grown old, so it waits for the next.
 			}
-			if u.Update(func(now policy.Instant) { u.take(e.Key(), f, now) }); f.hold == nil && e.Phase == schedule.PhaseBlocked {
+			if u.schedule.Update(func(now policy.Instant) { u.take(e.Key(), f, now) }); f.hold == nil && e.Phase == schedule.PhaseBlocked {
 				kube.Sleep(ctx, releaseGap)
 			}
 		}
@@ -177,7 +170,7 @@ func (u *Uses) take(key kube.Key, f finding, now policy.Instant) {
 	}
 	hasRun := e.Phase == schedule.PhaseWaiting && now.Sub(e.Since) > e.Deadline.Sub(e.Since)/namedShare
 	if wasNamed && f.hold == nil || f.named && hasRun {
-		u.Used(key, e.Rule, now)
+		u.schedule.Used(key, e.Rule, now)
 		f.until = 0
 	}
 	f.named = f.named || wasNamed && f.hold != nil
@@ -187,7 +180,7 @@ func (u *Uses) take(key kube.Key, f finding, now policy.Instant) {
 
 // Check gives the word of the search that has covered an entry. It needs the schedule's lock.
 func (u *Uses) Check(e *schedule.Entry) deletion.Check {
-	if u.Go == nil {
+	if u.schedule.Controller == nil {
 		return deletion.Check{Run: func(ctx context.Context) *deletion.Hold { return u.Preview(ctx, e) }}
 	}
 	hold := u.findings[e.Key()].hold

@@ -3,6 +3,7 @@
 package schedule
 
 import (
+	"context"
 	"iter"
 	"slices"
 	"time"
@@ -29,8 +30,22 @@ type Hooks struct {
 	Recreated func(*Entry, *kube.Object)
 	// Reread asks for the objects of some namespaces again.
 	Reread func(informer.Scope)
+	// Used is told of each sign that a rule for unused objects does not match one. Even a view with gaps may show that.
+	Used func(kube.Key, *policy.Rule, policy.Instant)
 	// Judged is told the decision on every object, also on one that is not remembered.
 	Judged func(*kube.Object, policy.Decision)
+}
+
+// Controller runs a schedule in the daemon, and serves the features that make requests.
+type Controller interface {
+	// Inspect and Update run their argument under the schedule's lock. Update then does whatever has become due.
+	Inspect(func())
+	Update(func(policy.Instant))
+	// Go runs work that the controller waits for when it stops.
+	Go(func(context.Context))
+	// Report is called, under the lock, when the problem of a rule may have changed.
+	Report()
+	CountError(r *policy.Rule, reason string)
 }
 
 // Feature has a say in the fate of a kind's objects, and keeps its own facts about them by key.
@@ -67,6 +82,8 @@ func (Passive) Hold(*Entry) *deletion.Hold { return nil }
 type Schedule struct {
 	*policy.Policy
 	Hooks
+	// Controller is nil in a preview.
+	Controller
 	// Features are asked in order.
 	Features []Feature
 	scopes   map[kube.Key]*Scope

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/health"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
@@ -31,13 +32,8 @@ type Writer struct {
 	Cluster *cluster.Cluster
 	// Activity returns the value of policy.ActivityKey that an entry lacks, or nil.
 	Activity func(*schedule.Entry) *string
-	// Update runs its argument under that lock, and Go runs work that the kind's controller waits for.
-	Update func(func(policy.Instant))
-	Go     func(func(context.Context))
-	// Log is for lines about an object. Failed is told of each write that failed, and Changed when Problem may have.
-	Log     func(level slog.Level, r *policy.Rule, key kube.Key, message string, attributes ...any)
-	Failed  func(*policy.Rule)
-	Changed func()
+	// Log is for lines about an object.
+	Log func(level slog.Level, r *policy.Rule, key kube.Key, message string, attributes ...any)
 
 	// queue is nil until there is something to write.
 	queue   workqueue.TypedDelayingInterface[kube.Key]
@@ -76,7 +72,7 @@ func (w *Writer) Queued(e *schedule.Entry, entered bool) {
 	if w.queue == nil {
 		w.queue, w.objects = workqueue.NewTypedDelayingQueue[kube.Key](), map[kube.Key]history{}
 		w.queued, w.denied, w.void = sets.New[kube.Key](), sets.New[kube.Key](), sets.New[kube.Key]()
-		w.Go(w.run)
+		w.schedule.Go(w.run)
 	}
 	if m := w.states[key]; m != nil && m.void {
 		w.void.Insert(key)
@@ -99,7 +95,7 @@ func (w *Writer) run(ctx context.Context) {
 func (w *Writer) step(ctx context.Context, key kube.Key) kube.Key {
 	var next *write
 	var pause time.Duration
-	w.Update(func(now policy.Instant) {
+	w.schedule.Update(func(now policy.Instant) {
 		if void, found := w.void.PopAny(); found {
 			key = void
 		}
@@ -107,7 +103,7 @@ func (w *Writer) step(ctx context.Context, key kube.Key) kube.Key {
 	})
 	if next != nil {
 		err := w.send(ctx, key, next)
-		w.Update(func(now policy.Instant) { pause = w.finish(key, next, err, now) })
+		w.schedule.Update(func(now policy.Instant) { pause = w.finish(key, next, err, now) })
 	}
 	kube.Sleep(ctx, pause)
 	return key
@@ -118,10 +114,10 @@ func (w *Writer) send(ctx context.Context, key kube.Key, next *write) error {
 }
 
 // Flush makes the writes without which the next process would delete early. It is called once ctx has ended and
-// all work with it; locked runs its argument under the schedule's lock.
-func (w *Writer) Flush(ctx context.Context, locked func(func())) {
+// all work with it, and without the lock.
+func (w *Writer) Flush(ctx context.Context) {
 	left := map[kube.Key]*write{}
-	locked(func() {
+	w.schedule.Inspect(func() {
 		for key := range w.queued.Union(sets.KeySet(w.objects)) {
 			if add, remove := w.writes(key, 0); remove != nil {
 				left[key] = remove
@@ -134,7 +130,7 @@ func (w *Writer) Flush(ctx context.Context, locked func(func())) {
 	defer cancel()
 	for key, next := range left {
 		if err := w.send(ctx, key, next); err != nil && !kube.IsGone(err, next.resource, key.Name) && !apierrors.IsConflict(err) {
-			locked(func() {
+			w.schedule.Inspect(func() {
 				w.Log(slog.LevelWarn, next.rule, key, "Cannot write "+next.annotation+" before stopping", "err", kube.WithHint(err))
 			})
 		}
@@ -193,7 +189,7 @@ func (w *Writer) finish(key kube.Key, sent *write, err error, now policy.Instant
 	w.queued.Delete(key)
 	w.setDenied(key, apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot patch resource") && !w.Cluster.KCP())
 	if err != nil && !apierrors.IsConflict(err) && !kube.IsGone(err, sent.resource, key.Name) {
-		w.Failed(sent.rule)
+		w.schedule.CountError(sent.rule, health.ReasonPatch)
 		w.streak++
 		if h.failures++; h.failures == 1 && !kube.IsUnreachable(err) {
 			w.Log(slog.LevelWarn, sent.rule, key, "Cannot write "+sent.annotation+"; retrying", "err", kube.WithHint(err))
@@ -224,7 +220,7 @@ func (w *Writer) setDenied(key kube.Key, denied bool) {
 		w.denied.Insert(key)
 	}
 	if before != (len(w.denied) > 0) {
-		w.Changed()
+		w.schedule.Report()
 	}
 }
 

@@ -66,7 +66,6 @@ func (w *Watch) Review(wait time.Duration, namespace string) {
 	}
 }
 
-// ReviewAll has every status looked at again.
 func (w *Watch) ReviewAll() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
