@@ -167,7 +167,7 @@ func (p *program) listItems(halt state.Halt, items []plan.Item) {
 		object := kube.Key{Namespace: i.Namespace, Name: i.Name}.String()
 		rows = append(rows, []string{"  " + i.Kind, object, cmp.Or(moment(i.Deadline), "when it is approved, or its clock has run")})
 	}
-	_ = writeTable(p.stdout, rows) // The lines that follow would fail too.
+	_ = plan.WriteRows(p.stdout, rows) // The lines that follow would fail too.
 	if len(items) > maxListed {
 		fmt.Fprintf(p.stdout, "  and %d more, which `tidemark plan --live` lists\n", len(items)-maxListed)
 	} else if len(items) == 0 && halt.Objects > 0 && !halt.Reclaim {

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/document"
 	"github.com/tidemark/tidemark/internal/manifest"
 	"github.com/tidemark/tidemark/reconcile/quota"
 )
@@ -67,31 +69,26 @@ func (p *program) checkManifests(file string, data []byte, notConfig error) erro
 	case err != nil:
 		return err
 	}
+	quotas := slices.DeleteFunc(manifests, func(m *manifest.Manifest) bool {
+		return m.GetKind() != v1alpha1.KindCustomQuota && m.GetKind() != v1alpha1.KindGlobalCustomQuota
+	})
 	var problems config.Problems
-	quotas := 0
-	for _, m := range manifests {
-		if kind := m.GetKind(); kind != v1alpha1.KindCustomQuota && kind != v1alpha1.KindGlobalCustomQuota {
-			continue
-		}
-		quotas++
-		raw, err := m.MarshalJSON()
-		if err != nil {
-			return m.Errorf("%v", err)
-		}
+	for _, m := range quotas {
+		raw, _ := m.MarshalJSON() // It was read from JSON.
 		errs := quota.CheckManifest(m.GetKind(), raw)
 		if m.GetAPIVersion() != v1alpha1.GroupVersion.String() {
 			errs = append(errs, errors.New("apiVersion: must be "+v1alpha1.GroupVersion.String()))
 		}
 		for _, err := range errs {
-			problems = append(problems, config.Problem{File: file, Line: m.Line, Key: m.GetKind() + " " + m.GetName(), Message: err.Error()})
+			problems = append(problems, document.Error{File: file, Line: m.Line, Message: m.GetKind() + " " + m.GetName() + ": " + err.Error()})
 		}
 	}
 	switch {
 	case problems != nil:
 		return problems
-	case quotas == 0:
+	case len(quotas) == 0:
 		return fmt.Errorf("%s has manifests, but no CustomQuota or GlobalCustomQuota; name a config, or a file with quotas", file)
 	}
-	fmt.Fprintf(p.stdout, "%s: ok (quotas: %d)\n", file, quotas)
+	fmt.Fprintf(p.stdout, "%s: ok (quotas: %d)\n", file, len(quotas))
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/pass"
 )
 
@@ -49,7 +50,7 @@ func (p *program) explain(ctx context.Context, flags explainFlags) (err error) {
 	for _, x := range explanations {
 		rows = append(append(rows, explanationRows(x)...), nil)
 	}
-	return errors.Join(err, writeTable(p.stdout, rows[:max(len(rows)-1, 0)]))
+	return errors.Join(err, plan.WriteRows(p.stdout, rows[:max(len(rows)-1, 0)]))
 }
 
 func explanationRows(x pass.Explanation) (rows [][]string) {
@@ -63,7 +64,7 @@ func explanationRows(x pass.Explanation) (rows [][]string) {
 	for _, passed := range x.TTL.Passed {
 		line("Not rule", passed.Rule+", because "+passed.Reason)
 	}
-	line("Rule", x.TTL.Rule+dryRunNote(x.TTL.DryRun))
+	line("Rule", x.TTL.Rule+plan.DryRunNote(x.TTL.DryRun))
 	line("ExpiryRule", x.TTL.ExpiryRule)
 	if !x.TTL.Since.IsZero() {
 		line("Clock", x.TTL.Clock+", at "+moment(x.TTL.Since))
@@ -93,7 +94,7 @@ func explanationRows(x pass.Explanation) (rows [][]string) {
 		line("Kept in it", contents.KeptSummary())
 	}
 	for _, sweep := range x.Sweeps {
-		line("Sweep", fmt.Sprintf("%s%s, %s: %s", sweep.Rule, dryRunNote(sweep.DryRun),
+		line("Sweep", fmt.Sprintf("%s%s, %s: %s", sweep.Rule, plan.DryRunNote(sweep.DryRun),
 			strings.TrimSpace(string(sweep.State)+" "+moment(sweep.Deadline)), sweep.Reason))
 	}
 	for _, quota := range x.Quotas {
@@ -117,11 +118,4 @@ func explanationRows(x pass.Explanation) (rows [][]string) {
 		line("Note", note)
 	}
 	return rows
-}
-
-func dryRunNote(dryRun bool) string {
-	if dryRun {
-		return " (dry run)"
-	}
-	return ""
 }

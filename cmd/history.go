@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
@@ -115,7 +115,7 @@ func (p *program) addHistory() {
 			fmt.Fprintf(p.stdout, "Nothing found: %s.\n", flags.noRecord())
 			return nil
 		}
-		return errors.Join(err, writeTable(p.stdout, historyRows(entries)))
+		return errors.Join(err, plan.WriteRows(p.stdout, historyRows(entries)))
 	})
 	flags.addTo(command)
 	command.Flag("output", "table or json.").Short('o').Default("table").EnumVar(&output, "table", "json")
@@ -132,10 +132,5 @@ func historyRows(entries []archive.Entry) [][]string {
 		}
 		rows = append(rows, []string{e.Time.Format(time.RFC3339), e.Cluster, e.Rule, e.Kind, e.Namespace, e.Name, why})
 	}
-	if !slices.ContainsFunc(entries, func(e archive.Entry) bool { return e.Cluster != "" }) {
-		for i, cells := range rows {
-			rows[i] = slices.Delete(cells, 1, 2)
-		}
-	}
-	return rows
+	return plan.WithoutEmpty("CLUSTER", rows)
 }

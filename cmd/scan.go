@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/scan"
 )
 
@@ -35,11 +37,7 @@ func (p *program) scan(ctx context.Context, options scan.Options, output string)
 		return fmt.Errorf("--by: %q is not the key of a label; write one such as team, without a value", options.By)
 	}
 	// The suggested config protects what any new one does, whatever --config.file says.
-	defaults, err := config.Load("")
-	if err != nil {
-		return err
-	}
-	options.Protected = defaults.Protecting(p.options.Namespace).ProtectedNamespaces
+	options.Protected = append(slices.Clip(config.BuiltInProtected), config.Glob(p.options.Namespace))
 
 	c, err := p.clusterAtHand()
 	if c == nil {
@@ -57,5 +55,5 @@ func (p *program) scan(ctx context.Context, options scan.Options, output string)
 	case output == "config":
 		return report.WriteConfig(p.stdout)
 	}
-	return writeTable(p.stdout, report.Table(isTerminal(p.stdout)))
+	return plan.WriteRows(p.stdout, report.Table(isTerminal(p.stdout)))
 }

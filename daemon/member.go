@@ -114,11 +114,11 @@ func (m *member) Reclaimer() deletion.Reclaimer {
 
 // stranded describes each external that no cluster is there for. It has no series to say so: they end with a cluster.
 func (d *Daemon) stranded() []string {
-	var names []string
+	var clusters []*cluster.Cluster
 	for _, m := range d.members() {
-		names = append(names, m.Name)
+		clusters = append(clusters, m.Cluster)
 	}
-	return d.options.Stranded(d.configs.current(), names, func(*config.Rule) bool { return true })
+	return d.options.Stranded(d.configs.current(), clusters, config.EveryRule)
 }
 
 func (d *Daemon) warnOfStranded(ctx context.Context) {

@@ -175,7 +175,6 @@ func (p *Pass) explainProvidersQuota(ctx context.Context, c *cluster.Cluster, wo
 	return x, err
 }
 
-// explainQuota adds a quota's groups to its explanation.
 func (p *Pass) explainQuota(ctx context.Context, c *cluster.Cluster, workspace string, stored *kube.Object, x *Explanation) (err error) {
 	x.Groups, err = quota.Breakdown(ctx, c, stored, workspace, p.options.ExemptUnder(p.config))
 	if forbidden := plan.Forbidden(err); forbidden != "" {

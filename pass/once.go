@@ -101,7 +101,7 @@ func (p *Pass) runJobs(ctx context.Context, c *cluster.Cluster, runs func(*confi
 // pausedRules says why some of the wanted rules cannot delete now, whatever their brakes say.
 func (p *Pass) pausedRules(wanted func(*config.Rule) bool) error {
 	var errs []error
-	for _, name := range p.names(func(r *config.Rule) bool { return wanted(r) && !r.DryRun && !p.options.DryRun }) {
+	for _, name := range p.config.Names(func(r *config.Rule) bool { return wanted(r) && !r.DryRun && !p.options.DryRun }) {
 		if hold := p.control.Hold(name); hold != nil && !slices.ContainsFunc(errs, func(err error) bool { return err.Error() == hold.Error() }) {
 			errs = append(errs, hold)
 		}

@@ -58,18 +58,9 @@ func New(options setup.Options, loaded *config.Config, offline *Offline, log *sl
 // CheckRule refuses a name, other than "", that is not that of a rule in the config.
 func (p *Pass) CheckRule(name string) error {
 	if _, known := p.config.Brakes()[name]; name != "" && !known {
-		return fmt.Errorf("the config has no rule %q; %s", name, suggest.Among(name, p.config.Names()))
+		return fmt.Errorf("the config has no rule %q; %s", name, suggest.Among(name, p.config.Names(config.EveryRule)))
 	}
 	return nil
-}
-
-func (p *Pass) names(wanted func(*config.Rule) bool) (names []string) {
-	for _, r := range p.config.Rules() {
-		if wanted(r) {
-			names = append(names, r.Name)
-		}
-	}
-	return names
 }
 
 // loadState reads the stored pauses and halts for a preview, and says why it could not. No cluster at all is no news.
@@ -89,12 +80,10 @@ func (p *Pass) loadState(ctx context.Context) error {
 func (p *Pass) eachCluster(ctx context.Context, wanted func(*config.Rule) bool, do func(*cluster.Cluster) error) error {
 	clusters, missing := p.fleet.Open(ctx)
 	p.missed.Store(missing != nil)
-	var names []string
 	for _, c := range clusters {
 		defer c.Close()
-		names = append(names, c.Name)
 	}
-	for _, cause := range p.options.Stranded(p.config, names, wanted) {
+	for _, cause := range p.options.Stranded(p.config, clusters, wanted) {
 		missing = errors.Join(errors.New(cause), missing)
 	}
 	return errors.Join(missing, gather(clusters, func(c *cluster.Cluster) error {

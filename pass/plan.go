@@ -77,7 +77,7 @@ func (p *Pass) Plan(ctx context.Context, options PlanOptions) *plan.Plan {
 	if options.Horizon != times.Forever {
 		until = now.Add(options.Horizon)
 	}
-	result := plan.New(now, until, p.names(covers), items)
+	result := plan.New(now, until, p.config.Names(covers), items)
 	if unread == nil && !stats.Partial && stats.Namespace == "" {
 		result.Halts = p.foresee(items, cmp.Or(options.Before, &plan.Plan{}).Items, now)
 	}

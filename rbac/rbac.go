@@ -71,19 +71,19 @@ func Derive(ctx context.Context, p Process, cluster *cluster.Cluster) (Rights, e
 		return Rights{}, errors.New("on kcp, rights come from the APIExport and not from the rules; start from examples/kcp/rbac.yaml")
 	}
 	d := &derivation{Process: p, cluster: cluster, Rights: Rights{Cluster: Grants{}, Namespace: Grants{}, Discovered: Grants{}}}
-	for i := range p.Config.TTL {
-		if rule := &p.Config.TTL[i]; rule.RunsOn(p.Node) {
-			d.addTTL(ctx, rule)
+	for _, rule := range p.Config.TTL {
+		if rule.RunsOn(p.Node) {
+			d.addTTL(ctx, &rule)
 		}
 	}
-	for i := range p.Config.Sweeps {
-		if rule := &p.Config.Sweeps[i]; rule.RunsOn(p.Node) && !rule.Off() {
+	for _, rule := range p.Config.Sweeps {
+		if rule.RunsOn(p.Node) && !rule.Off() {
 			d.addKind(ctx, Kind{string(rule.APIVersion), rule.Kind}, d.verbs(&rule.Rule, "deletecollection", "list"), []string{"list"})
 			d.addParents(rule.Kind)
 		}
 	}
-	for i := range p.Config.Externals {
-		if rule := &p.Config.Externals[i]; rule.RunsOn(p.Node) {
+	for _, rule := range p.Config.Externals {
+		if rule.RunsOn(p.Node) {
 			d.addKind(ctx, Kind{string(rule.Owner.APIVersion), rule.Owner.Kind}, read, nil)
 			d.Cluster.add(namespaces, "kube-system", "get") // Its UID is the cluster's identity.
 		}
@@ -125,7 +125,7 @@ func (d *derivation) addTTL(ctx context.Context, rule *config.TTLRule) {
 	}
 	deletes, undone := !d.DryRun && !rule.DryRun, d.Config.UndoOfTTL(rule) > 0
 	if deletes && undone {
-		d.addUndo(Kind{APIVersion: string(rule.APIVersion)}.group())
+		d.addUndo(rule.APIVersion.Group())
 	}
 	// A list of the kinds that there are today would hold every Namespace from the day that a CRD is added.
 	archived := (d.Config.Archive != nil || undone) && rule.Archived() && deletes

@@ -67,7 +67,7 @@ func (o Options) ExemptUnder(c *config.Config) []string {
 // Adopt logs what is worth knowing of a config that has been loaded, and returns it as the rules are to see it.
 func (o Options) Adopt(loaded *config.Config, log *slog.Logger) *config.Config {
 	for _, warning := range loaded.Warnings {
-		log.Warn(warning.String())
+		log.Warn(warning.Error())
 	}
 	return loaded.Protecting(o.Namespace)
 }

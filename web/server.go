@@ -27,8 +27,7 @@ type Options struct {
 	ConfigFile string
 	// ShowNames lets the page name objects and items of outside data.
 	ShowNames bool
-	// Pprof serves Go's profiles.
-	Pprof bool
+	Pprof     bool
 }
 
 type Routes struct {

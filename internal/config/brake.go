@@ -2,7 +2,11 @@ package config
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
+	"io"
+	"reflect"
 	"slices"
 
 	"github.com/tidemark/tidemark/internal/brake"
@@ -31,9 +35,13 @@ func (m BrakeMode) Limits() brake.Limits {
 	return brake.Limits{Strict: m != NoBrake, Off: m == NoBrake}
 }
 
-func (c *Config) Names() (names []string) {
+func EveryRule(*Rule) bool { return true }
+
+func (c *Config) Names(wanted func(*Rule) bool) (names []string) {
 	for _, r := range c.Rules() {
-		names = append(names, r.Name)
+		if wanted(r) {
+			names = append(names, r.Name)
+		}
 	}
 	return names
 }
@@ -176,5 +184,45 @@ func (c *Config) digests(protected string, withLimits bool) map[string]string {
 }
 
 func (c *Config) Installed() state.Installed {
-	return state.Installed{Names: c.Names(), Public: c.Public, Brakes: c.Brakes()}
+	return state.Installed{Names: c.Names(EveryRule), Public: c.Public, Brakes: c.Brakes()}
+}
+
+// Digest is equal for two rules that say the same, however they were written or made. Keys with a
+// zero value are left out, so that a release which adds a key changes no digest.
+func Digest[R TTLRule | Sweep | External](rule *R) string {
+	return digest(rule, reflect.ValueOf(*rule).FieldByName("Limits").Interface().(brake.Limits).Strict)
+}
+
+func digest[R TTLRule | Sweep | External](rule *R, strict bool) string {
+	hash := sha256.New()
+	writeValue(hash, reflect.ValueOf(rule))
+	if strict {
+		fmt.Fprint(hash, StrictBrake)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
+
+func writeValue(w io.Writer, value reflect.Value) {
+	switch value = reflect.Indirect(value); {
+	case len(fields(value.Type())) > 0:
+		for _, field := range fields(value.Type()) {
+			if inner := value.FieldByIndex(field.Index); !inner.IsZero() {
+				fmt.Fprintf(w, "%s(", field.Tag.Get("yaml"))
+				writeValue(w, inner)
+				fmt.Fprint(w, ")")
+			}
+		}
+	case value.Kind() == reflect.Slice:
+		for i := range value.Len() {
+			writeValue(w, value.Index(i))
+			fmt.Fprint(w, ",")
+		}
+	default: // A type that is compiled from text prints that text.
+		fmt.Fprintf(w, "%q", fmt.Sprint(value.Interface()))
+	}
+}
+
+func hash(parts ...any) string {
+	sum := sha256.Sum256(fmt.Appendln(nil, parts...))
+	return hex.EncodeToString(sum[:8])
 }

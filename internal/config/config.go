@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/brake"
+	"github.com/tidemark/tidemark/internal/document"
+	"github.com/tidemark/tidemark/internal/suggest"
 	"github.com/tidemark/tidemark/internal/times"
 )
 
@@ -33,7 +35,7 @@ type Config struct {
 	Storage      *Storage      `yaml:"storage"`
 
 	// Warnings are the settings that are allowed but probably not meant.
-	Warnings []Problem
+	Warnings []document.Error
 	// Public is the part of the config that holds no command, URL or credential, as YAML.
 	Public string
 	// LacksArchive is true for a public part whose config has an archive.
@@ -140,3 +142,30 @@ const (
 )
 
 func (p *Place) UnmarshalText(text []byte) error { return oneOf(p, text, OnCluster, OnNode) }
+
+var BuiltInProtected = Globs{"kube-system", "kube-public", "kube-node-lease"}
+
+// protect adds the built-in namespaces to those that the file protects.
+func (c *Config) protect(v validator) {
+	for _, name := range c.UnprotectedNamespaces {
+		if !slices.Contains(BuiltInProtected, name) {
+			v.fail("unprotectedNamespaces", "%q is not in the built-in list; %s", name, suggest.Among(string(name), BuiltInProtected.Texts()))
+		}
+	}
+	written := c.ProtectedNamespaces
+	builtIn := slices.DeleteFunc(slices.Clone(BuiltInProtected), func(name Glob) bool {
+		return slices.Contains(c.UnprotectedNamespaces, name) || slices.Contains(written, name)
+	})
+	c.ProtectedNamespaces, c.formerlyProtected = slices.Concat(builtIn, written), written
+	if written == nil {
+		c.formerlyProtected = builtIn
+	}
+}
+
+// Protecting returns a copy that also protects namespace.
+func (c *Config) Protecting(namespace string) *Config {
+	protecting := *c
+	protecting.ProtectedNamespaces = append(slices.Clip(c.ProtectedNamespaces), Glob(namespace))
+	protecting.formerlyProtected = append(slices.Clip(c.formerlyProtected), Glob(namespace))
+	return &protecting
+}

@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/tidemark/tidemark/internal/document"
 	"github.com/tidemark/tidemark/internal/suggest"
 )
 
@@ -21,8 +22,6 @@ type (
 	defaulter interface{ setDefaults() }
 	// validated is called after the keys were read without a problem.
 	validated interface{ validate(validator) }
-	// nodeReader takes the place of both, for a type whose keys are a library's.
-	nodeReader interface{ readNode(validator) }
 )
 
 // decoder fills config types from YAML and gathers every problem on the way.
@@ -32,7 +31,7 @@ type decoder struct {
 	installed bool
 
 	problems, risks Problems
-	warnings        []Problem
+	warnings        []document.Error
 }
 
 // negated reports whether a value starts with an unquoted !, as a selector or a condition may. Read
@@ -54,7 +53,7 @@ func decode(at validator, into reflect.Value) {
 	}
 	node := at.node
 	text, readsText := into.Addr().Interface().(encoding.TextUnmarshaler)
-	foreign, readsNode := into.Addr().Interface().(nodeReader)
+	foreign, readsNode := into.Addr().Interface().(*HTTPConfig) // Its keys are a library's.
 	switch {
 	case at.negated(node):
 		at.fail("", "YAML takes a leading ! for a tag and drops it; put the whole value in quotes")

@@ -62,7 +62,7 @@ func ParseInstalled(name string, data []byte) (*Config, error) {
 
 func (d *decoder) parse(data []byte) (*Config, error) {
 	root, err := d.root(data)
-	if mistake, refused := errors.AsType[*document.Error](err); refused {
+	if mistake, refused := errors.AsType[document.Error](err); refused {
 		return nil, Problems{{File: d.file, Line: mistake.Line, Message: mistake.Message}}
 	}
 	config := &Config{LacksArchive: validator{node: root}.has(archiveMark)}
@@ -85,7 +85,7 @@ func (d *decoder) parse(data []byte) (*Config, error) {
 // root returns that of the file's one YAML document, or a document.Error.
 func (d *decoder) root(data []byte) (*yaml.Node, error) {
 	if len(data) > MaxBytes {
-		return nil, &document.Error{Line: 1, Message: "the file is larger than 1 MiB; check that it is a Tidemark config, or use fewer rules"}
+		return nil, document.Errorf(1, "the file is larger than 1 MiB; check that it is a Tidemark config, or use fewer rules")
 	}
 	text := document.Text(data)
 	for line := range bytes.Lines(text) {
@@ -95,7 +95,7 @@ func (d *decoder) root(data []byte) (*yaml.Node, error) {
 	root := empty
 	err := document.Each(text, limits, func(next *yaml.Node, start int) error {
 		if root != empty {
-			return &document.Error{Line: start, Message: "a second YAML document starts here; join the two into one"}
+			return document.Errorf(start, "a second YAML document starts here; join the two into one")
 		}
 		root = next
 		return nil

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,29 +13,14 @@ import (
 
 const maxProblems = 20
 
-type Problem struct {
-	File string
-	Line int
-	// Key is the path to the value, such as ttl[0].after.
-	Key     string
-	Message string
-}
-
-func (p Problem) String() string {
-	if p.Key == "" {
-		return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message)
-	}
-	return fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Key, p.Message)
-}
-
 // Problems is the error of a config that was refused. It prints them in the order of their lines.
-type Problems []Problem
+type Problems []document.Error
 
 func (ps Problems) Error() string {
 	var lines []string
-	sorted := slices.SortedStableFunc(slices.Values(ps), func(a, b Problem) int { return a.Line - b.Line })
+	sorted := slices.SortedStableFunc(slices.Values(ps), func(a, b document.Error) int { return a.Line - b.Line })
 	for _, p := range sorted[:min(len(ps), maxProblems)] {
-		lines = append(lines, p.String())
+		lines = append(lines, p.Error())
 	}
 	if len(ps) > maxProblems {
 		lines = append(lines, fmt.Sprintf("and %d more", len(ps)-maxProblems))
@@ -62,12 +48,12 @@ func (v validator) given(keys ...string) []string {
 
 // fail refuses the config because of key, or of the whole value when key is empty.
 func (v validator) fail(key, format string, args ...any) {
-	v.problems = append(v.problems, v.problem(key, fmt.Sprintf(format, args...)))
+	v.problems = append(v.problems, v.problem(key, format, args...))
 }
 
 // warn accepts the config with a warning about key.
 func (v validator) warn(key, format string, args ...any) {
-	v.warnings = append(v.warnings, v.problem(key, fmt.Sprintf(format, args...)))
+	v.warnings = append(v.warnings, v.problem(key, format, args...))
 }
 
 // risk reports that key would likely delete what was not meant to go. Only ParseInstalled accepts that.
@@ -75,7 +61,7 @@ func (v validator) risk(key, format string, args ...any) {
 	if v.installed {
 		v.warn(key, format, args...)
 	} else {
-		v.risks = append(v.risks, v.problem(key, fmt.Sprintf(format, args...)))
+		v.risks = append(v.risks, v.problem(key, format, args...))
 	}
 }
 
@@ -101,12 +87,13 @@ func (v validator) finite(key string, value Duration, fix string) {
 	}
 }
 
-func (v validator) problem(key, message string) Problem {
-	at := v.node
-	if found, _ := document.Lookup(v.node, key); found != nil {
-		at = found
+func (v validator) problem(key, format string, args ...any) document.Error {
+	found, _ := document.Lookup(v.node, key)
+	message := fmt.Sprintf(format, args...)
+	if path := join(v.path, key); path != "" {
+		message = path + ": " + message
 	}
-	return Problem{File: v.file, Line: at.Line, Key: join(v.path, key), Message: message}
+	return document.Error{File: v.file, Line: cmp.Or(found, v.node).Line, Message: message}
 }
 
 func join(path, key string) string { return strings.Trim(path+"."+key, ".") }

@@ -42,7 +42,6 @@ func (p *Propagation) UnmarshalText(text []byte) error {
 // Tool is another clean-up tool whose keys can be read.
 type Tool string
 
-// The tools that `compat` knows.
 const (
 	KubeJanitor   Tool = "kube-janitor"
 	TTLController Tool = "k8s-ttl-controller"

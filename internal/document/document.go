@@ -25,13 +25,19 @@ type Limits struct {
 	Excess string
 }
 
-// Error is a mistake on one line. Its text follows the file's name and a colon.
+// Error is a mistake on one line of a file.
 type Error struct {
+	File    string
 	Line    int
 	Message string
 }
 
-func (e *Error) Error() string { return fmt.Sprintf("%d: %s", e.Line, e.Message) }
+func (e Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Message) }
+
+// Errorf leaves File to whoever opened it.
+func Errorf(line int, format string, args ...any) error {
+	return Error{Line: line, Message: fmt.Sprintf(format, args...)}
+}
 
 // Text drops a byte order mark. As YAML does, it takes UTF-16 if the mark says so.
 func Text(data []byte) []byte {
@@ -77,12 +83,12 @@ func notYAML(text []byte, err error) error {
 		switch number++; {
 		case number < line-1 || number > line+1:
 		case bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")):
-			return &Error{number, "not YAML: " + reason + "; indent with spaces, not tabs"}
+			return Errorf(number, "not YAML: %s; indent with spaces, not tabs", reason)
 		case bytes.Contains(content, []byte("\u00a0")):
-			return &Error{number, "not YAML: " + reason + "; replace the no-break space with a plain one"}
+			return Errorf(number, "not YAML: %s; replace the no-break space with a plain one", reason)
 		}
 	}
-	return &Error{line, "not YAML: " + reason + "; " + fix}
+	return Errorf(line, "not YAML: %s; %s", reason, fix)
 }
 
 // expander puts in place of each alias the node that it names, so the tree takes no more memory than before.
@@ -104,7 +110,7 @@ func (e *expander) expand(node *yaml.Node, depth int, aliased bool) (_ *yaml.Nod
 	}
 	e.left.Values, e.left.Bytes = e.left.Values-1, e.left.Bytes-len(node.Value)
 	if min(e.left.Values, e.left.Bytes, e.left.Aliased, e.left.Depth-depth) < 0 {
-		return nil, &Error{e.line, e.left.Excess}
+		return nil, Errorf(e.line, "%s", e.left.Excess)
 	}
 	for i, child := range node.Content {
 		if node.Content[i], err = e.expand(child, depth+1, aliased); err != nil {
@@ -124,7 +130,7 @@ func (e *expander) merge(entries []*yaml.Node) (own []*yaml.Node, _ error) {
 	for pair := range slices.Chunk(entries, 2) {
 		switch key, value := pair[0], pair[1]; {
 		case key.Kind != yaml.ScalarNode:
-			return nil, &Error{key.Line, "not YAML that JSON could hold: a key is a list or a mapping; render a template first"}
+			return nil, Errorf(key.Line, "not YAML that JSON could hold: a key is a list or a mapping; render a template first")
 		case key.Tag != "!!merge":
 			own, given[key.Value] = append(own, pair...), true
 		case value.Kind == yaml.SequenceNode:
@@ -135,10 +141,10 @@ func (e *expander) merge(entries []*yaml.Node) (own []*yaml.Node, _ error) {
 	}
 	for _, source := range sources {
 		if source.Kind != yaml.MappingNode {
-			return nil, &Error{source.Line, "<< takes a mapping, or a list of mappings"}
+			return nil, Errorf(source.Line, "<< takes a mapping, or a list of mappings")
 		}
 		if e.left.Aliased -= valueBytes * len(source.Content) / 2; e.left.Aliased < 0 { // Each level of merging copies them again.
-			return nil, &Error{e.line, e.left.Excess}
+			return nil, Errorf(e.line, "%s", e.left.Excess)
 		}
 		for pair := range slices.Chunk(source.Content, 2) {
 			if !given[pair[0].Value] {

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/tidemark/tidemark/internal/document"
 )
 
 const (
@@ -26,9 +28,8 @@ type Manifest struct {
 	Line int
 }
 
-// Errorf returns an error that starts with the manifest's place.
 func (m *Manifest) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %s", m.File, m.Line, fmt.Sprintf(format, args...))
+	return document.Error{File: m.File, Line: m.Line, Message: fmt.Sprintf(format, args...)}
 }
 
 // Read returns the objects in files, in the YAML and JSON files below folders, and on standard input.
@@ -98,13 +99,13 @@ func Parse(name string, data []byte) (manifests []*Manifest, _ error) {
 	add := func(m unstructured.Unstructured, line int, what string) error {
 		switch {
 		case m.GetKind() == "" || m.GroupVersionKind().Version == "":
-			return fmt.Errorf("%d: %s is not a Kubernetes object: it needs apiVersion and kind", line, what)
+			return document.Errorf(line, "%s is not a Kubernetes object: it needs apiVersion and kind", what)
 		case len(validation.IsDNS1035Label(strings.ToLower(m.GetKind()))) > 0:
-			return fmt.Errorf("%d: %s has the kind %.80q, which no cluster can serve; write one such as Job", line, what, m.GetKind())
+			return document.Errorf(line, "%s has the kind %.80q, which no cluster can serve; write one such as Job", what, m.GetKind())
 		case m.GroupVersionKind().Group == "kustomize.config.k8s.io":
 			return nil // It lies among manifests, but never reaches a cluster.
 		case m.GetName() == "" && m.GetGenerateName() == "":
-			return fmt.Errorf("%d: %s is a %s without a name; give it metadata.name, in quotes if it is a number", line, what, m.GetKind())
+			return document.Errorf(line, "%s is a %s without a name; give it metadata.name, in quotes if it is a number", what, m.GetKind())
 		}
 		manifests = append(manifests, &Manifest{m, name, line})
 		return nil
@@ -117,7 +118,7 @@ func Parse(name string, data []byte) (manifests []*Manifest, _ error) {
 func eachObject(v Value, visit func(m unstructured.Unstructured, line int, what string) error) error {
 	var value any
 	if err := utiljson.Unmarshal(v.JSON, &value); err != nil {
-		return fmt.Errorf("%d: %w", v.Line, err)
+		return document.Errorf(v.Line, "%v", err)
 	}
 	object, _ := value.(map[string]any)
 	list := unstructured.Unstructured{Object: object}

@@ -48,11 +48,8 @@ func NewServer(manifests []*Manifest, namespace string, now time.Time) (*Server,
 		return nil, fmt.Errorf("the files have more than %d kinds and versions; give fewer at once", maxKinds)
 	}
 	for i, m := range manifests {
-		raw, err := m.MarshalJSON()
-		if err == nil {
-			_, err = kube.ParseObject(raw)
-		}
-		if err != nil {
+		raw, _ := m.MarshalJSON() // It was read from JSON.
+		if _, err := kube.ParseObject(raw); err != nil {
 			return nil, m.Errorf("%s %s: %v; labels and annotations are strings, and times are like 2026-12-31T18:00:00Z", m.GetKind(), m.GetName(), err)
 		}
 		kind, _ := s.kinds.find(m.GroupVersionKind())

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"regexp"
@@ -34,16 +33,18 @@ type Value struct {
 // JSON is nearly YAML, but has escapes of its own, and jq prints one value after another.
 var opensJSON = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"`)
 
-// EachValue visits the values in a file. An error of visit must start with its line, as a document.Error does.
+// EachValue visits the values in a file. It names the file in a document.Error of visit.
 func EachValue(name string, data []byte, visit func(Value) error) error {
 	text, each := document.Text(data), eachYAML
 	if opensJSON.Match(text) {
 		each = eachJSON
 	}
-	if err := each(text, visit); err != nil {
-		return fmt.Errorf("%s:%w", name, err)
+	err := each(text, visit)
+	if mistake, located := errors.AsType[document.Error](err); located {
+		mistake.File = name
+		return mistake
 	}
-	return nil
+	return err
 }
 
 func eachJSON(text []byte, visit func(Value) error) error {
@@ -61,7 +62,7 @@ func eachJSON(text []byte, visit func(Value) error) error {
 			if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 				offset = min(offset, max(counted, int(syntax.Offset)-1))
 			}
-			return fmt.Errorf("%d: not JSON: %w", lineAt(offset), err)
+			return document.Errorf(lineAt(offset), "not JSON: %v", err)
 		}
 		if err := visit(Value{JSON: raw, Line: lineAt(int(stream.InputOffset()) - len(raw))}); err != nil {
 			return err
@@ -82,7 +83,7 @@ func eachYAML(text []byte, visit func(Value) error) error {
 		}
 		value := Value{Line: root.Line}
 		if value.JSON, err = json.Marshal(converted); err != nil {
-			return fmt.Errorf("%d: %w", root.Line, err)
+			return document.Errorf(root.Line, "%v", err)
 		}
 		if _, items := document.Lookup(root, "items"); items != nil {
 			root = items
@@ -104,7 +105,7 @@ func convert(node *yaml.Node) (value any, err error) {
 		mapping := make(map[string]any, len(node.Content)/2)
 		for pair := range slices.Chunk(node.Content, 2) {
 			if _, repeated := mapping[pair[0].Value]; repeated {
-				return nil, fmt.Errorf("%d: not YAML: mapping key %.80q already defined; keep one of the two", pair[0].Line, pair[0].Value)
+				return nil, document.Errorf(pair[0].Line, "not YAML: mapping key %.80q already defined; keep one of the two", pair[0].Value)
 			}
 			if mapping[pair[0].Value], err = convert(pair[1]); err != nil {
 				return nil, err
@@ -125,7 +126,7 @@ func convert(node *yaml.Node) (value any, err error) {
 		return node.Value, nil
 	}
 	if err := node.Decode(&value); err != nil {
-		return nil, fmt.Errorf("%d: %w", node.Line, err)
+		return nil, document.Errorf(node.Line, "%v", err)
 	}
 	return value, nil
 }

@@ -15,59 +15,80 @@ import (
 
 // WriteTable prints the plan for people: the items, then each rule's totals.
 func (p *Plan) WriteTable(w io.Writer) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	var rows [][]string
 	switch {
 	case p.summary:
 	case len(p.Items) > 0:
-		p.writeItems(table)
+		rows = p.itemRows()
 	case len(p.Errors) > 0:
-		fmt.Fprintln(table, "Nothing found in what could be read.")
+		rows = [][]string{{"Nothing found in what could be read."}}
 	case p.compared:
-		fmt.Fprintln(table, "The two configs delete the same.")
+		rows = [][]string{{"The two configs delete the same."}}
 	default:
-		fmt.Fprintln(table, "Nothing to delete.")
+		rows = [][]string{{"Nothing to delete."}}
 	}
 	if len(p.Totals) > 0 {
 		if !p.summary {
-			fmt.Fprintln(table)
+			rows = append(rows, nil)
 		}
-		fmt.Fprintln(table, "RULE\tDUE\tSCHEDULED\tHELD\tINVALID\tWAITING\tMATCHED")
+		rows = append(rows, []string{"RULE", "DUE", "SCHEDULED", "HELD", "INVALID", "WAITING", "MATCHED"})
 	}
 	for _, t := range p.Totals {
-		fmt.Fprintf(table, "%s\t%d\t%d\t%d\t%d\t%d\t%d\n", t.Rule, t.Due, t.Scheduled, t.Held, t.Invalid, t.Waiting, t.Matched)
+		rows = append(rows, strings.Fields(fmt.Sprintln(t.Rule, t.Due, t.Scheduled, t.Held, t.Invalid, t.Waiting, t.Matched)))
 	}
 	if len(p.Halts) > 0 {
-		fmt.Fprintln(table)
+		rows = append(rows, nil)
 	}
 	for _, h := range p.Halts {
-		fmt.Fprintln(table, Printable("The brake would halt rule "+strings.TrimSuffix(h.Rule+" on "+h.Cluster, " on ")+", because "+h.Reason+"."))
+		rule := strings.TrimSuffix(h.Rule+" on "+h.Cluster, " on ")
+		rows = append(rows, []string{"The brake would halt rule " + rule + ", because " + h.Reason + "."})
+	}
+	return WriteRows(w, rows)
+}
+
+func (p *Plan) itemRows() [][]string {
+	rows := [][]string{{"CHANGE", "WAS", "WHEN", "DEADLINE", "CLUSTER", "RULE", "KIND", "NAMESPACE", "NAME", "WHY"}}
+	for _, i := range p.Items {
+		when, why := string(i.State), i.Reason+DryRunNote(i.DryRun)+i.Contents.String()
+		if i.State == Scheduled {
+			when = "in " + Roughly(i.Deadline.Sub(p.At))
+		}
+		rows = append(rows, []string{string(i.Change), stamp(i.Was), when, stamp(i.Deadline), i.Cluster, i.Rule, i.Kind, i.Namespace, i.Name, why})
+	}
+	if !p.compared {
+		rows = WithoutEmpty("CHANGE", WithoutEmpty("WAS", rows))
+	}
+	return WithoutEmpty("CLUSTER", rows)
+}
+
+// WithoutEmpty drops the column with a title if it has nothing else.
+func WithoutEmpty(title string, rows [][]string) [][]string {
+	column := slices.Index(rows[0], title)
+	if !slices.ContainsFunc(rows[1:], func(cells []string) bool { return cells[column] != "" }) {
+		for i, cells := range rows {
+			rows[i] = slices.Delete(cells, column, column+1)
+		}
+	}
+	return rows
+}
+
+// WriteRows aligns the columns, and keeps what users wrote from acting on a terminal.
+func WriteRows(w io.Writer, rows [][]string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, cells := range rows {
+		for i, cell := range cells {
+			cells[i] = Printable(cmp.Or(cell, "-"))
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	return table.Flush()
 }
 
-func (p *Plan) writeItems(table io.Writer) {
-	rows := [][]string{{"CHANGE", "WAS", "WHEN", "DEADLINE", "CLUSTER", "RULE", "KIND", "NAMESPACE", "NAME", "WHY"}}
-	for _, i := range p.Items {
-		when, why := string(i.State), i.Reason
-		if i.State == Scheduled {
-			when = "in " + Roughly(i.Deadline.Sub(p.At))
-		}
-		if i.DryRun {
-			why += " (dry run)"
-		}
-		why += i.Contents.String()
-		rows = append(rows, []string{string(i.Change), stamp(i.Was), when, stamp(i.Deadline), i.Cluster, i.Rule, i.Kind, i.Namespace, i.Name, why})
+func DryRunNote(dryRun bool) string {
+	if dryRun {
+		return " (dry run)"
 	}
-	clustered := slices.ContainsFunc(p.Items, func(i Item) bool { return i.Cluster != "" })
-	for _, row := range rows {
-		var cells []string
-		for n, cell := range row {
-			if title := rows[0][n]; (p.compared || title != "CHANGE" && title != "WAS") && (clustered || title != "CLUSTER") {
-				cells = append(cells, Printable(cmp.Or(cell, "-")))
-			}
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
+	return ""
 }
 
 // Roughly writes a duration to about two units, such as "3d4h".
