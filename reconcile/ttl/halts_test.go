@@ -32,7 +32,9 @@ func withInstallation(t *testing.T, test func(*installation)) {
 
 func withState(t *testing.T, test func(*installation), more ...kube.Resource) {
 	t.Helper()
-	withTenants(t, func(s *sharedCluster) { test(&installation{s, state.Store{Client: s.connect().Client, Namespace: "own"}}) }, more...)
+	withTenants(t, func(s *sharedCluster) {
+		test(&installation{s, state.Store{Client: s.connect().Client, Namespace: "own"}})
+	}, more...)
 }
 
 func (in *installation) fill(namespace string, count int) {
