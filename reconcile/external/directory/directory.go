@@ -173,6 +173,7 @@ func (p *Provider) visit(ctx context.Context, id string, do func(ctx context.Con
 	})
 }
 
+// MarkerLocation is the marker's path.
 func (p *Provider) MarkerLocation() string { return filepath.Join(p.Root, location.MarkerName) }
 
 // ReadMarker returns nil if the root has no marker. A missing root is an error.
