@@ -45,8 +45,7 @@ type program struct {
 	options daemon.Options
 	// These are false for a value from the environment.
 	namespaceGiven, configGiven, shardGiven bool
-	// live is --live, and everywhere is --all-namespaces.
-	live, everywhere bool
+	live, everywhere                        bool
 }
 
 // isPlugin reports whether the program goes by the name of a kubectl plugin. It then has no default command:

@@ -94,7 +94,6 @@ func (p *program) rules(ctx context.Context) (*config.Config, error) {
 	return installedRules(store, stored)
 }
 
-// readState reads the state of this shard.
 func (p *program) readState(ctx context.Context) (state.Store, *state.State, error) {
 	home, err := p.connector.Home()
 	if err != nil {

@@ -105,7 +105,6 @@ func (p *Pass) preview(c *cluster.Cluster, runs func(*config.Rule) bool) ttl.Pre
 	return ttl.PreviewOptions{Cluster: c, Runs: runs, Node: p.options.Node, Control: p.control}
 }
 
-// ofRule names a rule on each line of an error.
 func ofRule(name string, err error) error { return prefixLines("rule "+name+": ", err) }
 
 func prefixLines(prefix string, err error) error {

@@ -141,8 +141,7 @@ func planJob(ctx context.Context, j setup.Job, stats *plan.Statistics, log *slog
 // Offline stands in for the cluster in a plan of manifests.
 type Offline struct {
 	Objects *manifest.Server
-	// At is the time of the plan.
-	At time.Time
+	At      time.Time
 }
 
 // declare has the manifests serve each rule's kind, and warns of the rules that they cannot test.

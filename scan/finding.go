@@ -113,7 +113,6 @@ func (f *Finding) addStorage(size *resource.Quantity) {
 	f.Storage.Add(*size)
 }
 
-// finder fills a Finding from the objects of one kind.
 type finder struct {
 	*Finding
 	observe func(o *kube.Object, slim object)

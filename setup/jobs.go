@@ -39,7 +39,6 @@ type Job struct {
 	Open func(last Runner) (Runner, error)
 }
 
-// Jobs returns the sweeps and the externals of a config for one cluster.
 func (o Options) Jobs(c *config.Config, on *cluster.Cluster, control *state.Control) (jobs []Job) {
 	if len(c.Sweeps)+len(c.Externals) == 0 {
 		return nil

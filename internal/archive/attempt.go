@@ -45,7 +45,6 @@ type attempt struct {
 	whole, needed bool
 }
 
-// Safeguard returns what archives one object, for one attempt.
 func (r *Recorder) Safeguard(c *cluster.Cluster, object deletion.Object, cause Cause) deletion.Safeguard {
 	return &attempt{recorder: r, cluster: c, target: object, shared: Header{Cause: cause}}
 }

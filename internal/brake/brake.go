@@ -39,7 +39,6 @@ type Halt struct {
 // First reports whether the halt only waits for the approval of a first deletion.
 func (h Halt) First() bool { return h.Limit == "" }
 
-// Holds reports whether the halt keeps an object.
 func (h Halt) Holds(by Origin) bool { return by == ByRule || by == ByObject && !h.First() }
 
 func (h Halt) String() string {

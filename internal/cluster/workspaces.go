@@ -64,7 +64,6 @@ func (w *Workspaces) Lookup(ctx context.Context, workspace string) (path string,
 	}
 }
 
-// All maps each workspace in scope to its path.
 func (w *Workspaces) All() map[string]string {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
@@ -132,7 +131,6 @@ func (c *Cluster) ServesObjects() bool { return c.virtual == nil }
 // Home is the cluster that stores this one's quotas.
 func (c *Cluster) Home() *Cluster { return cmp.Or(c.provider, c) }
 
-// KCP reports whether the cluster is a provider's workspace or a virtual one.
 func (c *Cluster) KCP() bool { return !c.Home().ServesObjects() }
 
 // Siblings are the provider's other virtual workspaces. A kind that one of them serves is not missing.

@@ -132,7 +132,6 @@ func (r *Rule) validate(v validator) {
 // RunsOn reports whether a process with this --node (empty for none) runs the rule.
 func (r *Rule) RunsOn(node string) bool { return (r.RunOn == OnNode) == (node != "") }
 
-// Place says which process runs a rule.
 type Place string
 
 // The places. A rule runs on the cluster unless it says otherwise.

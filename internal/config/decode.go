@@ -164,7 +164,6 @@ func shape(t reflect.Type) string {
 // knownFields remembers the answers of fields, which every value of a config asks for.
 var knownFields sync.Map
 
-// fields are the fields of a struct that have a key.
 func fields(t reflect.Type) []reflect.StructField {
 	if t.Kind() != reflect.Struct {
 		return nil

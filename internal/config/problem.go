@@ -35,7 +35,6 @@ type validator struct {
 	path string
 }
 
-// has reports whether the mapping gives key.
 func (v validator) has(key string) bool {
 	found, _ := document.Lookup(v.node, key)
 	return found != nil
@@ -73,14 +72,12 @@ func (v validator) need(key, fix string) bool {
 	return v.has(key)
 }
 
-// forbid refuses each of the keys that is given.
 func (v validator) forbid(why string, keys ...string) {
 	for _, key := range v.given(keys...) {
 		v.fail(key, "%s", why)
 	}
 }
 
-// finite refuses `forever` as the value of key.
 func (v validator) finite(key string, value Duration, fix string) {
 	if value == forever {
 		v.fail(key, "must be finite; %s", fix)

@@ -100,7 +100,6 @@ func checkKind(v validator, kind string) {
 	}
 }
 
-// presetVersion is the preset's apiVersion, or another of its group that the rule names.
 func presetVersion(v validator, preset string, supplied, named APIVersion) APIVersion {
 	if named != "" && named.Group() != supplied.Group() {
 		v.fail("apiVersion", "the preset %s is for %s; name another version of that group, or remove it", preset, supplied)

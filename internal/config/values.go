@@ -126,7 +126,6 @@ func (k *MetadataKey) UnmarshalText(text []byte) error {
 
 var notInLabelName = regexp.MustCompile(`^[0-9]|\W`)
 
-// AlertLabel is the name of the key as a label of an alert.
 func (k MetadataKey) AlertLabel() string { return notInLabelName.ReplaceAllString(string(k), "_") }
 
 // Layout is a Go time layout with a whole date.

@@ -92,7 +92,6 @@ func (h *Hold) OfGate() bool {
 	return h != nil && slices.Contains([]string{Unknown, Counting, Paused, Halted, Frozen}, h.Reason)
 }
 
-// InFreeze returns the hold of a freeze that is on, or nil.
 func InFreeze(c times.Calendar, now time.Time) *Hold {
 	if !c.Frozen(now) {
 		return nil

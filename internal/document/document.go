@@ -25,7 +25,6 @@ type Limits struct {
 	Excess string
 }
 
-// Error is a mistake on one line of a file.
 type Error struct {
 	File    string
 	Line    int
@@ -155,7 +154,6 @@ func (e *expander) merge(entries []*yaml.Node) (own []*yaml.Node, _ error) {
 	return own, nil
 }
 
-// Lookup returns a key of a mapping and its value, or nil.
 func Lookup(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	for pair := range slices.Chunk(mapping.Content, 2) {
 		if mapping.Kind == yaml.MappingNode && pair[0].Value == name {

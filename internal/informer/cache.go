@@ -63,7 +63,6 @@ type Change[T any] struct {
 	ResourceVersion string
 }
 
-// NewCache returns a cache of what reduce makes of each object.
 func NewCache[T any](i *Informers, resource kube.Resource, query kube.Query, reduce func(*kube.Object) T) *Cache[T] {
 	c := &Cache[T]{source: source{i.client, resource, query}, discovery: i.discovery, reduce: reduce}
 	c.state.Store(emptyCache(kube.ErrStarting))

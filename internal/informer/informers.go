@@ -26,7 +26,6 @@ type Informers struct {
 	reflectors map[source]*reflector
 }
 
-// Namespace is what is kept of one.
 type Namespace struct {
 	Labels          map[string]string
 	ResourceVersion string

@@ -54,7 +54,6 @@ func withDependents(all []kube.Resource, owned ...kube.Resource) []kube.Resource
 // Owners returns the kinds whose keep is sure to be seen from what they own, which may be of any kind. They have no order.
 func Owners() []kube.Resource { return slices.Collect(maps.Keys(families)) }
 
-// KnownOwner finds one of the Owners.
 func KnownOwner(group, kind string) (kube.Resource, bool) {
 	for owner := range families {
 		if owner.Group == group && owner.Kind == kind {

@@ -47,7 +47,6 @@ func PresetNames() (names []string) {
 	return names
 }
 
-// PresetNamed returns a preset, or nil.
 func PresetNamed(name string) *Preset {
 	for _, p := range presets {
 		if p.Name == name {

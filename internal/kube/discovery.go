@@ -41,10 +41,7 @@ func (e *KindMissingError) Error() string {
 	return fmt.Sprintf("the cluster serves no kind %s in %s; %s", e.Kind, e.APIVersion, cure)
 }
 
-func IsKindMissing(err error) bool {
-	_, ok := errors.AsType[*KindMissingError](err)
-	return ok
-}
+func IsKindMissing(err error) bool { return errors.As(err, new(*KindMissingError)) }
 
 // Served is a resource with the other names it goes by and the verbs it supports.
 type Served struct {

@@ -37,10 +37,7 @@ func (e *UnreachableError) Error() string {
 
 func (e *UnreachableError) Unwrap() error { return e.Err }
 
-func IsUnreachable(err error) bool {
-	_, ok := errors.AsType[*UnreachableError](err)
-	return ok
-}
+func IsUnreachable(err error) bool { return errors.As(err, new(*UnreachableError)) }
 
 // IsGone reports whether the API server said that this very object does not exist. A bare 404,
 // which a missing kind or a proxy also gives, is not enough.

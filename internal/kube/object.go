@@ -54,13 +54,11 @@ func ParseObject(raw []byte) (*Object, error) {
 // Decode reads the object into a typed value. It stops at the first field that does not fit.
 func (o *Object) Decode(into any) error { return Unmarshal(o.raw, into) }
 
-// Size is the length of the JSON that the object was read from.
 func (o *Object) Size() int { return len(o.raw) }
 
 // JSON is the object as it was read. Do not change it.
 func (o *Object) JSON() []byte { return o.raw }
 
-// Controller is the owner that manages the object, or nil.
 func (o *Object) Controller() *metav1.OwnerReference {
 	for i, owner := range o.Owners {
 		if owner.Controller != nil && *owner.Controller {

@@ -39,7 +39,6 @@ func Name(shard int) string {
 	return fmt.Sprintf("tidemark-shard-%d", shard)
 }
 
-// Elector competes for one Lease.
 type Elector struct {
 	// Interim, if set before Run, takes the place of lead while etcd is full and the Lease still names this replica.
 	Interim func(context.Context)

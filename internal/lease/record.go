@@ -132,12 +132,7 @@ func Holder(ctx context.Context, client *kube.Client, namespace, name string) (i
 	return value(lease.Spec.HolderIdentity), value(lease.Spec.RenewTime).Time, err
 }
 
-func value[T any](p *T) (v T) {
-	if p != nil {
-		v = *p
-	}
-	return v
-}
+func value[T any](p *T) T { return *cmp.Or(p, new(T)) }
 
 // store is the API server, as far as an election needs it.
 type store interface {

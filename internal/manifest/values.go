@@ -22,7 +22,6 @@ const (
 	maxAliasBytes = 16 << 20
 )
 
-// Value is a YAML document or a JSON value, as JSON.
 type Value struct {
 	JSON json.RawMessage
 	Line int

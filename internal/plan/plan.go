@@ -127,7 +127,6 @@ func New(at, until time.Time, rules []string, items []Item) *Plan {
 	return p
 }
 
-// Only leaves the items and the total of one rule.
 func (p *Plan) Only(rule string) {
 	p.Items = slices.DeleteFunc(p.Items, func(i Item) bool { return i.Rule != rule })
 	p.Totals = slices.DeleteFunc(p.Totals, func(t Total) bool { return t.Rule != rule })

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -72,10 +73,8 @@ func (s *Statistics) Count(rule string, waiting bool) {
 func (s *Statistics) LookUp(r Reference, otherwise Finding, present func() []string) {
 	s.lock()
 	defer s.mu.Unlock()
-	if s.lookups[r] == nil {
-		s.lookups[r] = &lookup{instead: sets.New[string]()}
-	}
-	l := s.lookups[r]
+	l := cmp.Or(s.lookups[r], &lookup{instead: sets.New[string]()})
+	s.lookups[r] = l
 	if l.best == found {
 		return
 	}

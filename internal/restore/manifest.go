@@ -81,7 +81,6 @@ func (m *manifest) note(format string, args ...any) {
 	m.notes = append(m.notes, fmt.Sprintf(format, args...))
 }
 
-// lack notes a loss.
 func (m *manifest) lack(format string, args ...any) {
 	m.note(format, args...)
 	m.incomplete = true

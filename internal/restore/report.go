@@ -42,7 +42,6 @@ type tally struct {
 	locked, writeErr error
 }
 
-// tell reports one result.
 func (r *Restorer) tell(t *task) {
 	r.told++
 	subject, notes := t.Subject(), strings.Join(t.notes, "; ")

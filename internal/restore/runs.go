@@ -71,7 +71,6 @@ func (m *manifest) isRun() bool {
 	return runKind.MatchString(m.GetKind()) || hasEndTime || succeeded || failed && workKind.MatchString(m.GetKind())
 }
 
-// hasCondition reports whether one of these conditions is True.
 func (m *manifest) hasCondition(types ...any) bool {
 	return slices.ContainsFunc(m.items("status.conditions"), func(c map[string]any) bool {
 		return c["status"] == "True" && slices.Contains(types, c["type"])

@@ -45,7 +45,6 @@ type claimList struct {
 	err  error
 }
 
-// claimsOf returns the claims that go with an object.
 func (k *Keeper) claimsOf(ctx context.Context, o deletion.Object) ([]claim, error) {
 	query, whole := claimQuery{o.Key.Namespace, o.Resource.Group}, kinds.IsNamespaces(o.Resource)
 	isCRD := o.Resource.Kind == "CustomResourceDefinition"

@@ -159,7 +159,6 @@ func Rebind(ctx context.Context, client *kube.Client, name string, deleted, rest
 	})
 }
 
-// follow reads a volume and takes a step, until that is done.
 func follow(ctx context.Context, client *kube.Client, name string, step func(*volume) (done bool, err error)) error {
 	err := wait.PollUntilContextTimeout(ctx, bindPoll, bindTimeout, true, func(ctx context.Context) (bool, error) {
 		v, err := readVolume(ctx, client, name)

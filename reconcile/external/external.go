@@ -18,6 +18,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 )
 
@@ -32,12 +33,7 @@ type Owner struct {
 }
 
 // String returns namespace/name, or the name alone.
-func (o Owner) String() string {
-	if o.Namespace == "" {
-		return o.Name
-	}
-	return o.Namespace + "/" + o.Name
-}
+func (o Owner) String() string { return strings.TrimPrefix(o.Namespace+"/"+o.Name, "/") }
 
 // Item is one piece of outside data. An owner may have several.
 type Item struct {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,9 +93,7 @@ func (d *Directory) scan() (problems []error) {
 			problems = append(problems, fmt.Errorf("skipping %q: rename it, since a cluster's name must be UTF-8", path))
 			continue
 		}
-		if d.files[name] == nil {
-			d.files[name] = &kubeconfig{}
-		}
+		d.files[name] = cmp.Or(d.files[name], &kubeconfig{})
 		file := d.files[name]
 		if file.reload(path); file.err != nil && file.config != nil {
 			problems = append(problems, fmt.Errorf("keeping the last good contents of %s: %w", path, file.err))

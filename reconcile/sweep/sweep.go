@@ -21,7 +21,6 @@ import (
 )
 
 const (
-	// reasonList is a reason in errors_total.
 	reasonList = "list"
 	// maxRetryPause is the longest wait after a round that could list nothing.
 	maxRetryPause = time.Minute
@@ -57,7 +56,6 @@ type Status struct {
 	Hold *deletion.Hold `json:"-"`
 }
 
-// Batch is the objects of a namespace that have one deadline.
 type Batch struct {
 	Namespace string
 	Deadline  time.Time

@@ -88,9 +88,7 @@ func (e *Engine) addStates(states map[state.ID]*RuleState) {
 	defer e.mu.RUnlock()
 	for r := range *e.brakes.rules.Load() {
 		key := state.ID{Cluster: e.Cluster.Name, Rule: r.Name}
-		if states[key] == nil {
-			states[key] = &RuleState{ID: key, DryRun: r.OnlyLogs, AnyKind: r.Wildcard()}
-		}
+		states[key] = cmp.Or(states[key], &RuleState{ID: key, DryRun: r.OnlyLogs, AnyKind: r.Wildcard()})
 		states[key].Halted = states[key].Halted || e.status(r).Halted()
 		for _, skip := range e.skipped {
 			if skip.Running(r.Name) != nil {

@@ -16,7 +16,6 @@ func (t tone) String() string { return [...]string{"good", "muted", "warning", "
 
 // row is a rule, a quota, a store, a cluster or a notice.
 type row struct {
-	// Cluster, Namespace and Name say what it is about.
 	Cluster, Namespace, Name string
 	// Notes are modes that hold whatever the label, such as a dry run.
 	Notes []string

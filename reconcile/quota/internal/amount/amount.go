@@ -66,7 +66,6 @@ func Sub(a, b Amount) Amount {
 	return difference
 }
 
-// Excess returns a - b, or 0 if that is negative.
 func Excess(a, b Amount) Amount {
 	if !Less(b, a) {
 		return Amount{}

@@ -30,7 +30,6 @@ const (
 	staleEvery = time.Minute
 )
 
-// placement is a workspace at a member.
 type placement struct {
 	member  *replica.Member
 	counter *usage.Counter

@@ -179,7 +179,6 @@ func (s *accountState) joining(own readiness) bool {
 	return s.Group != "" && own.reason == v1alpha1.ReasonCounting && (s.ledger == nil || s.ledger.Status.Phase == v1alpha1.LedgerNew)
 }
 
-// wasReady reports whether the stored status says that this generation is ready.
 func wasReady(q *quota, entry *replica.Entry) bool {
 	old := meta.FindStatusCondition(entry.Status.Conditions, v1alpha1.ConditionReady)
 	return old != nil && old.Status == metav1.ConditionTrue && old.ObservedGeneration == q.Generation

@@ -141,9 +141,7 @@ func queuesOf(sorted []Candidate, used map[string]amount.Amount) []*queue {
 	queues := map[string]*queue{}
 	for _, c := range sorted {
 		namespace := c.Key.Namespace
-		if queues[namespace] == nil {
-			queues[namespace] = &queue{namespace: namespace, used: used[namespace]}
-		}
+		queues[namespace] = cmp.Or(queues[namespace], &queue{namespace: namespace, used: used[namespace]})
 		queues[namespace].candidates = append(queues[namespace].candidates, c)
 	}
 	return slices.SortedFunc(maps.Values(queues), largestFirst)

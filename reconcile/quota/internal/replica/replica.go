@@ -129,7 +129,6 @@ func (s *Members) All() []*Member {
 	return s.all
 }
 
-// Find returns the member that serves a kind in a workspace.
 func (s *Members) Find(ctx context.Context, workspace string, kind schema.GroupVersionKind) (*Member, error) {
 	var found *Member
 	for _, member := range s.All() {

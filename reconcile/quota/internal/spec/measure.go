@@ -79,7 +79,6 @@ type Reading struct {
 
 type expression struct{ sort, text string }
 
-// Read returns a Reading of an object, or nil for none.
 func Read(object *kube.Object) *Reading {
 	if object == nil {
 		return nil

@@ -89,7 +89,6 @@ func (n *Notifier) Recreated(e *schedule.Entry, object *kube.Object) {
 	n.raise(e, event)
 }
 
-// Deleted raises the Event of a deletion, if its rule asks for one.
 func (n *Notifier) Deleted(e *schedule.Entry, object deletion.Object, why string) {
 	if e.Rule.Announce {
 		n.raise(e, kube.Event{

@@ -94,7 +94,6 @@ type kind struct {
 	checks  *checks.Checks
 }
 
-// judge is told the decision on each object.
 type judge func(*kube.Object, policy.Decision)
 
 // newKind reads the ExpiryRules, and some related kinds within a scope.

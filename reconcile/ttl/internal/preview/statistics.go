@@ -38,7 +38,6 @@ func (c statistics) add(p *policy.Policy, object *kube.Object, v policy.Decision
 	}
 }
 
-// lookUpClock looks in an object for what a rule's clock and its afterField name.
 func (c statistics) lookUpClock(r *policy.Rule, object *kube.Object, started bool) {
 	named := func(noun, name string) plan.Reference { return plan.Reference{Rule: r.Name, Noun: noun, Name: name} }
 	for _, path := range []*config.Path{r.AfterField, r.Since.Field} {

@@ -11,7 +11,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
-// Feature applies an Index to a schedule.
 type Feature struct {
 	schedule.Passive
 	*Index

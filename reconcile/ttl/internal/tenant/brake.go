@@ -58,7 +58,6 @@ func (g *guard) predates(created time.Time) bool {
 	return g.halted() && !created.Before(g.haltedAt().Add(-2*time.Second))
 }
 
-// stored is the guard's halt as the state has it.
 func (g *guard) stored(cluster string) (_ state.Halt, stands bool) {
 	halt, stands := g.Halt()
 	return state.Halt{ID: state.ID{Cluster: cluster, Rule: g.in.name + "/" + g.rule.Name}, Digest: g.rule.Digest, Halt: halt}, stands
