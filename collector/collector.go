@@ -87,8 +87,12 @@ func (s subject) flag(name string, condition bool, help string) {
 	s.add(name, value, help)
 }
 
-func (s subject) histogram(name string, counts histogram.Counts, help string) {
-	s.out <- prometheus.MustNewConstHistogram(s.desc(name, help), counts.Count, counts.Sum, counts.Buckets, s.values...)
+func (s subject) histogram(name string, bounds []float64, counts histogram.Counts, help string) {
+	buckets := map[float64]uint64{}
+	for i, bound := range bounds {
+		buckets[bound] = counts.Within[i]
+	}
+	s.out <- prometheus.MustNewConstHistogram(s.desc(name, help), counts.Count, counts.Sum, buckets, s.values...)
 }
 
 // addBy adds a series for each value of one more label.

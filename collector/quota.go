@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
+	"github.com/tidemark/tidemark/internal/histogram"
 	"github.com/tidemark/tidemark/reconcile/quota"
 )
 
@@ -41,7 +42,7 @@ func (s subject) quotas(state *State) {
 			"1 if this replica serves the webhook, and its view of the quotas is current.")
 		addBy(s, "quota_ledger_writes_total", "result", w.LedgerWrites, "Writes to ledgers, by success, conflict or error.")
 		for result, counts := range w.Durations {
-			s.with("result", result).histogram("quota_admission_duration_seconds", counts,
+			s.with("result", result).histogram("quota_admission_duration_seconds", histogram.Review, counts,
 				"A histogram of how long reviews of creates and updates took, by the same results.")
 		}
 	}

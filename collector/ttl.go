@@ -2,6 +2,7 @@ package collector
 
 import (
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/histogram"
 	"github.com/tidemark/tidemark/reconcile/ttl"
 )
 
@@ -54,7 +55,7 @@ func (s subject) ttlCount(n ttl.Count) {
 	}
 	s.add("ttl_last_deletion_timestamp_seconds", max(0, float64(n.LastDeletion.UnixMilli())/1000),
 		"When the last deletion was accepted; 0 before the first.")
-	s.histogram("ttl_lateness_seconds", n.Lateness,
+	s.histogram("ttl_lateness_seconds", histogram.Lateness, n.Lateness,
 		"A histogram of the time from a deadline to the accepted deletion. Objects that keepLast spared past theirs are left out.")
 }
 

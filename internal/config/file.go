@@ -5,8 +5,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -32,15 +30,11 @@ func Read(path string) ([]byte, error) {
 	if path == "" {
 		return defaultConfig, nil
 	}
-	file, err := os.Open(path) //nolint:gosec // The operator names the file.
-	if err == nil {
-		defer file.Close()
-		var data []byte
-		if data, err = io.ReadAll(io.LimitReader(file, MaxBytes+1)); err == nil {
-			return data, nil
-		}
+	data, err := document.ReadFile(path, MaxBytes)
+	if err != nil {
+		return nil, fmt.Errorf("%s: cannot read the config: %w; name a readable YAML file", path, errors.Unwrap(err))
 	}
-	return nil, fmt.Errorf("%s: cannot read the config: %w; name a readable YAML file", path, errors.Unwrap(err))
+	return data, nil
 }
 
 // Load reads and parses a config file, or the default config for an empty path.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -36,6 +37,16 @@ func (e Error) Error() string { return fmt.Sprintf("%s:%d: %s", e.File, e.Line, 
 // Errorf leaves File to whoever opened it.
 func Errorf(line int, format string, args ...any) error {
 	return Error{Line: line, Message: fmt.Sprintf(format, args...)}
+}
+
+// ReadFile stops one byte past a limit, so that the caller can tell that a file is too large.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, limit+1))
 }
 
 // Text drops a byte order mark. As YAML does, it takes UTF-16 if the mark says so.

@@ -1,46 +1,34 @@
-// Package histogram lets client_golang's histogram be read into a snapshot.
+// Package histogram counts durations in a plain value, which a snapshot can copy and add up.
 package histogram
 
 import (
+	"slices"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
 )
 
-// Seconds is a distribution of durations. It is safe for concurrent use.
-type Seconds struct{ histogram prometheus.Histogram }
+// The upper bounds of the buckets, in seconds: for how late deletions are, and for how long reviews take.
+var (
+	Lateness = []float64{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600}
+	Review   = []float64{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10}
+)
 
-// New takes the upper bounds of the buckets.
-func New(bounds []float64) *Seconds {
-	return &Seconds{prometheus.NewHistogram(prometheus.HistogramOpts{Name: "unregistered", Buckets: bounds})}
-}
-
-func (s *Seconds) Observe(d time.Duration) { s.histogram.Observe(d.Seconds()) }
-
-// Counts are a distribution at one moment. Those of the buckets are cumulative, and by upper bound.
 type Counts struct {
-	Count   uint64
-	Sum     float64
-	Buckets map[float64]uint64
+	Count uint64
+	Sum   float64
+	// Within has, for each bound, the durations that do not pass it.
+	Within [14]uint64
 }
 
-// Empty returns the counts of a distribution that has yet to begin.
-func Empty(bounds []float64) Counts {
-	c := Counts{Buckets: map[float64]uint64{}}
-	for _, bound := range bounds {
-		c.Buckets[bound] = 0
+func (c *Counts) Observe(bounds []float64, d time.Duration) {
+	c.Count, c.Sum = c.Count+1, c.Sum+d.Seconds()
+	for i, _ := slices.BinarySearch(bounds, d.Seconds()); i < len(bounds); i++ {
+		c.Within[i]++
 	}
-	return c
 }
 
-// AddTo adds what has been observed so far.
-func (s *Seconds) AddTo(c *Counts) {
-	var metric dto.Metric
-	_ = s.histogram.Write(&metric) // A histogram's Write never fails.
-	c.Count += metric.GetHistogram().GetSampleCount()
-	c.Sum += metric.GetHistogram().GetSampleSum()
-	for _, bucket := range metric.GetHistogram().GetBucket() {
-		c.Buckets[bucket.GetUpperBound()] += bucket.GetCumulativeCount()
+func (c *Counts) Add(other Counts) {
+	c.Count, c.Sum = c.Count+other.Count, c.Sum+other.Sum
+	for i, n := range other.Within {
+		c.Within[i] += n
 	}
 }

@@ -79,16 +79,13 @@ func filesOf(path string) (files []string, err error) {
 
 // ReadFile returns what a file or standard input holds, and its name for messages.
 func ReadFile(path string, stdin io.Reader) (name string, data []byte, err error) {
-	source, name := stdin, "standard input"
-	if path != Stdin {
-		file, err := os.Open(path) //nolint:gosec // The user names the file.
-		if err != nil {
-			return "", nil, err
-		}
-		defer file.Close()
-		source, name = file, path
+	if name = path; path == Stdin {
+		name = "standard input"
+		data, err = io.ReadAll(io.LimitReader(stdin, MaxBytes+1))
+	} else {
+		data, err = document.ReadFile(path, MaxBytes)
 	}
-	if data, err = io.ReadAll(io.LimitReader(source, MaxBytes+1)); len(data) > MaxBytes {
+	if len(data) > MaxBytes {
 		err = fmt.Errorf("%s is larger than %d MiB; split it", name, MaxBytes>>20)
 	}
 	return name, data, err

@@ -6,16 +6,16 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/tidemark/tidemark/internal/document"
 )
 
 // maxKubeconfig is the most that a Secret can hold.
@@ -67,16 +67,11 @@ func digestOf(content []byte, references []string) [sha256.Size]byte {
 }
 
 func readSmallFile(path string) ([]byte, error) {
-	file, err := os.Open(path) //nolint:gosec // The admin chooses the directory.
+	content, err := document.ReadFile(path, maxKubeconfig)
 	if errors.Is(err, fs.ErrNotExist) {
 		// A kubelet may have removed the old files while the links to them were being followed.
-		file, err = os.Open(path) //nolint:gosec // As above.
+		content, err = document.ReadFile(path, maxKubeconfig)
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxKubeconfig+1))
 	if len(content) > maxKubeconfig {
 		return nil, errors.New("it is larger than 1 MiB, too large for a kubeconfig")
 	}

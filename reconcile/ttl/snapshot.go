@@ -65,7 +65,7 @@ func TakeSnapshot(engines []*Engine, byNamespace bool) (s Snapshot) {
 				if counts[labels] == nil {
 					counts[labels] = &Count{
 						ID: state.ID{Cluster: cluster, Rule: rule}, Kind: k.Resource.Kind, Reclaims: k.Running(rule).Reclaim != nil,
-						Held: map[string]int{}, ByNamespace: map[string]int{}, Lateness: histogram.Empty(schedule.LatenessBounds),
+						Held: map[string]int{}, ByNamespace: map[string]int{},
 					}
 				}
 				counts[labels].add(t, byNamespace)
@@ -113,9 +113,7 @@ func (c *Count) add(t *schedule.Counters, byNamespace bool) {
 	c.Deleted += t.Deleted
 	c.Reclaimed += t.Reclaimed
 	c.LastDeletion = times.Latest(c.LastDeletion, t.LastDeletion)
-	if t.Lateness != nil {
-		t.Lateness.AddTo(&c.Lateness)
-	}
+	c.Lateness.Add(t.Lateness)
 	if byNamespace {
 		for namespace, n := range t.ByNamespace {
 			c.ByNamespace[namespace] += n

@@ -24,9 +24,6 @@ const (
 
 var results = []Result{Allowed, Denied, Exceeded, Failed}
 
-// bounds are the upper bounds of the buckets of the reviews' durations, in seconds.
-var bounds = []float64{0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10}
-
 // Admissions counts one replica's decisions on growth under one quota. A group has its own denials, and no other result.
 type Admissions struct {
 	Cluster, Namespace, Name string
@@ -50,20 +47,22 @@ func (h *Handler) count(q *spec.Quota, part spec.Partition, result Result) {
 }
 
 func (h *Handler) observe(result Result, took time.Duration) {
-	if h.durations[result].Observe(took); result == Failed {
-		h.failedAt.Store(new(time.Now()))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.durations[result].Observe(histogram.Review, took); result == Failed {
+		h.failedAt = time.Now()
 	}
 }
 
 // Reviews returns the time that reviews took, by result, and when one last could not be decided.
 func (h *Handler) Reviews() (durations map[string]histogram.Counts, failedAt time.Time) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	durations = map[string]histogram.Counts{}
-	for result, seconds := range h.durations {
-		counts := histogram.Empty(nil)
-		seconds.AddTo(&counts)
-		durations[string(result)] = counts
+	for result, counts := range h.durations {
+		durations[string(result)] = *counts
 	}
-	return durations, *h.failedAt.Load()
+	return durations, h.failedAt
 }
 
 // Admissions returns the counts so far, and forgets those of quotas, groups and workspaces that are gone.

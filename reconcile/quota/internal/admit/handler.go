@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"regexp"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
@@ -25,20 +24,15 @@ import (
 
 type Handler struct {
 	*replica.Replica
-	durations map[Result]*histogram.Seconds
-	failedAt  atomic.Pointer[time.Time]
-
 	mu        sync.Mutex
 	decisions map[decision]uint64
+	durations map[Result]*histogram.Counts
+	failedAt  time.Time
 }
 
 func New(r *replica.Replica) *Handler {
-	h := &Handler{Replica: r, decisions: map[decision]uint64{}, durations: map[Result]*histogram.Seconds{}}
-	for _, result := range results {
-		h.durations[result] = histogram.New(bounds)
-	}
-	h.failedAt.Store(new(time.Time))
-	return h
+	durations := map[Result]*histogram.Counts{Allowed: {}, Denied: {}, Exceeded: {}, Failed: {}}
+	return &Handler{Replica: r, decisions: map[decision]uint64{}, durations: durations}
 }
 
 type pace struct {

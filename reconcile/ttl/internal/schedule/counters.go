@@ -20,11 +20,8 @@ type Counters struct {
 	Deleted      uint64
 	Reclaimed    uint64
 	LastDeletion time.Time
-	// Lateness is nil before the first deletion.
-	Lateness *histogram.Seconds
+	Lateness     histogram.Counts
 }
-
-var LatenessBounds = []float64{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600, 3600}
 
 func (b *Schedule) CountDeletion(e *Entry, reclaimed bool, now policy.Instant) {
 	t := b.counters(e.Rule, e.Scope.Key.Workspace)
@@ -32,10 +29,7 @@ func (b *Schedule) CountDeletion(e *Entry, reclaimed bool, now policy.Instant) {
 	if t.LastDeletion = now.Time(); reclaimed {
 		t.Reclaimed++
 	} else if !e.Displaced {
-		if t.Lateness == nil {
-			t.Lateness = histogram.New(LatenessBounds)
-		}
-		t.Lateness.Observe(now.Sub(e.Deadline))
+		t.Lateness.Observe(histogram.Lateness, now.Sub(e.Deadline))
 	}
 }
 
