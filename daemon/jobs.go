@@ -3,7 +3,8 @@ package daemon
 import (
 	"cmp"
 	"context"
-	"sync"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tidemark/tidemark/internal/deletion"
@@ -35,13 +36,11 @@ func (d *Daemon) runJobs(ctx context.Context, m *member) {
 
 func (m *member) setJobs(ctx context.Context, wanted map[string]setup.Job) {
 	running, next := m.jobs.current(), map[string]*job{}
-	var stopping sync.WaitGroup
-	for name, j := range running {
-		if wanted[name].Key != j.key {
-			stopping.Go(j.stop)
+	shared.Each(slices.Collect(maps.Keys(running)), len(running), func(name string) {
+		if wanted[name].Key != running[name].key {
+			running[name].stop()
 		}
-	}
-	stopping.Wait()
+	})
 	for name, spec := range wanted {
 		if next[name] = cmp.Or(running[name], &job{}); next[name].key != spec.Key {
 			next[name] = m.start(ctx, spec, next[name].runner)

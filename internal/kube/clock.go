@@ -57,12 +57,8 @@ func (c *serverClock) correct(local time.Time) time.Time {
 func (c *serverClock) skew(local time.Time) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	earliest, latest, known := c.bounds(local)
-	switch {
-	case known && local.After(latest):
-		return local.Sub(latest)
-	case known && local.Before(earliest):
-		return local.Sub(earliest)
+	if earliest, latest, known := c.bounds(local); known {
+		return max(local.Sub(latest), 0) + min(local.Sub(earliest), 0)
 	}
 	return 0
 }

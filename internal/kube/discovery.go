@@ -34,11 +34,11 @@ type KindMissingError struct {
 }
 
 func (e *KindMissingError) Error() string {
-	cure := "install its CRD, or correct apiVersion and kind"
+	fix := "install its CRD, or correct apiVersion and kind"
 	if e.Nearest != "" {
-		cure = "did you mean " + e.Nearest + "?"
+		fix = "did you mean " + e.Nearest + "?"
 	}
-	return fmt.Sprintf("the cluster serves no kind %s in %s; %s", e.Kind, e.APIVersion, cure)
+	return fmt.Sprintf("the cluster serves no kind %s in %s; %s", e.Kind, e.APIVersion, fix)
 }
 
 func IsKindMissing(err error) bool { return errors.As(err, new(*KindMissingError)) }

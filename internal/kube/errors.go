@@ -17,6 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/tidemark/tidemark/internal/shared"
 )
 
 // ErrReadOnly is the answer to any write during a dry run.
@@ -134,10 +136,7 @@ func RetryAfter(err error) time.Duration {
 // Sleep waits, and reports false if ctx ended first.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	if d > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
+		shared.Signal(nil).Wait(ctx, time.After(d))
 	}
 	return ctx.Err() == nil
 }

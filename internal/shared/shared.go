@@ -1,8 +1,9 @@
-// Package shared has the few ways in which Tidemark's goroutines start, wake and share work.
+// Package shared has the few generic tools that many packages use, most of them to start, wake and share work.
 package shared
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -38,6 +39,15 @@ func Map[In, Out any](items []In, limit int, do func(In) Out) []Out {
 // Each is Map for work without a result.
 func Each[T any](items []T, limit int, do func(T)) {
 	Map(items, limit, func(item T) bool { do(item); return true })
+}
+
+// Ranked adds an item to a sorted list of at most keep items, if it belongs there.
+func Ranked[T any](list []T, item T, keep int, compare func(a, b T) int) []T {
+	if len(list) == keep && compare(item, list[keep-1]) >= 0 {
+		return list
+	}
+	i, _ := slices.BinarySearchFunc(list, item, compare)
+	return slices.Insert(list[:min(len(list), keep-1)], i, item)
 }
 
 // Signal wakes a loop. Raising it twice is the same as once.

@@ -87,14 +87,10 @@ func (r *round) rest(ctx context.Context, pause time.Duration) bool {
 	}
 	r.update(func() { r.status.NextRound = time.Now().Add(pause) })
 	defer r.update(func() { r.status.NextRound = time.Time{} })
-	for next := time.After(pause); r.hold == nil || r.guard.Hold(brake.ByRule) != nil; {
-		select {
-		case <-ctx.Done():
-			return false
-		case <-next:
-			return true
-		case <-changed:
-		}
+	resting, cancel := context.WithTimeout(ctx, pause)
+	defer cancel()
+	for resting.Err() == nil && (r.hold == nil || r.guard.Hold(brake.ByRule) != nil) {
+		changed.Wait(resting, nil)
 	}
 	return ctx.Err() == nil
 }

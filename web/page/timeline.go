@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/ttl"
@@ -73,7 +74,7 @@ func newTimeline(in Input, f filter, rows int) *timeline {
 		switch n := t.count(e, objects, in.Now); {
 		case n.Count == 0:
 		case in.ShowNames && e.Key.Name != "":
-			t.list(n, rows)
+			t.Next = shared.Ranked(t.Next, n, rows, next.compare)
 		default:
 			all := nameless[n.line]
 			nameless[n.line] = next{line: n.line, Deadline: times.Earliest(all.Deadline, n.Deadline), Count: all.Count + n.Count}
@@ -92,7 +93,7 @@ func newTimeline(in Input, f filter, rows int) *timeline {
 		}
 	}
 	for _, n := range nameless {
-		t.list(n, rows)
+		t.Next = shared.Ranked(t.Next, n, rows, next.compare)
 	}
 	t.Unlisted = t.Objects
 	for _, n := range t.Next {
@@ -156,13 +157,6 @@ func (n next) compare(other next) int {
 	}
 	return cmp.Or(n.Compare(other.ID), cmp.Compare(n.Kind, other.Kind), cmp.Compare(n.Kept, other.Kept),
 		cmp.Compare(n.Key.Namespace, other.Key.Namespace), cmp.Compare(n.Key.Name, other.Key.Name))
-}
-
-func (t *timeline) list(n next, rows int) {
-	if len(t.Next) < rows || n.compare(t.Next[rows-1]) < 0 {
-		i, _ := slices.BinarySearchFunc(t.Next, n, next.compare)
-		t.Next, _ = cut(slices.Insert(t.Next, i, n), rows)
-	}
 }
 
 func (t *timeline) scale() {

@@ -83,12 +83,7 @@ func Compare(a, b Amount) int { return a.Cmp(b) }
 
 func Less(a, b Amount) bool { return a.Cmp(b) < 0 }
 
-func Min(a, b Amount) Amount {
-	if Less(b, a) {
-		return b
-	}
-	return a
-}
+func Min(a, b Amount) Amount { return slices.MinFunc([]Amount{a, b}, Compare) }
 
 // Like returns a in the notation of model, so that usage reads like its limit.
 func Like(a, model Amount) Amount {

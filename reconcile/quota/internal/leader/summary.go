@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/ledger"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
@@ -66,7 +67,7 @@ func summarise(view *usage.View, member *replica.Member, ledger kube.Key) *summa
 		if claim.Amount.IsZero() {
 			continue
 		}
-		largest = ranked(largest, claim, keep, compareClaims)
+		largest = shared.Ranked(largest, claim, keep, compareClaims)
 		if at, expires := member.Deadline(claim.Resource, claim.Key); expires {
 			second := at.Add(time.Second - time.Nanosecond).Unix()
 			expiring[second] = amount.Add(expiring[second], claim.Amount)
@@ -80,7 +81,7 @@ func summarise(view *usage.View, member *replica.Member, ledger kube.Key) *summa
 	}
 	if view.Quota.Global() {
 		for name, used := range view.ByNamespace() {
-			s.namespaces = ranked(s.namespaces, v1alpha1.NamespaceUsage{Name: name, Group: view.Group, Used: used}, statusRanks, LargestFirst)
+			s.namespaces = shared.Ranked(s.namespaces, v1alpha1.NamespaceUsage{Name: name, Group: view.Group, Used: used}, statusRanks, LargestFirst)
 		}
 	}
 	if len(largest) == 0 && view.CoversNothing() {
@@ -123,15 +124,6 @@ func forecast(expiring map[int64]amount.Amount, limit amount.Amount) *v1alpha1.F
 
 const statusRanks = 10
 
-// ranked adds an item to a sorted list of at most keep items, if it belongs there.
-func ranked[T any](list []T, item T, keep int, compare func(a, b T) int) []T {
-	if len(list) == keep && compare(item, list[keep-1]) >= 0 {
-		return list
-	}
-	i, _ := slices.BinarySearchFunc(list, item, compare)
-	return slices.Insert(list[:min(len(list), keep-1)], i, item)
-}
-
 func fullestFirst(a, b *accountState) int {
 	x, y := &a.ledger.Status, &b.ledger.Status
 	return cmp.Or(amount.CompareShares(y.Used, y.Limit, x.Used, x.Limit), byName(a, b))
@@ -149,10 +141,10 @@ func LargestFirst(a, b v1alpha1.NamespaceUsage) int {
 func rank(status *v1alpha1.QuotaStatus, q *quota, counted []*accountState) *accountState {
 	var fullest []*accountState
 	for _, s := range counted {
-		fullest = ranked(fullest, s, statusRanks, fullestFirst)
+		fullest = shared.Ranked(fullest, s, statusRanks, fullestFirst)
 		for _, namespace := range s.summary.Load().namespaces {
 			namespace.Workspace, namespace.Used = s.path, amount.Like(namespace.Used, q.Limit)
-			status.Namespaces = ranked(status.Namespaces, namespace, statusRanks, LargestFirst)
+			status.Namespaces = shared.Ranked(status.Namespaces, namespace, statusRanks, LargestFirst)
 		}
 	}
 	if len(fullest) == 0 {

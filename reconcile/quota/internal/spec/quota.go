@@ -137,10 +137,8 @@ func (q *Quota) String() string { return q.Resource().Kind + " " + q.Key.String(
 func (q *Quota) Denies() bool { return q.Enforcement == v1alpha1.Deny }
 
 func (q *Quota) Meter(kind schema.GroupVersionKind) *Meter {
-	for _, meter := range q.Meters {
-		if meter.Kind == kind {
-			return meter
-		}
+	if i := slices.IndexFunc(q.Meters, func(m *Meter) bool { return m.Kind == kind }); i >= 0 {
+		return q.Meters[i]
 	}
 	return nil
 }

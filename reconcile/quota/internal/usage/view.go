@@ -174,10 +174,8 @@ func (v *View) Claims(yield func(Claim) bool) {
 }
 
 func (v *View) meter(source string) *spec.Meter {
-	for _, meter := range v.Quota.Meters {
-		if meter.Source == source {
-			return meter
-		}
+	if i := slices.IndexFunc(v.Quota.Meters, func(m *spec.Meter) bool { return m.Source == source }); i >= 0 {
+		return v.Quota.Meters[i]
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 )
 
@@ -37,12 +38,9 @@ func New(c *cluster.Cluster) *Lookups {
 
 func Once(ctx context.Context, c *cluster.Cluster, rules []*policy.Rule) policy.Answers {
 	l := New(c)
-	for l.Ask(ctx, l.Unanswered(rules)); len(l.open) > 0 && ctx.Err() == nil; {
-		select {
-		case reply := <-l.Replies:
-			l.Take(reply)
-		case <-ctx.Done():
-		}
+	asked := policy.GroupVersions(rules)
+	for _, reply := range shared.Map(asked, len(asked), func(one config.APIVersion) policy.Answer { return l.lookUp(ctx, one) }) {
+		l.Take(reply)
 	}
 	return l.Answers
 }

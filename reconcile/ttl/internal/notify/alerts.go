@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
@@ -101,10 +102,9 @@ func (n *Notifier) groups(key soonKey, byOwn map[string][]*schedule.Entry, node 
 // earliest returns the entries that an alert can name, without sorting a whole backlog under the lock.
 func earliest(entries []*schedule.Entry) (first []*schedule.Entry) {
 	for _, e := range entries {
-		i, _ := slices.BinarySearchFunc(first, e, func(a, b *schedule.Entry) int {
+		first = shared.Ranked(first, e, alertmanager.MaxNamed, func(a, b *schedule.Entry) int {
 			return cmp.Or(cmp.Compare(a.Deadline, b.Deadline), cmp.Compare(a.Name, b.Name))
 		})
-		first = slices.Insert(first, i, e)[:min(len(first)+1, alertmanager.MaxNamed)]
 	}
 	return first
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/tidemark/tidemark/api/v1alpha1"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
@@ -112,10 +113,7 @@ func (r *ruleReport) add(name string, deadline, now policy.Instant) {
 	if r.Tracked++; deadline <= now {
 		r.Overdue++
 	}
-	deletion := deletionAt(name, deadline)
-	if i, _ := slices.BinarySearchFunc(r.Next, deletion, earliestFirst); i < maxListed {
-		r.Next = slices.Insert(r.Next[:min(len(r.Next), maxListed-1)], i, deletion)
-	}
+	r.Next = shared.Ranked(r.Next, deletionAt(name, deadline), maxListed, earliestFirst)
 }
 
 // statusOf returns the status of the rule that is at a position among those of its namespace, or false if that cannot be told yet.
