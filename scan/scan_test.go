@@ -50,7 +50,7 @@ func scanWithin(t *testing.T, requests int, intercept func(*url.URL) (status int
 		}
 		return server.RoundTrip(r)
 	})
-	c, err := cluster.New(connection, cluster.Options{DryRun: true, Now: func() time.Time { return now }})
+	c, err := cluster.New(connection, cluster.Options{DryRun: true, Served: server.Served, Now: func() time.Time { return now }})
 	if err != nil {
 		t.Fatal(err)
 	}
