@@ -13,7 +13,7 @@ import (
 const (
 	// MaxInFlight is the most requests under way for one kind. Retries get only half of them, so that
 	// objects whose deletion hangs cannot keep the others waiting. Beyond that, up to spareRequests
-	// namespaces that have none under way get one each.
+	// namespaces that have none under way get one each. From 48 on, a busy API server cuts off other clients' watches.
 	MaxInFlight   = 32
 	spareRequests = 32
 	// MaxRetryPause bounds one object's back-off.
