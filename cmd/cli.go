@@ -3,6 +3,7 @@ package cmd
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,16 +14,22 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/promslog"
 	promslogflag "github.com/prometheus/common/promslog/flag"
 	"github.com/prometheus/common/version"
+	"golang.org/x/term"
 	"k8s.io/klog/v2"
 
 	"github.com/tidemark/tidemark/daemon"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/plan"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/setup"
 )
 
@@ -127,4 +134,50 @@ func Main(args []string, stdout, stderr io.Writer) int {
 		return exitSooner
 	}
 	return exitFailed
+}
+
+const (
+	progressInterval = 250 * time.Millisecond
+	eraseLine        = "\r\x1b[K"
+)
+
+// warn is for what does not fail the command.
+func (p *program) warn(format string, args ...any) {
+	fmt.Fprintln(p.stderr, "warning:", plan.Printable(fmt.Sprintf(format, args...)))
+}
+
+func writeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// moment writes a time with its distance from now, or nothing for the zero time.
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	distance := "in " + plan.Roughly(time.Until(t))
+	if time.Until(t) < 0 {
+		distance = plan.Roughly(time.Since(t)) + " ago"
+	}
+	return t.UTC().Format(time.RFC3339) + " (" + distance + ")"
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+// showProgress counts objects on a line of a terminal, which stop erases. Elsewhere it prints nothing.
+func showProgress(w io.Writer, terminal bool) (seen, stop func()) {
+	var count atomic.Int64
+	return func() { count.Add(1) }, shared.Start(context.Background(), func(ctx context.Context) {
+		if terminal {
+			for kube.Sleep(ctx, progressInterval) {
+				fmt.Fprintf(w, "%sReading: %d objects", eraseLine, count.Load())
+			}
+			fmt.Fprint(w, eraseLine)
+		}
+	})
 }

@@ -75,13 +75,11 @@ func refuseEmpty(line *kingpin.ParseContext) error {
 	return nil
 }
 
-// setter is a flag's value that a function takes.
 type setter func(text string) error
 
 func (s setter) Set(text string) error { return s(text) }
 func (setter) String() string          { return "" }
 
-// parsed makes a flag read its value with parse.
 func parsed[T any](into *T, parse func(string) (T, error), flag *kingpin.FlagClause) {
 	flag.SetValue(setter(func(text string) (err error) {
 		if *into, err = parse(text); err != nil {

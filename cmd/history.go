@@ -86,7 +86,6 @@ func (p *program) openRecords(ctx context.Context, f *recordFlags) (*archive.Arc
 
 func (p *program) warnOfSkipped(err error) { p.warn("skipped %v", err) }
 
-// noRecord is the answer when nothing matches.
 func (f *recordFlags) noRecord() string {
 	where := ""
 	if f.Namespace != "" {

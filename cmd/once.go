@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/pass"
@@ -60,8 +61,8 @@ func (p *program) checkScope(ctx context.Context) error {
 		return err
 	}
 	key := kube.Key{Namespace: p.options.Namespace, Name: state.Name(p.options.Shard.Index)}
-	_, err = home.Client.GetMeta(ctx, state.ConfigMaps, key)
-	if kube.IsGone(err, state.ConfigMaps, key.Name) || kube.IsGone(err, kube.Namespaces, key.Namespace) {
+	_, err = home.Client.GetMeta(ctx, kinds.ConfigMaps, key)
+	if kube.IsGone(err, kinds.ConfigMaps, key.Name) || kube.IsGone(err, kube.Namespaces, key.Namespace) {
 		return fmt.Errorf("--namespace names Tidemark's own, and %s has no ConfigMap %s, so nothing was deleted; "+
 			"to delete only there write `-n %[1]s`, or to delete everywhere else add --all-namespaces", key.Namespace, key.Name)
 	}

@@ -51,7 +51,6 @@ func (p *program) addLive(command *kingpin.CmdClause) {
 	command.Flag("live", "Use the TTL rules and sweeps of the daemon that is installed in --namespace.").BoolVar(&p.live)
 }
 
-// readOnly are the options of a client that cannot write.
 func (p *program) readOnly() setup.Options {
 	options := p.options.Options
 	options.DryRun = true

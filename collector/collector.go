@@ -95,7 +95,6 @@ func (s subject) histogram(name string, bounds []float64, counts histogram.Count
 	s.out <- prometheus.MustNewConstHistogram(s.desc(name, help), counts.Count, counts.Sum, buckets, s.values...)
 }
 
-// addBy adds a series for each value of one more label.
 func addBy[N int | uint64](s subject, name, label string, counts map[string]N, help string) {
 	for value, count := range counts {
 		s.with(label, value).add(name, float64(count), help)

@@ -61,7 +61,6 @@ func (d *Daemon) prepareElection() error {
 	return nil
 }
 
-// run stands for election until ctx ends.
 func (e *election) run(ctx context.Context) {
 	if e.elector == nil {
 		e.lead(ctx, leading)

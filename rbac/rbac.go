@@ -18,7 +18,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/lease"
 	"github.com/tidemark/tidemark/internal/state"
-	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/internal/webhook"
 	"github.com/tidemark/tidemark/reconcile/quota"
 	"github.com/tidemark/tidemark/reconcile/ttl"
@@ -51,7 +50,7 @@ var (
 	read       = []string{"get", "list", "watch"}
 	namespaces = kube.Namespaces.GroupResource()
 	events     = schema.GroupResource{Resource: "events"}
-	configMaps = state.ConfigMaps.GroupResource()
+	configMaps = kinds.ConfigMaps.GroupResource()
 	secrets    = kinds.Secrets.GroupResource()
 	webhooks   = schema.GroupResource{Group: "admissionregistration.k8s.io", Resource: "validatingwebhookconfigurations"}
 	leases     = schema.GroupResource{Group: "coordination.k8s.io", Resource: "leases"}
@@ -261,8 +260,8 @@ func (d *derivation) addUndo(group string) {
 	}
 	d.Namespace.add(secrets, "", "create", "list", "patch", "delete")
 	d.Cluster.add(kinds.Claims.GroupResource(), "", "get", "list")
-	d.Cluster.add(undo.StatefulSets.GroupResource(), "", "list")
-	d.Cluster.add(undo.Volumes.GroupResource(), "", "get", "list", "patch")
+	d.Cluster.add(kinds.StatefulSets.GroupResource(), "", "list")
+	d.Cluster.add(kinds.Volumes.GroupResource(), "", "get", "list", "patch")
 }
 
 func (d *derivation) addParents(child string) {

@@ -77,7 +77,6 @@ func (s *scanner) otherTools(r kube.Resource, runs *Finding) finder {
 	}}
 }
 
-// ruleName cuts a name to the length that a rule's may have.
 func ruleName(name string) string {
 	const maxLength = 63
 	if len(name) <= maxLength {

@@ -125,7 +125,6 @@ func (s *scanner) gaps(stale []string) (gaps []string) {
 	return gaps
 }
 
-// some joins the first names of a list.
 func some(names []string) string {
 	const shown = 8
 	if len(names) <= shown {

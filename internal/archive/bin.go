@@ -190,7 +190,6 @@ func (b *Bin) makeRoom(ctx context.Context, most int64, now time.Time) error {
 	return nil
 }
 
-// Expire removes the records whose time is up.
 func (b *Bin) Expire(ctx context.Context) error {
 	b.storing.Lock()
 	err, files := b.refresh(ctx), slices.Collect(maps.Keys(b.index))

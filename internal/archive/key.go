@@ -37,7 +37,6 @@ func fileName(h *Header) string {
 	return fmt.Sprintf("%s_%s_%s%s", part(h.Kind), part(h.Name), rand.Text()[:10], extension)
 }
 
-// newKey is the path of a deletion's record.
 func newKey(h *Header) string {
 	return path.Join(h.Time.Format(dayLayout), cmp.Or(part(h.Namespace), noNamespace), h.Time.Format(clockLayout)+"_"+fileName(h))
 }

@@ -67,7 +67,6 @@ func (m *Time) UnmarshalText(text []byte) error {
 
 func (m Time) String() string { return time.Time(m).Format(time.RFC3339Nano) }
 
-// Frozen returns the freezes as a calendar takes them.
 func (c *Config) Frozen() (freezes []times.Freeze) {
 	for _, f := range c.Freezes {
 		freezes = append(freezes, times.Freeze{From: time.Time(f.From), Until: time.Time(f.Until)})

@@ -161,7 +161,6 @@ func (c *Config) protect(v validator) {
 	}
 }
 
-// Protecting returns a copy that also protects namespace.
 func (c *Config) Protecting(namespace string) *Config {
 	protecting := *c
 	protecting.ProtectedNamespaces = append(slices.Clip(c.ProtectedNamespaces), Glob(namespace))

@@ -50,7 +50,6 @@ func (v validator) fail(key, format string, args ...any) {
 	v.problems = append(v.problems, v.problem(key, format, args...))
 }
 
-// warn accepts the config with a warning about key.
 func (v validator) warn(key, format string, args ...any) {
 	v.warnings = append(v.warnings, v.problem(key, format, args...))
 }

@@ -32,7 +32,6 @@ type Sweep struct {
 	Labels []HourLabel
 }
 
-// Off reports whether the sweep deletes nothing.
 func (s *Sweep) Off() bool { return s.After == 0 || s.After == forever }
 
 func (s *Sweep) setDefaults() {

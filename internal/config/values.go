@@ -95,7 +95,6 @@ func (gs Globs) Texts() (texts []string) {
 	return texts
 }
 
-// APIVersion is a group and version, or "v1".
 type APIVersion string
 
 var apiVersion = regexp.MustCompile(`^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/[a-z]([a-z0-9-]*[a-z0-9])?|v1)$`)
@@ -113,7 +112,6 @@ func (a APIVersion) Group() string {
 	return string(a[:max(strings.Index(string(a), "/"), 0)])
 }
 
-// MetadataKey is the key of a label or an annotation.
 type MetadataKey string
 
 func (k *MetadataKey) UnmarshalText(text []byte) error {

@@ -34,7 +34,6 @@ type throttle struct {
 	rejectedAt, growAt, pausedUntil time.Time
 }
 
-// do runs a request for a target when its turn has come.
 func (t *throttle) do(ctx context.Context, target kube.Key, request func() error) error {
 	if err := t.acquire(ctx); err != nil {
 		return err

@@ -14,23 +14,23 @@ import (
 
 // The kinds that several tables name.
 var (
-	Claims     = namespaced("v1", "PersistentVolumeClaim")
-	ConfigMaps = namespaced("v1", "ConfigMap")
-	Secrets    = namespaced("v1", "Secret")
-	CronJobs   = namespaced("batch/v1", "CronJob")
+	Volumes = kube.Resource{Version: "v1", Name: "persistentvolumes", Kind: "PersistentVolume"}
+	CRDs    = kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions", Kind: "CustomResourceDefinition"}
+
+	Claims       = namespaced("v1", "PersistentVolumeClaim")
+	ConfigMaps   = namespaced("v1", "ConfigMap")
+	Secrets      = namespaced("v1", "Secret")
+	CronJobs     = namespaced("batch/v1", "CronJob")
+	StatefulSets = namespaced("apps/v1", "StatefulSet")
 
 	jobs              = namespaced("batch/v1", "Job")
 	deployments       = namespaced("apps/v1", "Deployment")
 	replicaSets       = namespaced("apps/v1", "ReplicaSet")
-	statefulSets      = namespaced("apps/v1", "StatefulSet")
 	daemonSets        = namespaced("apps/v1", "DaemonSet")
 	taskRuns          = namespaced("tekton.dev/v1", "TaskRun")
 	pipelineRuns      = namespaced("tekton.dev/v1", "PipelineRun")
 	workflows         = namespaced("argoproj.io/v1alpha1", "Workflow")
 	sparkApplications = namespaced("sparkoperator.k8s.io/v1beta2", "SparkApplication")
-
-	volumes = kube.Resource{Version: "v1", Name: "persistentvolumes", Kind: "PersistentVolume"}
-	crds    = kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions", Kind: "CustomResourceDefinition"}
 )
 
 func namespaced(apiVersion, kind string) kube.Resource {
@@ -38,7 +38,7 @@ func namespaced(apiVersion, kind string) kube.Resource {
 	return kube.Resource{Group: plural.Group, Version: plural.Version, Name: plural.Resource, Kind: kind, Namespaced: true}
 }
 
-func IsCRDs(r kube.Resource) bool { return r.GroupResource() == crds.GroupResource() }
+func IsCRDs(r kube.Resource) bool { return r.GroupResource() == CRDs.GroupResource() }
 
 // kindNames are kubectl's, in the singular, by API group.
 type kindNames map[string][]string

@@ -18,7 +18,7 @@ var families = map[kube.Resource][]kube.Resource{
 
 	CronJobs: {jobs}, deployments: {replicaSets}, pipelineRuns: {taskRuns},
 
-	jobs: running, replicaSets: running, statefulSets: running, daemonSets: running, taskRuns: running,
+	jobs: running, replicaSets: running, StatefulSets: running, daemonSets: running, taskRuns: running,
 	workflows: running, sparkApplications: running, namespaced("flyte.lyft.com/v1alpha1", "FlyteWorkflow"): running,
 }
 
@@ -37,9 +37,9 @@ func Dependents(group, resource string) (all []kube.Resource) {
 		return nil
 	}
 	if IsCustom(group) {
-		all = withDependents(nil, deployments, statefulSets, jobs)
+		all = withDependents(nil, deployments, StatefulSets, jobs)
 	}
-	return append(all, kube.Namespaces, crds)
+	return append(all, kube.Namespaces, CRDs)
 }
 
 func withDependents(all []kube.Resource, owned ...kube.Resource) []kube.Resource {

@@ -119,7 +119,7 @@ func (m *Mentions) ignores(r kube.Resource, o *kube.Object) bool {
 	if r.GroupResource() == ConfigMaps.GroupResource() {
 		return slices.Contains(published, o.Name) || isHelmRecord(o) || isOurs(o) || o.Labels["app.kubernetes.io/name"] == "tidemark"
 	}
-	return r.GroupResource() == volumes.GroupResource() && m.of.Kind == Claims.Kind
+	return r.GroupResource() == Volumes.GroupResource() && m.of.Kind == Claims.Kind
 }
 
 // eachWord visits what may be a name in a text. A dot may be part of a name, or end one.

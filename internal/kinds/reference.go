@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -43,7 +46,7 @@ func (t Target) Object() kube.Key {
 // workloads has what makes Pods before the Pods, so that a reader who lists them in this order sees a
 // reference that passes from one to the next meanwhile.
 var workloads = []kube.Resource{
-	CronJobs, jobs, deployments, replicaSets, statefulSets, daemonSets,
+	CronJobs, jobs, deployments, replicaSets, StatefulSets, daemonSets,
 	namespaced("apps/v1", "ControllerRevision"), namespaced("v1", "ReplicationController"), kube.Pods,
 }
 
@@ -55,7 +58,7 @@ func Referrers(kind string) []kube.Resource {
 	case Claims.Kind:
 		return append(slices.Clone(workloads), Claims)
 	case Secrets.Kind:
-		return append(slices.Clone(workloads), namespaced("v1", "ServiceAccount"), namespaced("networking.k8s.io/v1", "Ingress"), volumes)
+		return append(slices.Clone(workloads), namespaced("v1", "ServiceAccount"), namespaced("networking.k8s.io/v1", "Ingress"), Volumes)
 	}
 	return nil
 }
@@ -108,16 +111,9 @@ type referrer struct {
 			Name      string    `json:"name"`
 			Ephemeral *struct{} `json:"ephemeral"`
 		} `json:"volumes"`
-		VolumeClaimTemplates []struct {
-			Metadata named `json:"metadata"`
-		} `json:"volumeClaimTemplates"`
-		ClaimRef named `json:"claimRef"`
+		VolumeClaimTemplates []metav1.PartialObjectMetadata `json:"volumeClaimTemplates"`
+		ClaimRef             corev1.ObjectReference         `json:"claimRef"`
 	} `json:"spec"`
-}
-
-type named struct {
-	Name      string `json:"name"`
-	Namespace string `json:"namespace"`
 }
 
 // References returns what a whole object of one of the Referrers refers to, each once. After an error it may
@@ -151,7 +147,7 @@ func References(resource kube.Resource, o *kube.Object) (targets []Target, _ err
 	}
 	for _, template := range whole.Spec.VolumeClaimTemplates {
 		// At any ordinal: a StatefulSet that is scaled up again takes its old claims back.
-		add(Claims.Kind, "", template.Metadata.Name+"-"+o.Name+several)
+		add(Claims.Kind, "", template.Name+"-"+o.Name+several)
 	}
 	if !ended && slices.Contains(workloads, resource) {
 		targets = append(targets, Applications(o)...)

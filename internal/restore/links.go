@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/undo"
 )
@@ -71,7 +72,7 @@ func (r *Restorer) linkVolume(ctx context.Context, t *task) (retained string) {
 		return ""
 	}
 	var volume corev1.PersistentVolume
-	object, err := r.lookUp(ctx, undo.Volumes.APIVersion(), undo.Volumes.Kind, kube.Key{Name: name})
+	object, err := r.lookUp(ctx, kinds.Volumes.APIVersion(), kinds.Volumes.Kind, kube.Key{Name: name})
 	if object != nil {
 		err = object.Decode(&volume)
 	}

@@ -32,8 +32,7 @@ type tally struct {
 
 	counts                   [redacted + 1]int
 	told, incomplete, failed int
-	// regenerated counts by kind.
-	regenerated map[string]int
+	regenerated              plan.Contents
 	// kept counts the objects that were marked to keep, and handBack is the command that takes the mark off the first.
 	kept       int
 	handBack   string
@@ -51,7 +50,7 @@ func (r *Restorer) tell(t *task) {
 	case t.err != nil:
 		r.say("Cannot restore %s: %v", subject, t.err)
 	case t.outcome == regenerated:
-		r.regenerated[t.Kind]++
+		r.regenerated.Objects[t.Kind]++
 		return
 	case t.outcome == exists:
 		r.say("Left %s alone: %s", subject, cmp.Or(notes, "it exists"))
@@ -130,12 +129,8 @@ func depth(value any) (deepest int) {
 
 // sumUp returns an error if anything failed or is not as it was, or if nothing came back.
 func (r *Restorer) sumUp() error {
-	var byKind []string
-	for _, kind := range slices.Sorted(maps.Keys(r.regenerated)) {
-		byKind = append(byKind, fmt.Sprint(r.regenerated[kind], " ", kind))
-	}
-	if byKind != nil {
-		r.say("Left to the cluster to make again: %s", strings.Join(byKind, ", "))
+	if len(r.regenerated.Objects) > 0 {
+		r.say("Left to the cluster to make again: %s", r.regenerated.Summary())
 	}
 	if n := r.counts[restored]; n > 0 && r.PrepareOnly {
 		r.say("Objects printed: %d", n)

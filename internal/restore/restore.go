@@ -103,7 +103,7 @@ func (t *task) key() kube.Key { return kube.Key{Namespace: t.Namespace, Name: t.
 
 // Run restores the entries, and the contents of those that are Namespaces. One that fails stops no other.
 func (r *Restorer) Run(ctx context.Context, entries []archive.Entry) error {
-	r.namespaces, r.regenerated, r.progressAt = map[string]*task{}, map[string]int{}, time.Now()
+	r.namespaces, r.regenerated.Objects, r.progressAt = map[string]*task{}, map[string]int{}, time.Now()
 	r.expect(entries)
 	wave, entries := partition(entries, ofKinds(stages[0]))
 	r.restoreWave(ctx, wave)

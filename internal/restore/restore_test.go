@@ -22,8 +22,8 @@ import (
 	"github.com/tidemark/tidemark/internal/archive"
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
-	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/test/kubetest"
 )
 
@@ -51,7 +51,7 @@ type world struct {
 func inWorld(t *testing.T, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		server := kubetest.New(t, kube.Namespaces, kube.Pods, undo.Volumes, configMaps, secrets, claims, snapshots, databases, members, imageTags,
+		server := kubetest.New(t, kube.Namespaces, kube.Pods, kinds.Volumes, configMaps, secrets, claims, snapshots, databases, members, imageTags,
 			jobs, cronJobs)
 		w := &world{Server: server, t: t, root: t.TempDir()}
 		w.record(kube.Namespaces, "a", "metadata: {annotations: {tidemark.dev/expires: '1999-12-31T12:00:00Z'}}")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/informer"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/logonce"
 	"github.com/tidemark/tidemark/internal/shared"
@@ -91,7 +92,7 @@ func (c *Control) Follow(store Store, informers *informer.Informers) (stop func(
 	query := kube.Query{Namespace: store.Namespace, FieldSelector: "metadata.name=" + store.key().Name, Content: true}
 	c.mu.Lock()
 	c.store, c.unknown, c.first = store, kube.ErrStarting, nil
-	c.cache = informer.NewCache(informers, ConfigMaps, query, func(o *kube.Object) stored {
+	c.cache = informer.NewCache(informers, kinds.ConfigMaps, query, func(o *kube.Object) stored {
 		_, state, err := store.parse(o)
 		return stored{state, err}
 	})

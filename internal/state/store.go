@@ -12,10 +12,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 )
-
-var ConfigMaps = kube.Resource{Version: "v1", Name: "configmaps", Kind: "ConfigMap", Namespaced: true}
 
 const (
 	stateName   = "tidemark-state"
@@ -42,7 +41,7 @@ func (s Store) key() kube.Key { return kube.Key{Namespace: s.Namespace, Name: Na
 func (s Store) String() string { return s.key().String() }
 
 func (s Store) Shards(ctx context.Context) (shards []int, err error) {
-	err = s.Client.Each(ctx, ConfigMaps, kube.Query{Namespace: s.Namespace}, func(o *kube.Object) {
+	err = s.Client.Each(ctx, kinds.ConfigMaps, kube.Query{Namespace: s.Namespace}, func(o *kube.Object) {
 		if shard, _ := strconv.Atoi(strings.TrimPrefix(o.Name, shardPrefix)); Name(shard) == o.Name {
 			shards = append(shards, shard)
 		}
@@ -58,8 +57,8 @@ func (s Store) Read(ctx context.Context) (*State, error) {
 
 // read returns a ConfigMap without a resourceVersion if there is none.
 func (s Store) read(ctx context.Context) (*corev1.ConfigMap, *State, error) {
-	object, err := s.Client.Get(ctx, ConfigMaps, s.key())
-	if kube.IsGone(err, ConfigMaps, s.key().Name) || kube.IsGone(err, kube.Namespaces, s.Namespace) {
+	object, err := s.Client.Get(ctx, kinds.ConfigMaps, s.key())
+	if kube.IsGone(err, kinds.ConfigMaps, s.key().Name) || kube.IsGone(err, kube.Namespaces, s.Namespace) {
 		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.key().Name}}, &State{}, nil
 	}
 	if err != nil {
@@ -103,8 +102,8 @@ func (s Store) update(ctx context.Context, initial *State, change func(*State) e
 		if stored.Data = state.over(stored.Data); maps.Equal(stored.Data, before) {
 			return nil
 		}
-		stored.TypeMeta = metav1.TypeMeta{APIVersion: ConfigMaps.APIVersion(), Kind: ConfigMaps.Kind}
-		err = s.Client.Put(ctx, ConfigMaps, stored, nil)
+		stored.TypeMeta = metav1.TypeMeta{APIVersion: kinds.ConfigMaps.APIVersion(), Kind: kinds.ConfigMaps.Kind}
+		err = s.Client.Put(ctx, kinds.ConfigMaps, stored, nil)
 		if err == nil {
 			return nil
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/informer"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/test/kubetest"
 )
@@ -42,7 +43,7 @@ func TestTenantsCannotFillTheState(t *testing.T) {
 
 func TestTheLogAndTheStateSayHowManyOf4500NamespacesHadNoRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		client, err := kube.NewClient(kubetest.New(t, ConfigMaps).Config(), kube.ClientOptions{})
+		client, err := kube.NewClient(kubetest.New(t, kinds.ConfigMaps).Config(), kube.ClientOptions{})
 		if err != nil {
 			t.Fatal(err)
 		}

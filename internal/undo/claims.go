@@ -17,11 +17,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-var (
-	Volumes      = kube.Resource{Version: "v1", Name: "persistentvolumes", Kind: "PersistentVolume"}
-	StatefulSets = kube.Resource{Group: "apps", Version: "v1", Name: "statefulsets", Kind: "StatefulSet", Namespaced: true}
-)
-
 // claimsLifetime is how long it is trusted that no claim of a namespace has an owner. A list can wait 100 ms for
 // the API server's cache to catch up with etcd, which would set the pace of a drain.
 const claimsLifetime = time.Second
@@ -46,8 +41,7 @@ type claimList struct {
 }
 
 func (k *Keeper) claimsOf(ctx context.Context, o deletion.Object) ([]claim, error) {
-	query, whole := claimQuery{o.Key.Namespace, o.Resource.Group}, kinds.IsNamespaces(o.Resource)
-	isCRD := o.Resource.Kind == "CustomResourceDefinition"
+	query, whole, isCRD := claimQuery{o.Key.Namespace, o.Resource.Group}, kinds.IsNamespaces(o.Resource), kinds.IsCRDs(o.Resource)
 	if whole {
 		query.namespace = o.Key.Name
 	} else if isCRD {
@@ -109,7 +103,7 @@ func (k *Keeper) listOwners(
 ) (string, error) {
 	group := kindOf(ancestor).Group
 	custom := kinds.IsCustom(group) && kinds.IsCustom(query.group)
-	if !custom && ancestor.Kind != StatefulSets.Kind {
+	if !custom && ancestor.Kind != kinds.StatefulSets.Kind {
 		return "", nil
 	}
 	resource, err := k.cluster.Discovery.Resolve(ctx, ancestor.APIVersion, ancestor.Kind)
@@ -120,7 +114,7 @@ func (k *Keeper) listOwners(
 		err = k.cluster.Client.Each(ctx, resource, kube.Query{Namespace: query.namespace}, func(o *kube.Object) { ownersOf[o.UID] = o.Owners })
 	}
 	// The roles of a rule reach only its own API group.
-	if kube.IsKindMissing(err) || apierrors.IsForbidden(err) && group != StatefulSets.Group && group != query.group {
+	if kube.IsKindMissing(err) || apierrors.IsForbidden(err) && group != kinds.StatefulSets.Group && group != query.group {
 		err = nil
 	}
 	return resource.GroupResource().String(), err

@@ -112,7 +112,7 @@ func (s *safeguard) retain(ctx context.Context, c claim) error {
 
 // CheckRetained keeps a rule from deleting a PersistentVolume that is retained, which would leak its disk.
 func CheckRetained(ctx context.Context, client *kube.Client, o deletion.Object) *deletion.Hold {
-	if o.Resource.GroupResource() != Volumes.GroupResource() {
+	if o.Resource.GroupResource() != kinds.Volumes.GroupResource() {
 		return nil
 	}
 	v, err := readVolume(ctx, client, o.Key.Name)

@@ -40,7 +40,7 @@ type world struct {
 func inWorld(t *testing.T, settings string, test func(*world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		w := &world{t: t, Server: kubetest.New(t, kinds.Secrets, kinds.ConfigMaps, kinds.Claims, Volumes, StatefulSets, kube.Namespaces,
+		w := &world{t: t, Server: kubetest.New(t, kinds.Secrets, kinds.ConfigMaps, kinds.Claims, kinds.Volumes, kinds.StatefulSets, kube.Namespaces,
 			crds, apps, databases, shards)}
 		var err error
 		w.cluster, err = cluster.New(w.Config(), cluster.Options{Now: time.Now})

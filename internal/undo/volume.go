@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/times"
 )
@@ -63,8 +64,8 @@ func parseVolume(o *kube.Object) (*volume, error) {
 
 // readVolume returns nil for one that does not exist.
 func readVolume(ctx context.Context, client *kube.Client, name string) (*volume, error) {
-	o, err := client.Get(ctx, Volumes, kube.Key{Name: name})
-	if kube.IsGone(err, Volumes, name) {
+	o, err := client.Get(ctx, kinds.Volumes, kube.Key{Name: name})
+	if kube.IsGone(err, kinds.Volumes, name) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
@@ -96,7 +97,7 @@ func (v *volume) write(ctx context.Context, client *kube.Client, policy reclaimP
 	}
 	metadata := fields{"resourceVersion": v.ResourceVersion, "labels": fields{markKey: label}, "annotations": fields{markKey: annotation}}
 	var stored corev1.PersistentVolume
-	if err := client.Patch(ctx, Volumes, kube.Key{Name: v.Name}, fields{"metadata": metadata, "spec": spec}, &stored); err != nil {
+	if err := client.Patch(ctx, kinds.Volumes, kube.Key{Name: v.Name}, fields{"metadata": metadata, "spec": spec}, &stored); err != nil {
 		return err
 	}
 	unmarked := m != nil && (stored.Annotations[markKey] != *annotation || stored.Labels[markKey] == "")
@@ -201,7 +202,7 @@ func (v Volume) ReleaseCommand() string {
 
 // Retained returns the volumes that Tidemark has retained on a cluster, by name.
 func Retained(ctx context.Context, client *kube.Client) (retained []Volume, err error) {
-	_, err = client.List(ctx, Volumes, kube.Query{LabelSelector: markKey, Content: true}, func(o *kube.Object) error {
+	_, err = client.List(ctx, kinds.Volumes, kube.Query{LabelSelector: markKey, Content: true}, func(o *kube.Object) error {
 		v, err := parseVolume(o)
 		if err == nil && v.mark != nil {
 			retained = append(retained, v.summary())

@@ -18,12 +18,12 @@ const retained = "Retain, marked"
 // bind creates the claim data, whose UID is old, on the volume disk.
 func (w *world) bind(policy, owners string) {
 	w.Put(kinds.Claims, "{metadata: {namespace: app, name: data, uid: old, ownerReferences: [%s]}, spec: {volumeName: disk}}", owners)
-	w.Put(Volumes, `{metadata: {name: disk}, status: {phase: Bound},
+	w.Put(kinds.Volumes, `{metadata: {name: disk}, status: {phase: Bound},
   spec: {persistentVolumeReclaimPolicy: %s, claimRef: {namespace: app, name: data, uid: old}}}`, policy)
 }
 
 func (w *world) edit(part, key string, value any) {
-	w.must(w.cluster.Client.Patch(w.t.Context(), Volumes, kube.Key{Name: "disk"}, map[string]map[string]any{part: {key: value}}, nil))
+	w.must(w.cluster.Client.Patch(w.t.Context(), kinds.Volumes, kube.Key{Name: "disk"}, map[string]map[string]any{part: {key: value}}, nil))
 }
 
 func (w *world) volumeIs(want string) {
@@ -50,7 +50,7 @@ func TestAVolumeIsRetainedBeforeTheDeleteAndForAsLongAsWasPromised(t *testing.T)
 		})
 		w.must(w.delete(kinds.Claims, "data"))
 		w.edit("status", "phase", "Released")
-		w.held(Volumes, "disk", "it is retained until")
+		w.held(kinds.Volumes, "disk", "it is retained until")
 		w.configure("undo: 1m")
 		w.restart()
 		w.after(4*times.Day - time.Second)
@@ -151,7 +151,7 @@ func TestThatNoClaimHasAnOwnerIsTrustedOnlyForASecond(t *testing.T) {
 func TestAFailedPatchHoldsARefusalRevertsAndNoAnswerDoesNot(t *testing.T) {
 	inWorld(t, "", func(w *world) {
 		w.bind("Delete", "")
-		w.refuse(http.StatusForbidden, "patch", Volumes)
+		w.refuse(http.StatusForbidden, "patch", kinds.Volumes)
 		w.held(kinds.Claims, "data", "cannot retain volume disk")
 		for _, c := range []struct {
 			status int

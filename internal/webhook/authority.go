@@ -22,6 +22,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
@@ -90,8 +91,6 @@ func (a keyPair) issue(host string) (identity, error) {
 	return identity{certificate: &leaf.pair, authorities: a.certPEM}, err
 }
 
-var secrets = kube.Resource{Version: "v1", Name: "secrets", Kind: "Secret", Namespaced: true}
-
 // The Secret's keys are these, with .crt and .key appended. Another format would take other names.
 const (
 	currentSlot  = "v1.current"
@@ -145,7 +144,7 @@ func (s *sharedAuthority) sync(ctx context.Context, now time.Time) ([]keyPair, e
 		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name, Labels: managedBy()},
 	}
-	if err := s.client.Read(ctx, secrets, key, &secret); err != nil && !apierrors.IsNotFound(err) {
+	if err := s.client.Read(ctx, kinds.Secrets, key, &secret); err != nil && !apierrors.IsNotFound(err) {
 		return nil, err
 	}
 	live := liveAuthorities(secret.Data, now)
@@ -163,7 +162,7 @@ func (s *sharedAuthority) sync(ctx context.Context, now time.Time) ([]keyPair, e
 		secret.Data[previousSlot+".crt"], secret.Data[previousSlot+".key"] = live[0].certPEM, live[0].keyPEM
 	}
 	secret.Data[currentSlot+".crt"], secret.Data[currentSlot+".key"] = fresh.certPEM, fresh.keyPEM
-	if err := s.client.Put(ctx, secrets, &secret, nil); err != nil {
+	if err := s.client.Put(ctx, kinds.Secrets, &secret, nil); err != nil {
 		return nil, err
 	}
 	s.log.Info("Made a certificate authority for the webhook", "secret", s.namespace+"/"+SecretName, "expires", fresh.expiry())

@@ -165,5 +165,4 @@ func (s *suspects) ranked() []schema.GroupResource {
 	})
 }
 
-// smooth moves an average towards its latest value.
 func smooth(average, latest float64) float64 { return 0.7*average + 0.3*latest }

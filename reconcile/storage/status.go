@@ -67,7 +67,6 @@ func (d *detector) status() Status {
 // NearlyFull reports whether the size needs attention, even without growth.
 func (s Status) NearlyFull() bool { return s.Limit > 0 && s.Size >= percent(s.Limit, nearlyFull) }
 
-// Usage says how full etcd is.
 func (s Status) Usage() string {
 	if s.Limit == 0 {
 		return "etcd holds " + Bytes(s.Size)

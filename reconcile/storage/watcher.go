@@ -26,7 +26,6 @@ const (
 	bytesPerSecond = 32 << 20
 )
 
-// Options are what a Watcher needs of the daemon.
 type Options struct {
 	Cluster *cluster.Cluster
 	// Namespace is Tidemark's own, and Exempt returns those in which nothing is denied.

@@ -25,7 +25,6 @@ func (s *Sweeper) Succeed(old *Sweeper) {
 	}
 }
 
-// gate says why the sweep may not delete now, or is nil.
 func (s *Sweeper) gate() *deletion.Hold {
 	return cmp.Or(s.guard.Hold(brake.ByRule), deletion.InFreeze(s.calendar, s.cluster.Now()))
 }

@@ -38,7 +38,6 @@ var (
 	errEnough     = errors.New("seen enough")
 )
 
-// sweep deletes what is due in one namespace.
 func (r *round) sweep(ctx context.Context, namespace string) error {
 	b := r.backlog[namespace]
 	if r.dryRun {

@@ -135,7 +135,6 @@ func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
 	}
 }
 
-// update changes the status, or the guard.
 func (s *Sweeper) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
-	"github.com/tidemark/tidemark/internal/undo"
 	"github.com/tidemark/tidemark/test/kubetest"
 )
 
@@ -105,8 +105,8 @@ func TestAPlanOfOneNamespaceReadsNoOther(t *testing.T) {
 func TestAPlanShowsThatUndoHoldsARetainedVolume(t *testing.T) {
 	t.Parallel()
 	const mark = `{"version": 1, "claim": "u", "policy": "Delete", "until": "2100-01-01T00:00:00Z"}`
-	server := kubetest.New(t, undo.Volumes, kube.Namespaces)
-	server.Put(undo.Volumes, "metadata: {name: disk, labels: {a: b}, annotations: {tidemark.dev/ttl: 0s, tidemark.dev/retained: '%s'}}", mark)
+	server := kubetest.New(t, kinds.Volumes, kube.Namespaces)
+	server.Put(kinds.Volumes, "metadata: {name: disk, labels: {a: b}, annotations: {tidemark.dev/ttl: 0s, tidemark.dev/retained: '%s'}}", mark)
 	const rule = "apiVersion: v1, kind: PersistentVolume, selector: a=b, since: creation, keepHolds: false, maxNewlyOverdue: 9"
 	if items := surveyed(t, server, "", rule).Items; len(items) != 1 || items[0].State != plan.Held || items[0].Hold.Reason != "undo" {
 		t.Errorf("the plan is %+v", items)

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/plan"
-	"github.com/tidemark/tidemark/internal/state"
 )
 
 // asCreated is the managedFields of an object from which things have only been removed.
@@ -42,7 +42,7 @@ func TestAnEditThatManagedFieldsDoNotDateGetsItsTTLAllTheSame(t *testing.T) {
 				in.expect(0, 0)
 
 				// The next leader sees the objects before it has read the state.
-				in.on("list", state.ConfigMaps, func() int { time.Sleep(5 * time.Second); return 0 })
+				in.on("list", kinds.ConfigMaps, func() int { time.Sleep(5 * time.Second); return 0 })
 				in.start(rules)
 				pass(time.Minute)
 				in.Hook(nil)

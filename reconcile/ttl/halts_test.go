@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/test/kubetest"
@@ -128,16 +129,16 @@ func TestWhatAHaltOutlasts(t *testing.T) {
 			in.start(limited("r", "7m"))
 		},
 		"the deletion of the state, and a restart": func(in *installation) {
-			in.Delete(state.ConfigMaps, "own", state.Name(0))
+			in.Delete(kinds.ConfigMaps, "own", state.Name(0))
 			pass(time.Second)
 			in.start(limited("r", "7m"))
 		},
 		"a damaged state that is then deleted": func(in *installation) {
 			in.stop()
-			in.Put(state.ConfigMaps, `{metadata: {namespace: own, name: tidemark-state}, data: {halts: '[{"rule":"r","dig'}}`)
+			in.Put(kinds.ConfigMaps, `{metadata: {namespace: own, name: tidemark-state}, data: {halts: '[{"rule":"r","dig'}}`)
 			in.start(limited("r", "7m"))
 			pass(time.Minute)
-			in.Delete(state.ConfigMaps, "own", state.Name(0))
+			in.Delete(kinds.ConfigMaps, "own", state.Name(0))
 		},
 		"once": func(in *installation) {
 			if err := in.once(limited("r", "7m"), false); err == nil || !strings.Contains(err.Error(), "tidemark approve r") {

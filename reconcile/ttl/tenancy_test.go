@@ -20,6 +20,7 @@ import (
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/config"
 	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
@@ -40,7 +41,7 @@ func withTenants(t *testing.T, test func(*sharedCluster), more ...kube.Resource)
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(midnight))
-		server := kubetest.New(t, append(more, things, kube.Pods, kube.Namespaces, state.ConfigMaps, ExpiryRules)...)
+		server := kubetest.New(t, append(more, things, kube.Pods, kube.Namespaces, kinds.ConfigMaps, ExpiryRules)...)
 		s := &sharedCluster{running: &running{Server: server, t: t}, stop: func() {}}
 		defer func() { s.stop() }()
 		test(s)

@@ -15,7 +15,6 @@ import (
 // On request tables and lists go up to maxAll.
 const maxFindings, maxRows, maxNext, maxAll = 6, 100, 7, 1000
 
-// view is an Input arranged for the template.
 type view struct {
 	Input
 	Filter filter

@@ -15,13 +15,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/internal/cluster"
+	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/replica"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
-
-var definitions = kube.Resource{Group: "apiextensions.k8s.io", Version: "v1", Name: "customresourcedefinitions"}
 
 // parentKind finds the counted kind whose scale is being changed. It is empty if there is none.
 func (r *review) parentKind(ctx context.Context, set *spec.Set) (schema.GroupVersionKind, error) {
@@ -94,7 +93,7 @@ func (r *review) replicasPath(ctx context.Context, member *cluster.Cluster, pare
 	if !strings.Contains(r.resource.Group, ".") {
 		return usual, nil
 	}
-	object, err := member.Client.Get(ctx, definitions, kube.Key{Workspace: r.identity.Workspace, Name: r.resource.String()})
+	object, err := member.Client.Get(ctx, kinds.CRDs, kube.Key{Workspace: r.identity.Workspace, Name: r.resource.String()})
 	if apierrors.IsNotFound(err) || (member.KCP() && apierrors.IsForbidden(err)) {
 		// Aggregated and kcp kinds have no CRD to ask.
 		if stored, found, _ := unstructured.NestedInt64(parent, usual...); found && stored == replicas {

@@ -162,7 +162,6 @@ func (s *Settler) settle(d *draft, ledger types.UID, now time.Time) time.Time {
 	return s.wake
 }
 
-// settlement is one pass of a Settler over a draft.
 type settlement struct {
 	*Settler
 	*draft

@@ -167,7 +167,6 @@ func (q *Quota) LedgerKey(home string, part Partition) kube.Key {
 	return kube.Key{Namespace: cmp.Or(q.Namespace, home), Name: prefix + "-" + hex.EncodeToString(sum[:6])}
 }
 
-// Digest returns a short hash of the JSON of API values.
 func Digest(values ...any) string {
 	encoded, _ := json.Marshal(values) //nolint:errchkjson // API types always encode.
 	sum := sha256.Sum256(encoded)

@@ -99,7 +99,6 @@ func (r *Rule) KeepsCurrent() bool {
 	return r.revisions() != nil && r.revisions().NewestIsCurrent
 }
 
-// Spares is how many of each group are spared.
 func (r *Rule) Spares() (count int) {
 	if r.KeepLast != nil {
 		count = r.KeepLast.Count

@@ -89,7 +89,6 @@ type activityClock struct {
 	recorded, latest policy.Instant
 }
 
-// retime counts a decision from the Namespace's activity.
 func (c *activityClock) retime(v policy.Decision, a Activity, now policy.Instant) policy.Decision {
 	c.past.Created = max(c.past.Created, a.Created, c.recorded)
 	if a.Problem != "" {

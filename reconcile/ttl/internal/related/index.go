@@ -29,7 +29,6 @@ type Index struct {
 	applications map[kube.Key][]kinds.Target
 }
 
-// kindIndex is what is known of one related kind.
 type kindIndex struct {
 	// problem is why it is not current.
 	problem error

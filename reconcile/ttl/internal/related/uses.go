@@ -42,7 +42,6 @@ type Uses struct {
 	surveying bool
 }
 
-// finding is what a search has made of one object.
 type finding struct {
 	hold  *deletion.Hold
 	named bool

@@ -28,7 +28,6 @@ const (
 	maxRetryGap   = 3 * time.Second
 )
 
-// pace limits the requests of one kind.
 type pace struct {
 	inFlight, streak     int
 	nextFirst, nextRetry policy.Instant

@@ -215,7 +215,6 @@ func (b *Schedule) forgetFacts(key kube.Key) {
 	}
 }
 
-// choose picks the decision that now holds for an object.
 func (b *Schedule) choose(key kube.Key, choices []policy.Decision, now policy.Instant) policy.Decision {
 	for _, f := range b.Features {
 		choices = f.Resolve(key, choices, now)

@@ -96,7 +96,6 @@ func (w *Watch) outdateNotes() {
 	w.outdatedNotes.Raise()
 }
 
-// keepNotes keeps the state current until ctx ends.
 func (w *Watch) keepNotes(ctx context.Context, outdated shared.Signal) {
 	defer w.Control.Remember(w.Cluster.Name, nil)
 	for w.Writes && ctx.Err() == nil {
