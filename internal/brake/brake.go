@@ -179,6 +179,8 @@ func (t *Tally) Add(other Tally) {
 func (l Limits) passedBy(t Tally) string {
 	switch {
 	case l.Off:
+	case !l.Strict && l.Objects+l.Percent == 0 && t.Sudden > 0:
+		return "at least one object"
 	case !l.Strict:
 		if t.Sudden > l.Objects && 100*t.Sudden > l.Percent*t.Covered {
 			return fmt.Sprintf("more than %d objects", l.Objects)
