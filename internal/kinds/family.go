@@ -129,11 +129,11 @@ func (p Parent) Ended(object *kube.Object) (bool, error) {
 	if object.UID != p.UID {
 		return true, nil
 	}
-	var r report
-	if object.Decode(&r) != nil {
+	r, err := reportOf(object)
+	if err != nil {
 		return false, fmt.Errorf("its status is not that of a %s", p.Of.Kind)
 	}
-	outcome, _ := p.Of.read(&r)
+	outcome, _ := p.Of.read(r)
 	return outcome != "", nil
 }
 

@@ -108,7 +108,7 @@ func (m *Mentions) Read(r kube.Resource, o *kube.Object) error {
 			delete(found, kube.Key{Workspace: o.Workspace, Namespace: o.Namespace, Name: owner.Name})
 		}
 	}
-	if status := new(report); len(found) > 0 && (o.Decode(status) != nil || !status.ended(r)) {
+	if len(found) > 0 && !ended(r, o) {
 		maps.Copy(m.places, found)
 	}
 	return err

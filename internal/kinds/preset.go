@@ -69,48 +69,44 @@ func (p *Preset) Finish(object *kube.Object) (Outcome, time.Time, error) {
 		at, err = times.Plausible(at)
 		return Succeeded, at, err
 	}
-	var r report
-	if object.Decode(&r) != nil {
+	r, err := reportOf(object)
+	if err != nil {
 		return "", time.Time{}, fmt.Errorf("its status is not that of a %s; check the rule's preset", p.Kind)
 	}
-	outcome, at := p.read(&r)
+	outcome, at := p.read(r)
 	if outcome == "" {
 		return "", time.Time{}, nil
 	}
-	at, err := times.Plausible(at)
-	if err != nil {
+	if at, err = times.Plausible(at); err != nil {
 		err = errors.New("its status says that it has finished, but not when; delete it by hand")
 	}
 	return outcome, at, err
 }
 
-// report holds the fields that any preset reads.
+// report holds the fields of a status that any preset reads.
 type report struct {
-	Metadata struct {
-		Labels        map[string]string `json:"labels"`
-		ManagedFields []struct {
-			Subresource string    `json:"subresource"`
-			Time        time.Time `json:"time"`
-		} `json:"managedFields"`
-	} `json:"metadata"`
-	Status struct {
-		Phase      string `json:"phase"`
-		Conditions []struct {
-			Type               string    `json:"type"`
-			Status             string    `json:"status"`
-			LastTransitionTime time.Time `json:"lastTransitionTime"`
-		} `json:"conditions"`
-		CompletionTime  time.Time `json:"completionTime"`
-		FinishedAt      time.Time `json:"finishedAt"`
-		TerminationTime time.Time `json:"terminationTime"`
+	object     *kube.Object
+	Phase      string `json:"phase"`
+	Conditions []struct {
+		Type               string    `json:"type"`
+		Status             string    `json:"status"`
+		LastTransitionTime time.Time `json:"lastTransitionTime"`
+	} `json:"conditions"`
+	CompletionTime  time.Time `json:"completionTime"`
+	FinishedAt      time.Time `json:"finishedAt"`
+	TerminationTime time.Time `json:"terminationTime"`
 
-		ApplicationState struct {
-			State string `json:"state"`
-		} `json:"applicationState"`
+	ApplicationState struct {
+		State string `json:"state"`
+	} `json:"applicationState"`
 
-		ContainerStatuses     []containerStatus `json:"containerStatuses"`
-		InitContainerStatuses []containerStatus `json:"initContainerStatuses"`
-	} `json:"status"`
+	ContainerStatuses     []containerStatus `json:"containerStatuses"`
+	InitContainerStatuses []containerStatus `json:"initContainerStatuses"`
+}
+
+func reportOf(object *kube.Object) (*report, error) {
+	r := &report{object: object}
+	return r, object.DecodeField("status", r)
 }
 
 type containerStatus struct {
@@ -121,14 +117,14 @@ type containerStatus struct {
 	} `json:"state"`
 }
 
-// ended is true for a Pod or a Job that will not run again.
-func (r *report) ended(resource kube.Resource) bool {
+// ended is true for a Pod or a Job that is known not to run again.
+func ended(resource kube.Resource, object *kube.Object) bool {
 	var outcome Outcome
 	switch resource.GroupResource() {
 	case kube.Pods.GroupResource():
-		outcome, _ = pod(r)
+		outcome, _, _ = PresetNamed("pod").Finish(object)
 	case jobs.GroupResource():
-		outcome, _ = job(r)
+		outcome, _, _ = PresetNamed("job").Finish(object)
 	}
 	return outcome != ""
 }
@@ -151,41 +147,42 @@ var kubeflowJob = conditions("Succeeded", "Failed")
 // job waits for Complete or Failed: SuccessCriteriaMet and FailureTarget come while Pods still run.
 func job(r *report) (Outcome, time.Time) {
 	outcome, at := conditions("Complete", "Failed")(r)
-	return outcome, times.Latest(at, r.Status.CompletionTime)
+	return outcome, times.Latest(at, r.CompletionTime)
 }
 
 // pod counts from its last container's end. An evicted or rejected Pod may have containers without one.
 func pod(r *report) (Outcome, time.Time) {
+	outcome := map[string]Outcome{"Succeeded": Succeeded, "Failed": Failed}[r.Phase]
 	// Until Argo Workflows has recorded a Pod's result, it takes a missing Pod for a failed step.
-	if r.Metadata.Labels["workflows.argoproj.io/completed"] == "false" {
+	if outcome == "" || r.object.Labels["workflows.argoproj.io/completed"] == "false" {
 		return "", time.Time{}
 	}
 	var at time.Time
-	allEnded := len(r.Status.ContainerStatuses) > 0
-	for _, container := range slices.Concat(r.Status.InitContainerStatuses, r.Status.ContainerStatuses) {
+	allEnded := len(r.ContainerStatuses) > 0
+	for _, container := range slices.Concat(r.InitContainerStatuses, r.ContainerStatuses) {
 		ended := container.State.Terminated.FinishedAt
 		at, allEnded = times.Latest(at, ended), allEnded && ended.Unix() > 0
 	}
 	if !allEnded {
 		at = times.Latest(at, r.lastStatusChange())
 	}
-	return map[string]Outcome{"Succeeded": Succeeded, "Failed": Failed}[r.Status.Phase], at
+	return outcome, at
 }
 
 // argoWorkflow waits, as Argo's own collector does, while a workflow is retried or not yet archived.
 func argoWorkflow(r *report) (Outcome, time.Time) {
-	labels := r.Metadata.Labels
+	labels := r.object.Labels
 	if labels["workflows.argoproj.io/completed"] == "false" || labels["workflows.argoproj.io/workflow-archiving-status"] == "Pending" {
 		return "", time.Time{}
 	}
-	return map[string]Outcome{"Succeeded": Succeeded, "Failed": Failed, "Error": Failed}[r.Status.Phase], r.Status.FinishedAt
+	return map[string]Outcome{"Succeeded": Succeeded, "Failed": Failed, "Error": Failed}[r.Phase], r.FinishedAt
 }
 
 // tektonRun reads the one condition, Succeeded, which is Unknown while the run goes on.
 func tektonRun(r *report) (Outcome, time.Time) {
 	for status, outcome := range map[string]Outcome{"True": Succeeded, "False": Failed} {
 		if at, ok := r.condition("Succeeded", status); ok {
-			return outcome, cmp.Or(r.Status.CompletionTime, at)
+			return outcome, cmp.Or(r.CompletionTime, at)
 		}
 	}
 	return "", time.Time{}
@@ -193,12 +190,12 @@ func tektonRun(r *report) (Outcome, time.Time) {
 
 // sparkApplication takes only COMPLETED and FAILED as final: SUBMISSION_FAILED and FAILING can be retried.
 func sparkApplication(r *report) (Outcome, time.Time) {
-	at := cmp.Or(r.Status.TerminationTime, r.lastStatusChange())
-	return map[string]Outcome{"COMPLETED": Succeeded, "FAILED": Failed}[r.Status.ApplicationState.State], at
+	at := cmp.Or(r.TerminationTime, r.lastStatusChange())
+	return map[string]Outcome{"COMPLETED": Succeeded, "FAILED": Failed}[r.ApplicationState.State], at
 }
 
 func (r *report) condition(kind, status string) (time.Time, bool) {
-	for _, c := range r.Status.Conditions {
+	for _, c := range r.Conditions {
 		if c.Type == kind && c.Status == status {
 			return c.LastTransitionTime, true
 		}
@@ -208,10 +205,10 @@ func (r *report) condition(kind, status string) (time.Time, bool) {
 
 // lastStatusChange stands in for a missing finish time. It may be later than the true one.
 func (r *report) lastStatusChange() (at time.Time) {
-	for _, c := range r.Status.Conditions {
+	for _, c := range r.Conditions {
 		at = times.Latest(at, c.LastTransitionTime)
 	}
-	for _, write := range r.Metadata.ManagedFields {
+	for _, write := range r.object.Writes() {
 		if write.Subresource == "status" {
 			at = times.Latest(at, write.Time)
 		}

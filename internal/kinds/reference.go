@@ -102,35 +102,32 @@ func referencesIn(o *kube.Object) (all []*reference, _ error) {
 	return all, err
 }
 
-// referrer has what decides whether references count, and the fields from which Kubernetes makes up a claim's name.
-type referrer struct {
-	report
-	Spec struct {
-		NodeName string `json:"nodeName"`
-		Volumes  []struct {
-			Name      string    `json:"name"`
-			Ephemeral *struct{} `json:"ephemeral"`
-		} `json:"volumes"`
-		VolumeClaimTemplates []metav1.PartialObjectMetadata `json:"volumeClaimTemplates"`
-		ClaimRef             corev1.ObjectReference         `json:"claimRef"`
-	} `json:"spec"`
+// referrerSpec has what decides whether references count, and the fields from which Kubernetes makes up a claim's name.
+type referrerSpec struct {
+	NodeName string `json:"nodeName"`
+	Volumes  []struct {
+		Name      string    `json:"name"`
+		Ephemeral *struct{} `json:"ephemeral"`
+	} `json:"volumes"`
+	VolumeClaimTemplates []metav1.PartialObjectMetadata `json:"volumeClaimTemplates"`
+	ClaimRef             corev1.ObjectReference         `json:"claimRef"`
 }
 
 // References returns what a whole object of one of the Referrers refers to, each once. After an error it may
 // refer to anything.
 func References(resource kube.Resource, o *kube.Object) (targets []Target, _ error) {
-	var whole referrer
+	var spec referrerSpec
 	references, err := referencesIn(o)
-	if err = cmp.Or(err, o.Decode(&whole)); err != nil {
+	if err = cmp.Or(err, o.DecodeField("spec", &spec)); err != nil {
 		return nil, fmt.Errorf("cannot tell what %s %s refers to: %w", resource.Kind, o.Key, err)
 	}
-	ended, seen := whole.ended(resource), map[Target]bool{}
+	over, seen := ended(resource, o), map[Target]bool{}
 	add := func(kind, namespace, name string) {
 		// A volume's older drivers look in the namespace of the Pod, which is that of the claim.
-		namespace = cmp.Or(namespace, o.Namespace, whole.Spec.ClaimRef.Namespace)
+		namespace = cmp.Or(namespace, o.Namespace, spec.ClaimRef.Namespace)
 		target := Target{kind, kube.Key{Workspace: o.Workspace, Namespace: namespace, Name: name}}
 		// Kubernetes blocks the deletion of a claim for as long as a Pod that was scheduled has it, finished or not.
-		counts := !ended || kind == Claims.Kind && whole.Spec.NodeName != ""
+		counts := !over || kind == Claims.Kind && spec.NodeName != ""
 		if counts && kind != "" && name != "" && !seen[target] {
 			targets, seen[target] = append(targets, target), true
 		}
@@ -140,16 +137,16 @@ func References(resource kube.Resource, o *kube.Object) (targets []Target, _ err
 			add(r.kind, r.namespace, name)
 		}
 	}
-	for _, v := range whole.Spec.Volumes {
+	for _, v := range spec.Volumes {
 		if v.Ephemeral != nil {
 			add(Claims.Kind, "", o.Name+"-"+v.Name)
 		}
 	}
-	for _, template := range whole.Spec.VolumeClaimTemplates {
+	for _, template := range spec.VolumeClaimTemplates {
 		// At any ordinal: a StatefulSet that is scaled up again takes its old claims back.
 		add(Claims.Kind, "", template.Name+"-"+o.Name+several)
 	}
-	if !ended && slices.Contains(workloads, resource) {
+	if !over && slices.Contains(workloads, resource) {
 		targets = append(targets, Applications(o)...)
 	}
 	return targets, nil

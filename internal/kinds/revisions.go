@@ -80,19 +80,17 @@ func replicaSetRevision(o *kube.Object) (Revision, string) {
 // replicaSetRetired asks what the Deployment controller asks before it removes one. A ReplicaSet
 // does not record when it was scaled down, but that was no later than its last write.
 func replicaSetRetired(o *kube.Object) (time.Time, error) {
-	var set struct {
-		Spec struct {
-			Replicas *int `json:"replicas"`
-		} `json:"spec"`
-		Status struct {
-			Replicas           int   `json:"replicas"`
-			ObservedGeneration int64 `json:"observedGeneration"`
-		} `json:"status"`
+	var spec struct {
+		Replicas *int `json:"replicas"`
 	}
-	if o.Decode(&set) != nil {
+	var status struct {
+		Replicas           int   `json:"replicas"`
+		ObservedGeneration int64 `json:"observedGeneration"`
+	}
+	if o.DecodeField("spec", &spec) != nil || o.DecodeField("status", &status) != nil {
 		return time.Time{}, errors.New("it does not read as a ReplicaSet; check the rule's preset")
 	}
-	if set.Spec.Replicas == nil || *set.Spec.Replicas != 0 || set.Status.Replicas != 0 || set.Status.ObservedGeneration < o.Generation {
+	if spec.Replicas == nil || *spec.Replicas != 0 || status.Replicas != 0 || status.ObservedGeneration < o.Generation {
 		return time.Time{}, nil
 	}
 	return lastWrite(o, func(*kube.Write) bool { return true }), nil

@@ -1,12 +1,12 @@
 package kube
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -24,6 +24,18 @@ func Unmarshal(raw []byte, into any) error { return json.Unmarshal(raw, into, le
 type stream struct{ *jsontext.Decoder }
 
 func newStream(r io.Reader) stream { return stream{jsontext.NewDecoder(r, lenient)} }
+
+// readAhead is for long answers. HTTP/2 acknowledges each read of over 4 KiB, which costs both sides a system call.
+func readAhead(body io.Reader) io.Reader { return bufio.NewReaderSize(body, 32<<10) }
+
+// span is a value within the JSON that Unmarshal was given. It is no copy.
+type span []byte
+
+func (s *span) UnmarshalJSONFrom(from *jsontext.Decoder) error {
+	value, err := from.ReadValue()
+	*s = span(value)
+	return err
+}
 
 func (s stream) decode(into any) error { return json.UnmarshalDecode(s.Decoder, into) }
 
@@ -58,15 +70,15 @@ func (o *Object) Part(fields ...[]string) (map[string]any, error) {
 	return o.part(fields, MaxPartBytes)
 }
 
-func (o *Object) part(fields [][]string, maxBytes int) (map[string]any, error) {
-	p := partDecoder{stream: newStream(bytes.NewBuffer(o.raw)), maxBytes: maxBytes}
-	value, err := p.value(fields)
-	if err != nil {
-		return nil, err
-	}
-	content, isMap := value.(map[string]any)
-	if !isMap {
-		return nil, fmt.Errorf("%s is not an object", o.Key)
+func (o *Object) part(fields [][]string, maxBytes int) (_ map[string]any, err error) {
+	p, content := partDecoder{maxBytes: maxBytes}, map[string]any{}
+	for key, value := range o.members {
+		if within := below(fields, key); within != nil {
+			p.stream = newStream(bytes.NewBuffer(value))
+			if content[key], err = p.value(within); err != nil {
+				return nil, err
+			}
+		}
 	}
 	// Items of a list lack their type, and an expression must not see that difference.
 	if o.resource.Kind != "" {
@@ -107,7 +119,7 @@ func (p *partDecoder) value(fields [][]string) (any, error) {
 		if fraction, err := strconv.ParseFloat(token.String(), 64); err == nil {
 			return fraction, nil
 		}
-		return nil, fmt.Errorf("the number at byte %d is out of range", p.InputOffset())
+		return nil, errors.New("a number in the object is out of range")
 	case 'n':
 		return nil, nil //nolint:nilnil // That is JSON's null.
 	}
@@ -115,18 +127,15 @@ func (p *partDecoder) value(fields [][]string) (any, error) {
 }
 
 func (p *partDecoder) members(fields [][]string) (map[string]any, error) {
-	members, whole := map[string]any{}, slices.ContainsFunc(fields, func(field []string) bool { return len(field) == 0 })
+	members := map[string]any{}
 	for p.bytes += mapBytes; p.PeekKind() != '}'; {
 		token, err := p.ReadToken()
 		if err != nil {
 			return nil, err
 		}
-		key, within := token.String(), everything
-		if !whole {
-			within = below(fields, key)
-		}
-		if len(within) == 0 {
-			err = p.SkipValue()
+		key := token.String()
+		if within := below(fields, key); within == nil {
+			_, err = p.ReadValue() // It is faster than SkipValue.
 		} else {
 			p.bytes += valueBytes + len(key)
 			members[key], err = p.value(within)
@@ -138,10 +147,12 @@ func (p *partDecoder) members(fields [][]string) (map[string]any, error) {
 	return members, p.expect('}')
 }
 
-// below returns the fields that start with a key, without it.
+// below returns what some fields ask for under a key.
 func below(fields [][]string, key string) (within [][]string) {
 	for _, field := range fields {
-		if field[0] == key {
+		if len(field) == 0 {
+			return everything
+		} else if field[0] == key {
 			within = append(within, field[1:])
 		}
 	}

@@ -83,7 +83,7 @@ func (c *Client) Page(ctx context.Context, resource Resource, query Query, from 
 
 func (c *Client) page(ctx context.Context, resource Resource, r request, visit func(*Object) error) (meta metav1.ListMeta, err error) {
 	err = c.stream(ctx, r, func(body io.Reader) error {
-		meta, err = decodeList(body, func(raw []byte) error {
+		meta, err = decodeList(readAhead(body), func(raw []byte) error {
 			object, err := c.parse(resource, raw)
 			if err != nil {
 				return err
@@ -160,7 +160,9 @@ func (c *Client) Watch(ctx context.Context, resource Resource, query Query, reso
 		r.accept = acceptMetadata
 	}
 	return c.stream(ctx, r, func(body io.Reader) error {
-		opened()
+		if opened(); query.Content {
+			body = readAhead(body)
+		}
 		return c.readFrames(newStream(body), resource, emit)
 	})
 }

@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -29,30 +30,36 @@ type Object struct {
 
 	resource Resource
 	raw      []byte
+	members  map[string]span
 	content  map[string]any
 }
 
 // ParseObject reads an object's metadata from its JSON, which it keeps for Content and Decode.
 // It leaves the workspace empty, since only the caller knows whether the annotation can be trusted.
 func ParseObject(raw []byte) (*Object, error) {
-	var head struct {
-		Metadata struct {
-			Object
-			Name              string     `json:"name"`
-			Namespace         string     `json:"namespace"`
-			DeletionTimestamp *time.Time `json:"deletionTimestamp"`
-		} `json:"metadata"`
+	var m struct {
+		Object
+		Name              string     `json:"name"`
+		Namespace         string     `json:"namespace"`
+		DeletionTimestamp *time.Time `json:"deletionTimestamp"`
 	}
-	if err := Unmarshal(raw, &head); err != nil {
+	if err := cmp.Or(Unmarshal(raw, &m.members), m.DecodeField("metadata", &m)); err != nil {
 		return nil, fmt.Errorf("reading an object's metadata: %w", err)
 	}
-	m := &head.Metadata
 	m.Key, m.Terminating, m.raw = Key{Namespace: m.Namespace, Name: m.Name}, m.DeletionTimestamp != nil, raw
 	return &m.Object, nil
 }
 
 // Decode reads the object into a typed value. It stops at the first field that does not fit.
 func (o *Object) Decode(into any) error { return Unmarshal(o.raw, into) }
+
+// DecodeField is Decode for one field of the top level, if the object has it. It reads no other.
+func (o *Object) DecodeField(name string, into any) error {
+	if value := o.members[name]; value != nil && string(value) != "null" {
+		return Unmarshal(value, into)
+	}
+	return nil
+}
 
 func (o *Object) Size() int { return len(o.raw) }
 
@@ -107,13 +114,11 @@ type Write struct {
 
 // Writes returns the object's managedFields. There are none if the server does not track them.
 func (o *Object) Writes() []Write {
-	var head struct {
-		Metadata struct {
-			ManagedFields []Write `json:"managedFields"`
-		} `json:"metadata"`
+	var metadata struct {
+		ManagedFields []Write `json:"managedFields"`
 	}
-	_ = Unmarshal(o.raw, &head) // The API server has validated them.
-	return head.Metadata.ManagedFields
+	_ = o.DecodeField("metadata", &metadata) // The API server has validated them.
+	return metadata.ManagedFields
 }
 
 // End is the end of the second in which the write was made.

@@ -35,3 +35,21 @@ func TestAPartHoldsOnlyWhatIsAskedForAndIsBounded(t *testing.T) {
 		t.Errorf("180,000 maps gave %v", err)
 	}
 }
+
+func TestAFieldIsDecodedWithoutTheOthers(t *testing.T) {
+	object, err := ParseObject([]byte(`{"spec":{"size":"large"},"none":null,"status":{"size":3},"metadata":{"name":"a"}}`))
+	if err != nil || object.Name != "a" {
+		t.Fatal(object, err)
+	}
+	for field, want := range map[string]int{"status": 3, "none": 7, "absent": 7} {
+		got := struct {
+			Size int `json:"size"`
+		}{7}
+		if err := object.DecodeField(field, &got); err != nil || got.Size != want {
+			t.Errorf("%s has the size %d (%v), want %d", field, got.Size, err, want)
+		}
+	}
+	if object.DecodeField("spec", new(map[string]int)) == nil {
+		t.Error("a word passed for a number")
+	}
+}

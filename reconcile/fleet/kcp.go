@@ -214,15 +214,13 @@ type slice struct {
 }
 
 func readSlice(object *kube.Object) slice {
-	var content struct {
-		Status struct {
-			Endpoints []struct {
-				URL string `json:"url"`
-			} `json:"endpoints"`
-		} `json:"status"`
+	var status struct {
+		Endpoints []struct {
+			URL string `json:"url"`
+		} `json:"endpoints"`
 	}
-	s := slice{err: object.Decode(&content)}
-	for _, endpoint := range content.Status.Endpoints {
+	s := slice{err: object.DecodeField("status", &status)}
+	for _, endpoint := range status.Endpoints {
 		// Our credentials go there.
 		if u, err := url.Parse(endpoint.URL); err != nil || u.Scheme != "https" {
 			s.err = fmt.Errorf("its endpoint %q is not an https URL", endpoint.URL)

@@ -155,13 +155,11 @@ const abandonedAfter = leader.ConfirmWithin + 5*time.Minute
 func Unready(ctx context.Context, client *kube.Client) (total int, unready []string, err error) {
 	for _, resource := range []kube.Resource{spec.GlobalCustomQuotas, spec.CustomQuotas} {
 		_, err = client.List(ctx, resource, kube.Query{Content: true}, func(o *kube.Object) error {
-			var quota struct {
-				Status v1alpha1.QuotaStatus `json:"status"`
-			}
-			err := o.Decode(&quota)
+			var status v1alpha1.QuotaStatus
+			err := o.DecodeField("status", &status)
 			total++
-			confirmed := quota.Status.ConfirmedAt
-			switch ready := meta.FindStatusCondition(quota.Status.Conditions, v1alpha1.ConditionReady); {
+			confirmed := status.ConfirmedAt
+			switch ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); {
 			case ready == nil:
 				unready = append(unready, fmt.Sprintf("%s %s: no leader has seen it; run the daemon with --webhook.listen-address", resource.Kind, o.Key))
 			case confirmed != nil && time.Since(confirmed.Time) > abandonedAfter:

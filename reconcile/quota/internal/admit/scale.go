@@ -48,11 +48,9 @@ func (r *review) parentKind(ctx context.Context, set *spec.Set) (schema.GroupVer
 // its parent's labels nor its template, so the parent is read, at exactly the Scale's version.
 func (r *review) scaleReadings(ctx context.Context) (before, after *spec.Reading, err error) {
 	var was, wanted struct {
-		Spec struct {
-			Replicas int64 `json:"replicas"`
-		} `json:"spec"`
+		Replicas int64 `json:"replicas"`
 	}
-	if r.before == nil || r.after == nil || r.before.Decode(&was) != nil || r.after.Decode(&wanted) != nil {
+	if r.before == nil || r.after == nil || r.before.DecodeField("spec", &was) != nil || r.after.DecodeField("spec", &wanted) != nil {
 		return nil, nil, malformed("it is not an update of a Scale")
 	}
 	member, err := r.Members.Find(ctx, r.identity.Workspace, r.kind)
@@ -76,11 +74,11 @@ func (r *review) scaleReadings(ctx context.Context) (before, after *spec.Reading
 	if err := parent.Decode(&content); err != nil {
 		return nil, nil, err
 	}
-	path, err := r.replicasPath(ctx, member.Cluster, content, was.Spec.Replicas)
+	path, err := r.replicasPath(ctx, member.Cluster, content, was.Replicas)
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := unstructured.SetNestedField(content, wanted.Spec.Replicas, path...); err != nil {
+	if err := unstructured.SetNestedField(content, wanted.Replicas, path...); err != nil {
 		return nil, nil, fmt.Errorf("the %s has no place for its replicas at .%s", r.kind.Kind, strings.Join(path, "."))
 	}
 	raw, _ := json.Marshal(content) //nolint:errchkjson // It came from JSON.

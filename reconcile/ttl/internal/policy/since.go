@@ -79,13 +79,11 @@ type Condition struct {
 }
 
 func ConditionsOf(object *kube.Object) ([]Condition, error) {
-	var content struct {
-		Status struct {
-			Conditions []Condition `json:"conditions"`
-		} `json:"status"`
+	var status struct {
+		Conditions []Condition `json:"conditions"`
 	}
-	err := object.Decode(&content)
-	return content.Status.Conditions, err
+	err := object.DecodeField("status", &status)
+	return status.Conditions, err
 }
 
 // conditionTime is the latest transition among the wanted conditions that hold.

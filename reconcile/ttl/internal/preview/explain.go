@@ -215,15 +215,13 @@ func beingDeleted(object *kube.Object) End {
 
 // ownTTL is the work of Kubernetes' own controller, which knows only Jobs.
 func ownTTL(resource kube.Resource, object *kube.Object) []End {
-	var job struct {
-		Spec struct {
-			TTL *int32 `json:"ttlSecondsAfterFinished"`
-		} `json:"spec"`
+	var spec struct {
+		TTL *int32 `json:"ttlSecondsAfterFinished"`
 	}
-	if resource.String() != "jobs.batch" || object.Decode(&job) != nil || job.Spec.TTL == nil {
+	if resource.String() != "jobs.batch" || object.DecodeField("spec", &spec) != nil || spec.TTL == nil {
 		return nil
 	}
-	ttl := time.Duration(*job.Spec.TTL) * time.Second
+	ttl := time.Duration(*spec.TTL) * time.Second
 	end := End{Reason: fmt.Sprintf("Kubernetes deletes it %s after it finishes, by its ttlSecondsAfterFinished", times.FormatDuration(ttl))}
 	if _, finished, err := kinds.PresetNamed("job").Finish(object); err == nil && !finished.IsZero() {
 		end.At = finished.Add(ttl).UTC()
