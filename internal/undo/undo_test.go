@@ -220,7 +220,7 @@ func TestOnlyALastingRefusalLetsAnObjectGoUnrecordedAndNeverData(t *testing.T) {
 	for verb, resource := range map[string]kube.Resource{"create": kinds.Secrets, "list": kinds.Claims} {
 		inWorld(t, "", func(w *world) {
 			w.add(kinds.ConfigMaps, "map", 1)
-			w.add(StatefulSets, "set", 1)
+			w.add(kinds.StatefulSets, "set", 1)
 			w.refuse(http.StatusInternalServerError, verb, resource)
 			w.held(kinds.ConfigMaps, "map", "so it stays")
 			w.refuse(http.StatusForbidden, verb, resource)
