@@ -126,11 +126,11 @@ func (c *Client) GetMeta(ctx context.Context, resource Resource, key Key) (*Obje
 }
 
 func (c *Client) get(ctx context.Context, resource Resource, key Key, accept string, query url.Values) (*Object, error) {
-	var raw json.RawMessage
-	if err := c.at(ctx, resource, key, request{method: http.MethodGet, query: query, accept: accept}, &raw); err != nil {
+	var fields members
+	if err := c.at(ctx, resource, key, request{method: http.MethodGet, query: query, accept: accept}, &fields); err != nil {
 		return nil, err
 	}
-	return c.parse(resource, raw)
+	return c.parse(resource, fields)
 }
 
 // at sends a request about one object, to the subresource that its path names.
@@ -153,8 +153,8 @@ func checkKey(resource Resource, key Key) error {
 	return nil
 }
 
-func (c *Client) parse(resource Resource, raw []byte) (*Object, error) {
-	object, err := ParseObject(raw)
+func (c *Client) parse(resource Resource, fields members) (*Object, error) {
+	object, err := newObject(fields)
 	if err != nil {
 		return nil, err
 	}

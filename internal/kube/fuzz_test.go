@@ -11,9 +11,9 @@ func FuzzAListThatIsCutShortIsRefused(f *testing.F) {
 	f.Add([]byte(`{"items":null}`), uint8(3))
 	f.Fuzz(func(t *testing.T, data []byte, missing uint8) {
 		read := func(data []byte) error {
-			_, err := decodeList(bytes.NewReader(data), func(raw []byte) error {
-				if _, _ = ParseObject(raw); !json.Valid(raw) {
-					t.Errorf("an item is %q", raw)
+			_, err := decodeList(bytes.NewReader(data), func(item members) error {
+				if o, err := newObject(item); err == nil && !json.Valid(o.JSON()) {
+					t.Errorf("an item is %q", o.JSON())
 				}
 				return nil
 			})

@@ -28,14 +28,8 @@ func newStream(r io.Reader) stream { return stream{jsontext.NewDecoder(r, lenien
 // readAhead is for long answers. HTTP/2 acknowledges each read of over 4 KiB, which costs both sides a system call.
 func readAhead(body io.Reader) io.Reader { return bufio.NewReaderSize(body, 32<<10) }
 
-// span is a value within the JSON that Unmarshal was given. It is no copy.
-type span []byte
-
-func (s *span) UnmarshalJSONFrom(from *jsontext.Decoder) error {
-	value, err := from.ReadValue()
-	*s = span(value)
-	return err
-}
+// members are the top-level fields of an object. Most readers want one or two, and need not pass over the others again.
+type members map[string]jsontext.Value
 
 func (s stream) decode(into any) error { return json.UnmarshalDecode(s.Decoder, into) }
 
@@ -105,7 +99,7 @@ func (p *partDecoder) value(fields [][]string) (any, error) {
 	}
 	switch token.Kind() {
 	case '{':
-		return p.members(fields)
+		return p.mapping(fields)
 	case '[':
 		return p.items()
 	case '"':
@@ -126,8 +120,8 @@ func (p *partDecoder) value(fields [][]string) (any, error) {
 	return token.Bool(), nil
 }
 
-func (p *partDecoder) members(fields [][]string) (map[string]any, error) {
-	members := map[string]any{}
+func (p *partDecoder) mapping(fields [][]string) (map[string]any, error) {
+	mapping := map[string]any{}
 	for p.bytes += mapBytes; p.PeekKind() != '}'; {
 		token, err := p.ReadToken()
 		if err != nil {
@@ -138,13 +132,13 @@ func (p *partDecoder) members(fields [][]string) (map[string]any, error) {
 			_, err = p.ReadValue() // It is faster than SkipValue.
 		} else {
 			p.bytes += valueBytes + len(key)
-			members[key], err = p.value(within)
+			mapping[key], err = p.value(within)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	return members, p.expect('}')
+	return mapping, p.expect('}')
 }
 
 // below returns what some fields ask for under a key.
@@ -175,7 +169,7 @@ func (p *partDecoder) items() ([]any, error) {
 // The path is valid only during the call.
 func (o *Object) Texts(visit func(path []string, text string, isKey bool)) error {
 	var path []string
-	for s := newStream(bytes.NewBuffer(o.raw)); ; {
+	for s := newStream(bytes.NewBuffer(o.JSON())); ; {
 		within, read := s.StackIndex(s.StackDepth())
 		token, err := s.ReadToken()
 		if errors.Is(err, io.EOF) {

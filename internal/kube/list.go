@@ -83,8 +83,8 @@ func (c *Client) Page(ctx context.Context, resource Resource, query Query, from 
 
 func (c *Client) page(ctx context.Context, resource Resource, r request, visit func(*Object) error) (meta metav1.ListMeta, err error) {
 	err = c.stream(ctx, r, func(body io.Reader) error {
-		meta, err = decodeList(readAhead(body), func(raw []byte) error {
-			object, err := c.parse(resource, raw)
+		meta, err = decodeList(readAhead(body), func(item members) error {
+			object, err := c.parse(resource, item)
 			if err != nil {
 				return err
 			}
@@ -96,7 +96,7 @@ func (c *Client) page(ctx context.Context, resource Resource, r request, visit f
 }
 
 // decodeList reads a list item by item. It fails unless the document is a whole list.
-func decodeList(body io.Reader, visit func(raw []byte) error) (metav1.ListMeta, error) {
+func decodeList(body io.Reader, visit func(members) error) (metav1.ListMeta, error) {
 	var list struct {
 		Metadata metav1.ListMeta `json:"metadata"`
 		Items    itemReader      `json:"items"`
@@ -114,7 +114,7 @@ func decodeList(body io.Reader, visit func(raw []byte) error) (metav1.ListMeta, 
 
 // itemReader hands on the items of a list as they arrive.
 type itemReader struct {
-	visit   func(raw []byte) error
+	visit   func(members) error
 	present bool
 	// stopped is the error of visit.
 	stopped error
@@ -126,9 +126,9 @@ func (r *itemReader) UnmarshalJSONFrom(list *jsontext.Decoder) error {
 	}
 	err := stream{list}.expect('[')
 	for err == nil && list.PeekKind() != ']' {
-		var item jsontext.Value
-		if item, err = list.ReadValue(); err == nil {
-			r.stopped = r.visit(item.Clone())
+		var item members
+		if err = (stream{list}).decode(&item); err == nil {
+			r.stopped = r.visit(item)
 		}
 		err = cmp.Or(err, r.stopped)
 	}
@@ -171,7 +171,7 @@ func (c *Client) readFrames(frames stream, resource Resource, emit func(watch.Ev
 	for {
 		var frame struct {
 			Type   watch.EventType `json:"type"`
-			Object jsontext.Value  `json:"object"`
+			Object members         `json:"object"`
 		}
 		if err := frames.decode(&frame); err != nil {
 			cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || IsUnreachable(err)
@@ -189,7 +189,7 @@ func (c *Client) readFrames(frames stream, resource Resource, emit func(watch.Ev
 			emit(frame.Type, object)
 		case watch.Error:
 			var status metav1.Status
-			if err := Unmarshal(frame.Object, &status); err != nil {
+			if err := (&Object{members: frame.Object}).Decode(&status); err != nil {
 				return fmt.Errorf("reading a watch error: %w", err)
 			}
 			return &apierrors.StatusError{ErrStatus: status}

@@ -10,7 +10,7 @@ import (
 func TestOnlyAWholeListIsAList(t *testing.T) {
 	const whole = `{"kind":"List","items":[{"a":1},{"b":[2]}],"metadata":{"resourceVersion":"7","continue":"next"}}`
 	items := 0
-	meta, err := decodeList(strings.NewReader(whole), func([]byte) error { items++; return nil })
+	meta, err := decodeList(strings.NewReader(whole), func(members) error { items++; return nil })
 	if err != nil || items != 2 || meta.ResourceVersion != "7" || meta.Continue != "next" {
 		t.Errorf("got %d items, %+v, %v", items, meta, err)
 	}
@@ -19,7 +19,7 @@ func TestOnlyAWholeListIsAList(t *testing.T) {
 		broken = append(broken, whole[:cut])
 	}
 	for _, text := range broken {
-		if _, err := decodeList(strings.NewReader(text), func([]byte) error { return nil }); err == nil {
+		if _, err := decodeList(strings.NewReader(text), func(members) error { return nil }); err == nil {
 			t.Errorf("%q passed for a list", text)
 		}
 	}
@@ -51,8 +51,8 @@ func TestAKeyCannotAddressACollection(t *testing.T) {
 func TestAnOddObjectDoesNotBreakItsList(t *testing.T) {
 	list := `{"items":[{"metadata":{"name":"a","Name":"x","creationTimestamp":null},"spec":{"b":1,"b":"` + "\xff" + `\ud800"}}],"metadata":{}}`
 	var names []string
-	_, err := decodeList(strings.NewReader(list), func(raw []byte) error {
-		object, err := ParseObject(raw)
+	_, err := decodeList(strings.NewReader(list), func(item members) error {
+		object, err := newObject(item)
 		if err == nil {
 			names = append(names, object.Name)
 		}

@@ -1,11 +1,11 @@
 package kube
 
 import (
-	"cmp"
-	"encoding/json"
 	"fmt"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -29,29 +29,40 @@ type Object struct {
 	Owners      []metav1.OwnerReference `json:"ownerReferences"`
 
 	resource Resource
-	raw      []byte
-	members  map[string]span
-	content  map[string]any
+	members  members
+	// writes are its managedFields. raw and content are made when they are first asked for.
+	writes, raw []byte
+	content     map[string]any
 }
 
 // ParseObject reads an object's metadata from its JSON, which it keeps for Content and Decode.
 // It leaves the workspace empty, since only the caller knows whether the annotation can be trusted.
 func ParseObject(raw []byte) (*Object, error) {
+	var fields members
+	if err := Unmarshal(raw, &fields); err != nil {
+		return nil, fmt.Errorf("reading an object: %w", err)
+	}
+	return newObject(fields)
+}
+
+func newObject(fields members) (*Object, error) {
 	var m struct {
 		Object
-		Name              string     `json:"name"`
-		Namespace         string     `json:"namespace"`
-		DeletionTimestamp *time.Time `json:"deletionTimestamp"`
+		Name              string         `json:"name"`
+		Namespace         string         `json:"namespace"`
+		DeletionTimestamp *time.Time     `json:"deletionTimestamp"`
+		ManagedFields     jsontext.Value `json:"managedFields"`
 	}
-	if err := cmp.Or(Unmarshal(raw, &m.members), m.DecodeField("metadata", &m)); err != nil {
+	m.members = fields
+	if err := m.DecodeField("metadata", &m); err != nil {
 		return nil, fmt.Errorf("reading an object's metadata: %w", err)
 	}
-	m.Key, m.Terminating, m.raw = Key{Namespace: m.Namespace, Name: m.Name}, m.DeletionTimestamp != nil, raw
+	m.Key, m.Terminating, m.writes = Key{Namespace: m.Namespace, Name: m.Name}, m.DeletionTimestamp != nil, m.ManagedFields
 	return &m.Object, nil
 }
 
 // Decode reads the object into a typed value. It stops at the first field that does not fit.
-func (o *Object) Decode(into any) error { return Unmarshal(o.raw, into) }
+func (o *Object) Decode(into any) error { return Unmarshal(o.JSON(), into) }
 
 // DecodeField is Decode for one field of the top level, if the object has it. It reads no other.
 func (o *Object) DecodeField(name string, into any) error {
@@ -61,10 +72,15 @@ func (o *Object) DecodeField(name string, into any) error {
 	return nil
 }
 
-func (o *Object) Size() int { return len(o.raw) }
+func (o *Object) Size() int { return len(o.JSON()) }
 
-// JSON is the object as it was read. Do not change it.
-func (o *Object) JSON() []byte { return o.raw }
+// JSON is the whole object, without white space. Do not change it.
+func (o *Object) JSON() []byte {
+	if o.raw == nil {
+		o.raw, _ = json.Marshal(o.members, lenient, json.Deterministic(true), jsontext.PreserveRawStrings(true)) // They were read as JSON.
+	}
+	return o.raw
+}
 
 func (o *Object) Controller() *metav1.OwnerReference {
 	for i, owner := range o.Owners {
@@ -106,19 +122,16 @@ type Write struct {
 			Annotations map[string]struct{} `json:"f:annotations"`
 		} `json:"f:metadata"`
 		Spec struct {
-			Template json.RawMessage `json:"f:template"`
+			Template jsontext.Value `json:"f:template"`
 		} `json:"f:spec"`
-		Revision json.RawMessage `json:"f:revision"`
+		Revision jsontext.Value `json:"f:revision"`
 	} `json:"fieldsV1"`
 }
 
 // Writes returns the object's managedFields. There are none if the server does not track them.
-func (o *Object) Writes() []Write {
-	var metadata struct {
-		ManagedFields []Write `json:"managedFields"`
-	}
-	_ = o.DecodeField("metadata", &metadata) // The API server has validated them.
-	return metadata.ManagedFields
+func (o *Object) Writes() (writes []Write) {
+	_ = Unmarshal(o.writes, &writes) // The API server has validated them.
+	return writes
 }
 
 // End is the end of the second in which the write was made.

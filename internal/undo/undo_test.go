@@ -224,7 +224,7 @@ func TestOnlyALastingRefusalLetsAnObjectGoUnrecordedAndNeverData(t *testing.T) {
 			w.refuse(http.StatusInternalServerError, verb, resource)
 			w.held(kinds.ConfigMaps, "map", "so it stays")
 			w.refuse(http.StatusForbidden, verb, resource)
-			w.held(StatefulSets, "set", "tidemark rbac")
+			w.held(kinds.StatefulSets, "set", "tidemark rbac")
 			if w.must(w.delete(kinds.ConfigMaps, "map")); w.keeper.Status().Unrecorded != 1 {
 				t.Errorf("the status is %+v", w.keeper.Status())
 			}
@@ -272,7 +272,7 @@ func TestBesideAnArchiveWithoutRecipientsTheBinHasOnlySecrets(t *testing.T) {
 
 func TestVersion1OfTheBinAndOfTheMarkCanBeRead(t *testing.T) {
 	inWorld(t, "", func(w *world) {
-		for file, resource := range map[string]kube.Resource{"testdata/bin-v1.json": kinds.Secrets, "testdata/volume-v1.yaml": Volumes} {
+		for file, resource := range map[string]kube.Resource{"testdata/bin-v1.json": kinds.Secrets, "testdata/volume-v1.yaml": kinds.Volumes} {
 			text, err := os.ReadFile(file)
 			w.must(err)
 			w.Put(resource, "%s", text)

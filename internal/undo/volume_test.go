@@ -66,7 +66,7 @@ func TestAVolumeGoesWithItsNamespaceItsOwnerAndTheOwnerOfItsStatefulSet(t *testi
 		name, volume, records string
 	}{
 		{kube.Namespaces, "app", retained, "app data operator set stranger"},
-		{StatefulSets, "set", retained, "data set"},
+		{kinds.StatefulSets, "set", retained, "data set"},
 		{kinds.ConfigMaps, "operator", retained, "data operator"},
 		{kinds.ConfigMaps, "stranger", "Delete", "stranger"},
 	} {
@@ -74,7 +74,7 @@ func TestAVolumeGoesWithItsNamespaceItsOwnerAndTheOwnerOfItsStatefulSet(t *testi
 			w.Put(kube.Namespaces, "{metadata: {name: app}}")
 			w.add(kinds.ConfigMaps, "operator", 1)
 			w.add(kinds.ConfigMaps, "stranger", 1)
-			w.Put(StatefulSets, "{metadata: {namespace: app, name: set, uid: set, ownerReferences: [{uid: operator}]}}")
+			w.Put(kinds.StatefulSets, "{metadata: {namespace: app, name: set, uid: set, ownerReferences: [{uid: operator}]}}")
 			w.bind("Delete", "{apiVersion: apps/v1, kind: StatefulSet, uid: set}")
 			w.must(w.delete(c.resource, c.name))
 			w.volumeIs(c.volume)
@@ -95,8 +95,8 @@ func (w *world) chain() {
 	reference := func(r kube.Resource) string {
 		return fmt.Sprintf("{apiVersion: %s, kind: %s, uid: %[2]s}", r.APIVersion(), r.Kind)
 	}
-	w.bind("Delete", reference(StatefulSets))
-	for child, owner := range map[kube.Resource]kube.Resource{StatefulSets: shards, shards: databases, databases: apps, apps: databases} {
+	w.bind("Delete", reference(kinds.StatefulSets))
+	for child, owner := range map[kube.Resource]kube.Resource{kinds.StatefulSets: shards, shards: databases, databases: apps, apps: databases} {
 		w.Put(child, "{metadata: {namespace: app, name: %s, uid: %[1]s, ownerReferences: [%s]}}", child.Kind, reference(owner))
 	}
 }

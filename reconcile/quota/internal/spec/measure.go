@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -288,25 +289,20 @@ func (l *length) UnmarshalJSON(value []byte) error {
 // size is about the bytes of the object's JSON, without its managedFields.
 func (r *Reading) size() (usage Usage) {
 	var members map[string]length
-	var head struct {
-		Metadata struct {
-			Name        string            `json:"name"`
-			Labels      map[string]length `json:"labels"`
-			Annotations map[string]length `json:"annotations"`
-			Owners      length            `json:"ownerReferences"`
-			Finalizers  length            `json:"finalizers"`
-		} `json:"metadata"`
+	var meta struct {
+		Name        string            `json:"name"`
+		Labels      map[string]length `json:"labels"`
+		Annotations map[string]length `json:"annotations"`
+		Owners      length            `json:"ownerReferences"`
+		Finalizers  length            `json:"finalizers"`
 	}
-	for _, into := range []any{&members, &head} {
-		if err := kube.Unmarshal(r.object.JSON(), into); err != nil {
-			usage.fail("its size cannot be measured:", err, nil)
-			return usage
-		}
+	if err := cmp.Or(r.object.Decode(&members), r.object.DecodeField("metadata", &meta)); err != nil {
+		usage.fail("its size cannot be measured:", err, nil)
+		return usage
 	}
 	for _, key := range []string{"apiVersion", "kind", "metadata"} {
 		delete(members, key)
 	}
-	meta := &head.Metadata
 	charged, own := envelopeBytes+len(meta.Name)+int(meta.Owners), int(meta.Finalizers)
 	for _, fields := range []map[string]length{members, meta.Labels, meta.Annotations} {
 		for key, value := range fields {

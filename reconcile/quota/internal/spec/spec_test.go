@@ -74,7 +74,7 @@ func TestQuotasShareTheResultOfAnExpression(t *testing.T) {
 	object := kubetest.ParseObject(t, "{a: 2}")
 	reading := spec.Read(object)
 	reading.Measure(validQuota(t, "ns", "q", "sources: [{kind: Pod, cel: object.a}]").Meters[0])
-	copy(object.JSON(), `{"a":7}`) // A second evaluation would see this.
+	*object = *kubetest.ParseObject(t, "{a: 7}") // A second evaluation would see this.
 	both := validQuota(t, "ns", "q", "sources: [{kind: Pod, op: count}, {kind: Pod, cel: object.a}]").Meters[0]
 	if got, anew := reading.Measure(both).Amount, spec.Read(object).Measure(both).Amount; got.Value() != 3 || anew.Value() != 8 {
 		t.Errorf("got %s, and %s from a new reading", &got, &anew)
