@@ -223,7 +223,7 @@ func TestTheWebhookServesTheCertificateThatTheChartAsksFor(t *testing.T) {
 	c := rig.Shared(t)
 	installKinds(t, "cert-manager.io/v1", "Issuer", "Certificate")
 	// Without undo, nothing but a certificate of its own would need the right to create Secrets.
-	r := install(t, "{quotas: {certManager: {enabled: true}}, config: {undo: 0s, "+jobRules+"}}")
+	r := install(t, "{quotas: {certManager: {enabled: true}}, config: {undo: 0s, ttl: [{name: jobs, preset: job, namespaces: [default]}]}}")
 	defer r.uninstall()
 
 	// This stands in for cert-manager.
