@@ -167,7 +167,7 @@ func (r *Runner) ownerless(s *survey) (count int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, item := range s.orphans {
-		if a := r.absent[nameOf(item.Owner)]; (a == nil || !a.watched(item)) && !r.approved[item] {
+		if a := r.absent[item.owner()]; (a == nil || !a.watched(item)) && !r.approved[item] {
 			count++
 		}
 	}

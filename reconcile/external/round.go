@@ -155,7 +155,7 @@ func (l *loop) recordOrphans(s *survey) {
 		}
 	}
 	for rest := s.orphans; len(rest) > 0; {
-		name := nameOf(rest[0].Owner)
+		name := rest[0].owner()
 		_, items := itemsOf(rest, name)
 		rest = rest[len(items):]
 		if l.busy[name] != nil {

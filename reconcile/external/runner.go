@@ -65,10 +65,14 @@ func (a *absence) watched(item Item) bool {
 
 // located takes the watched objects' items from a listing. Those of other objects of that
 // name are the business of the rounds, where the brake counts them.
-func (a *absence) located(listing []Item, name ownerName, at time.Time) {
+func (a *absence) located(listing []*Item, name ownerName, at time.Time) {
+	a.items, a.locatedAt = slices.DeleteFunc(slices.Clone(a.items), a.watched), at
 	_, found := itemsOf(listing, name)
-	found = slices.DeleteFunc(slices.Clone(found), func(item Item) bool { return !a.watched(item) })
-	a.items, a.locatedAt = append(slices.DeleteFunc(slices.Clone(a.items), a.watched), found...), at
+	for _, item := range found {
+		if a.watched(*item) {
+			a.items = append(a.items, *item)
+		}
+	}
 }
 
 // want is a live owner that is yet to be ensured.

@@ -99,7 +99,7 @@ func (r *Runner) Status() Status {
 		problems = append(problems, Problem{item, heldReason})
 	}
 	slices.SortFunc(problems, func(a, b Problem) int {
-		return cmp.Or(strings.Compare(a.Item.ID, b.Item.ID), nameOf(a.Item.Owner).compare(nameOf(b.Item.Owner)))
+		return cmp.Or(strings.Compare(a.Item.ID, b.Item.ID), a.Item.owner().compare(b.Item.owner()))
 	})
 	s.Problems = slices.Clone(problems[:min(len(problems), maxProblems)])
 	return s

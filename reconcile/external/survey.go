@@ -17,6 +17,8 @@ type ownerName struct{ namespace, name string }
 
 func nameOf(o Owner) ownerName { return ownerName{o.Namespace, o.Name} }
 
+func (i Item) owner() ownerName { return nameOf(i.Owner) }
+
 func (n ownerName) compare(m ownerName) int {
 	return cmp.Or(strings.Compare(n.namespace, m.namespace), strings.Compare(n.name, m.name))
 }
@@ -62,7 +64,7 @@ func (r *Runner) survey(ctx context.Context, c claim) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{claim: c, ownersAt: time.Now(), refused: refused, listed: make([]uint64, 0, len(items)), owners: map[ownerName]liveOwner{}}
+	s := &survey{claim: c, ownersAt: time.Now(), refused: refused, owners: map[ownerName]liveOwner{}}
 	named, owned := make([]bool, len(items)), make([]bool, len(items))
 	var sample Owner
 	err = r.cluster.List(ctx, func(o Owner) {
@@ -70,7 +72,7 @@ func (r *Runner) survey(ctx context.Context, c claim) (*survey, error) {
 		hasItem := false
 		first, mine := itemsOf(items, nameOf(o))
 		for i, item := range mine {
-			named[first+i], owned[first+i] = true, belongs(item, o.UID)
+			named[first+i], owned[first+i] = true, belongs(*item, o.UID)
 			hasItem = hasItem || owned[first+i]
 		}
 		if _, absent := r.knownOrphans(o); absent {
@@ -84,8 +86,9 @@ func (r *Runner) survey(ctx context.Context, c claim) (*survey, error) {
 		return nil, fmt.Errorf("list the owners: %w", err)
 	}
 
-	for i, item := range items {
-		switch {
+	s.listed = make([]uint64, 0, len(items))
+	for i := range items {
+		switch item := *items[i]; {
 		case owned[i]:
 			s.live, s.listed = s.live+1, append(s.listed, fingerprint(item))
 		case named[i]:
@@ -129,10 +132,10 @@ func (r *Runner) withoutPhantoms(ctx context.Context, orphans []Item) []Item {
 	return slices.DeleteFunc(orphans, func(item Item) bool { return item == Item{} })
 }
 
-// listItems returns the provider's items, sorted by owner.
-func (r *Runner) listItems(ctx context.Context) ([]Item, []Problem, error) {
-	var items []Item
-	if err := cmp.Or(r.provider.List(ctx, func(item Item) { items = append(items, item) }), ctx.Err()); err != nil {
+// listItems returns the provider's items, sorted by owner. As values they would be copied whenever the slice grows.
+func (r *Runner) listItems(ctx context.Context) ([]*Item, []Problem, error) {
+	var items []*Item
+	if err := cmp.Or(r.provider.List(ctx, func(item Item) { items = append(items, &item) }), ctx.Err()); err != nil {
 		return nil, nil, fmt.Errorf("list the items: %w", err)
 	}
 	items, refused := r.screen(items)
@@ -140,28 +143,26 @@ func (r *Runner) listItems(ctx context.Context) ([]Item, []Problem, error) {
 }
 
 // screen drops, in place, what must never reach Delete, and sorts the rest by owner.
-func (r *Runner) screen(items []Item) (fit []Item, refused []Problem) {
-	slices.SortFunc(items, func(a, b Item) int { return strings.Compare(a.ID, b.ID) })
-	items = slices.Compact(items)
+func (r *Runner) screen(items []*Item) (fit []*Item, refused []Problem) {
+	slices.SortFunc(items, func(a, b *Item) int { return strings.Compare(a.ID, b.ID) })
+	items = slices.CompactFunc(items, func(a, b *Item) bool { return *a == *b })
 	repeated := map[string]bool{}
 	for i := 1; i < len(items); i++ {
 		if items[i].ID == items[i-1].ID {
 			repeated[items[i].ID] = true
 		}
 	}
-	fit = slices.DeleteFunc(items, func(item Item) bool {
-		reason := flaw(item)
+	fit = slices.DeleteFunc(items, func(item *Item) bool {
+		reason := flaw(*item)
 		if repeated[item.ID] {
 			reason = "it is listed with more than one owner"
 		}
 		if reason != "" {
-			refused = append(refused, Problem{item, "refused: " + reason})
+			refused = append(refused, Problem{*item, "refused: " + reason})
 		}
 		return reason != "" || r.opts.Ignore(item.Owner)
 	})
-	slices.SortFunc(fit, func(a, b Item) int {
-		return cmp.Or(nameOf(a.Owner).compare(nameOf(b.Owner)), strings.Compare(a.ID, b.ID))
-	})
+	slices.SortFunc(fit, func(a, b *Item) int { return cmp.Or(a.owner().compare(b.owner()), strings.Compare(a.ID, b.ID)) })
 	return fit, refused
 }
 
@@ -184,10 +185,10 @@ func flaw(item Item) string {
 }
 
 // itemsOf finds one owner's part of items, which are sorted by owner.
-func itemsOf(items []Item, name ownerName) (first int, mine []Item) {
-	first, _ = slices.BinarySearchFunc(items, name, func(item Item, n ownerName) int { return nameOf(item.Owner).compare(n) })
+func itemsOf[T interface{ owner() ownerName }](items []T, name ownerName) (first int, mine []T) {
+	first, _ = slices.BinarySearchFunc(items, name, func(item T, n ownerName) int { return item.owner().compare(n) })
 	end := first
-	for end < len(items) && nameOf(items[end].Owner) == name {
+	for end < len(items) && items[end].owner() == name {
 		end++
 	}
 	return first, items[first:end]

@@ -107,13 +107,16 @@ func (l *loop) record(ctx context.Context, o outcome) {
 
 // find asks the Finder for the items of each watched object of one name.
 func (l *loop) find(ctx context.Context, name ownerName, a *absence) {
-	var items []Item
+	var items []*Item
 	began := time.Now()
 	for _, uid := range a.uids {
 		found, err := l.finder.Find(ctx, name.with(uid))
-		if items = append(items, found...); err != nil {
+		if err != nil {
 			l.outcomes <- outcome{name, stepList, fmt.Errorf("look up the items of %s: %w", name, err), &a.retry, func() {}}
 			return
+		}
+		for _, item := range found {
+			items = append(items, &item)
 		}
 	}
 	items, _ = l.screen(items)
