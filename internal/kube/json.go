@@ -31,6 +31,11 @@ func readAhead(body io.Reader) io.Reader { return bufio.NewReaderSize(body, 32<<
 // members are the top-level fields of an object. Most readers want one or two, and need not pass over the others again.
 type members map[string]jsontext.Value
 
+// skipped passes over a large value faster than the decoder does over that of an unknown field.
+type skipped struct{}
+
+func (*skipped) UnmarshalJSON([]byte) error { return nil }
+
 func (s stream) decode(into any) error { return json.UnmarshalDecode(s.Decoder, into) }
 
 func (s stream) expect(kind jsontext.Kind) error {

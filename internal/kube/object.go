@@ -30,9 +30,9 @@ type Object struct {
 
 	resource Resource
 	members  members
-	// writes are its managedFields. raw and content are made when they are first asked for.
-	writes, raw []byte
-	content     map[string]any
+	// raw and content are made when they are first asked for.
+	raw     []byte
+	content map[string]any
 }
 
 // ParseObject reads an object's metadata from its JSON, which it keeps for Content and Decode.
@@ -48,16 +48,16 @@ func ParseObject(raw []byte) (*Object, error) {
 func newObject(fields members) (*Object, error) {
 	var m struct {
 		Object
-		Name              string         `json:"name"`
-		Namespace         string         `json:"namespace"`
-		DeletionTimestamp *time.Time     `json:"deletionTimestamp"`
-		ManagedFields     jsontext.Value `json:"managedFields"`
+		Name              string     `json:"name"`
+		Namespace         string     `json:"namespace"`
+		DeletionTimestamp *time.Time `json:"deletionTimestamp"`
+		ManagedFields     skipped    `json:"managedFields"`
 	}
 	m.members = fields
 	if err := m.DecodeField("metadata", &m); err != nil {
 		return nil, fmt.Errorf("reading an object's metadata: %w", err)
 	}
-	m.Key, m.Terminating, m.writes = Key{Namespace: m.Namespace, Name: m.Name}, m.DeletionTimestamp != nil, m.ManagedFields
+	m.Key, m.Terminating = Key{Namespace: m.Namespace, Name: m.Name}, m.DeletionTimestamp != nil
 	return &m.Object, nil
 }
 
@@ -129,9 +129,12 @@ type Write struct {
 }
 
 // Writes returns the object's managedFields. There are none if the server does not track them.
-func (o *Object) Writes() (writes []Write) {
-	_ = Unmarshal(o.writes, &writes) // The API server has validated them.
-	return writes
+func (o *Object) Writes() []Write {
+	var metadata struct {
+		Writes []Write `json:"managedFields"`
+	}
+	_ = o.DecodeField("metadata", &metadata) // The API server has validated them.
+	return metadata.Writes
 }
 
 // End is the end of the second in which the write was made.
