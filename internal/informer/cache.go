@@ -64,7 +64,7 @@ type Change[T any] struct {
 }
 
 func NewCache[T any](i *Informers, resource kube.Resource, query kube.Query, reduce func(*kube.Object) T) *Cache[T] {
-	c := &Cache[T]{source: source{i.client, resource, query}, discovery: i.discovery, reduce: reduce}
+	c := &Cache[T]{source: source{client: i.client, resource: resource, query: query}, discovery: i.discovery, reduce: reduce}
 	c.state.Store(emptyCache(kube.ErrStarting))
 	return c
 }

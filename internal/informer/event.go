@@ -15,7 +15,7 @@ const (
 	Listing EventType = iota
 	// Changed carries an object that was listed, created or updated. Its UID may be a new one.
 	Changed
-	// Deleted carries the last state of an object that is gone.
+	// Deleted carries the last metadata of an object that is gone.
 	Deleted
 	// Missed carries an object whose deletion the subscriber's list covers. The list may never have shown it.
 	Missed

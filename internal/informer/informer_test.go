@@ -131,6 +131,45 @@ func TestAWatchThatEndsGoesOnWithoutAList(t *testing.T) {
 	})
 }
 
+func TestAMassDeletionIsWatchedAsMetadataAndTheNextChangeComesWhole(t *testing.T) {
+	inScene(t, func(s *scene) {
+		const n = 3 * massDeletion
+		for i := range n {
+			s.pod("a", fmt.Sprint("p", i))
+		}
+		var heard, want []string
+		whole := map[EventType]int{}
+		subscription := s.Subscribe(kube.Pods, Want{Content: true}, func(event Event) {
+			if event.Object != nil && event.ResourceVersion != "" {
+				heard = append(heard, event.Object.Name)
+				if strings.Contains(string(event.Object.JSON()), `"spec"`) {
+					whole[event.Type]++
+				}
+			}
+		})
+		settle()
+		for i := range n {
+			if i == n-10 {
+				s.pod("a", "new")
+				want = append(want, "new")
+			}
+			s.Delete(kube.Pods, "a", fmt.Sprint("p", i))
+			want = append(want, fmt.Sprint("p", i))
+		}
+		settle()
+		subscription.Close()
+		if !slices.Equal(heard, want) {
+			t.Errorf("heard %v, want %v", heard, want)
+		}
+		if whole[Changed] != 1 || whole[Deleted] != massDeletion+10 {
+			t.Errorf("%d changes and %d deletions came whole", whole[Changed], whole[Deleted])
+		}
+		if lists, watches := s.Count("list", "pods"), s.Count("watch", "pods"); lists != 1 || watches != 3 {
+			t.Errorf("%d lists and %d watches", lists, watches)
+		}
+	})
+}
+
 func TestFaultsOfTheWatch(t *testing.T) {
 	for name, c := range map[string]struct {
 		want  Want

@@ -23,13 +23,20 @@ const (
 	maxBackoff = 3 * time.Second
 	// steadyWatch is how long a watch must last to count as working.
 	steadyWatch = time.Second
+	// massDeletion is how many deletions in a row make a watch ask for metadata only, until something else happens.
+	// Having each object sent whole, for nobody to read, slows a drain by a sixth.
+	massDeletion = 100
 )
+
+var errOtherDetail = errors.New("the watch is to go on with content, or without")
 
 // source makes the requests for one resource, on behalf of a Reflector.
 type source struct {
 	client   *kube.Client
 	resource kube.Resource
 	query    kube.Query
+	// thins says that no reader needs the content of a deleted object.
+	thins bool
 }
 
 // list streams one consistent snapshot through visit, page by page, and returns its resourceVersion.
@@ -52,10 +59,20 @@ func (s source) list(ctx context.Context, namespace string, content bool, visit 
 // watch emits what happens after version, until ctx ends or only a new list can help. A Reflector would
 // list again after most errors, so it resumes by itself. It emits Resumed whenever a request is accepted.
 func (s source) watch(ctx context.Context, content bool, version string, retry *retry, emit func(Event)) {
-	query := s.query
+	query, deletions := s.query, 0
 	query.Content = content
 	opened := func() { emit(Event{Type: Resumed, ResourceVersion: version}) }
-	changed := func(change watch.EventType, object *kube.Object) {
+	changed := func(change watch.EventType, object *kube.Object) error {
+		if change == watch.Deleted && s.thins {
+			deletions++
+		} else if change != watch.Bookmark {
+			deletions = 0
+		}
+		// Events that expire together share a version, and a watch cannot go on from among them.
+		if whole := content && deletions <= massDeletion; whole != query.Content && (whole || object.ResourceVersion != version) {
+			query.Content = whole
+			return errOtherDetail // The next request brings this event again.
+		}
 		version = object.ResourceVersion
 		switch change {
 		case watch.Bookmark:
@@ -65,6 +82,7 @@ func (s source) watch(ctx context.Context, content bool, version string, retry *
 		default:
 			emit(Event{Type: Changed, Object: object, ResourceVersion: version})
 		}
+		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -86,7 +104,7 @@ func (s source) watch(ctx context.Context, content bool, version string, retry *
 		switch {
 		case ctx.Err() != nil:
 			return
-		case err == nil && steady:
+		case err == nil && steady, errors.Is(err, errOtherDetail):
 			continue
 		case historyLost(err) && retry.failures == 0:
 			retry.failures++ // Once is routine.

@@ -74,7 +74,7 @@ func (i *Informers) Follow(apiVersion, kind string, want Want, handle func(Event
 }
 
 func (i *Informers) attach(s *Subscription, resource kube.Resource) (detach func()) {
-	r, release := i.acquire(source{i.client, resource, kube.Query{FieldSelector: s.wants().FieldSelector}})
+	r, release := i.acquire(source{i.client, resource, kube.Query{FieldSelector: s.wants().FieldSelector}, true})
 	s.update(func() { s.reflector = r })
 	r.join(s)
 	return func() {

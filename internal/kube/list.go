@@ -147,8 +147,8 @@ const (
 )
 
 // Watch reports changes after resourceVersion until the stream ends. It calls opened once the server
-// has accepted the request, and returns nil for an end after which the watch can simply be resumed.
-func (c *Client) Watch(ctx context.Context, resource Resource, query Query, resourceVersion string, opened func(), emit func(watch.EventType, *Object)) error {
+// has accepted the request, and returns nil for an end after which the watch can simply be resumed. An error from emit ends it.
+func (c *Client) Watch(ctx context.Context, resource Resource, query Query, resourceVersion string, opened func(), emit func(watch.EventType, *Object) error) error {
 	seconds := watchSeconds + rand.IntN(watchJitterSeconds) //nolint:gosec // Jitter needs no secrecy.
 	r := query.request(http.MethodGet, resource, 0)
 	r.query.Set("watch", "true")
@@ -167,7 +167,7 @@ func (c *Client) Watch(ctx context.Context, resource Resource, query Query, reso
 	})
 }
 
-func (c *Client) readFrames(frames stream, resource Resource, emit func(watch.EventType, *Object)) error {
+func (c *Client) readFrames(frames stream, resource Resource, emit func(watch.EventType, *Object) error) error {
 	for {
 		var frame struct {
 			Type   watch.EventType `json:"type"`
@@ -183,10 +183,12 @@ func (c *Client) readFrames(frames stream, resource Resource, emit func(watch.Ev
 		switch frame.Type {
 		case watch.Added, watch.Modified, watch.Deleted, watch.Bookmark:
 			object, err := c.parse(resource, frame.Object)
+			if err == nil {
+				err = emit(frame.Type, object)
+			}
 			if err != nil {
 				return err
 			}
-			emit(frame.Type, object)
 		case watch.Error:
 			var status metav1.Status
 			if err := (&Object{members: frame.Object}).Decode(&status); err != nil {

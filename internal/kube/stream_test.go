@@ -21,8 +21,9 @@ func TestAWatchThatIsCutShortEndsAtItsLastWholeEvent(t *testing.T) {
 	s := newServer(t, serverOptions{})
 	var heard []string
 	result := inBackground(func() error {
-		return s.Watch(t.Context(), Pods, Query{}, "5", func() {}, func(change watch.EventType, o *Object) {
+		return s.Watch(t.Context(), Pods, Query{}, "5", func() {}, func(change watch.EventType, o *Object) error {
 			heard = append(heard, string(change)+" "+o.ResourceVersion)
+			return nil
 		})
 	})
 	s.expect("watch", "true", "resourceVersion", "5").
