@@ -33,7 +33,8 @@ func startCollectingJobs(t rig.T, c *rig.Cluster, flags ...string) {
 
 func benchDrain(b *bench) {
 	n := b.size(3_000)
-	r := b.shortTurns(
+	b.rounds *= 5 // One turn's rate varies by a fifth.
+	r := b.turns(
 		contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
 			startCollectingJobs(t, c, "--delete.rate=0")
 			return drain(t, c, n, func(*rig.Object) {})
@@ -47,8 +48,8 @@ func benchDrain(b *bench) {
 		}},
 	)
 	b.plot("Draining 3,000 Jobs, a second (more is better)", "Jobs/s", r)
-	b.atLeast("rate ÷ bare DELETEs", r.ratio("Jobs/s", tidemark, "bare DELETEs"), 0.85)
-	b.atLeast("rate ÷ tuned built-in", r.ratio("Jobs/s", tidemark, "tuned built-in"), 4)
+	b.atLeast("rate ÷ bare DELETEs", r.pairedRatio("Jobs/s", tidemark, "bare DELETEs"), 0.85)
+	b.atLeast("rate ÷ tuned built-in", r.pairedRatio("Jobs/s", tidemark, "tuned built-in"), 4)
 	b.atMost("requests for each Job", r.median(tidemark, "requests each"), 1)
 }
 
