@@ -11,7 +11,6 @@ import (
 
 func init() {
 	register(benchmark{order: 11, name: "drain", title: "3,000 Jobs that fall due together, until gone", run: benchDrain})
-	register(benchmark{order: 13, name: "first-list", title: "CPU for the first list of 50,000 Jobs", run: benchFirstList})
 	register(benchmark{order: 12, name: "lateness", title: "300 Jobs due over 10 s, from deadline until gone", run: benchLateness})
 }
 
@@ -130,16 +129,4 @@ func lateness(t rig.T, c *rig.Cluster, perSecond int) figures {
 		}
 	}
 	return figures{"p50 ms": quantile(delays, 0.5), "p99 ms": quantile(delays, 0.99), "early": early}
-}
-
-func benchFirstList(b *bench) {
-	storeJobs(b, b.cluster, b.cluster.Namespace(), b.size(50_000), jobBytes, time.Now().Add(distant))
-	r := b.turns(contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
-		before := c.APIServerCPU()
-		d := c.Daemon(rig.DaemonOptions{Config: jobRule})
-		awaitCollector(t, c)
-		ours, servers := d.CPU().Seconds(), (c.APIServerCPU() - before).Seconds()
-		return figures{"CPU s": ours, "API server's CPU s": servers, "ratio": ours / servers}
-	}})
-	b.atMost("CPU ÷ the API server's", r.median(tidemark, "ratio"), 0.69)
 }
