@@ -2,6 +2,7 @@ package archive
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -54,7 +55,9 @@ func storeSecret(t *testing.T, a *Archive, name string, at time.Time) (string, m
 		},
 	}
 	h.Redacted = a.recipients == nil
-	file, err := encode(h, object, a.recipients)
+	body, err := json.Marshal(object)
+	must(t, err)
+	file, err := encode(h, body, a.recipients)
 	must(t, err)
 	key := newKey(&h)
 	must(t, a.put(t.Context(), key, file))

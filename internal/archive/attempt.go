@@ -153,9 +153,8 @@ func (a *attempt) header(resource kube.Resource, object *kube.Object) Header {
 
 // file returns the record of an object, as the archive is to have it. What that cannot take whole goes on the shelf.
 func (a *attempt) file(key string, h Header, object *kube.Object) (file []byte, err error) {
-	content, err := object.Content()
-	redacted := a.archive != nil && a.archive.recipients == nil && h.isSecret()
-	if err == nil && a.shelf != nil && (a.archive == nil || redacted) {
+	content, redacted := object.Manifest(), a.archive != nil && a.archive.recipients == nil && h.isSecret()
+	if a.shelf != nil && (a.archive == nil || redacted) {
 		if file, err = encode(h, content, nil); err == nil {
 			err = a.shelf.add(key, file)
 		}

@@ -19,10 +19,13 @@ import (
 
 	"filippo.io/age"
 	"filippo.io/age/armor"
+	"github.com/go-json-experiment/json/jsontext"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/tidemark/tidemark/internal/kube"
 )
 
 const (
@@ -80,18 +83,17 @@ type record struct {
 	Version int `json:"tidemarkArchive"`
 	Header
 	// SHA256 is of Encrypted, or else of Object without white space.
-	SHA256    string          `json:"sha256"`
-	Object    json.RawMessage `json:"object,omitempty"`
-	Encrypted string          `json:"encrypted,omitempty"`
+	SHA256    string         `json:"sha256"`
+	Object    jsontext.Value `json:"object,omitempty"`
+	Encrypted string         `json:"encrypted,omitempty"`
 }
 
 // encode makes the file of an object. It leaves a Secret's data out if the header says so.
-func encode(h Header, object map[string]any, recipients []age.Recipient) ([]byte, error) {
+func encode(h Header, body []byte, recipients []age.Recipient) (_ []byte, err error) {
 	if h.Redacted {
-		object = redact(object)
+		body, err = redact(body)
 	}
 	r := record{Version: formatVersion, Header: h}
-	body, err := json.Marshal(object)
 	if err == nil && recipients != nil {
 		body, err = encrypt(body, recipients)
 		r.Encrypted = string(body)
@@ -119,14 +121,17 @@ func encode(h Header, object map[string]any, recipients []age.Recipient) ([]byte
 
 // redact returns a Secret without its data. Many tools keep a copy in an annotation, each in a
 // form of its own, so only our own annotations stay.
-func redact(secret map[string]any) map[string]any {
-	redacted := (&unstructured.Unstructured{Object: secret}).DeepCopy()
+func redact(secret []byte) ([]byte, error) {
+	var redacted unstructured.Unstructured
+	if err := utiljson.Unmarshal(secret, &redacted.Object); err != nil {
+		return nil, err
+	}
 	delete(redacted.Object, "data")
 	delete(redacted.Object, "stringData")
 	annotations := redacted.GetAnnotations()
 	maps.DeleteFunc(annotations, func(key, _ string) bool { return !strings.HasPrefix(key, "tidemark.dev/") })
 	redacted.SetAnnotations(annotations)
-	return redacted.Object
+	return json.Marshal(redacted.Object)
 }
 
 func encrypt(plain []byte, recipients []age.Recipient) ([]byte, error) {
@@ -166,7 +171,7 @@ func decode(file io.Reader) (*record, error) {
 		return nil, cmp.Or(err, errTooLarge)
 	}
 	r := &record{}
-	switch err := json.Unmarshal(data, r); {
+	switch err := kube.Unmarshal(data, r); {
 	case r.Version > formatVersion:
 		return nil, fmt.Errorf("it has version %d of the format; read it with a newer Tidemark", r.Version)
 	case err != nil:
@@ -174,11 +179,11 @@ func decode(file io.Reader) (*record, error) {
 	case r.Version != formatVersion || r.UID == "" || r.Kind == "" || r.Resource == "" || r.Name == "":
 		return nil, errForeign
 	}
-	body := bytes.NewBufferString(r.Encrypted)
-	if r.Encrypted == "" {
-		_ = json.Compact(body, r.Object) // An object that is absent fails the checksum.
+	body := []byte(r.Encrypted)
+	if r.Encrypted == "" && r.Object.Compact() == nil { // An object that is absent fails the checksum.
+		body = r.Object
 	}
-	if checksum(body.Bytes()) != r.SHA256 {
+	if checksum(body) != r.SHA256 {
 		return nil, errors.New("it is damaged: the object does not match its checksum")
 	}
 	return r, nil

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/tidemark/tidemark/internal/kube"
 )
 
 // allocated is how many bytes a function takes from the heap.
@@ -24,12 +26,8 @@ func allocated(run func()) uint64 {
 
 func TestARecordGrowsNoFasterThanItsObject(t *testing.T) {
 	h := Header{APIVersion: "example.org/v1", Kind: "Doll", Resource: "dolls", Name: "n", UID: "u"}
-	nested := func(depth int) map[string]any {
-		object := map[string]any{}
-		for range depth - 1 {
-			object = map[string]any{"a": object}
-		}
-		return object
+	nested := func(depth int) []byte {
+		return []byte(strings.Repeat(`{"a":`, depth-1) + "{}" + strings.Repeat("}", depth-1))
 	}
 	var (
 		file []byte
@@ -93,4 +91,15 @@ func TestLargeFilesOfUnknownSizeAreReadOneAtATime(t *testing.T) {
 		})
 	}
 	readers.Wait()
+}
+
+func TestAnObjectOfManySmallMapsIsRecordedWithoutBuildingThem(t *testing.T) {
+	text := `{"metadata":{"name":"n"},"spec":[` + strings.Repeat(`{"a":0},`, 125_000) + `{}]}`
+	object, err := kube.ParseObject([]byte(text))
+	must(t, err)
+	a := &attempt{archive: &Archive{}}
+	used := allocated(func() { _, err = a.file("key", Header{}, object) })
+	if must(t, err); used > 15*uint64(len(text)) {
+		t.Errorf("an object of %d bytes took %d", len(text), used)
+	}
 }

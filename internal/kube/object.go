@@ -2,6 +2,8 @@ package kube
 
 import (
 	"fmt"
+	"maps"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -80,6 +82,13 @@ func (o *Object) JSON() []byte {
 		o.raw, _ = json.Marshal(o.members, lenient, json.Deterministic(true), jsontext.PreserveRawStrings(true)) // They were read as JSON.
 	}
 	return o.raw
+}
+
+// Manifest is JSON with the object's type, which the items of a list lack.
+func (o *Object) Manifest() []byte {
+	typed := Object{members: maps.Clone(o.members)}
+	typed.members["apiVersion"], typed.members["kind"] = strconv.AppendQuote(nil, o.resource.APIVersion()), strconv.AppendQuote(nil, o.resource.Kind)
+	return typed.JSON()
 }
 
 func (o *Object) Controller() *metav1.OwnerReference {

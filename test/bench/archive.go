@@ -14,7 +14,8 @@ func benchArchive(b *bench) {
 	n := b.size(3_000)
 	r := b.shortTurns(
 		contender{tidemark, func(t rig.T, c *rig.Cluster) figures {
-			d := c.Daemon(rig.DaemonOptions{Config: fmt.Sprintf("archive: {directory: %q}\n%s", t.TempDir(), jobRule), Args: []string{"--delete.rate=0"}})
+			// It outlasts the turn: ext4 without a journal makes files slowly for minutes after many were removed.
+			d := c.Daemon(rig.DaemonOptions{Config: fmt.Sprintf("archive: {directory: %q}\n%s", b.TempDir(), jobRule), Args: []string{"--delete.rate=0"}})
 			awaitCollector(t, c)
 			measured := drain(t, c, n, func(*rig.Object) {})
 			d.WaitMetricAtLeast(float64(n), "tidemark_archive_writes_total", "result=success")
