@@ -52,7 +52,6 @@ type statusReport struct {
 	limit int64
 }
 
-// alert shows a line that needs attention.
 func (p *statusReport) alert(label, text string) {
 	p.show(label, text)
 	p.troubles = append(p.troubles, label)

@@ -10,7 +10,6 @@ import (
 	"github.com/tidemark/tidemark/internal/lease"
 )
 
-// role is what a process may do.
 type role int
 
 const (
@@ -20,7 +19,6 @@ const (
 	leading
 )
 
-// election decides when this process does the leader's work.
 type election struct {
 	// elector is nil for a process that always leads.
 	elector *lease.Elector
@@ -32,7 +30,6 @@ type election struct {
 	stopping watchdog
 }
 
-// term is one stretch of leadership.
 type term struct {
 	ctx  context.Context
 	role role

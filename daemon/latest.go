@@ -6,7 +6,6 @@ import (
 	"sync"
 )
 
-// latest is a value that is replaced from time to time.
 type latest[T any] struct {
 	mu        sync.Mutex
 	value     T

@@ -83,7 +83,6 @@ func (a *Ages) add(age time.Duration) {
 
 const maxExamples = 3
 
-// object is what a finding needs to know of one.
 type object struct {
 	kube.Key
 	size   int64

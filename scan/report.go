@@ -35,7 +35,6 @@ type Report struct {
 	Gaps []string `json:"gaps,omitempty"`
 }
 
-// Kind is a resource that has objects.
 type Kind struct {
 	Resource string `json:"resource"`
 	Amount

@@ -13,7 +13,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/fleet"
 )
 
-// Options are the settings that every command shares.
 type Options struct {
 	ConfigFile          string
 	Kubeconfig, Context string

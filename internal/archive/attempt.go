@@ -27,7 +27,6 @@ const (
 	maxPause             = 15 * time.Minute
 )
 
-// attempt is the records of one try at deleting an object.
 type attempt struct {
 	recorder *Recorder
 	cluster  *cluster.Cluster

@@ -48,7 +48,6 @@ func (f Filter) matches(h *Header) bool {
 	return inNamespace && sameCause && sameKind && (!qualified || group == h.GroupKind().Group) && either(f.Name, h.Name)
 }
 
-// mayMatch saves reading a record whose path rules it out.
 func (f Filter) mayMatch(key string, at time.Time) bool {
 	if isContent(key) && f.Name == "" && f.Namespace == "" || at.Add(time.Second).Before(f.Since) {
 		return false

@@ -12,7 +12,6 @@ import (
 	"time"
 )
 
-// Origin says who set an object's deadline.
 type Origin uint8
 
 const (
@@ -146,7 +145,6 @@ const (
 	MaxData = 3
 )
 
-// Limits say how much one change may make overdue.
 type Limits struct {
 	// Strict stands for the default limits, with which a first deletion may also need an approval. Off stands for none.
 	Strict, Off bool
@@ -154,7 +152,6 @@ type Limits struct {
 	Objects, Percent int
 }
 
-// Tally is one count of a rule's objects.
 type Tally struct {
 	// Covered have a deadline, or are spared by keepLast. Sudden are those that became overdue without a countdown.
 	Covered, Sudden int

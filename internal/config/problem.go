@@ -40,7 +40,6 @@ func (v validator) has(key string) bool {
 	return found != nil
 }
 
-// given returns those of the keys that the mapping gives.
 func (v validator) given(keys ...string) []string {
 	return slices.DeleteFunc(keys, func(key string) bool { return !v.has(key) })
 }

@@ -72,7 +72,6 @@ func (m *Moment) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// RelatedKind is a kind that a rule reads beside its own.
 type RelatedKind = kinds.Related
 
 // unusedKinds are the kinds that can be unused, by each of kubectl's names in the singular.

@@ -9,7 +9,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kinds"
 )
 
-// Preset is a kind whose way of finishing is known.
 type Preset struct{ *kinds.Preset }
 
 func (p Preset) String() string { return p.Name }

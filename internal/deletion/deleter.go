@@ -30,7 +30,6 @@ var ErrWithdrawn = errors.New("the deletion was withdrawn")
 // Fence admits a deletion only while this replica may act, and ends the returned context when that right runs out.
 type Fence func(context.Context) (context.Context, context.CancelFunc, error)
 
-// Request is one deletion, with all that may stop it.
 type Request struct {
 	Target Target
 	// DryRun is the rule's own setting.

@@ -21,7 +21,6 @@ type Reclaimer interface {
 	Reclaim(Demand)
 }
 
-// ReclaimPolicy sums up the rules of a Reclaimer.
 type ReclaimPolicy struct {
 	Digest string
 	// Above is the lowest of their thresholds, in percent.

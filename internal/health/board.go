@@ -31,7 +31,6 @@ func NewBoard(log *slog.Logger) *Board {
 	return &Board{log: log, rules: map[string]*Rule{}}
 }
 
-// Rule is one rule's place on a board.
 type Rule struct {
 	board *Board
 	// status lacks what Snapshot makes of problems.

@@ -37,7 +37,6 @@ const (
 	RereadEnded
 )
 
-// Event is one step of a subscriber's view.
 type Event struct {
 	Type     EventType
 	Resource kube.Resource

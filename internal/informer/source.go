@@ -129,7 +129,6 @@ func historyLost(err error) bool {
 		apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge)
 }
 
-// retry counts failures in a row.
 type retry struct {
 	failures int
 	// interrupted says that the server has been out of sight, and may have been restored meanwhile.

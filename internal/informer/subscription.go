@@ -10,7 +10,6 @@ import (
 	"github.com/tidemark/tidemark/internal/shared"
 )
 
-// Want says what a subscriber needs to see.
 type Want struct {
 	// Content asks for whole objects. A subscriber that does not ask may get them all the same.
 	Content bool

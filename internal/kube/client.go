@@ -106,7 +106,6 @@ func (c *Client) Allowed(ctx context.Context, verb string, resource Resource, na
 	return review.Status.Allowed, err
 }
 
-// Get reads one whole object.
 func (c *Client) Get(ctx context.Context, resource Resource, key Key) (*Object, error) {
 	return c.get(ctx, resource, key, acceptJSON, nil)
 }

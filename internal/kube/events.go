@@ -204,7 +204,6 @@ func (e *Events) next() (q *queuedEvent, empty bool) {
 	return nil, len(e.pending) == 0
 }
 
-// Run raises what is queued, until ctx ends.
 func (e *Events) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		e.wake.Wait(ctx, nil)

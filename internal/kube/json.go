@@ -20,7 +20,6 @@ var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 // Unmarshal reads JSON into a struct. Its error may quote the input.
 func Unmarshal(raw []byte, into any) error { return json.Unmarshal(raw, into, lenient) }
 
-// stream reads JSON a value at a time.
 type stream struct{ *jsontext.Decoder }
 
 func newStream(r io.Reader) stream { return stream{jsontext.NewDecoder(r, lenient)} }

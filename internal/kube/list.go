@@ -112,7 +112,6 @@ func decodeList(body io.Reader, visit func(members) error) (metav1.ListMeta, err
 	return list.Metadata, err
 }
 
-// itemReader hands on the items of a list as they arrive.
 type itemReader struct {
 	visit   func(members) error
 	present bool

@@ -134,7 +134,6 @@ func Holder(ctx context.Context, client *kube.Client, namespace, name string) (i
 
 func value[T any](p *T) T { return *cmp.Or(p, new(T)) }
 
-// store is the API server, as far as an election needs it.
 type store interface {
 	get(context.Context, kube.Key) (coordinationv1.Lease, error)
 	// put creates a Lease that has no resourceVersion, and updates one that has.

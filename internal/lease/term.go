@@ -9,7 +9,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// term is a spell of leadership.
 type term struct {
 	// held ends when the right to act does. It outlasts a request to stop, so that what was sent may finish.
 	held context.Context

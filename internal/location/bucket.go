@@ -86,7 +86,6 @@ func (b *Bucket) Open(ctx context.Context, key string) (io.ReadCloser, error) {
 	return body, err
 }
 
-// Put stores a JSON document.
 func (b *Bucket) Put(ctx context.Context, key string, document []byte) error {
 	ctx, cancel := context.WithTimeout(ctx, RequestTimeout)
 	defer cancel()

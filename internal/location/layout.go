@@ -101,7 +101,6 @@ func compile(segment string) (*regexp.Regexp, error) {
 	return regexp.Compile("^" + pattern.String() + "$")
 }
 
-// Depth is the number of elements in an item's path.
 func (l *Layout) Depth() int { return len(l.segments) }
 
 func (l *Layout) HasNamespace() bool { return strings.Contains(l.text, namespace) }

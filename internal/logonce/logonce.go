@@ -82,7 +82,6 @@ func (b *Bursts) Admit(topic string, summarise func(more int)) bool {
 	return b.open[topic].lines <= burstLines
 }
 
-// Flush gives the summaries that are owed.
 func (b *Bursts) Flush() {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -75,7 +75,6 @@ func (a *absence) located(listing []*Item, name ownerName, at time.Time) {
 	}
 }
 
-// want is a live owner that is yet to be ensured.
 type want struct {
 	owner Owner
 	since time.Time

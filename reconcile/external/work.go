@@ -54,7 +54,6 @@ func (l *loop) locateAt(a *absence) time.Time {
 	}
 }
 
-// outcome is what a worker did about one owner.
 type outcome struct {
 	name  ownerName
 	step  string

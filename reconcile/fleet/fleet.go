@@ -34,7 +34,6 @@ type Fleet interface {
 	Snapshot() Snapshot
 }
 
-// Options are what every kind of fleet needs.
 type Options struct {
 	// Connect makes a cluster without contacting it. Only a virtual workspace has a provider.
 	Connect func(config *rest.Config, name string, provider *cluster.Cluster) (*cluster.Cluster, error)
@@ -64,7 +63,6 @@ type Snapshot struct {
 	Problems []string `json:"problems"`
 }
 
-// Cluster is one cluster or workspace.
 type Cluster struct {
 	Name string `json:"name,omitempty"`
 	Up   bool   `json:"up"`
@@ -107,7 +105,6 @@ func (p *problems) current() []string { return *cmp.Or(p.texts.Load(), new([]str
 // Shard is one share of a fleet's clusters. The zero value owns them all.
 type Shard struct{ Index, Total int }
 
-// Validate checks the flags that a Shard comes from.
 func (s Shard) Validate() error {
 	if s.Total < 1 {
 		return fmt.Errorf("--total-shards is %d; it must be at least 1", s.Total)

@@ -18,7 +18,6 @@ import (
 	"github.com/tidemark/tidemark/internal/kube"
 )
 
-// Sample is one reading of an API server's metrics.
 type Sample struct {
 	At time.Time
 	// Size is that of one etcd member's file. Where Events have an etcd of their own, it is the larger of the two.

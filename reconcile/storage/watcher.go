@@ -38,7 +38,6 @@ type Options struct {
 	Reclaimer func() deletion.Reclaimer
 }
 
-// Watcher follows one cluster's etcd.
 type Watcher struct {
 	Options
 	reviews chan struct{}

@@ -21,7 +21,6 @@ import (
 	"github.com/tidemark/tidemark/reconcile/internal/keep"
 )
 
-// round is one pass over all namespaces.
 type round struct {
 	*Sweeper
 	health   *health.Rule

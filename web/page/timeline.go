@@ -41,7 +41,6 @@ type column struct {
 	Top, GoingTop float64
 }
 
-// tally is one rule's objects.
 type tally struct {
 	tracked, overdue, held, invalid, terminating, deleted int
 	// stuck are still terminating long after their deadline, and lag is how long the oldest that could go has been due.

@@ -163,7 +163,6 @@ func (p *Provider) anyKey(ctx context.Context, id string) (found string, err err
 	return found, err
 }
 
-// MarkerLocation is the marker's URL.
 func (p *Provider) MarkerLocation() string { return p.bucket.Locate(location.MarkerName) }
 
 // ReadMarker returns nil if the root has no marker. A missing bucket is an error.
@@ -180,7 +179,6 @@ func (p *Provider) ReadMarker(ctx context.Context) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(body, maxMarkerSize))
 }
 
-// WriteMarker replaces the marker.
 func (p *Provider) WriteMarker(ctx context.Context, marker []byte) error {
 	return p.bucket.Put(ctx, location.MarkerName, marker)
 }

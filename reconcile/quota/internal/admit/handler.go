@@ -50,7 +50,7 @@ var (
 // malformedError is a review that no API server would send.
 type malformedError struct{ error }
 
-func malformed(format string, args ...any) error { return malformedError{fmt.Errorf(format, args...)} }
+func malformed(why string) error { return malformedError{errors.New(why)} }
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	started := time.Now()

@@ -32,7 +32,6 @@ type Registrar interface {
 	Err() error
 }
 
-// Leader is one term of office.
 type Leader struct {
 	*replica.Replica
 	registrar   Registrar

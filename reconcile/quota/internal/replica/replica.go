@@ -29,7 +29,6 @@ type Options struct {
 	FailOpen bool
 }
 
-// Replica is what admission and the leader share.
 type Replica struct {
 	Options
 	Home     *cluster.Cluster

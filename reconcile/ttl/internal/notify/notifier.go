@@ -81,5 +81,4 @@ func (n *Notifier) About(r *policy.Rule, kind string, key kube.Key) (attributes 
 	return append(attributes, "rule", r.Name, "kind", kind, "object", key.String())
 }
 
-// Flush logs how many lines were left out.
 func (n *Notifier) Flush() { n.bursts.Flush() }

@@ -175,7 +175,6 @@ func (b *Schedule) Keep(e *Entry, hold *deletion.Hold, now policy.Instant) {
 	}
 }
 
-// Backlog is how far the requests of a kind have got.
 type Backlog struct {
 	// Due wait for a first request, and Failing for another. Fewest is the least failures among the latter.
 	InFlight, Due, Failing, Fewest int

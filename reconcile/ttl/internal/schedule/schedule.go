@@ -132,7 +132,6 @@ func New(p *policy.Policy, hooks Hooks) *Schedule {
 func (b *Schedule) Has(scope kube.Key) bool { return b.scopes[scope] != nil }
 func (b *Schedule) Empty() bool             { return len(b.scopes) == 0 }
 
-// Namespaces are those that have entries.
 func (b *Schedule) Namespaces() (namespaces []string) {
 	for key := range b.scopes {
 		namespaces = append(namespaces, key.Namespace)
