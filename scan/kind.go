@@ -54,6 +54,9 @@ type kind struct {
 
 func (k *kind) is(resource kube.Resource) bool { return k.GroupResource() == resource.GroupResource() }
 
+// late is true for a kind that is read once the names to search for are known, so that one list serves both ends.
+func (k *kind) late() bool { return kinds.SearchedWhole(k.Group) && k.refersTo == nil }
+
 // mean is the size of an object, or 0 if that is not known.
 func (k *kind) mean() int64 { return max(k.storedMean, k.weighed.mean()) }
 
@@ -136,7 +139,7 @@ func (s *scanner) read(ctx context.Context, k *kind, namespaces int) {
 		}
 	}
 	k.allowance -= pages
-	k.err = s.list(ctx, k, true, pages, func(o *kube.Object) error { s.observe(k, o); return nil })
+	k.err = s.list(ctx, k, true, pages, func(o *kube.Object) error { s.observe(k, o); return s.search(k, o) })
 	k.complete = k.err == nil
 	if k.objects = max(k.objects, k.read); k.complete {
 		k.objects, k.open = k.read, false

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -52,6 +53,9 @@ type scanner struct {
 	// unsearched is what kept the search for the names of the unused from its end.
 	unused     []*unused
 	unsearched string
+	// wanted is true once there are names to search for. searching guards what is found.
+	wanted    bool
+	searching sync.Mutex
 }
 
 // Run scans a cluster. What it could not read is in the report; it fails only if that is everything.
@@ -84,9 +88,12 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	}
 	share(s.kinds, s.MaxRequests-s.sent())
 	namespaces := cmp.Or(s.byName[kube.Namespaces.String()], &kind{}).objects
-	shared.Each(s.kinds, concurrency, func(k *kind) { s.read(ctx, k, namespaces) })
+	read := func(k *kind) { s.read(ctx, k, namespaces) }
+	shared.Each(slices.DeleteFunc(slices.Clone(s.kinds), (*kind).late), concurrency, read)
+	s.chooseNames(ctx, catalog)
+	shared.Each(slices.DeleteFunc(slices.Clone(s.kinds), func(k *kind) bool { return !k.late() }), concurrency, read)
 	shared.Each(s.kinds, concurrency, func(k *kind) { s.sample(ctx, k) })
-	s.searchNames(ctx, catalog)
+	s.searchNames(ctx, catalog.Stale)
 	switch {
 	case ctx.Err() != nil:
 		return nil, errors.New("the scan was interrupted")

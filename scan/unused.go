@@ -111,35 +111,37 @@ func (s *scanner) dropReferenced(ctx context.Context, u *unused, records *kinds.
 	return keys
 }
 
-// searchNames reads the cluster a second time for the names of what looks unused, as a rule does before a DELETE.
-// It passes over the kinds that the user may not list, which the report names.
-func (s *scanner) searchNames(ctx context.Context, catalog kube.Catalog) {
-	wanted, stale, records := false, catalog.Stale, kinds.Records{Client: s.client, Catalog: catalog}
+func (s *scanner) chooseNames(ctx context.Context, catalog kube.Catalog) {
+	records := kinds.Records{Client: s.client, Catalog: catalog}
 	for _, u := range s.unused {
 		keys := s.dropReferenced(ctx, u, &records)
-		u.mentions, wanted = kinds.NewMentions(u.Resource, keys), wanted || keys != nil
+		u.mentions, s.wanted = kinds.NewMentions(u.Resource, keys), s.wanted || keys != nil
 	}
-	if !wanted {
-		return
+}
+
+func (s *scanner) search(k *kind, o *kube.Object) (err error) {
+	s.searching.Lock()
+	defer s.searching.Unlock()
+	for i := 0; s.wanted && i < len(s.unused); i++ {
+		err = cmp.Or(err, s.unused[i].mentions.Read(k.Resource, o))
 	}
-	if i := slices.IndexFunc(stale, kinds.SearchedWhole); i >= 0 {
+	return err
+}
+
+// searchNames reads the other kinds a second time, for the names of what looks unused, as a rule does before a DELETE.
+// It passes over the kinds that the user may not list, which the report names.
+func (s *scanner) searchNames(ctx context.Context, stale []string) {
+	if i := slices.IndexFunc(stale, kinds.SearchedWhole); s.wanted && i >= 0 {
 		s.unsearched = "kinds of " + stale[i]
-		return
 	}
 	for _, k := range s.kinds {
-		searched, content := kinds.Searched(k.Resource)
-		visit := func(o *kube.Object) (err error) {
-			for _, u := range s.unused {
-				err = cmp.Or(err, u.mentions.Read(k.Resource, o))
-			}
-			return err
-		}
-		switch {
-		case !searched || apierrors.IsForbidden(k.err) || k.complete && k.objects == 0:
-		case !k.complete && k.is(kinds.ConfigMaps): // The report shows these figures as partial.
-		case !k.complete || s.list(ctx, k, content, math.MaxInt, visit) != nil:
-			s.unsearched = k.String()
+		switch searched, content := kinds.Searched(k.Resource); {
+		case !s.wanted || s.unsearched != "":
 			return
+		case !searched || apierrors.IsForbidden(k.err) || k.complete && (k.objects == 0 || k.late()):
+		case !k.complete && k.is(kinds.ConfigMaps): // The report shows these figures as partial.
+		case !k.complete || s.list(ctx, k, content, math.MaxInt, func(o *kube.Object) error { return s.search(k, o) }) != nil:
+			s.unsearched = k.String()
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -56,5 +57,18 @@ func TestAClaimShowsForHowLongKubernetesHasSeenNoPodUseIt(t *testing.T) {
 		fmt.Sprintf(claim, "c", "Unused", "False", "01-01"), fmt.Sprintf(claim, "d", "Resizing", "True", "01-01"))
 	if err != nil || fmt.Sprint(unusedIn(r)) != "[4 4Gi of storage; without a Pod: 1 over 30d, 1 of 1-7d; such as etl/a]" {
 		t.Errorf("%v, %v", err, unusedIn(r))
+	}
+}
+
+func TestACustomKindIsReadOnceForItsSizeAndForTheSearch(t *testing.T) {
+	var lists atomic.Int64
+	r, err := scanOf(t, func(u *url.URL) (int, string) {
+		if strings.HasSuffix(u.Path, "/machines") {
+			lists.Add(1)
+		}
+		return 0, ""
+	}, application...)
+	if err != nil || lists.Load() != 2 || fmt.Sprint(unusedIn(r)) != "[1 such as etl/leftover]" {
+		t.Errorf("%v, %v after %d lists; want one to count and one to read", err, unusedIn(r), lists.Load())
 	}
 }

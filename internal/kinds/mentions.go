@@ -87,7 +87,7 @@ func (m *Mentions) Place(key kube.Key) string { return cmp.Or(m.places[key], m.p
 
 // Read searches an object of a resource that is Searched.
 func (m *Mentions) Read(r kube.Resource, o *kube.Object) error {
-	if m.ignores(r, o) {
+	if len(m.places) == 0 || m.ignores(r, o) {
 		return nil
 	}
 	found := map[kube.Key]string{}
