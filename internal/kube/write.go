@@ -38,6 +38,7 @@ func (c *Client) ApplyAs(ctx context.Context, resource Resource, key Key, manage
 	var stored metav1.PartialObjectMetadata
 	r := as(manager, http.MethodPatch, in)
 	r.patch = types.ApplyPatchType
+	r.query.Set("fieldValidation", metav1.FieldValidationIgnore) // It spares a second parse. An apply refuses unknown fields anyway.
 	err := c.at(ctx, resource, key, r, &stored)
 	return stored.UID, err
 }
