@@ -84,7 +84,7 @@ func benchManyQuotas(b *bench) {
 	}
 	one, many := with(b.cluster, 1), with(rig.StartCluster(b, rig.ClusterOptions{}), max(2, quotas))
 	r := b.shortTurns(one, many)
-	b.atLeast("rate ÷ that with one quota", r.ratio(createsPerSecond, many.name, one.name), 0.9)
+	b.atLeast("rate ÷ that with one quota", r.pairedRatio(createsPerSecond, many.name, one.name), 0.9)
 	b.atMost("writes while idle", r.worst(many.name, "writes while idle"), 0)
 }
 

@@ -45,7 +45,7 @@ func benchGroups(b *bench) {
 	one := with(b.cluster, "without groups", "", 1)
 	many := with(rig.StartCluster(b, rig.ClusterOptions{}), fmt.Sprintf("with %d", groups), "per: {namespaceLabel: team},", groups)
 	r := b.shortTurns(one, many)
-	b.atLeast("rate ÷ that without groups", r.ratio(createsPerSecond, many.name, one.name), 0.9)
+	b.atLeast("rate ÷ that without groups", r.pairedRatio(createsPerSecond, many.name, one.name), 0.9)
 	b.atMost("KiB for each group", (r.median(many.name, "daemon MiB")-r.median(one.name, "daemon MiB"))*mib/kib/float64(groups), 25)
 	b.atMost("writes while idle", r.worst(many.name, "writes while idle"), 0)
 	b.atMost("wrong refusals", r.worst(many.name, "refused"), 0)
