@@ -42,7 +42,6 @@ type subject struct {
 	descs     map[family]*prometheus.Desc
 }
 
-// family is the series that share a description.
 type family struct {
 	name   string
 	labels int

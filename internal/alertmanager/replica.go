@@ -30,7 +30,6 @@ const (
 	maxErrorBytes = 1 << 10
 )
 
-// replica is one Alertmanager, and what it has been told.
 type replica struct {
 	url  string
 	sent map[id]alert

@@ -109,7 +109,6 @@ func (t tree) walk(_ context.Context, folder string, visit func(key string) erro
 	return cmp.Or(err, unread)
 }
 
-// bucket has the files below a prefix.
 type bucket struct{ *location.Bucket }
 
 func (b bucket) put(ctx context.Context, key string, data []byte) error {

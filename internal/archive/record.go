@@ -159,7 +159,6 @@ var (
 // largeRecord is held while one is in memory, so that readers in parallel need the room of one.
 var largeRecord sync.Mutex
 
-// decode reads a file, and checks that it is whole.
 func decode(file io.Reader) (*record, error) {
 	data, err := io.ReadAll(io.LimitReader(file, usualRecordBytes))
 	if len(data) == usualRecordBytes {

@@ -1,6 +1,5 @@
 package config
 
-// Storage turns on the watch of etcd's size.
 type Storage struct {
 	Limit   Bytes       `yaml:"limit"`
 	Runaway RunawayMode `yaml:"runaway"`

@@ -107,7 +107,6 @@ func (a *APIVersion) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Group is the API group, which is empty for "v1".
 func (a APIVersion) Group() string {
 	return string(a[:max(strings.Index(string(a), "/"), 0)])
 }

@@ -93,7 +93,6 @@ func (r *Rule) SetDryRun(dryRun bool) {
 	r.status.DryRun = dryRun
 }
 
-// CountError adds one to errors_total.
 func (r *Rule) CountError(reason string) {
 	r.board.mu.Lock()
 	defer r.board.mu.Unlock()

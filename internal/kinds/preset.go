@@ -19,7 +19,6 @@ const (
 	Failed    Outcome = "failed"
 )
 
-// Preset is a kind and its way of finishing.
 type Preset struct {
 	Name, APIVersion, Kind string
 	read                   func(*report) (Outcome, time.Time)
@@ -83,7 +82,6 @@ func (p *Preset) Finish(object *kube.Object) (Outcome, time.Time, error) {
 	return outcome, at, err
 }
 
-// report holds the fields of a status that any preset reads.
 type report struct {
 	object     *kube.Object
 	Phase      string `json:"phase"`

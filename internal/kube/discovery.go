@@ -160,7 +160,6 @@ func (d *Discovery) confirmAbsent(ctx context.Context, gv schema.GroupVersion) e
 
 const acceptAggregated = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
-// Catalog is everything that a cluster serves.
 type Catalog struct {
 	// Served has each resource once, in its preferred version, in the server's order of priority.
 	Served []Served

@@ -32,7 +32,6 @@ const (
 	eventTimeout     = 10 * time.Second
 )
 
-// Event is something to tell those who look at an object.
 type Event struct {
 	Resource        Resource
 	Key             Key

@@ -1,8 +1,10 @@
 package kube
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -76,19 +78,25 @@ func (o *Object) DecodeField(name string, into any) error {
 
 func (o *Object) Size() int { return len(o.JSON()) }
 
-// JSON is the whole object, without white space. Do not change it.
+// JSON is the whole object, with each field as it was read. Do not change it.
 func (o *Object) JSON() []byte {
 	if o.raw == nil {
-		o.raw, _ = json.Marshal(o.members, lenient, json.Deterministic(true), jsontext.PreserveRawStrings(true)) // They were read as JSON.
+		o.raw = []byte{'{'}
+		for _, name := range slices.Sorted(maps.Keys(o.members)) {
+			o.raw, _ = jsontext.AppendQuote(o.raw, name) // It mends invalid UTF-8.
+			o.raw = append(append(append(o.raw, ':'), o.members[name]...), ',')
+		}
+		o.raw = append(bytes.TrimSuffix(o.raw, []byte{','}), '}')
 	}
 	return o.raw
 }
 
-// Manifest is JSON with the object's type, which the items of a list lack.
+// Manifest is the object without white space, and with its type, which the items of a list lack.
 func (o *Object) Manifest() []byte {
-	typed := Object{members: maps.Clone(o.members)}
-	typed.members["apiVersion"], typed.members["kind"] = strconv.AppendQuote(nil, o.resource.APIVersion()), strconv.AppendQuote(nil, o.resource.Kind)
-	return typed.JSON()
+	typed := maps.Clone(o.members)
+	typed["apiVersion"], typed["kind"] = strconv.AppendQuote(nil, o.resource.APIVersion()), strconv.AppendQuote(nil, o.resource.Kind)
+	text, _ := json.Marshal(typed, lenient, json.Deterministic(true), jsontext.PreserveRawStrings(true)) // They were read as JSON.
+	return text
 }
 
 func (o *Object) Controller() *metav1.OwnerReference {

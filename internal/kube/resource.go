@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Resource is a kind as one API version serves it.
 type Resource struct {
 	Group, Version string
 	// Name is the plural that URLs and RBAC use.

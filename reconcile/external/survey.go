@@ -35,7 +35,6 @@ var fingerprintSeed = maphash.MakeSeed()
 // fingerprint stands for an item where the items themselves would take too much memory.
 func fingerprint(item Item) uint64 { return maphash.String(fingerprintSeed, item.ID) }
 
-// survey is one look at both sides.
 type survey struct {
 	claim claim
 	// ownersAt is when the list of owners began. It knows nothing of later events.

@@ -13,7 +13,6 @@ import (
 	"github.com/tidemark/tidemark/internal/times"
 )
 
-// policy is the decisions of one rule, without any request.
 type policy struct {
 	*config.Sweep
 	protected config.Globs

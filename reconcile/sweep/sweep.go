@@ -28,7 +28,6 @@ const (
 	maxFailures = 20
 )
 
-// Status is one sweep on one cluster.
 type Status struct {
 	state.ID
 	Kind   string `json:"kind"`

@@ -68,7 +68,6 @@ func (h *History) add(d Deleted) {
 	}
 }
 
-// Recent returns the last deletions, the newest first.
 func (h *History) Recent() []Deleted {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -62,7 +62,6 @@ func (p *Provider) list(ctx context.Context, parent string, depth int, found fun
 	})
 }
 
-// Find looks at the one path that an owner can have.
 func (p *Provider) Find(ctx context.Context, owner external.Owner) ([]external.Item, error) {
 	id, named, ok := p.layout.Path(location.Owner(owner))
 	if !ok {

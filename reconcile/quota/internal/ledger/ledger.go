@@ -212,7 +212,6 @@ type holds struct {
 
 func newHolds(size int) holds { return holds{largest: make(map[rivalry]amount.Amount, size)} }
 
-// extra returns what r would add to the total.
 func (h *holds) extra(r *v1alpha1.Reservation) amount.Amount {
 	return amount.Excess(held(r), h.largest[rivalryOf(r)])
 }
@@ -224,7 +223,6 @@ func held(r *v1alpha1.Reservation) amount.Amount {
 	return amount.Excess(r.Amount, *r.Offset)
 }
 
-// add returns what r has added to the total.
 func (h *holds) add(r *v1alpha1.Reservation) amount.Amount {
 	extra := h.extra(r)
 	if !extra.IsZero() {

@@ -162,7 +162,6 @@ func (v *Decision) sourceName() string {
 	return sourceNames[v.Source]
 }
 
-// Renewable reports whether renewed-at moves the deadline.
 func (v *Decision) Renewable() bool { return v.Rule.Overrides && !v.Source.NamesTime() }
 
 // ReclaimFrom is when an object may first be reclaimed, or 0 for never. Only the rule's own TTL gives way.
