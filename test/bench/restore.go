@@ -23,15 +23,15 @@ func benchRestore(b *bench) {
 		return rig.Parse(t, "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: %s, name: %s}, data: {a: %s}}",
 			c.Namespace(), "settings"+rig.First, strings.Repeat("x", kib))
 	}
-	r := b.turns(
+	r := b.shortTurns(
 		contender{tidemark, func(t rig.T, c *rig.Cluster) figures { return restoreAll(t, c, c.Create(first(t, c)), n) }},
 		contender{applied, func(t rig.T, c *rig.Cluster) figures { return restoreAll(t, c, c.ApplyObject(first(t, c)), n) }},
 		contender{contents, func(t rig.T, c *rig.Cluster) figures { return restoreContents(t, c, c.ApplyObject(first(t, c)), n) }},
 		contender{"bare creates", func(t rig.T, c *rig.Cluster) figures { return createAll(t, c, first(t, c), n) }},
 	)
-	b.atMost("time ÷ bare creates", r.ratio("s", tidemark, "bare creates"), 2)
-	b.atMost("the same for a Namespace's applied contents", r.ratio("s", contents, "bare creates"), 2)
-	b.atMost("the same after server-side apply", r.ratio("s", applied, "bare creates"), 2)
+	b.atMost("time ÷ bare creates", r.pairedRatio("s", tidemark, "bare creates"), 2)
+	b.atMost("the same for a Namespace's applied contents", r.pairedRatio("s", contents, "bare creates"), 2)
+	b.atMost("the same after server-side apply", r.pairedRatio("s", applied, "bare creates"), 2)
 }
 
 // restoreAll has a rule take n copies of an object, and times their restore.
