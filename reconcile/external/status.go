@@ -9,6 +9,7 @@ import (
 	"time"
 )
 
+// Status is a Runner's state at one moment.
 type Status struct {
 	// Items is the count of the last listing, less what was deleted since.
 	Items int

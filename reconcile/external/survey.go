@@ -193,6 +193,7 @@ func itemsOf[T interface{ owner() ownerName }](items []T, name ownerName) (first
 	return first, items[first:end]
 }
 
+// Plan is what a round would do.
 type Plan struct {
 	// Items counts all items, owned or not.
 	Items int

@@ -20,7 +20,6 @@ const (
 
 func (t tone) String() string { return [...]string{"good", "muted", "warning", "bad", "bad"}[t] }
 
-// row is a rule, a quota, a store, a cluster or a notice.
 type row struct {
 	Cluster, Namespace, Name string
 	// Notes are modes that hold whatever the label, such as a dry run.

@@ -62,6 +62,7 @@ func (p *Provider) list(ctx context.Context, parent string, depth int, found fun
 	})
 }
 
+// Find looks at the one path that an owner can have.
 func (p *Provider) Find(ctx context.Context, owner external.Owner) ([]external.Item, error) {
 	id, named, ok := p.layout.Path(location.Owner(owner))
 	if !ok {
@@ -162,6 +163,7 @@ func (p *Provider) anyKey(ctx context.Context, id string) (found string, err err
 	return found, err
 }
 
+// MarkerLocation is the marker's URL.
 func (p *Provider) MarkerLocation() string { return p.bucket.Locate(location.MarkerName) }
 
 // ReadMarker returns nil if the root has no marker. A missing bucket is an error.
@@ -178,6 +180,7 @@ func (p *Provider) ReadMarker(ctx context.Context) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(body, maxMarkerSize))
 }
 
+// WriteMarker replaces the marker.
 func (p *Provider) WriteMarker(ctx context.Context, marker []byte) error {
 	return p.bucket.Put(ctx, location.MarkerName, marker)
 }

@@ -257,7 +257,6 @@ func (p *Policy) RelatedKinds() (kinds []config.RelatedKind) {
 	return kinds
 }
 
-// Running returns the active rule of a name, or nil.
 func (p *Policy) Running(name string) *Rule { return p.running[name] }
 
 // Want says what must be read of the kind. A node sees only its own Pods.

@@ -13,7 +13,6 @@ type container interface {
 	remove(*Entry)
 }
 
-// queue is a heap of entries, the earliest wake first.
 type queue []*Entry
 
 func (q queue) Len() int { return len(q) }
