@@ -219,7 +219,11 @@ func (in installation) serviceProxy() {
 		}
 		return in.Kubectl("get", "--raw", target.RequestURI()).OK()
 	}
-	page, followed := get(""), 0
+	page, followed := "", 0
+	rig.Eventually(in.t, "the Service to lead to the leader", func() bool {
+		page = get("")
+		return !strings.Contains(page, `id="standby"`)
+	})
 	for _, match := range regexp.MustCompile(`(?:href|src|action)="([^"#:]+|/[^"]*)"`).FindAllStringSubmatch(page, -1) {
 		get(html.UnescapeString(match[1]))
 		followed++
