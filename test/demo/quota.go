@@ -49,6 +49,7 @@ func prepareQuota(s *stage) {
   kind: Pod
   namespaces: [vision, speech]
   selector: app=notebook
+  since: creation
   after: 2h`)
 }
 
