@@ -24,3 +24,11 @@ func TestAHeldDemoOffersThePageAndAPrometheusWithTheAlerts(t *testing.T) {
 		})
 	}
 }
+
+func TestTheDaemonTakesTheConfigOfAllScenes(t *testing.T) {
+	var prepared []scene
+	for _, s := range scenes {
+		prepared = append(prepared, scene{prepare: s.prepare})
+	}
+	perform(t, prepared, false).daemon.WaitMetric(1, "tidemark_config_last_reload_successful")
+}
