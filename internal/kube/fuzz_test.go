@@ -12,8 +12,9 @@ func FuzzAListThatIsCutShortIsRefused(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, missing uint8) {
 		read := func(data []byte) error {
 			_, err := decodeList(bytes.NewReader(data), func(item members) error {
-				if o, err := newObject(item); err == nil && !json.Valid(o.JSON()) {
-					t.Errorf("an item is %q", o.JSON())
+				_, _ = newObject(item)
+				if raw := (&Object{members: item}).JSON(); !json.Valid(raw) {
+					t.Errorf("an item is %q", raw)
 				}
 				return nil
 			})
