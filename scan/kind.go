@@ -65,8 +65,9 @@ func (k *kind) weigh(o *kube.Object) int64 {
 	if k.is(kinds.Secrets) {
 		return k.storedMean
 	}
-	k.weighed = k.weighed.plus(Amount{1, int64(o.Size())})
-	return int64(o.Size())
+	size := int64(len(o.JSON()))
+	k.weighed = k.weighed.plus(Amount{1, size})
+	return size
 }
 
 // amount counts the objects that no namespace accounts for as of the mean size.

@@ -88,10 +88,10 @@ func Run(ctx context.Context, c *cluster.Cluster, options Options) (*Report, err
 	}
 	share(s.kinds, s.MaxRequests-s.sent())
 	namespaces := cmp.Or(s.byName[kube.Namespaces.String()], &kind{}).objects
-	read := func(k *kind) { s.read(ctx, k, namespaces) }
-	shared.Each(slices.DeleteFunc(slices.Clone(s.kinds), (*kind).late), concurrency, read)
+	late, early := shared.Partition(s.kinds, (*kind).late)
+	shared.Each(early, concurrency, func(k *kind) { s.read(ctx, k, namespaces) })
 	s.chooseNames(ctx, catalog)
-	shared.Each(slices.DeleteFunc(slices.Clone(s.kinds), func(k *kind) bool { return !k.late() }), concurrency, read)
+	shared.Each(late, concurrency, func(k *kind) { s.read(ctx, k, namespaces) })
 	shared.Each(s.kinds, concurrency, func(k *kind) { s.sample(ctx, k) })
 	s.searchNames(ctx, catalog.Stale)
 	switch {

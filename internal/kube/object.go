@@ -76,8 +76,6 @@ func (o *Object) DecodeField(name string, into any) error {
 	return nil
 }
 
-func (o *Object) Size() int { return len(o.JSON()) }
-
 // JSON is the whole object, with each field as it was read. Do not change it.
 func (o *Object) JSON() []byte {
 	if o.raw == nil {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemark/tidemark/internal/kinds"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/undo"
 )
 
@@ -36,7 +37,7 @@ func (r *Restorer) lookUp(ctx context.Context, apiVersion, kind string, key kube
 // linkOwners adds the references to owners that exist. With any other, the garbage collector would delete the object again.
 // It leaves in t.owners those that are still to be restored.
 func (r *Restorer) linkOwners(ctx context.Context, t *task) {
-	later, now := partition(t.owners, func(o metav1.OwnerReference) bool {
+	later, now := shared.Partition(t.owners, func(o metav1.OwnerReference) bool {
 		return r.pending[identity{o.UID, o.Kind, o.Name}] && !r.PrepareOnly
 	})
 	t.owners = later

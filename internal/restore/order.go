@@ -50,11 +50,6 @@ var stages = [][]string{
 	{"Deployment.apps", "StatefulSet.apps", "DaemonSet.apps", "CronJob.batch"},
 }
 
-// partition returns the items that pass a test, and the others.
-func partition[T any](items []T, test func(T) bool) (passed, rest []T) {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) }), slices.DeleteFunc(slices.Clone(items), test)
-}
-
 func ofKinds(kinds []string) func(archive.Entry) bool {
 	return func(e archive.Entry) bool { return slices.Contains(kinds, e.GroupKind().String()) }
 }
@@ -75,7 +70,7 @@ func (r *Restorer) restoreDependentsFirst(ctx context.Context, entries []archive
 		}
 	}
 	for len(entries) > 0 {
-		wave, rest := partition(entries, func(e archive.Entry) bool { return dependents[identityOf(e)] == 0 })
+		wave, rest := shared.Partition(entries, func(e archive.Entry) bool { return dependents[identityOf(e)] == 0 })
 		if entries = rest; len(wave) == 0 {
 			wave, entries = rest, nil
 		}

@@ -105,7 +105,7 @@ func (t *task) key() kube.Key { return kube.Key{Namespace: t.Namespace, Name: t.
 func (r *Restorer) Run(ctx context.Context, entries []archive.Entry) error {
 	r.namespaces, r.regenerated.Objects, r.progressAt = map[string]*task{}, map[string]int{}, time.Now()
 	r.expect(entries)
-	wave, entries := partition(entries, ofKinds(stages[0]))
+	wave, entries := shared.Partition(entries, ofKinds(stages[0]))
 	r.restoreWave(ctx, wave)
 	// Into a Namespace that exists go the contents that it lacks, so that a restore can be repeated.
 	for _, e := range wave {
@@ -120,7 +120,7 @@ func (r *Restorer) Run(ctx context.Context, entries []archive.Entry) error {
 	entries = archive.Latest(entries, fullName)
 	r.expect(entries)
 	for _, kinds := range stages[1:] {
-		wave, entries = partition(entries, ofKinds(kinds))
+		wave, entries = shared.Partition(entries, ofKinds(kinds))
 		r.restoreWave(ctx, wave)
 	}
 	r.restoreDependentsFirst(ctx, entries)
@@ -159,7 +159,7 @@ func (r *Restorer) restoreWave(ctx context.Context, entries []archive.Entry) {
 
 // settle finishes and reports the tasks, and earlier ones, that wait for no owner.
 func (r *Restorer) settle(ctx context.Context, tasks []*task) {
-	ready, waiting := partition(slices.Concat(tasks, r.unlinked), func(t *task) bool {
+	ready, waiting := shared.Partition(slices.Concat(tasks, r.unlinked), func(t *task) bool {
 		return !t.unfinished || !slices.ContainsFunc(identitiesOf(t.owners), func(owner identity) bool { return r.pending[owner] })
 	})
 	r.unlinked = waiting

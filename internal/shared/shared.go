@@ -41,6 +41,11 @@ func Each[T any](items []T, limit int, do func(T)) {
 	Map(items, limit, func(item T) bool { do(item); return true })
 }
 
+// Partition returns the items that pass a test, and the others.
+func Partition[T any](items []T, test func(T) bool) (passed, rest []T) {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) }), slices.DeleteFunc(slices.Clone(items), test)
+}
+
 // Ranked adds an item to a sorted list of at most keep items, if it belongs there.
 func Ranked[T any](list []T, item T, keep int, compare func(a, b T) int) []T {
 	if len(list) == keep && compare(item, list[keep-1]) >= 0 {

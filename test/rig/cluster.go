@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"sync"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -144,9 +143,6 @@ func startEtcd(t T, program string, quota int64) *etcdServer {
 
 // For returns the same cluster with helpers that fail t, for a subtest.
 func (c *Cluster) For(t T) *Cluster { return &Cluster{Plane: c.Plane, t: t} }
-
-// APIServerCPU returns the time that the API server has computed for.
-func (c *Cluster) APIServerCPU() time.Duration { return c.apiServer.CPU() }
 
 // StopAPIServer kills the API server. etcd keeps the objects.
 func (c *Cluster) StopAPIServer() { c.apiServer.Kill() }
