@@ -59,6 +59,7 @@ ttl: [{name: all, apiVersion: v1, kind: %s, namespaces: [%s], after: 0s}]`, t.Te
 }
 
 func timeRestore(t rig.T, c *rig.Cluster, config string, n int) figures {
+	c.CollectGarbage()
 	began := time.Now()
 	output := c.Tidemark(config, "restore", "--rule=all").OK()
 	took := time.Since(began)
@@ -69,6 +70,7 @@ func timeRestore(t rig.T, c *rig.Cluster, config string, n int) figures {
 }
 
 func createAll(t rig.T, c *rig.Cluster, first *rig.Object, n int) figures {
+	c.CollectGarbage()
 	client, began := c.Client(first), time.Now()
 	var workers errgroup.Group
 	workers.SetLimit(32)

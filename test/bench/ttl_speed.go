@@ -15,7 +15,7 @@ func init() {
 }
 
 // headStart lets fixtures be stored and seen before the first of them is due.
-const headStart = 10 * time.Second
+const headStart = 13 * time.Second
 
 func firstDeadline() time.Time { return time.Now().Add(headStart).Truncate(time.Second) }
 
@@ -58,6 +58,8 @@ func drain(t rig.T, c *rig.Cluster, n int, atDeadline func(first *rig.Object)) f
 	first := storeJobs(t, c, namespace, n, jobBytes, due)
 	wait := watchDepartures(t, c, namespace, n)
 	requests := jobRequests(c)
+	// One cycle costs the API server a third of a drain, and what came before would decide which turns get one.
+	c.CollectGarbage()
 	sleepUntilDue(t, due)
 	atDeadline(first)
 	wait()
