@@ -28,7 +28,7 @@ PURE := /(brake|expr|hourlabel|hooks|ledger|policy|schedule|times)$$
 FIRST := ./test/robustness ./test/e2e/deploy ./test/e2e/quota
 
 test: ## Run unit, property and end-to-end tests, with the race detector
-	go build -race -o .cache/race/tidemark .
+	go build -race -ldflags=-w -o .cache/race/tidemark .
 	go test -vet=off -race ./reconcile/ttl $$(go list ./... | grep -vE '/test/|$(PURE)')
 	TIDEMARK_BINARY='$(CURDIR)/.cache/race/tidemark' go test -vet=off -p 3 -parallel 6 -timeout 30m $(FIRST) ./test/... $$(go list ./... | grep -E '$(PURE)')
 	set -e; for module in $(filter-out .,$(MODULES)); do (cd $$module && go test ./...); done

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -19,6 +20,9 @@ import (
 
 func (p *program) addRun() {
 	command := p.command("run", "Run the daemon.", func(ctx context.Context) error {
+		if !p.options.Web.Pprof {
+			runtime.MemProfileRate = 0 // Nobody could read the samples, and their table takes memory.
+		}
 		hangups := make(chan os.Signal, 1)
 		signal.Notify(hangups, syscall.SIGHUP)
 		defer p.guardLog()()

@@ -88,8 +88,7 @@ func (c *Client) Metrics(ctx context.Context, read func(io.Reader) error) error 
 // OpenAPI reads the OpenAPI v3 document of a group and version into a struct, as it streams. Every user may read it.
 func (c *Client) OpenAPI(ctx context.Context, apiVersion string, into any) error {
 	group, version := path.Split(apiVersion)
-	r := request{method: http.MethodGet, path: "/openapi/v3" + groupVersionPath(strings.TrimSuffix(group, "/"), version)}
-	return c.do(ctx, r, into)
+	return c.do(ctx, request{method: http.MethodGet, path: "/openapi/v3" + groupVersionPath(strings.TrimSuffix(group, "/"), version)}, into)
 }
 
 var accessReviews = Resource{Group: "authorization.k8s.io", Version: "v1", Name: "selfsubjectaccessreviews", Kind: "SelfSubjectAccessReview"}

@@ -36,6 +36,7 @@ func withCatalog(t *testing.T, test func(r *running, lists func() int)) {
 	}
 	served = append(served, kinds.ConfigMaps, kinds.Secrets, argoApplications)
 	withEngine(t, func(r *running) {
+		r.ProlongWatches()
 		test(r, func() int {
 			count := r.Count("list", things.Name) + r.Count("list", kube.Namespaces.Name)
 			for _, resource := range served {
@@ -183,6 +184,7 @@ func TestANameThatGoesBeforeTheDeadlineLeavesTheObjectItsTTL(t *testing.T) {
 	t.Parallel()
 	for restarts, least := range map[bool]time.Duration{false: 10 * time.Hour, true: 8 * time.Hour} {
 		withTenants(t, func(s *sharedCluster) {
+			s.ProlongWatches()
 			rule := strings.Replace(unusedClaims, "1h", "10h", 1)
 			s.claim("disk")
 			s.Put(things, "{metadata: {namespace: a, name: vm}, spec: {disks: [{claim: disk}]}}")

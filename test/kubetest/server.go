@@ -47,8 +47,9 @@ type Server struct {
 	cut      chan struct{}
 	requests []Request
 	// compacted is the oldest version from which a watch can start.
-	compacted int
-	hook      func(context.Context, Request) int
+	compacted   int
+	hook        func(context.Context, Request) int
+	watchesLast time.Duration
 }
 
 // change is what made a resourceVersion: its index in the history, plus 2.
@@ -87,6 +88,14 @@ func (s *Server) Requests(verb, resource string) []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return r.Verb != verb || r.Resource != resource })
+}
+
+// ProlongWatches has new watches last ten minutes, whatever they ask for. A test in which hours pass
+// would otherwise spend its time on renewing them.
+func (s *Server) ProlongWatches() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.watchesLast = 10 * time.Minute
 }
 
 // CutWatches ends every open watch.
@@ -221,14 +230,20 @@ func (s *Server) discover(groupVersion string) (list metav1.APIResourceList) {
 }
 
 func (s *Server) watch(r *http.Request, request Request, events *io.PipeWriter) {
-	seconds, _ := strconv.Atoi(r.URL.Query().Get("timeoutSeconds"))
-	next, _ := strconv.Atoi(r.URL.Query().Get("resourceVersion"))
-	ctx, cancel := context.WithTimeout(r.Context(), time.Duration(seconds)*time.Second)
+	query := r.URL.Query()
+	seconds, _ := strconv.Atoi(query.Get("timeoutSeconds"))
+	next, _ := strconv.Atoi(query.Get("resourceVersion"))
+	timeout := time.Duration(seconds) * time.Second
+	s.mu.Lock()
+	cut, lasts := s.cut, max(timeout, s.watchesLast)
+	s.mu.Unlock()
+	ctx, cancel := context.WithTimeout(r.Context(), lasts)
 	defer cancel()
 	context.AfterFunc(ctx, func() { _ = events.Close() })
-	s.mu.Lock()
-	cut := s.cut
-	s.mu.Unlock()
+	var keepAlive <-chan time.Time
+	if lasts > timeout {
+		keepAlive = time.Tick(timeout)
+	}
 	for {
 		s.mu.Lock()
 		news, changed := s.history[min(next-1, len(s.history)):], s.changed
@@ -245,6 +260,8 @@ func (s *Server) watch(r *http.Request, request Request, events *io.PipeWriter) 
 		}
 		select {
 		case <-changed:
+		case <-keepAlive:
+			_, _ = io.WriteString(events, "\n")
 		case <-cut:
 		case <-ctx.Done():
 			return

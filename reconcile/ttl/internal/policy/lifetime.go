@@ -183,9 +183,6 @@ func secondsOrDuration(values []any) (time.Duration, error) {
 	}
 	switch value := values[0].(type) {
 	case int64:
-		if value >= 0 && value <= math.MaxInt32 { // As ttlSecondsAfterFinished is, which is read for each Job.
-			return time.Duration(value) * time.Second, nil
-		}
 		return times.ParseDuration(strconv.FormatInt(value, 10) + "s")
 	case float64:
 		return times.ParseDuration(strconv.FormatFloat(value, 'f', -1, 64) + "s")
