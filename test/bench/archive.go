@@ -7,7 +7,10 @@ import (
 )
 
 func init() {
-	register(benchmark{order: 19, name: "archive", title: "3,000 Jobs that fall due together, until stored in a directory and gone", run: benchArchive})
+	register(benchmark{
+		order: 19, name: "archive", title: "3,000 Jobs that fall due together, until stored in a directory and gone",
+		run: benchArchive, freshTurns: true,
+	})
 }
 
 func benchArchive(b *bench) {

@@ -21,7 +21,9 @@ const tidemark = "Tidemark"
 type bench struct {
 	rig.T
 	settings
-	cluster *rig.Cluster
+	// cluster is nil if each turn has its own.
+	cluster    *rig.Cluster
+	clusterFor func(turn rig.T) *rig.Cluster
 
 	name     string
 	outcomes []outcome
@@ -87,7 +89,7 @@ func (b *bench) turns(contenders ...contender) results {
 		for i := range contenders {
 			c := contenders[(round+i)%len(contenders)]
 			var measured figures
-			rig.Must(b, rig.Run(b.Context(), func(t rig.T) { measured = c.turn(t, b.cluster.For(t)) }))
+			rig.Must(b, rig.Run(b.Context(), func(t rig.T) { measured = c.turn(t, b.clusterFor(t)) }))
 			rig.Must(b, b.Context().Err())
 			fmt.Fprintf(os.Stderr, "(round %d, %s: %v)\n", round+1, c.name, measured)
 			for figure, value := range measured {

@@ -29,6 +29,9 @@ type benchmark struct {
 	flags []string
 	// onRequest leaves it out unless -only names it.
 	onRequest bool
+	// freshTurns gives each turn a cluster of its own. Otherwise the API server's heap grows from turn to turn,
+	// until its garbage collections are so rare and long that a short turn's time depends on whether it meets one.
+	freshTurns bool
 }
 
 var benchmarks []benchmark
@@ -83,7 +86,11 @@ func run(only string, s settings) error {
 		b := &bench{settings: s, name: next.name}
 		err := rig.Run(ctx, func(t rig.T) {
 			rig.Binary(t)
-			b.T, b.cluster = t, rig.StartCluster(t, rig.ClusterOptions{Flags: next.flags})
+			b.T, b.clusterFor = t, func(t rig.T) *rig.Cluster { return rig.StartCluster(t, rig.ClusterOptions{Flags: next.flags}) }
+			if !next.freshTurns {
+				b.cluster = b.clusterFor(t)
+				b.clusterFor = b.cluster.For
+			}
 			next.run(b)
 		})
 		if ctx.Err() != nil {

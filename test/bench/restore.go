@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	register(benchmark{order: 19, name: "restore", title: "5,000 ConfigMaps, from a directory until created again", run: benchRestore})
+	register(benchmark{order: 19, name: "restore", title: "5,000 ConfigMaps, from a directory until created again", run: benchRestore, freshTurns: true})
 }
 
 func benchRestore(b *bench) {
@@ -59,7 +59,6 @@ ttl: [{name: all, apiVersion: v1, kind: %s, namespaces: [%s], after: 0s}]`, t.Te
 }
 
 func timeRestore(t rig.T, c *rig.Cluster, config string, n int) figures {
-	c.CollectGarbage()
 	began := time.Now()
 	output := c.Tidemark(config, "restore", "--rule=all").OK()
 	took := time.Since(began)
@@ -69,8 +68,10 @@ func timeRestore(t rig.T, c *rig.Cluster, config string, n int) figures {
 	return figures{"s": took.Seconds()}
 }
 
+// createAll first has as many objects come and go as a restore does, so that its API server is as warm.
 func createAll(t rig.T, c *rig.Cluster, first *rig.Object, n int) figures {
-	c.CollectGarbage()
+	c.Multiply(c.Create(first.DeepCopy()), n)
+	expire(t, c, "ConfigMap", first.GetNamespace())
 	client, began := c.Client(first), time.Now()
 	var workers errgroup.Group
 	workers.SetLimit(32)

@@ -10,12 +10,12 @@ import (
 )
 
 func init() {
-	register(benchmark{order: 11, name: "drain", title: "3,000 Jobs that fall due together, until gone", run: benchDrain})
+	register(benchmark{order: 11, name: "drain", title: "3,000 Jobs that fall due together, until gone", run: benchDrain, freshTurns: true})
 	register(benchmark{order: 12, name: "lateness", title: "300 Jobs due over 10 s, from deadline until gone", run: benchLateness})
 }
 
 // headStart lets fixtures be stored and seen before the first of them is due.
-const headStart = 13 * time.Second
+const headStart = 12 * time.Second
 
 func firstDeadline() time.Time { return time.Now().Add(headStart).Truncate(time.Second) }
 
@@ -58,8 +58,6 @@ func drain(t rig.T, c *rig.Cluster, n int, atDeadline func(first *rig.Object)) f
 	first := storeJobs(t, c, namespace, n, jobBytes, due)
 	wait := watchDepartures(t, c, namespace, n)
 	requests := jobRequests(c)
-	// One cycle costs the API server a third of a drain, and what came before would decide which turns get one.
-	c.CollectGarbage()
 	sleepUntilDue(t, due)
 	atDeadline(first)
 	wait()

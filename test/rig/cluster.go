@@ -190,13 +190,6 @@ func (c *Cluster) Metrics() Metrics {
 	return ParseMetrics(c.t, body)
 }
 
-// CollectGarbage has the API server run a whole cycle of Go's garbage collector.
-func (c *Cluster) CollectGarbage() {
-	c.t.Helper()
-	_, err := fetch(c.t, c.HTTP, c.URL+"/debug/pprof/heap?gc=1")
-	Must(c.t, err)
-}
-
 // Fetch returns the body at url, or an error unless the status is 200.
 func Fetch(t T, url string) (string, error) { return fetch(t, http.DefaultClient, url) }
 
