@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"strings"
 	"time"
 
@@ -8,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"github.com/tidemark/tidemark/test/rig"
 )
@@ -75,10 +78,15 @@ func watchDeparturesOf(t rig.T, client metadata.ResourceInterface, n int) (wait 
 func watchSelectedDepartures(t rig.T, client metadata.ResourceInterface, selector string, n int) (wait func() map[string]departure) {
 	list, err := client.List(t.Context(), metav1.ListOptions{Limit: 1})
 	rig.Must(t, err)
-	events, err := client.Watch(t.Context(), metav1.ListOptions{
-		LabelSelector: selector, ResourceVersion: list.ResourceVersion, TimeoutSeconds: new(int64(120)),
+	// A busy API server cuts off a watch that falls behind, so this one resumes.
+	events, err := watchtools.NewRetryWatcherWithContext(t.Context(), list.ResourceVersion, &cache.ListWatch{
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = selector
+			return client.Watch(ctx, options)
+		},
 	})
 	rig.Must(t, err)
+	time.AfterFunc(2*time.Minute, events.Stop)
 
 	departures, left, done := map[string]departure{}, n, make(chan struct{})
 	go func() {
