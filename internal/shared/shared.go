@@ -46,6 +46,10 @@ func Partition[T any](items []T, test func(T) bool) (passed, rest []T) {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !test(item) }), slices.DeleteFunc(slices.Clone(items), test)
 }
 
+// Rest is how long to wait before a pass over many objects is repeated, so that it takes a fiftieth of the time.
+// It is bounded, since the process may only have stood still.
+func Rest(took time.Duration) time.Duration { return min(50*took, 30*time.Second) }
+
 // Ranked adds an item to a sorted list of at most keep items, if it belongs there.
 func Ranked[T any](list []T, item T, keep int, compare func(a, b T) int) []T {
 	if len(list) == keep && compare(item, list[keep-1]) >= 0 {

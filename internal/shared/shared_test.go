@@ -4,7 +4,16 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 )
+
+func TestAStallIsNotRepaidFiftyfold(t *testing.T) {
+	for took, want := range map[time.Duration]time.Duration{0: 0, 20 * time.Millisecond: time.Second, 18 * time.Second: 30 * time.Second} {
+		if rest := Rest(took); rest != want {
+			t.Errorf("after %s it rests for %s, want %s", took, rest, want)
+		}
+	}
+}
 
 func TestEveryCallerWaitsForARunThatBeganAfterItsCall(t *testing.T) {
 	var (

@@ -11,15 +11,15 @@ import (
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/informer"
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/state"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/policy"
 	"github.com/tidemark/tidemark/reconcile/ttl/internal/schedule"
 )
 
 const (
-	// A halt is recounted every recountGap, or if that takes long, every recountRest times as long.
-	recountGap  = time.Second
-	recountRest = 50
+	// recountGap is the least time between two counts of a halt.
+	recountGap = time.Second
 	// oneChange is the time within which a brake takes the demands of several ledgers for the effect of one change.
 	oneChange = time.Minute
 	// demandsWithin is how long the quotas get to repeat their demands, before a halt of those may end for want of any.
@@ -144,7 +144,7 @@ func (e *Engine) count() <-chan time.Time {
 			b.recountAt = time.Time{}
 			return nil
 		}
-		b.recountAt = time.Now().Add(max(recountGap, recountRest*time.Since(began)))
+		b.recountAt = time.Now().Add(max(recountGap, shared.Rest(time.Since(began))))
 	}
 	return time.After(time.Until(b.recountAt))
 }

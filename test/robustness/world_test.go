@@ -205,7 +205,7 @@ func (w *world) checkSettled() error {
 	}
 
 	if err := checkReclaimed(w.snapshot()); err != nil {
-		return err
+		return fmt.Errorf("%w\n%s", err, w.status())
 	}
 
 	owners := map[string]bool{}

@@ -17,16 +17,11 @@ func TestReclaim(t *testing.T) {
 	config := strings.ReplaceAll(rig.ReadFile(t, rig.Root(t, "examples", "reclaim", "config.yaml")), "dryRun: true", "") + "\narchive: {directory: " + t.TempDir() + "}"
 	c := install(t, rig.DaemonOptions{Config: "ttl: [{name: jobs, preset: job, after: 7d, reclaim: {after: 30m, above: 90, until: 20}}]"})
 	t.Run("a change of leader does not halt a busy rule", func(t *testing.T) { leaderChangesWhileBusy(t, c.with(t)) })
+	t.Run("the brake counts a change once, and not the growth that follows it", func(t *testing.T) { changeTakesItsTime(t, c.with(t)) })
 	c.daemon.Stop()
 	c.daemon.SetConfig(config)
 	c.daemon.Restart()
 	c.ControllerManager("resourcequota-controller,garbage-collector-controller")
-	finished := func(c *installation, namespace string, count int) (jobs []*rig.Object) {
-		for i := range count {
-			jobs = append(jobs, c.FinishJob(c.Create(rig.Job(namespace, fmt.Sprint("old-", i))), rig.Succeeded, time.Now().Add(time.Duration(i-count)*time.Hour)))
-		}
-		return jobs
-	}
 	reclaimable := func(c *installation, quota *rig.Object, want string) {
 		c.waitStatus(quota, want+" to be reclaimable", func(o *rig.Object) bool { return rig.Field(o, "status", "forecast", "reclaimable") == want })
 	}
@@ -119,13 +114,18 @@ func TestReclaim(t *testing.T) {
 	})
 }
 
+// finished creates Jobs that ended an hour apart, the oldest first.
+func finished(c *installation, namespace string, count int) (jobs []*rig.Object) {
+	for i := range count {
+		jobs = append(jobs, c.FinishJob(c.Create(rig.Job(namespace, fmt.Sprint("old-", i))), rig.Succeeded, time.Now().Add(time.Duration(i-count)*time.Hour)))
+	}
+	return jobs
+}
+
 func leaderChangesWhileBusy(t *testing.T, c *installation) {
 	ns := c.Namespace()
 	quota := c.enforce(ns, "limit: 20, sources: [{apiVersion: batch/v1, kind: Job, op: count}]")
-	var jobs []*rig.Object
-	for i := range 18 {
-		jobs = append(jobs, c.FinishJob(c.Create(rig.Job(ns, fmt.Sprint("old-", i))), rig.Succeeded, time.Now().Add(time.Duration(i-18)*time.Hour)))
-	}
+	jobs := finished(c, ns, 18)
 	// The old leader goes when the quota has grown, and before it has made room.
 	heal := c.proxy.Inject(rig.Match{Verb: "delete", Resource: "jobs"}, rig.Fault{Status: http.StatusGatewayTimeout})
 	c.Create(rig.Job(ns, "new"))
@@ -137,4 +137,26 @@ func leaderChangesWhileBusy(t *testing.T, c *installation) {
 	if lines := c.daemon.LogLines("Halted"); len(lines) > 0 {
 		t.Errorf("it logs %q", lines)
 	}
+}
+
+func changeTakesItsTime(t *testing.T, c *installation) {
+	ns := c.Namespace()
+	jobs := finished(c, ns, 10)
+	// The new quota takes eight, which the brake lets pass. The first of them hangs, and keeps the change under way.
+	slow := c.proxy.Hold(rig.Match{Verb: "delete", Resource: "jobs", Namespace: ns, Name: jobs[0].GetName()})
+	defer slow.Release()
+	quota := c.enforce(ns, "limit: 10, enforcement: Audit, sources: [{apiVersion: batch/v1, kind: Job, op: count}]")
+	c.WaitGone(jobs[1:8]...)
+	for i := range 8 {
+		jobs = append(jobs, c.FinishJob(c.Create(rig.Job(ns, fmt.Sprint("new-", i))), rig.Succeeded, time.Now().Add(time.Duration(i-50)*time.Minute)))
+		rig.Eventually(t, "a Job to make room, or a halt", func() bool { return !c.Exists(jobs[8+i]) || len(c.daemon.LogLines("Halted")) > 0 })
+	}
+	if lines := c.daemon.LogLines("Halted"); len(lines) > 0 {
+		t.Fatalf("it logs %q", lines)
+	}
+	slow.Release()
+	c.waitUsage(quota, "2", "0")
+	// They would count among the rule's objects, of which a later case takes just over half.
+	c.Delete(jobs[16])
+	c.Delete(jobs[17])
 }

@@ -19,12 +19,8 @@ import (
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
 )
 
-const (
-	// statusClaims are listed in status, and exportedClaims exported by a quota that asks for it.
-	statusClaims, exportedClaims = 10, 1000
-	// A summary passes over all of a quota's objects. The next waits summaryRest times as long as that took.
-	summaryRest = 50
-)
+// statusClaims are listed in status, and exportedClaims exported by a quota that asks for it.
+const statusClaims, exportedClaims = 10, 1000
 
 // forecastSteps are the ranks of the deadlines that a forecast shows, besides the last.
 var forecastSteps = []int{0, 1, 2, 3, 7, 15, 63, 255}
@@ -98,7 +94,7 @@ func summarise(view *usage.View, member *replica.Member, ledger kube.Key) *summa
 			s.forecast.Reclaimable = new(amount.Like(available, limit))
 		}
 	}
-	s.notUntil = time.Now().Add(max(statusEvery, summaryRest*time.Since(started)))
+	s.notUntil = time.Now().Add(max(statusEvery, shared.Rest(time.Since(started))))
 	return s
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/deletion"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
@@ -67,6 +68,16 @@ func (e *Episode) Finish(stock *Stock) bool {
 	}
 	*e = Episode{}
 	return true
+}
+
+// Passed returns how many of the objects that it last chose are going or free to go. It is 0 while a brake holds any.
+func (e *Episode) Passed(stock *Stock) int {
+	if slices.ContainsFunc(stock.Candidates, func(c Candidate) bool { return c.Hold != nil }) {
+		return 0
+	}
+	due, _ := shared.Partition(stock.Candidates, func(c Candidate) bool { return c.Demanded })
+	going, _ := shared.Partition(e.chosen, func(o deletion.Offer) bool { return stock.Going[o.UID] })
+	return len(due) + len(going)
 }
 
 func Above(used, limit amount.Amount, percent int) bool {

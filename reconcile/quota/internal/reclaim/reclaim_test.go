@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/tidemark/tidemark/internal/deletion"
 	"github.com/tidemark/tidemark/internal/kube"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
@@ -88,5 +90,24 @@ func TestEnoughIsChosenAndTheLastChoiceWasNeeded(t *testing.T) {
 		if tooMany, tooFew := len(chosen) > 0 && (used <= 90 || left+last <= 75), used > 90 && left > 75 && len(chosen) < len(candidates); tooMany || tooFew {
 			t.Fatalf("seed %d: of %v with %d used it chose %s", seed, candidates, used, names(chosen))
 		}
+	}
+}
+
+func TestOnlyWhatNoBrakeHoldsHasPassed(t *testing.T) {
+	var e Episode
+	stock := stockOf(56, "a/1=10", "a/2=10", "a/3=10", "a/4=10")
+	stock.Candidates[0].UID = "first"
+	if chosen := e.Choose(stock, amount.Of(100), amount.Amount{}); len(chosen) != 3 || e.Passed(stock) != 0 {
+		t.Fatalf("of %q, %d have passed before the rules heard of them", names(chosen), e.Passed(stock))
+	}
+	stock = stockOf(56, "a/2=10", "a/3=10", "a/4=10")
+	stock.Going = map[types.UID]bool{"first": true, "never chosen": true}
+	stock.Candidates[0].Demanded, stock.Candidates[1].Demanded = true, true
+	if passed := e.Passed(stock); passed != 3 {
+		t.Errorf("with one gone and two due, %d have passed", passed)
+	}
+	stock.Candidates[0].Hold = &deletion.Hold{Reason: deletion.Halted}
+	if passed := e.Passed(stock); passed != 0 {
+		t.Errorf("someone deleted one during a halt, and %d have passed", passed)
 	}
 }
