@@ -28,7 +28,7 @@ const (
 	massDeletion = 100
 )
 
-var errOtherDetail = errors.New("the watch is to go on with content, or without")
+var errOtherDetail = errors.New("the watch is to go on in more detail, or in less")
 
 // source makes the requests for one resource, on behalf of a Reflector.
 type source struct {
@@ -69,8 +69,8 @@ func (s source) watch(ctx context.Context, content bool, version string, retry *
 			deletions = 0
 		}
 		// Events that expire together share a version, and a watch cannot go on from among them.
-		if whole := content && deletions <= massDeletion; whole != query.Content && (whole || object.ResourceVersion != version) {
-			query.Content = whole
+		if brief := deletions > massDeletion; brief != query.Brief && (!brief || object.ResourceVersion != version) {
+			query.Brief = brief
 			return errOtherDetail // The next request brings this event again.
 		}
 		version = object.ResourceVersion

@@ -28,6 +28,7 @@ const (
 	acceptJSON         = "application/json"
 	acceptMetadata     = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
 	acceptMetadataList = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+	acceptBrief        = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + acceptMetadata
 
 	// defaultTimeout is just above the API server's own timeout for a request.
 	defaultTimeout = 65 * time.Second
@@ -82,7 +83,7 @@ func (c *Client) Probe(ctx context.Context) error {
 
 // Metrics hands read the API server's own metrics, in Prometheus' text format.
 func (c *Client) Metrics(ctx context.Context, read func(io.Reader) error) error {
-	return c.stream(ctx, request{method: http.MethodGet, path: "/metrics", accept: "text/plain", timeout: probeTimeout}, read)
+	return c.stream(ctx, request{method: http.MethodGet, path: "/metrics", accept: "text/plain", timeout: probeTimeout}, func(body *responseBody) error { return read(body) })
 }
 
 // OpenAPI reads the OpenAPI v3 document of a group and version into a struct, as it streams. Every user may read it.
@@ -178,7 +179,7 @@ type request struct {
 
 // do sends a request and decodes the answer into out, unless that is nil.
 func (c *Client) do(ctx context.Context, r request, out any) error {
-	return c.stream(ctx, r, func(body io.Reader) error {
+	return c.stream(ctx, r, func(body *responseBody) error {
 		if out == nil {
 			return nil
 		}
@@ -187,7 +188,7 @@ func (c *Client) do(ctx context.Context, r request, out any) error {
 }
 
 // stream sends a request, and hands read the body of a successful answer.
-func (c *Client) stream(ctx context.Context, r request, read func(io.Reader) error) error {
+func (c *Client) stream(ctx context.Context, r request, read func(*responseBody) error) error {
 	if c.readOnly && r.method != http.MethodGet {
 		return ErrReadOnly
 	}
@@ -205,7 +206,7 @@ func (c *Client) stream(ctx context.Context, r request, read func(io.Reader) err
 	if err != nil {
 		return answer.explain(err)
 	}
-	answer.body = response.Body
+	answer.body, answer.contentType = response.Body, response.Header.Get("Content-Type")
 	c.clock.observe(sent, time.Now(), response.Header.Get("Date"))
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return statusError(response)

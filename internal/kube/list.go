@@ -6,16 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
 )
 
 const defaultPageSize = 500
@@ -26,7 +22,9 @@ type Query struct {
 	Workspace, Namespace         string
 	LabelSelector, FieldSelector string
 	// Content asks for whole objects.
-	Content  bool
+	Content bool
+	// Brief lets a watch bring less than metadata: it may lack managedFields.
+	Brief    bool
 	PageSize int
 }
 
@@ -82,7 +80,7 @@ func (c *Client) Page(ctx context.Context, resource Resource, query Query, from 
 }
 
 func (c *Client) page(ctx context.Context, resource Resource, r request, visit func(*Object) error) (meta metav1.ListMeta, err error) {
-	err = c.stream(ctx, r, func(body io.Reader) error {
+	err = c.stream(ctx, r, func(body *responseBody) error {
 		meta, err = decodeList(readAhead(body), func(item members) error {
 			object, err := c.parse(resource, item)
 			if err != nil {
@@ -135,67 +133,4 @@ func (r *itemReader) UnmarshalJSONFrom(list *jsontext.Decoder) error {
 		return err
 	}
 	return stream{list}.expect(']')
-}
-
-// The server is asked to end each watch after this long, plus jitter. That is what reveals a
-// stalled watch or a withdrawn permission, at the price of one small request.
-const (
-	watchSeconds       = 20
-	watchJitterSeconds = 10
-	watchSlack         = 5 * time.Second
-)
-
-// Watch reports changes after resourceVersion until the stream ends. It calls opened once the server
-// has accepted the request, and returns nil for an end after which the watch can simply be resumed. An error from emit ends it.
-func (c *Client) Watch(ctx context.Context, resource Resource, query Query, resourceVersion string, opened func(), emit func(watch.EventType, *Object) error) error {
-	seconds := watchSeconds + rand.IntN(watchJitterSeconds) //nolint:gosec // Jitter needs no secrecy.
-	r := query.request(http.MethodGet, resource, 0)
-	r.query.Set("watch", "true")
-	r.query.Set("allowWatchBookmarks", "true")
-	r.query.Set("resourceVersion", resourceVersion)
-	r.query.Set("timeoutSeconds", strconv.Itoa(seconds))
-	r.timeout = time.Duration(seconds)*time.Second + watchSlack
-	if !query.Content {
-		r.accept = acceptMetadata
-	}
-	return c.stream(ctx, r, func(body io.Reader) error {
-		if opened(); query.Content {
-			body = readAhead(body)
-		}
-		return c.readFrames(newStream(body), resource, emit)
-	})
-}
-
-func (c *Client) readFrames(frames stream, resource Resource, emit func(watch.EventType, *Object) error) error {
-	for {
-		var frame struct {
-			Type   watch.EventType `json:"type"`
-			Object members         `json:"object"`
-		}
-		if err := frames.decode(&frame); err != nil {
-			cut := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || IsUnreachable(err)
-			if cut && !errors.Is(err, errSilent) {
-				return nil
-			}
-			return err
-		}
-		switch frame.Type {
-		case watch.Added, watch.Modified, watch.Deleted, watch.Bookmark:
-			object, err := c.parse(resource, frame.Object)
-			if err == nil {
-				err = emit(frame.Type, object)
-			}
-			if err != nil {
-				return err
-			}
-		case watch.Error:
-			var status metav1.Status
-			if err := (&Object{members: frame.Object}).Decode(&status); err != nil {
-				return fmt.Errorf("reading a watch error: %w", err)
-			}
-			return &apierrors.StatusError{ErrStatus: status}
-		default:
-			return fmt.Errorf("unknown watch event %q", frame.Type)
-		}
-	}
 }

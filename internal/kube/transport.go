@@ -116,12 +116,13 @@ var errSilent = errors.New("no answer")
 // responseBody gives up when the server stays silent. Time that the reader
 // spends between reads does not count, so a slow consumer of a long list is not cut off.
 type responseBody struct {
-	ctx      context.Context
-	cancel   context.CancelCauseFunc
-	server   string
-	timeout  time.Duration
-	watchdog *time.Timer
-	body     io.ReadCloser
+	ctx         context.Context
+	cancel      context.CancelCauseFunc
+	server      string
+	timeout     time.Duration
+	watchdog    *time.Timer
+	body        io.ReadCloser
+	contentType string
 }
 
 func newResponseBody(ctx context.Context, server string, timeout time.Duration) *responseBody {
