@@ -3,7 +3,6 @@ package cmd
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -144,12 +143,6 @@ const (
 // warn is for what does not fail the command.
 func (p *program) warn(format string, args ...any) {
 	fmt.Fprintln(p.stderr, "warning:", plan.Printable(fmt.Sprintf(format, args...)))
-}
-
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }
 
 // moment writes a time with its distance from now, or nothing for the zero time.

@@ -44,7 +44,7 @@ func (p *program) explain(ctx context.Context, flags explainFlags) (err error) {
 	}
 	explanations, err := reader.Explain(ctx, flags.Subject)
 	if flags.output == "json" && len(explanations) > 0 {
-		return errors.Join(err, writeJSON(p.stdout, explanations))
+		return errors.Join(err, plan.WriteJSON(p.stdout, explanations))
 	}
 	var rows [][]string
 	for _, x := range explanations {

@@ -109,7 +109,7 @@ func (p *program) addHistory() {
 		case len(entries) == 0 && err != nil:
 			return err
 		case output == "json":
-			return errors.Join(err, writeJSON(p.stdout, append([]archive.Entry{}, entries...)))
+			return errors.Join(err, plan.WriteJSON(p.stdout, append([]archive.Entry{}, entries...)))
 		case len(entries) == 0:
 			fmt.Fprintf(p.stdout, "Nothing found: %s.\n", flags.noRecord())
 			return nil

@@ -176,7 +176,7 @@ func (c *planCommand) print(result *plan.Plan) error {
 	}
 	write := result.WriteTable
 	if c.output == "json" {
-		write = func(w io.Writer) error { return writeJSON(w, result) }
+		write = func(w io.Writer) error { return plan.WriteJSON(w, result) }
 	}
 	err := write(c.stdout)
 	for _, warning := range result.Warnings {

@@ -51,7 +51,7 @@ func (p *program) scan(ctx context.Context, options scan.Options, output string)
 	case err != nil:
 		return err
 	case output == "json":
-		return writeJSON(p.stdout, report)
+		return plan.WriteJSON(p.stdout, report)
 	case output == "config":
 		return report.WriteConfig(p.stdout)
 	}

@@ -125,8 +125,7 @@ func (p *Pass) explain(ctx context.Context, c *cluster.Cluster, workspace string
 		err = p.explainQuota(ctx, c, workspace, object, &x)
 		return x, err
 	}
-	charges, err := quota.Charges(ctx, c, kind.Resource, key, p.options.ExemptUnder(p.config))
-	x.Quotas = charges
+	x.Quotas, err = quota.Charges(ctx, c, kind.Resource, key, p.options.ExemptUnder(p.config))
 	if forbidden := plan.Forbidden(err); forbidden != "" {
 		x.Notes, err = append(x.Notes, "it may count against more quotas, since "+forbidden+
 			". Creating one like it with --dry-run=server shows your team's share"), nil

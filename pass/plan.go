@@ -59,7 +59,7 @@ func (p *Pass) Plan(ctx context.Context, options PlanOptions) *plan.Plan {
 		found, err := ttl.Plan(ctx, p.preview(c, covers), p.config, stats)
 		for _, j := range p.options.Jobs(p.config, c, p.control) {
 			if covers(j.Rule) {
-				more, failure := planJob(ctx, j, stats, c.Log)
+				more, failure := p.planJob(ctx, j, stats, c.Log)
 				found, err = append(found, more...), errors.Join(err, ofRule(j.Name, stats.Excuse(failure, "rule "+j.Name+" is left out")))
 			}
 		}
@@ -126,8 +126,8 @@ func (p *Pass) foresee(items, before []plan.Item, now time.Time) (halts []plan.H
 	return halts
 }
 
-func planJob(ctx context.Context, j setup.Job, stats *plan.Statistics, log *slog.Logger) ([]plan.Item, error) {
-	if j.Elsewhere {
+func (p *Pass) planJob(ctx context.Context, j setup.Job, stats *plan.Statistics, log *slog.Logger) ([]plan.Item, error) {
+	if !j.RunsOn(p.options.Node) { // Its data is on another process's disk.
 		log.Warn("The plan leaves out a rule whose data is on the nodes; run it there with --node", "rule", j.Name)
 		return nil, nil
 	}

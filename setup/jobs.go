@@ -33,8 +33,6 @@ type Job struct {
 	*config.Rule
 	// Key changes whenever the job has to be opened anew.
 	Key string
-	// Elsewhere leaves it out even of a plan: its data is on another process's disk.
-	Elsewhere bool
 	// Open takes the rule's last runner, or nil.
 	Open func(last Runner) (Runner, error)
 }
@@ -46,7 +44,7 @@ func (o Options) Jobs(c *config.Config, on *cluster.Cluster, control *state.Cont
 	brakes := c.Brakes()
 	key := func(r *config.Rule) string { return fmt.Sprint(brakes[r.Name].Version, r.Limits, c.Freezes) }
 	for _, spec := range c.Sweeps {
-		jobs = append(jobs, Job{&spec.Rule, key(&spec.Rule), false, func(last Runner) (Runner, error) {
+		jobs = append(jobs, Job{&spec.Rule, key(&spec.Rule), func(last Runner) (Runner, error) {
 			s := sweep.New(on, &spec, c, brakes[spec.Name], control)
 			s.In = o.In
 			if old, isSweep := last.(*sweep.Sweeper); isSweep {
@@ -58,7 +56,7 @@ func (o Options) Jobs(c *config.Config, on *cluster.Cluster, control *state.Cont
 	for _, spec := range c.Externals {
 		if spec.Cluster == on.Name && o.In == "" {
 			withUndo := key(&spec.Rule) + c.UndoOf(spec.Undo).String()
-			jobs = append(jobs, Job{&spec.Rule, withUndo, !spec.RunsOn(o.Node), func(Runner) (Runner, error) {
+			jobs = append(jobs, Job{&spec.Rule, withUndo, func(Runner) (Runner, error) {
 				return controller.New(on, &spec, c, brakes[spec.Name], control, o.Node)
 			}})
 		}

@@ -2,7 +2,6 @@
 package web
 
 import (
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net"
@@ -17,6 +16,7 @@ import (
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
 	"github.com/tidemark/tidemark/collector"
+	"github.com/tidemark/tidemark/internal/plan"
 	"github.com/tidemark/tidemark/web/page"
 )
 
@@ -93,9 +93,7 @@ func (routes Routes) handler(options Options, log *slog.Logger) http.Handler {
 	mux.Handle("GET /-/ready", probe(routes.Ready, "Ready", "Not ready: this replica cannot admit requests now"))
 	mux.HandleFunc("GET /api/v1/report", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
-		encoder := json.NewEncoder(w)
-		encoder.SetIndent("", "  ")
-		_ = encoder.Encode(state().Report) // Only a client that has left makes it fail.
+		_ = plan.WriteJSON(w, state().Report) // Only a client that has left makes it fail.
 	})
 	if options.Pprof {
 		mux.HandleFunc("GET /debug/pprof/", pprof.Index)
