@@ -93,9 +93,7 @@ func (n *Notifier) configure(section *config.Alertmanager) {
 		return
 	}
 	for _, url := range section.URLs {
-		if n.replicas[url] = known[url]; known[url] == nil {
-			n.replicas[url] = &replica{url: string(url), sent: map[id]alert{}}
-		}
+		n.replicas[url] = cmp.Or(known[url], &replica{url: string(url), sent: map[id]alert{}})
 	}
 }
 

@@ -127,7 +127,7 @@ type decision struct {
 func (r *Runner) decide(s *survey, limit Brake, force bool) decision {
 	c, place, ownerless := s.claim, r.markers.MarkerLocation(), r.ownerless(s)
 	// Held items are not weighed. A restore makes those, so they must not outweigh the items whose owners it has yet to bring back.
-	weighed := s.live + len(s.orphans)
+	weighed := len(s.listed) - len(s.held)
 	// Watched owners lived in this cluster. A namesake with another UID is what a different cluster would have.
 	owned, all := weighed-ownerless, weighed+len(s.held)+len(s.refused)
 	switch {

@@ -39,7 +39,6 @@ type survey struct {
 	claim claim
 	// ownersAt is when the list of owners began. It knows nothing of later events.
 	ownersAt time.Time
-	live     int
 	held     []Item
 	orphans  []Item
 	refused  []Problem
@@ -89,7 +88,7 @@ func (r *Runner) survey(ctx context.Context, c claim) (*survey, error) {
 	for i := range items {
 		switch item := *items[i]; {
 		case owned[i]:
-			s.live, s.listed = s.live+1, append(s.listed, fingerprint(item))
+			s.listed = append(s.listed, fingerprint(item))
 		case named[i]:
 			s.held = append(s.held, item)
 		case sample.Name != "" && (sample.Namespace == "") != (item.Owner.Namespace == ""):

@@ -77,8 +77,8 @@ func (r *round) passBrake() bool {
 	return r.hold == nil
 }
 
-// rest waits for the next round, which comes early when what held the last one has ended. It reports false if ctx ended first.
-func (r *round) rest(ctx context.Context, pause time.Duration) bool {
+// rest waits for the next round, which comes early when what held the last one has ended. It also returns when ctx ends.
+func (r *round) rest(ctx context.Context, pause time.Duration) {
 	changed := shared.NewSignal()
 	defer r.control.Notify(changed)()
 	if r.hold != nil && r.hold.Reason == deletion.Halted {
@@ -91,5 +91,4 @@ func (r *round) rest(ctx context.Context, pause time.Duration) bool {
 	for resting.Err() == nil && (r.hold == nil || r.guard.Hold(brake.ByRule) != nil) {
 		changed.Wait(resting, nil)
 	}
-	return ctx.Err() == nil
 }

@@ -113,7 +113,7 @@ func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
 		<-ctx.Done()
 		return
 	}
-	for failures := 0; ; {
+	for failures := 0; ctx.Err() == nil; {
 		r := s.newRound(status)
 		err := r.run(ctx)
 		if ctx.Err() != nil {
@@ -128,9 +128,7 @@ func (s *Sweeper) Run(ctx context.Context, board *health.Board) {
 		if freeze := deletion.InFreeze(s.calendar, s.cluster.Now()); freeze != nil {
 			pause = min(pause, freeze.Until.Sub(s.cluster.Now()))
 		}
-		if !r.rest(ctx, pause) {
-			return
-		}
+		r.rest(ctx, pause)
 	}
 }
 
