@@ -47,10 +47,8 @@ func PresetNames() (names []string) {
 }
 
 func PresetNamed(name string) *Preset {
-	for _, p := range presets {
-		if p.Name == name {
-			return p
-		}
+	if i := slices.IndexFunc(presets, func(p *Preset) bool { return p.Name == name }); i >= 0 {
+		return presets[i]
 	}
 	return nil
 }

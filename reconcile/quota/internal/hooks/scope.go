@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/tidemark/tidemark/internal/kube"
+	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/match"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/spec"
 )
@@ -115,21 +116,14 @@ var globToRegexp = strings.NewReplacer("*", ".*", "?", ".")
 
 // exempt keeps a webhook out of the exempt namespaces. A selector cannot hold a glob; a condition can.
 func exempt(hook *admissionv1.ValidatingWebhook, globs spec.Globs) {
-	var names, patterns []string
-	for _, glob := range globs {
-		if strings.ContainsAny(glob, `*?[`) {
-			patterns = append(patterns, globToRegexp.Replace(glob))
-		} else {
-			names = append(names, glob)
-		}
-	}
+	patterns, names := shared.Partition(globs, func(glob string) bool { return strings.ContainsAny(glob, `*?[`) })
 	if len(names) > 0 {
 		hook.NamespaceSelector.MatchExpressions = append(slices.Clip(hook.NamespaceSelector.MatchExpressions),
 			requirement(nameLabel, metav1.LabelSelectorOpNotIn, names...))
 	}
 	if len(patterns) > 0 {
 		hook.MatchConditions = append(hook.MatchConditions, admissionv1.MatchCondition{
-			Name: "not-exempt", Expression: fmt.Sprintf("!request.namespace.matches(%q)", "^("+strings.Join(patterns, "|")+")$"),
+			Name: "not-exempt", Expression: fmt.Sprintf("!request.namespace.matches(%q)", "^("+globToRegexp.Replace(strings.Join(patterns, "|"))+")$"),
 		})
 	}
 }

@@ -272,11 +272,9 @@ func (w *Writer) Next(now time.Time) Step {
 		}
 
 		// No write will prove that the ledger is current, so a read has to.
-		for r, verdict := range w.inFlight.verdicts {
-			if verdict != undecided && r.arrival > w.fresh {
-				w.inFlight.verdicts = nil
-				return Step{Read: true}
-			}
+		if slices.ContainsFunc(w.queue, func(r *Request) bool { return r.arrival > w.fresh && w.inFlight.verdicts[r] != undecided }) {
+			w.inFlight.verdicts = nil
+			return Step{Read: true}
 		}
 		w.answer(w.inFlight.verdicts, status)
 		clear(w.withdrawals)
@@ -303,10 +301,7 @@ func (w *Writer) compose(now time.Time) *draft {
 	}
 
 	w.inFlight.verdicts = decideAll(d, w.queue, now)
-	contended := false
-	for r, verdict := range w.inFlight.verdicts {
-		contended = contended || (r.Op.needsRoom() && verdict != Admitted)
-	}
+	contended := slices.ContainsFunc(w.queue, func(r *Request) bool { return r.Op.needsRoom() && w.inFlight.verdicts[r] != Admitted })
 	w.inFlight.receipt = w.grant.renew(d, contended, now)
 	d.Reserved = amount.Like(d.reserved(), d.Limit)
 	return d
