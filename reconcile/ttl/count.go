@@ -48,6 +48,8 @@ type ruleBrake struct {
 	// sudden is what the present change has come to where it has been counted, and countedAt when that last grew.
 	sudden    brake.Tally
 	countedAt time.Time
+	// demanded are the entries that are in sudden because a quota has asked for them.
+	demanded map[*schedule.Entry]bool
 	// deafAt is the last time at which a quota could not have asked for the rule's objects.
 	deafAt time.Time
 	// These are of the count under way. starting is true if one of the rule's kinds has yet to answer.
@@ -154,6 +156,9 @@ func (e *Engine) countAll() (again bool) {
 	brakes, now := *e.brakes.rules.Load(), e.Cluster.Now()
 	for r, b := range brakes {
 		b.status, b.tally, b.starting = b.Status(now), brake.Tally{Partial: e.problems[r] != nil}, errors.Is(e.problems[r], kube.ErrStarting)
+		if b.demanded == nil || b.sudden.Sudden == 0 {
+			b.demanded = map[*schedule.Entry]bool{}
+		}
 	}
 	// counted are the namespaces that may go on afterwards.
 	counted := map[*kindController]informer.Scope{}
@@ -217,12 +222,27 @@ func (k *kindController) tally(brakes map[*policy.Rule]*ruleBrake, scope informe
 		b := brakes[e.Rule.Admin()]
 		sudden := e.Sudden(policy.Floor(b.status.Cutoff), k.excused) && !k.tenants.HaltedBy(e, b.status.Cutoff)
 		if halt := b.status.Halt; halt == nil || halt.First() {
-			sudden = scope.Has(e.Scope.Key.Namespace) && (sudden || k.Braked(e))
+			sudden = k.recountDemand(b, e, scope, now) || sudden && scope.Has(e.Scope.Key.Namespace)
 		} else {
 			sudden = sudden && !halt.Reclaim || k.Demanded(e)
 		}
 		k.Tally(&b.tally, e, sudden, now)
 	}
+}
+
+// recountDemand reports whether a quota asks for an entry because of a change. It takes back what an earlier count
+// had of that, so that a demand which is withdrawn or repeated adds nothing.
+func (k *kindController) recountDemand(b *ruleBrake, e *schedule.Entry, scope informer.Scope, now policy.Instant) bool {
+	asked := k.Braked(e) && scope.Has(e.Scope.Key.Namespace) || b.demanded[e] && k.Demanded(e)
+	if b.demanded[e] {
+		var t brake.Tally
+		k.Tally(&t, e, true, now)
+		b.sudden.Add(brake.Tally{Sudden: -t.Sudden, Data: -t.Data, Reclaimed: -t.Reclaimed})
+	}
+	if delete(b.demanded, e); asked {
+		b.demanded[e] = true
+	}
+	return asked
 }
 
 // handIn gives the guard the tally, with what the same change has come to elsewhere.

@@ -126,6 +126,7 @@ func leaderChangesWhileBusy(t *testing.T, c *installation) {
 	ns := c.Namespace()
 	quota := c.enforce(ns, "limit: 20, sources: [{apiVersion: batch/v1, kind: Job, op: count}]")
 	jobs := finished(c, ns, 18)
+	rig.Eventually(t, "the new quota to be found harmless", func() bool { return rig.Field(c.ledger(quota), "status", "changed") != "true" })
 	// The old leader goes when the quota has grown, and before it has made room.
 	heal := c.proxy.Inject(rig.Match{Verb: "delete", Resource: "jobs"}, rig.Fault{Status: http.StatusGatewayTimeout})
 	c.Create(rig.Job(ns, "new"))

@@ -31,12 +31,9 @@ type reclaiming struct {
 	recalled bool
 	// checking is what the episode answers, if it was chosen from all the objects that there are.
 	checking *pressure
-	// passed is the most objects at once that the brakes have let go for an unchecked change. Up to that many are
-	// not counted again, or growth and repeated demands would add up to a halt.
-	passed int
-	// There is no survey before restUntil, unless the limit is no longer the surveyed one.
+	// There is no survey before restUntil, unless the limit is no longer restLimit.
 	restUntil time.Time
-	surveyed  pressure
+	restLimit amount.Amount
 	// refusal is the last one in the ledger. Unless it has been answered, it will be at answerAt.
 	refusal  v1alpha1.Refusal
 	answerAt time.Time
@@ -114,7 +111,7 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 		r.checked = now
 		return
 	}
-	if time.Now().Before(r.restUntil) && now.limit.Equal(r.surveyed.limit) {
+	if time.Now().Before(r.restUntil) && now.limit.Equal(r.restLimit) {
 		return
 	}
 
@@ -136,18 +133,14 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 	if !wasActive && at.Quota.Denies() && amount.Less(now.limit, stock.Used()) {
 		r.checked = pressure{} // Admission does not let a Deny quota exceed its limit, so something else has changed.
 	}
-	if now.roseFrom(r.surveyed) {
-		r.passed = 0
-	} else if complete {
-		r.passed = max(r.passed, r.episode.Passed(stock))
-	}
+	// Once the brakes have let pass all that a change takes, they do not count the growth that follows.
+	passed := complete && r.checking != nil && !now.roseFrom(*r.checking) && r.episode.Stands(stock)
 	if r.episode.Finish(stock) && r.checking != nil {
 		r.checked = *r.checking
 	}
 	chosen := r.episode.Choose(stock, now.limit, refused)
 	if len(chosen) > 0 || wasActive {
-		braked := now.roseFrom(r.checked) && len(chosen) > r.passed
-		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key, Quota: at.Quota.In(at.Group), Objects: chosen, Braked: braked})
+		r.reclaimer.Reclaim(deletion.Demand{Ledger: r.client.Key, Quota: at.Quota.In(at.Group), Objects: chosen, Braked: !passed && now.roseFrom(r.checked)})
 	}
 	// A change stays unchecked until all that it takes has gone, since a halt ends when its demand lapses.
 	if r.checking = nil; complete {
@@ -159,14 +152,14 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 	if told := ledger.Reclaimable(&stored.Status); !refused.IsZero() && told != nil && !told.Equal(available) {
 		r.viewChanged() // A window may have closed, which no event tells.
 	}
-	r.restUntil, r.surveyed = time.Now().Add(shared.Rest(time.Since(started))), now
+	r.restUntil, r.restLimit = time.Now().Add(shared.Rest(time.Since(started))), now.limit
 }
 
 // remember has the ledger say whether a change has yet to be checked, for the next leader.
 func (r *reclaiming) remember(now pressure) {
 	counted := &ledger.Terms{}
 	if !now.roseFrom(r.checked) {
-		counted.Basis, counted.Limit, r.passed = now.basis, now.limit, 0
+		counted.Basis, counted.Limit = now.basis, now.limit
 	}
 	if old := r.counted.Swap(counted); old == nil || old.Basis != counted.Basis || !old.Limit.Equal(counted.Limit) {
 		r.client.Unsettle()

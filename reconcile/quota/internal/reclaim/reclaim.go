@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/tidemark/tidemark/internal/deletion"
-	"github.com/tidemark/tidemark/internal/shared"
 	"github.com/tidemark/tidemark/internal/times"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/amount"
 	"github.com/tidemark/tidemark/reconcile/quota/internal/usage"
@@ -70,14 +69,13 @@ func (e *Episode) Finish(stock *Stock) bool {
 	return true
 }
 
-// Passed returns how many of the objects that it last chose are going or free to go. It is 0 while a brake holds any.
-func (e *Episode) Passed(stock *Stock) int {
-	if slices.ContainsFunc(stock.Candidates, func(c Candidate) bool { return c.Hold != nil }) {
-		return 0
+// Stands reports whether all that it last chose is going, or free to go. Only growth can then make it choose more.
+func (e *Episode) Stands(stock *Stock) bool {
+	free := maps.Clone(stock.Going)
+	for _, c := range stock.Candidates {
+		free[c.UID] = c.Demanded && c.Hold == nil
 	}
-	due, _ := shared.Partition(stock.Candidates, func(c Candidate) bool { return c.Demanded })
-	going, _ := shared.Partition(e.chosen, func(o deletion.Offer) bool { return stock.Going[o.UID] })
-	return len(due) + len(going)
+	return e.Active() && !slices.ContainsFunc(e.chosen, func(o deletion.Offer) bool { return !free[o.UID] })
 }
 
 func Above(used, limit amount.Amount, percent int) bool {

@@ -93,21 +93,20 @@ func TestEnoughIsChosenAndTheLastChoiceWasNeeded(t *testing.T) {
 	}
 }
 
-func TestOnlyWhatNoBrakeHoldsHasPassed(t *testing.T) {
-	var e Episode
-	stock := stockOf(56, "a/1=10", "a/2=10", "a/3=10", "a/4=10")
-	stock.Candidates[0].UID = "first"
-	if chosen := e.Choose(stock, amount.Of(100), amount.Amount{}); len(chosen) != 3 || e.Passed(stock) != 0 {
-		t.Fatalf("of %q, %d have passed before the rules heard of them", names(chosen), e.Passed(stock))
-	}
-	stock = stockOf(56, "a/2=10", "a/3=10", "a/4=10")
-	stock.Going = map[types.UID]bool{"first": true, "never chosen": true}
-	stock.Candidates[0].Demanded, stock.Candidates[1].Demanded = true, true
-	if passed := e.Passed(stock); passed != 3 {
-		t.Errorf("with one gone and two due, %d have passed", passed)
-	}
-	stock.Candidates[0].Hold = &deletion.Hold{Reason: deletion.Halted}
-	if passed := e.Passed(stock); passed != 0 {
-		t.Errorf("someone deleted one during a halt, and %d have passed", passed)
+func TestAChoiceStandsWhileAllOfItIsGoingOrFreeToGo(t *testing.T) {
+	for name, c := range map[string]struct {
+		second deletion.Offer
+		want   bool
+	}{
+		"it is due":                       {deletion.Offer{UID: "2", Demanded: true}, true},
+		"its rule has not heard of it":    {deletion.Offer{UID: "2"}, false},
+		"a halt holds it":                 {deletion.Offer{UID: "2", Demanded: true, Hold: &deletion.Hold{Reason: deletion.Halted}}, false},
+		"another is offered in its stead": {deletion.Offer{UID: "3", Demanded: true}, false},
+	} {
+		e := Episode{chosen: []deletion.Offer{{UID: "1"}, {UID: "2"}}}
+		stock := &Stock{Going: map[types.UID]bool{"1": true}, Candidates: []Candidate{{Offer: c.second}}}
+		if e.Stands(stock) != c.want || new(Episode).Stands(stock) {
+			t.Errorf("%s: want %t, and false without a choice", name, c.want)
+		}
 	}
 }
