@@ -29,9 +29,8 @@ type Cache[T any] struct {
 	state  atomic.Pointer[cacheState]
 	relist atomic.Pointer[context.CancelFunc]
 
-	// starting orders the first Watch and the last stop.
+	// starting orders the first Watch and the last stop. Listeners come and go only under it.
 	starting sync.Mutex
-	watchers int
 	stop     func()
 
 	// mu is held while listeners run, so that each hears one order.
@@ -115,8 +114,7 @@ func (c *Cache[T]) Watch(listen func(Change[T])) (stop func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	remove := c.listeners.Add(listen)
-	c.watchers++
-	if c.watchers == 1 {
+	if len(c.listeners.all) == 1 {
 		c.stop = shared.Start(context.Background(), c.run)
 	}
 	listen(c.everything())
@@ -124,8 +122,7 @@ func (c *Cache[T]) Watch(listen func(Change[T])) (stop func()) {
 		c.starting.Lock()
 		defer c.starting.Unlock()
 		remove()
-		c.watchers--
-		if c.watchers == 0 {
+		if len(c.listeners.all) == 0 {
 			c.stop()
 			c.publish(emptyCache(kube.ErrStarting), "")
 		}
