@@ -3,6 +3,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,16 +94,14 @@ func conditionTime(object *kube.Object, wanted []config.StatusCondition) (latest
 		return latest, errors.New(".status.conditions is not a list of conditions; use since.field or since.cel")
 	}
 	for _, condition := range conditions {
-		for _, want := range wanted {
-			if condition.Type != want.Type || condition.Status != want.Status {
-				continue
-			}
-			at, err := times.ParseTime(condition.LastTransitionTime)
-			if err != nil {
-				return at, fmt.Errorf("lastTransitionTime: %w", err)
-			}
-			latest = times.Latest(latest, at)
+		if !slices.Contains(wanted, config.StatusCondition{Type: condition.Type, Status: condition.Status}) {
+			continue
 		}
+		at, err := times.ParseTime(condition.LastTransitionTime)
+		if err != nil {
+			return at, fmt.Errorf("lastTransitionTime: %w", err)
+		}
+		latest = times.Latest(latest, at)
 	}
 	return latest, nil
 }
