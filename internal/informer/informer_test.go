@@ -170,6 +170,35 @@ func TestAMassDeletionIsWatchedAsMetadataAndTheNextChangeComesWhole(t *testing.T
 	})
 }
 
+func TestAMassDeletionIsHeardThroughAProxyThatFailsBriefWatches(t *testing.T) {
+	inScene(t, func(s *scene) {
+		const n = 3 * massDeletion
+		for i := range n {
+			s.pod("a", fmt.Sprint("p", i))
+		}
+		heard := 0
+		subscription := s.Subscribe(kube.Pods, Want{Content: true}, func(event Event) {
+			if event.Type == Deleted {
+				heard++
+			}
+		})
+		settle()
+		s.Hook(func(_ context.Context, r kubetest.Request) int {
+			if r.Verb == "watch" && !r.Content {
+				return http.StatusBadGateway
+			}
+			return 0
+		})
+		for i := range n {
+			s.Delete(kube.Pods, "a", fmt.Sprint("p", i))
+		}
+		time.Sleep(time.Minute)
+		if subscription.Close(); heard != n {
+			t.Errorf("heard of %d deletions, want %d", heard, n)
+		}
+	})
+}
+
 func TestFaultsOfTheWatch(t *testing.T) {
 	for name, c := range map[string]struct {
 		want  Want

@@ -113,6 +113,7 @@ func (s source) watch(ctx context.Context, content bool, version string, retry *
 			retry.interrupted = !historyLost(err)
 			emit(Event{Type: Broken, Err: s.explain("watch", err)})
 		}
+		query.Brief, deletions = false, 0 // A proxy may fail at protobuf alone.
 		if retry.wait(ctx, err); historyLost(err) || apierrors.IsNotFound(err) {
 			return
 		}

@@ -231,15 +231,15 @@ func (k *kindController) tally(brakes map[*policy.Rule]*ruleBrake, scope informe
 }
 
 // recountDemand reports whether a quota asks for an entry because of a change. It takes back what an earlier count
-// had of that, so that a demand which is withdrawn or repeated adds nothing.
+// had of that, so that a demand which is withdrawn or repeated adds nothing. What may yet go by that count stays in it.
 func (k *kindController) recountDemand(b *ruleBrake, e *schedule.Entry, scope informer.Scope, now policy.Instant) bool {
-	asked := k.Braked(e) && scope.Has(e.Scope.Key.Namespace) || b.demanded[e] && k.Demanded(e)
+	asked := k.Braked(e) && scope.Has(e.Scope.Key.Namespace) || b.demanded[e] && (k.Demanded(e) || e.InFlight)
 	if b.demanded[e] {
 		var t brake.Tally
 		k.Tally(&t, e, true, now)
 		b.sudden.Add(brake.Tally{Sudden: -t.Sudden, Data: -t.Data, Reclaimed: -t.Reclaimed})
 	}
-	if delete(b.demanded, e); asked {
+	if delete(b.demanded, e); asked && k.DemandOn(e, now) != nil {
 		b.demanded[e] = true
 	}
 	return asked

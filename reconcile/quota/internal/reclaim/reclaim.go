@@ -69,7 +69,7 @@ func (e *Episode) Finish(stock *Stock) bool {
 	return true
 }
 
-// Stands reports whether all that it last chose is going, or free to go. Only growth can then make it choose more.
+// Stands reports whether all that it last chose is going, or free to go. What it adds is then due to growth or age.
 func (e *Episode) Stands(stock *Stock) bool {
 	free := maps.Clone(stock.Going)
 	for _, c := range stock.Candidates {

@@ -46,7 +46,7 @@ type Entry struct {
 
 	Spared       bool // It is among the newest of its group.
 	Displaced    bool // It was spared past its deadline, so deleting it now is not late.
-	inFlight     bool
+	InFlight     bool
 	Gone         bool // Our DELETE was accepted, and the watch has yet to show it.
 	Unsure       bool // It may have changed or gone: read it before deleting.
 	DryRunLogged bool

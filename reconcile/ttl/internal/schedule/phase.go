@@ -25,7 +25,7 @@ func (b *Schedule) phaseOf(e *Entry, now policy.Instant) Phase {
 		return PhaseWaiting
 	case e.DryRunLogged && e.Rule.OnlyLogs || b.Waits(e.Scope.Key.Namespace) || b.gateOf(e) != nil || b.featureHold(e) != nil:
 		return PhaseBlocked
-	case e.inFlight:
+	case e.InFlight:
 		return PhaseInFlight
 	case e.facts().failures == 0 || e.facts().retryAt == 0:
 		return PhaseDue

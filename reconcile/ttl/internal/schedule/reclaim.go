@@ -96,7 +96,7 @@ func (b *Schedule) Offers(
 		}
 		offer, d, hold := b.offerOf(e), b.DemandOn(e, now), b.gateOf(e)
 		switch offer.Demanded = d != nil && d.ledger == ledger; {
-		case e.Gone || e.State == policy.Terminating || !offer.Demanded && (d != nil || e.inFlight || e.Phase == PhaseDue):
+		case e.Gone || e.State == policy.Terminating || !offer.Demanded && (d != nil || e.InFlight || e.Phase == PhaseDue):
 			// Another ledger's demand that a brake has stopped may yet be withdrawn.
 			offer.Going, complete = true, complete && e.Phase != PhaseBlocked
 		case e.ReclaimFrom() == 0 || e.Spared || now >= e.Deadline:
@@ -110,7 +110,7 @@ func (b *Schedule) Offers(
 			if !b.Allows(e.Rule, now) {
 				offer.From, complete = b.Calendar(e.Rule).Deadline(offer.From, now.Time()), false
 			}
-			offer.Above, offer.Until, offer.InFlight, offer.Hold = e.Rule.Reclaim.Above, e.Rule.Reclaim.Until, e.inFlight, hold
+			offer.Above, offer.Until, offer.InFlight, offer.Hold = e.Rule.Reclaim.Above, e.Rule.Reclaim.Until, e.InFlight, hold
 		}
 		offers = append(offers, offer)
 	}

@@ -53,7 +53,7 @@ func (b *Schedule) Take(now policy.Instant) *Entry {
 			return nil
 		}
 		// The gate, or a clock that was set back, may have overtaken it in the queue.
-		e.inFlight = true
+		e.InFlight = true
 		if b.requeue(e, now); e.Phase == PhaseInFlight {
 			if place := from.byScope[e.Scope.Key]; place != nil {
 				from.order.MoveToBack(place) // Its namespace has had its turn.
@@ -61,7 +61,7 @@ func (b *Schedule) Take(now policy.Instant) *Entry {
 			b.pace.start(e.Scope.Key, from == &b.again, now)
 			return e
 		}
-		e.inFlight = false
+		e.InFlight = false
 	}
 }
 
@@ -140,7 +140,7 @@ func (b *Schedule) Finish(e *Entry, resourceVersion string, r Result, now policy
 		delete(b.loops.rounds, e)
 		return
 	}
-	e.inFlight = false
+	e.InFlight = false
 	if r != Withdrawn && e.facts().hold != nil {
 		b.dequeue(e)
 		e.rare.hold = nil

@@ -244,7 +244,7 @@ func (b *Schedule) drop(e *Entry, now policy.Instant) {
 	b.forgetFacts(e.Key())
 	delete(b.reclaiming.demands, e)
 	delete(b.reclaiming.passedOver, e)
-	if !e.inFlight { // The watch can show a deletion before its answer comes, which has yet to count the round.
+	if !e.InFlight { // The watch can show a deletion before its answer comes, which has yet to count the round.
 		delete(b.loops.rounds, e)
 	}
 	if delete(e.Scope.entries, e.Name); len(e.Scope.entries) == 0 {
