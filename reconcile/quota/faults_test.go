@@ -116,7 +116,11 @@ func TestAReviewThatHasRunOutOfTimeDoesNotBlameTheListOfQuotas(t *testing.T) {
 }
 
 func TestAReplicaHasNotListedUntilItKnowsTheQuotas(t *testing.T) {
-	withLeader(t, func(l *leading) {
+	forbiddenFromTheStart := func(l *leading) Deadlines {
+		l.Hook(func(context.Context, kubetest.Request) int { return http.StatusForbidden })
+		return noRules{}
+	}
+	withDeadlines(t, forbiddenFromTheStart, func(l *leading) {
 		l.refuseAll(http.StatusForbidden, time.Minute, func() {
 			if l.Catalog.Listed() {
 				t.Error("it has listed what it may not list")
