@@ -134,7 +134,7 @@ func (r *reclaiming) step(policy deletion.ReclaimPolicy) {
 		r.checked = pressure{} // Admission does not let a Deny quota exceed its limit, so something else has changed.
 	}
 	// Once the brakes have let pass all that a change takes, they do not count the growth that follows.
-	passed := complete && r.checking != nil && !now.roseFrom(*r.checking) && r.episode.Stands(stock)
+	passed := now.roseFrom(r.checked) && complete && r.checking != nil && !now.roseFrom(*r.checking) && r.episode.Stands(stock)
 	if r.episode.Finish(stock) && r.checking != nil {
 		r.checked = *r.checking
 	}
