@@ -202,15 +202,26 @@ func TestExtraRulesCoverAQuotaMadeLater(t *testing.T) {
 	r := install(t, "")
 	defer r.uninstall()
 	c, tenant := r.c, r.c.Namespace()
-	r.run("Deployment")
+
+	t.Log("Nothing checks a quota before the first Pod runs. That one says what it lacks, and the next is refused.")
 	quota := countQuota(c, tenant, "Secret")
 	defer c.Delete(quota)
+	r.run("Deployment")
 	c.WaitFor(quota, "to say what it lacks", func(o *rig.Object) bool {
 		return strings.Contains(rig.Field(rig.Condition(o, "Ready"), "message"), "forbidden")
+	})
+	next := rig.Ref(quota.GetAPIVersion(), quota.GetKind(), tenant, "next")
+	next.Object["spec"] = quota.Object["spec"]
+	rig.Until(t, func() error {
+		if err := tryDry(t, next); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "may not list secrets") {
+			return fmt.Errorf("want a refusal that names the missing right, have %w", err)
+		}
+		return nil
 	})
 
 	r.upgrade(c.Tidemark("", "rbac", "-o", "values").OK())
 	wantEnforced(t, quota, func(name string) *rig.Object { return rig.Ref("v1", "Secret", tenant, name) })
+	rig.Must(t, tryDry(t, next))
 
 	t.Log("Turning quotas off removes the webhooks.")
 	webhooks := r.one(t, webhooksKind)
