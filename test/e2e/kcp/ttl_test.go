@@ -151,6 +151,40 @@ ttl:
 	}
 }
 
+// After a hundred deletions in a row, a watch asks for metadata in protobuf. That must still name the workspace.
+func TestAMassDeletionLeavesNamesakesInOtherWorkspacesTracked(t *testing.T) {
+	const count = 150
+	p := newProvider(t)
+	p.export("Bid", claimConfigMaps)
+	emptied, other := p.tenant("in-emptied", 0, claimConfigMaps), p.tenant("in-other", 0, claimConfigMaps)
+	d := p.daemon(p.scope("bids") + `
+ttl:
+  - {name: ConfigMap, apiVersion: v1, kind: ConfigMap, when: 'object.data.state == "done"'}
+  - {name: Bid, apiVersion: ` + apiVersion + `, kind: Bid, when: 'object.data.state == "done"'}`)
+	for kind, version := range map[string]string{"ConfigMap": "v1", "Bid": apiVersion} {
+		object := func(name any, ttl string) *rig.Object {
+			return rig.Parse(t, `{apiVersion: %s, kind: %s, data: {state: done},
+				metadata: {namespace: default, name: n%v, annotations: {tidemark.dev/ttl: %s}}}`, version, kind, name, ttl)
+		}
+		rule := "rule=" + kind
+		for i := range count {
+			emptied.Create(object(i, "1h"))
+			other.Create(object(i, "1h"))
+		}
+		d.WaitMetric(2*count, tracked, rule)
+		for i := range count {
+			emptied.Delete(object(i, "1h"))
+		}
+		d.WaitMetric(0, tracked, rule, label(emptied))
+		// Only a watch that is back at whole objects finds this one done.
+		other.WaitGone(other.Create(object("due", "0s")))
+		d.WaitMetric(count, tracked, rule, label(other))
+	}
+	if failed := d.Metric("tidemark_errors_total", "reason=watch"); failed > 0 {
+		t.Errorf("%v watches failed", failed)
+	}
+}
+
 func TestAFrozenShardDelaysNoOtherAndRejoins(t *testing.T) {
 	p := newSoleProvider(t)
 	p.export("Bid")
