@@ -25,6 +25,7 @@ func TestUnderFaults(t *testing.T) {
 		{"a namespace that no cache has yet is under its quota", namespaceIsNotCached},
 		{"a scale whose parent changes meanwhile is priced again", parentChangesDuringScale},
 		{"a quota that warns refuses no scale that it cannot price", warnRefusesNoScale},
+		{"the scale of a kind that has no CRD is priced at its replicas", scaleHasNoCRD},
 		{"many quotas share one watch and are idle without writing", manyQuotasShareOneWatch},
 		{"a quota on a kind that may not be listed is refused", kindMayNotBeListed},
 		{"with the daemon dead, what no quota covers works, and is counted on its return", daemonDies},

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/tidemark/tidemark/internal/cluster"
 	"github.com/tidemark/tidemark/internal/kinds"
@@ -71,7 +72,7 @@ func (r *review) scaleReadings(ctx context.Context) (before, after *spec.Reading
 			errors.New("the object changed while its quotas were being checked; try again")).Status()}
 	}
 	var content map[string]any
-	if err := parent.Decode(&content); err != nil {
+	if err := utiljson.Unmarshal(parent.JSON(), &content); err != nil { // Decode would make each number a float.
 		return nil, nil, err
 	}
 	path, err := r.replicasPath(ctx, member.Cluster, content, was.Replicas)
