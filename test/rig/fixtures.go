@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -48,23 +49,28 @@ func (c *Cluster) FinalizeNamespace(name string) {
 	c.WaitGone(namespace)
 }
 
-// CRD describes a custom kind that accepts any content. Its plural is the kind with an s.
+// CRD describes a custom kind that accepts any content.
 type CRD struct {
 	APIVersion, Kind string
+	Plural           string // default: the kind with an s
 	ClusterScoped    bool
-	Status           bool // has the status subresource; without it, a create may carry a status
+	Status           bool   // has the status subresource; without it, a create may carry a status
+	Scale            string // the field of spec and of status behind the scale subresource, if it has one
 }
 
 // InstallCRD installs the kind, waits until it can be used, and returns its definition.
 func (c *Cluster) InstallCRD(crd CRD) *Object {
 	c.t.Helper()
 	group, version, _ := strings.Cut(crd.APIVersion, "/")
-	scope, subresources := "Namespaced", "{}"
+	scope, subresources := "Namespaced", []string{}
 	if crd.ClusterScoped {
 		scope = "Cluster"
 	}
 	if crd.Status {
-		subresources = "{status: {}}"
+		subresources = append(subresources, "status: {}")
+	}
+	if crd.Scale != "" {
+		subresources = append(subresources, fmt.Sprintf("scale: {specReplicasPath: .spec.%s, statusReplicasPath: .status.%[1]s}", crd.Scale))
 	}
 	return c.Apply(`
 apiVersion: apiextensions.k8s.io/v1
@@ -78,9 +84,9 @@ spec:
     - name: %[5]s
       served: true
       storage: true
-      subresources: %[6]s
+      subresources: {%[6]s}
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}`,
-		strings.ToLower(crd.Kind)+"s", group, crd.Kind, scope, version, subresources)
+		cmp.Or(crd.Plural, strings.ToLower(crd.Kind)+"s"), group, crd.Kind, scope, version, strings.Join(subresources, ", "))
 }
 
 // ApplyFiles applies the files that match a pattern within the repository, such as "deploy/crds/*.yaml".

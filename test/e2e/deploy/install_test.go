@@ -33,9 +33,15 @@ func wantEnforced(t *testing.T, quota *rig.Object, build func(name string) *rig.
 		return err
 	})
 	c.WaitFor(quota, "to count the object", func(o *rig.Object) bool { return rig.Field(o, "status", "usage", "used") == "1" })
+	awaitRefusal(t, build("second"), apierrors.IsForbidden, quota.GetName())
+}
+
+// awaitRefusal waits until a dry run of a create gets that sort of error, with that text in it.
+func awaitRefusal(t *testing.T, o *rig.Object, is func(error) bool, text string) {
+	t.Helper()
 	rig.Until(t, func() error {
-		if err := tryDry(t, build("second")); !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), quota.GetName()) {
-			return fmt.Errorf("want the quota's refusal, have %w", err)
+		if err := tryDry(t, o); !is(err) || !strings.Contains(err.Error(), text) {
+			return fmt.Errorf("want a refusal with %q, have %w", text, err)
 		}
 		return nil
 	})
@@ -212,12 +218,7 @@ func TestExtraRulesCoverAQuotaMadeLater(t *testing.T) {
 	})
 	next := rig.Ref(quota.GetAPIVersion(), quota.GetKind(), tenant, "next")
 	next.Object["spec"] = quota.Object["spec"]
-	rig.Until(t, func() error {
-		if err := tryDry(t, next); !apierrors.IsInvalid(err) || !strings.Contains(err.Error(), "may not list secrets") {
-			return fmt.Errorf("want a refusal that names the missing right, have %w", err)
-		}
-		return nil
-	})
+	awaitRefusal(t, next, apierrors.IsInvalid, "may not list secrets")
 
 	r.upgrade(c.Tidemark("", "rbac", "-o", "values").OK())
 	wantEnforced(t, quota, func(name string) *rig.Object { return rig.Ref("v1", "Secret", tenant, name) })

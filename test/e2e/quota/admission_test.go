@@ -81,10 +81,7 @@ func TestScaleCannotPassTheLimit(t *testing.T) {
 func TestScaleOfACustomKindIsPricedAtItsOwnPath(t *testing.T) {
 	c := use(t)
 	ns := c.Namespace()
-	c.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: octopodes.scale.example.org},
-		spec: {group: scale.example.org, scope: Namespaced, names: {kind: Octopus, plural: octopodes}, versions: [{name: v1, served: true, storage: true,
-		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}},
-		subresources: {scale: {specReplicasPath: .spec.arms, statusReplicasPath: .status.arms}}}]}}`)
+	c.InstallCRD(rig.CRD{APIVersion: "scale.example.org/v1", Kind: "Octopus", Plural: "octopodes", Scale: "arms"})
 	quota := c.enforce(ns, "limit: 8, sources: [{apiVersion: scale.example.org/v1, kind: Octopus, path: .spec.arms}]")
 	octopus := c.Apply("{apiVersion: scale.example.org/v1, kind: Octopus, metadata: {name: a, namespace: %s}, spec: {arms: 2, replicas: 2}}", ns)
 

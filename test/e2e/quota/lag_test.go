@@ -77,10 +77,7 @@ func warnRefusesNoScale(t *testing.T, c *installation) {
 // The kinds of kcp and of aggregated API servers have no CRD that names the field.
 func scaleHasNoCRD(t *testing.T, c *installation) {
 	ns := c.Namespace()
-	c.Apply(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: shoals.scale.example.org},
-		spec: {group: scale.example.org, scope: Namespaced, names: {kind: Shoal, plural: shoals}, versions: [{name: v1, served: true, storage: true,
-		schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}},
-		subresources: {scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}}}]}}`)
+	c.InstallCRD(rig.CRD{APIVersion: "scale.example.org/v1", Kind: "Shoal", Scale: "replicas"})
 	// The id is too large for a float64, and must keep its last digit when the scale is applied.
 	quota := c.enforce(ns, "limit: 8, sources: [{apiVersion: scale.example.org/v1, kind: Shoal, cel: 'object.spec.replicas * (object.spec.id %% 10)'}]")
 	shoal := c.Apply("{apiVersion: scale.example.org/v1, kind: Shoal, metadata: {name: a, namespace: %s}, spec: {replicas: 2, id: 9007199254741001}}", ns)
